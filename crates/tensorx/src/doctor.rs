@@ -27,6 +27,7 @@ pub fn doctor() -> String {
         Ok(()) => "operators: available".into(),
         Err(error) => format!("operators: unavailable: {error}"),
     });
+    lines.extend(policy_lines());
     lines.extend(cuda_lines());
     if let Some(fault) = trail.cuda_fault {
         lines.push(format!("  libtorch_cuda.so does not load: {fault}"));
@@ -45,6 +46,18 @@ fn places_tried(search: &Search) -> impl Iterator<Item = String> {
 
 fn run_an_operator() -> Result<()> {
     Tensor::from_f32(&[1.0], &[1], Device::CPU)?.neg().map(drop)
+}
+
+fn policy_lines() -> Vec<String> {
+    let Ok((count, faults)) = crate::call::check_policies() else {
+        return Vec::new();
+    };
+    let summary = format!(
+        "guards: {count} operators named, {} unresolved",
+        faults.len()
+    );
+    let faults = faults.into_iter().map(|fault| format!("  {fault}"));
+    std::iter::once(summary).chain(faults).collect()
 }
 
 fn cuda_lines() -> Vec<String> {

@@ -27,6 +27,7 @@ mod doctor;
 mod error;
 mod exchange;
 mod generator;
+mod guest;
 mod host;
 mod memory;
 mod options;

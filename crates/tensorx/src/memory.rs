@@ -12,6 +12,7 @@ use tensorx_dlpack::DLDeviceType;
 use triomphe::Arc;
 
 use crate::error::fail;
+use crate::guest::gate;
 use crate::tensor::Node;
 use crate::{Device, Result, cuda};
 
@@ -104,7 +105,7 @@ impl Drop for Owner {
         let mut next = Some((release, self.context));
         while let Some((release, context)) = next {
             // SAFETY: the constructors' contract; each pair comes from an owner dropped once.
-            unsafe { release(context) };
+            gate::outside(|| unsafe { release(context) });
             next = if depth == 0 {
                 // SAFETY: at depth 0 the queue is this frame's, and no deleter is running.
                 unsafe { (*queue).pop() }

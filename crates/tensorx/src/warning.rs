@@ -3,6 +3,8 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex, PoisonError};
 
+use crate::guest::gate;
+
 /// Takes a warning's text, on the thread whose call caused it.
 pub type WarningHandler = Arc<dyn Fn(&str) + Send + Sync>;
 
@@ -24,6 +26,6 @@ pub(crate) fn warn(text: &str) {
         .clone();
     if let Some(handler) = handler {
         // There may be C++ frames above, and a warning must not fail its call.
-        let _ = catch_unwind(AssertUnwindSafe(|| handler(text)));
+        let _ = catch_unwind(AssertUnwindSafe(|| gate::outside(|| handler(text))));
     }
 }

@@ -11,6 +11,7 @@ use tensorx_backend_abi::{Callback, Description};
 use super::escape::Watch;
 use crate::call::{Arg, Site, tensor_list};
 use crate::error::fail;
+use crate::guest::gate;
 use crate::{NoGrad, Result, Tensor, TensorError};
 
 /// What a custom function's backward pass is given.
@@ -185,8 +186,8 @@ unsafe extern "C" fn invoke(
                 .collect(),
         )
     };
-    let outcome =
-        catch_unwind(AssertUnwindSafe(|| function.gradients(tensors))).unwrap_or_else(|panic| {
+    let outcome = gate::outside(|| catch_unwind(AssertUnwindSafe(|| function.gradients(tensors))))
+        .unwrap_or_else(|panic| {
             let text = panic
                 .downcast_ref::<&str>()
                 .copied()

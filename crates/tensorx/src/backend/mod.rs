@@ -19,6 +19,7 @@ pub(crate) use trail::{Search, Trail};
 
 use crate::Result;
 use crate::error::fail;
+use crate::guest::{CLocale, gate};
 use libtorch::Libtorch;
 
 static TABLE: OnceLock<&'static Table> = OnceLock::new();
@@ -74,11 +75,16 @@ pub(crate) fn table() -> Result<&'static Table> {
 
 #[cold]
 fn load() -> Result<&'static Table> {
+    let _inside = gate::enter()?;
     loader().load()
 }
 
 /// Loads the backend unless that is done, and tells how the attempt that counts went.
 pub(crate) fn trace() -> (Result<()>, Trail) {
+    let _inside = match gate::enter() {
+        Ok(inside) => inside,
+        Err(error) => return (Err(error), Trail::new()),
+    };
     let mut loader = loader();
     (loader.load().map(drop), loader.trail.clone())
 }
@@ -88,6 +94,7 @@ impl Loader {
         if let Some(table) = loaded() {
             return Ok(table);
         }
+        let _locale = CLocale::new();
         let backend_dir = self.backend_dir.as_deref();
         self.trail.backend = Search::new();
         self.trail.cuda_fault = None;
@@ -102,6 +109,7 @@ impl Loader {
         self.trail.cuda_fault = libtorch.load_cuda().err();
         let table = open(&path)?;
         libtorch.keep();
+        gate::close_before_libtorch_ends();
         Ok(TABLE.get_or_init(|| table))
     }
 }

@@ -9,6 +9,7 @@ use tensorx_backend_abi::{self as abi, Description, Fault, Sink, Tag};
 use tensorx_dlpack::{DLDataTypeCode, DLDeviceType};
 
 use crate::error::fail;
+use crate::guest::gate;
 use crate::warning::warn;
 use crate::{DType, Device, ErrorKind, Generator, Result, Scalar, Tensor, TensorError, Value};
 
@@ -195,6 +196,7 @@ struct Receiver<R: Results> {
 /// Runs `call` with a sink, and returns what the backend put in it.
 #[inline(always)]
 pub(crate) fn collect<R: Results>(call: impl FnOnce(&Sink)) -> Result<R> {
+    let _inside = gate::enter()?;
     let mut receiver = Receiver::<R> {
         state: R::State::default(),
         error: None,

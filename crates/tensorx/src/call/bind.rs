@@ -20,6 +20,7 @@ pub(super) fn bind<'a, 'b>(
     bound: &'b mut Bound<'a>,
 ) -> Result<&'b [Arg<'a>]> {
     if keywords.is_empty()
+        && operator.takes_shortcuts
         && let Some((given, rest)) = operator.params.split_at_checked(args.len())
         && given
             .iter()

@@ -6,6 +6,7 @@ use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
 
 use super::Site;
 use crate::error::fail;
+use crate::guest::{CLocale, gate};
 use crate::{ErrorKind, Result, TensorError, Value, backend};
 
 /// The full name of every operator in libtorch's dispatcher, sorted.
@@ -30,6 +31,7 @@ pub unsafe fn load_library(path: impl AsRef<Path>) -> Result<()> {
     backend::table()?;
     // A bare name would make the loader search its own path instead.
     let path = Path::new(".").join(path);
+    let (_inside, _locale) = (gate::enter()?, CLocale::new());
     // SAFETY: the caller's promise.
     match unsafe { Library::open(Some(&path), RTLD_NOW | RTLD_LOCAL) } {
         Ok(library) => std::mem::forget(library),

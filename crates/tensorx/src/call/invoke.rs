@@ -1,187 +1,107 @@
-//! Takes arguments that suit an operator's schema to the backend, and back.
+//! The one pipeline of a call, from bound arguments to results.
+//!
+//! In full it is: the policy's guards, the plan for writes, stand-ins for read-only memory, the
+//! backend, and a recovery from its failure. [`Operator::invoke`] goes straight to the backend when
+//! the first three have nothing to do, and is the only place that decides so.
 
-use smallvec::{SmallVec, smallvec};
-use tensorx_backend_abi::{Tag, Value};
+use std::sync::atomic::Ordering::Relaxed;
 
-use super::writes::{self, Use};
-use super::{Arg, Operator, guards};
-use crate::backend::{Results, collect};
-use crate::error::fail;
-use crate::tensor::{LibtorchDType, LibtorchDevice};
-use crate::{DType, Device, ErrorKind, Result, Scalar, Tensor, TensorError};
-
-const fn value(tag: Tag, first: u64, second: u64) -> Value {
-    Value { tag, first, second }
-}
-
-fn dtype_value(dtype: DType) -> Value {
-    value(Tag::DType, dtype.code.0.into(), dtype.bits.into())
-}
-
-fn device_value(device: Device) -> Value {
-    value(
-        Tag::Device,
-        device.device_type.0 as u64,
-        device.device_id as u64,
-    )
-}
-
-/// An argument as the backend takes it, if that needs no check, copy or allocation.
-#[inline(always)]
-fn plain(arg: &Arg<'_>) -> Option<Value> {
-    Some(match *arg {
-        Arg::Default => value(Tag::Default, 0, 0),
-        Arg::None => value(Tag::None, 0, 0),
-        Arg::Scalar(Scalar::Bool(flag)) => value(Tag::Bool, flag.into(), 0),
-        Arg::Scalar(Scalar::Int(int)) => value(Tag::Int, int.cast_unsigned(), 0),
-        Arg::Scalar(Scalar::UInt(int)) => value(Tag::UInt, int, 0),
-        Arg::Scalar(Scalar::Float(real)) => value(Tag::Double, real.to_bits(), 0),
-        Arg::Scalar(Scalar::Complex(real, imag)) => {
-            value(Tag::Complex, real.to_bits(), imag.to_bits())
-        }
-        Arg::Tensor(tensor) => value(Tag::Tensor, tensor.node().native()?.as_ptr() as u64, 0),
-        Arg::Str(text) => value(Tag::Str, text.as_ptr() as u64, text.len() as u64),
-        Arg::Ints(ints) => value(Tag::Ints, ints.as_ptr() as u64, ints.len() as u64),
-        Arg::Layout(layout) => value(Tag::Int, layout as u64, 0),
-        Arg::MemoryFormat(format) => value(Tag::Int, format as u64, 0),
-        Arg::Generator(generator) => return plain_object(generator),
-        Arg::Private(private) => private.0,
-        Arg::DType(dtype @ (DType::F32 | DType::F64 | DType::I64)) => dtype_value(dtype),
-        Arg::Device(Device::CPU) => device_value(Device::CPU),
-        Arg::List(_) | Arg::DType(_) | Arg::Device(_) => return None,
-    })
-}
-
-fn plain_object(generator: &crate::Generator) -> Option<Value> {
-    plain(&Arg::object(generator.object()))
-}
-
-/// Lowers every argument into `values`, unless one is not plain.
-#[inline(always)]
-pub(super) fn lower_plain(args: &[Arg<'_>], values: &mut [Value]) -> bool {
-    for (arg, slot) in args.iter().zip(values) {
-        let Some(value) = plain(arg) else {
-            return false;
-        };
-        *slot = value;
-    }
-    true
-}
-
-/// Anything but a list. Each tensor is the next of `uses`, or itself if there are none.
-#[inline(always)]
-fn lower_item<'a>(arg: &Arg<'_>, uses: &mut impl Iterator<Item = &'a Use<'a>>) -> Result<Value> {
-    Ok(match *arg {
-        Arg::Tensor(tensor) => {
-            let tensor = uses.next().map_or(tensor, Use::passed);
-            value(Tag::Tensor, tensor.native()?.as_ptr() as u64, 0)
-        }
-        Arg::DType(dtype) => {
-            dtype.check_for_libtorch()?;
-            dtype_value(dtype)
-        }
-        Arg::Device(device) => {
-            if device.for_libtorch()? != device {
-                fail!(
-                    Unsupported,
-                    "libtorch cannot allocate on {device}; use {}, or pin_memory",
-                    Device::CPU
-                );
-            }
-            device_value(device)
-        }
-        _ => match plain(arg) {
-            Some(value) => value,
-            None => fail!(Unsupported, "a list cannot hold lists"),
-        },
-    })
-}
+use super::bind::Bound;
+use super::lower::{DEFAULT, lower_plain};
+use super::policy::Verdict;
+use super::readers::{self, any_read_only};
+use super::{Arg, Operator, Site, writes};
+use crate::backend::Results;
+use crate::{ErrorKind, Result, TensorError};
 
 impl Operator {
-    /// Whether a call needs nothing but its arguments lowered, given that they are plain.
+    /// Runs it on `args`, which are in the schema's order and of its types. Parameters past them
+    /// take their defaults. The error does not name the operator.
+    ///
+    /// Only a call of at most `ROOM` arguments can take the direct route. This is inlined so that
+    /// each argument's kind is known where it is lowered.
     #[inline(always)]
-    pub(super) fn is_plain(&self, args: &[Arg<'_>]) -> bool {
-        self.guards.is_empty()
-            && !self.needs_stand_ins(args)
-            && (!self.writes || (self.writes_only_first && writes::is_simple(args)))
-    }
-
-    #[inline(always)]
-    pub(super) fn send<R: Results>(&self, values: &[Value]) -> Result<R> {
-        // SAFETY: the values were lowered from arguments that suit the schema and outlive the call.
-        collect(|sink| unsafe {
-            (self.table.call)(self.handle.raw, values.as_ptr(), values.len(), sink)
-        })
-    }
-
-    /// Calls with `args`, which suit the schema's first parameters.
-    #[inline(always)]
-    pub(super) fn invoke<R: Results>(&self, args: &[Arg<'_>]) -> Result<R> {
-        let mut values = [value(Tag::Default, 0, 0); 4];
-        let outcome = if args.len() <= values.len()
+    pub(crate) fn invoke<R: Results, const ROOM: usize>(&self, args: &[Arg<'_>]) -> Result<R> {
+        let mut values = [DEFAULT; ROOM];
+        if args.len() <= ROOM
             && lower_plain(args, &mut values)
-            && self.is_plain(args)
+            && self.may_go_direct
+            && !self.needs_stand_ins(args)
+            && (!self.writes || writes::is_simple(args))
         {
-            self.send(&values[..args.len()])
-        } else {
-            self.check_and_send(args)
-        };
+            let outcome = self.send(&values[..args.len()]);
+            return outcome.or_else(|error| self.recover(args, error));
+        }
+        self.invoke_in_full(args)
+    }
+
+    #[inline(never)]
+    fn invoke_in_full<R: Results>(&self, args: &[Arg<'_>]) -> Result<R> {
+        static ALIAS: Site = Site::new("", "aten::alias");
+        match self.policy.judge(&self.params, args)? {
+            Verdict::Proceed => self.invoke_judged(args),
+            Verdict::With(replacements) => {
+                let mut args = Bound::from_slice(args);
+                for (position, tensor) in &replacements {
+                    args[*position] = tensor.into();
+                }
+                self.invoke_judged(&args)
+            }
+            Verdict::Gives(result) => ALIAS.call([(&result).into()]),
+        }
+    }
+
+    fn invoke_judged<R: Results>(&self, args: &[Arg<'_>]) -> Result<R> {
+        if self.needs_stand_ins(args) {
+            let outcome = self.attempt(args, true);
+            return outcome.map_err(|error| self.explain(args, error));
+        }
+        let outcome = self.attempt(args, false);
         outcome.or_else(|error| self.recover(args, error))
     }
 
     #[inline(never)]
-    fn check_and_send<R: Results>(&self, args: &[Arg<'_>]) -> Result<R> {
-        for guard in &self.guards {
-            guard(self, args)?;
+    fn attempt<R: Results>(&self, args: &[Arg<'_>], with_stand_ins: bool) -> Result<R> {
+        let mut uses = writes::plan(self, args)?;
+        let mut copies = Vec::new();
+        if with_stand_ins {
+            copies = readers::stand_in(self, &mut uses)?;
         }
-        if self.needs_stand_ins(args) {
-            return self.send_with_stand_ins(args);
-        }
-        if !self.writes && args.iter().all(|arg| arg.tensors().all(Tensor::has_native)) {
-            return self.send_with(args, &[]);
-        }
-        self.send_with(args, &writes::plan(self, args)?)
+        writes::announce(self, &uses)?;
+        let results = self.send_with(args, &uses)?;
+        readers::check_unchanged(&copies)?;
+        writes::commit(&uses)?;
+        Ok(results)
     }
 
-    pub(super) fn send_with<R: Results>(&self, args: &[Arg<'_>], uses: &[Use<'_>]) -> Result<R> {
-        // One block that never moves: the arguments, then the items of each list.
-        let in_lists = |arg: &Arg<'_>| {
-            if let Arg::List(items) = arg {
-                items.len()
-            } else {
-                0
-            }
-        };
-        let total = args.len() + args.iter().map(in_lists).sum::<usize>();
-        let mut values: SmallVec<[Value; 16]> = smallvec![value(Tag::Default, 0, 0); total];
-        let (heads, mut rest) = values.split_at_mut(args.len());
-        let mut uses = uses.iter();
-        for (arg, head) in args.iter().zip(heads.iter_mut()) {
-            let Arg::List(items) = arg else {
-                *head = lower_item(arg, &mut uses)?;
-                continue;
-            };
-            let slots = rest
-                .split_off_mut(..items.len())
-                .expect("the block has room for every item");
-            for (item, slot) in items.iter().zip(slots.iter_mut()) {
-                *slot = lower_item(item, &mut uses)?;
-            }
-            *head = value(Tag::List, slots.as_ptr() as u64, slots.len() as u64);
-        }
-        self.send(heads)
+    /// Whether a first attempt on read-only memory is known to fail, or must not be risked.
+    #[inline]
+    fn needs_stand_ins(&self, args: &[Arg<'_>]) -> bool {
+        self.asks_to_write.load(Relaxed) && any_read_only(args)
     }
 
-    /// Makes the best of a failure that libtorch reported.
+    /// Makes the best of a failure without stand-ins. An operator that a second run would harm has
+    /// had them from the start, and so never comes here with read-only memory.
     #[cold]
-    pub(super) fn recover<R: Results>(&self, args: &[Arg<'_>], error: TensorError) -> Result<R> {
-        match error.kind() {
-            ErrorKind::ReadOnly if !self.name().starts_with("tensorx::") => self.retry(args, error),
-            ErrorKind::Index => {
-                guards::find_bad_index(self, args)?;
-                Err(self.name_the_dim(args, error))
-            }
-            _ => Err(error),
+    fn recover<R: Results>(&self, args: &[Arg<'_>], error: TensorError) -> Result<R> {
+        if error.kind() != ErrorKind::ReadOnly || self.is_builtin() || !any_read_only(args) {
+            return Err(self.explain(args, error));
+        }
+        if self.policy.only_reads {
+            self.asks_to_write.store(true, Relaxed);
+        }
+        let outcome = self.attempt(args, true);
+        outcome.map_err(|error| self.explain(args, error))
+    }
+
+    #[cold]
+    fn explain(&self, args: &[Arg<'_>], error: TensorError) -> TensorError {
+        if !matches!(error.kind(), ErrorKind::Index | ErrorKind::InvalidArgument) {
+            return error;
+        }
+        match self.policy.explain(&self.params, args) {
+            Ok(()) => self.name_the_dim(args, error),
+            Err(better) => better,
         }
     }
 

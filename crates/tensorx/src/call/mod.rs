@@ -5,7 +5,9 @@ mod bind;
 mod catalog;
 mod guards;
 mod invoke;
+mod lower;
 mod operator;
+mod policy;
 mod readers;
 mod site;
 mod value;
@@ -13,6 +15,7 @@ mod writes;
 
 pub use catalog::{load_library, operator_names};
 pub use operator::Operator;
+pub(crate) use policy::check_policies;
 pub(crate) use site::Site;
 pub(crate) use value::tensor_list;
 pub use value::{Arg, Layout, MemoryFormat, Value};

@@ -7,10 +7,11 @@ use std::sync::{LazyLock, PoisonError, RwLock};
 
 use tensorx_backend_abi::{self as abi, Kind, Table};
 
-use super::guards::{Guard, guards_for};
-use super::{Arg, Value, bind, catalog, writes};
+use super::policy::Policy;
+use super::{Arg, Value, bind, catalog};
 use crate::backend::{self, Object, Reply, collect};
 use crate::error::fail;
+use crate::guest::gate;
 use crate::{Result, Tensor, TensorError};
 
 #[derive(Debug)]
@@ -37,10 +38,15 @@ pub struct Operator {
     results: Vec<Kind>,
     gives_one_tensor: bool,
     pub(super) pointwise: bool,
-    pub(super) guards: Vec<Guard>,
-    /// Whether it may write to an argument, whatever its schema says.
+    pub(super) policy: Policy,
+    /// Whether it may write an element of an argument, whatever its schema says.
     pub(super) writes: bool,
-    pub(super) writes_only_first: bool,
+    /// Whether libtorch tells autograd of each of those writes.
+    pub(super) counts_its_writes: bool,
+    /// False if `TENSORX_PLAIN_CALLS` has turned every faster route off.
+    pub(super) takes_shortcuts: bool,
+    /// Whether a call with ordinary arguments needs nothing but the backend.
+    pub(super) may_go_direct: bool,
     /// Whether read-only arguments get stand-ins from the start.
     pub(super) asks_to_write: AtomicBool,
     pub(super) table: &'static Table,
@@ -57,6 +63,59 @@ unsafe impl Send for Handle {}
 // SAFETY: as above.
 unsafe impl Sync for Handle {}
 
+/// The namespace of what the backend offers outside libtorch's dispatcher.
+const BUILTIN: &str = "tensorx::";
+
+static PLAIN_CALLS: LazyLock<bool> =
+    LazyLock::new(|| std::env::var_os("TENSORX_PLAIN_CALLS").is_some_and(|value| value == "1"));
+
+/// What the backend tells of an operator.
+struct Described {
+    holder: Object,
+    schema: String,
+    flags: i64,
+    params: Vec<Param>,
+    results: Vec<Kind>,
+}
+
+impl Described {
+    fn from_reply(mut reply: Reply) -> Option<Self> {
+        let int = |value: &Value| value.as_scalar()?.to_i64();
+        let param = |value: Value| {
+            let [name, ty, kind, flags] = &value.into_list()?[..] else {
+                return None;
+            };
+            Some(Param {
+                name: name.as_str()?.into(),
+                ty: ty.as_str()?.into(),
+                kind: Kind::from_code(int(kind)?),
+                flags: int(flags)?,
+            })
+        };
+        let mut values = reply.values.into_iter();
+        Some(Self {
+            holder: reply.objects.pop()?,
+            schema: values.next()?.as_str()?.to_owned(),
+            flags: int(&values.next()?)?,
+            results: (values.next()?.into_list()?.iter())
+                .map(|kind| int(kind).map(Kind::from_code))
+                .collect::<Option<_>>()?,
+            params: values.map(param).collect::<Option<_>>()?,
+        })
+    }
+}
+
+/// Whether someone else loaded libtorch under a locale with a decimal comma. A default that is known
+/// to be 0.01 tells. `schema` is that of `name`, which is being looked up.
+fn has_misread_defaults(name: &str, schema: &str) -> Result<bool> {
+    const WITNESS: &str = "aten::leaky_relu";
+    let is_cut = |schema: &str| schema.contains("negative_slope=0.)");
+    if name == WITNESS {
+        return Ok(is_cut(schema));
+    }
+    Ok(Operator::lookup(WITNESS)?.is_some_and(|witness| is_cut(&witness.schema)))
+}
+
 /// Operators live as long as the process, so that a caller never has one to free.
 static FOUND: LazyLock<RwLock<HashMap<String, &'static Operator>>> = LazyLock::new(RwLock::default);
 
@@ -68,7 +127,7 @@ impl Operator {
         if !name.contains("::") {
             return Self::find(&format!("aten::{name}"));
         }
-        let found = if name.starts_with("tensorx::") {
+        let found = if name.starts_with(BUILTIN) {
             None
         } else {
             Self::lookup(name)?
@@ -78,6 +137,7 @@ impl Operator {
 
     /// As [`find`](Self::find), for an exact name that may be a builtin's.
     pub(super) fn lookup(name: &str) -> Result<Option<&'static Self>> {
+        let _inside = gate::enter()?;
         let known = FOUND
             .read()
             .unwrap_or_else(PoisonError::into_inner)
@@ -94,9 +154,10 @@ impl Operator {
         if reply.objects.is_empty() {
             return Ok(None);
         }
-        let Some(operator) = Self::from_reply(name, table, reply) else {
+        let Some(described) = Described::from_reply(reply) else {
             fail!(Internal, "the backend described {name} wrongly");
         };
+        let operator = Self::new(name, table, described).map_err(|error| error.about(name))?;
         if known.is_some_and(|known| known.schema == operator.schema) {
             return Ok(known);
         }
@@ -110,48 +171,44 @@ impl Operator {
         Ok(found.get(name).copied())
     }
 
-    fn from_reply(name: &str, table: &'static Table, mut reply: Reply) -> Option<Self> {
-        let int = |value: &Value| value.as_scalar()?.to_i64();
-        let param = |value: Value| {
-            let [name, ty, kind, flags] = &value.into_list()?[..] else {
-                return None;
-            };
-            let (name, ty) = (name.as_str()?.into(), ty.as_str()?.into());
-            Some(Param {
-                name,
-                ty,
-                kind: Kind::from_code(int(kind)?),
-                flags: int(flags)?,
-            })
-        };
-        let holder = reply.objects.pop()?;
-        let mut values = reply.values.into_iter();
-        let schema = values.next()?.as_str()?.to_owned();
-        let flags = int(&values.next()?)?;
-        let results = values.next()?.into_list()?;
-        let params = values.map(param).collect::<Option<Vec<_>>>()?;
-        let may_write =
-            |param: &Param| param.is(abi::WRITTEN) || writes::is_running_statistic(param);
-        Some(Self {
-            name: name.into(),
-            gives_one_tensor: results.len() == 1
-                && ["-> Tensor", "-> Tensor(a)"]
-                    .iter()
-                    .any(|end| schema.ends_with(end)),
+    fn new(name: &str, table: &'static Table, described: Described) -> Result<Self> {
+        let Described {
+            holder,
             schema,
-            results: results
-                .iter()
-                .map(|kind| int(kind).map(Kind::from_code))
-                .collect::<Option<_>>()?,
-            pointwise: flags & abi::POINTWISE != 0,
-            guards: guards_for(name, flags, &params),
-            writes: params.iter().any(may_write),
-            asks_to_write: AtomicBool::new(
-                !name.starts_with("aten::")
-                    && !name.starts_with("tensorx::")
-                    && params.iter().any(may_write),
-            ),
-            writes_only_first: !params.iter().skip(1).any(may_write),
+            flags,
+            params,
+            results,
+        } = described;
+        let (is_aten, is_builtin) = (name.starts_with("aten::"), name.starts_with(BUILTIN));
+        let mut policy = Policy::resolve(name, flags, &params)?;
+        if !is_builtin && has_misread_defaults(name, &schema)? {
+            policy.doubt_defaults(&schema, &params);
+        }
+        let written: Vec<usize> = (0..params.len())
+            .filter(|at| !policy.touches_no_element && policy.writes_in_place(*at, &params[*at]))
+            .collect();
+        let returned = schema.rsplit_once("->").map_or("", |(_, tail)| tail);
+        // libtorch counts a write only to a tensor that the operator also gives back.
+        let counts_its_writes = is_aten && returned.matches('!').count() >= written.len();
+        let pointwise = flags & abi::POINTWISE != 0;
+        // A kernel may have written its output by the time that it is refused a pointer to an input.
+        let may_run_twice =
+            written.is_empty() || is_builtin || (is_aten && (pointwise || policy.repeatable));
+        let takes_shortcuts = !*PLAIN_CALLS;
+        Ok(Self {
+            name: name.into(),
+            gives_one_tensor: takes_shortcuts && [" Tensor", " Tensor(a)"].contains(&returned),
+            schema,
+            results,
+            pointwise,
+            writes: !written.is_empty() || policy.keeps_statistics(),
+            counts_its_writes,
+            takes_shortcuts,
+            may_go_direct: takes_shortcuts
+                && !policy.looks_at_calls()
+                && (written.is_empty() || (written == [0] && counts_its_writes)),
+            asks_to_write: AtomicBool::new(!may_run_twice),
+            policy,
             params,
             table,
             handle: Handle {
@@ -160,6 +217,10 @@ impl Operator {
                 _holder: holder,
             },
         })
+    }
+
+    pub(super) fn is_builtin(&self) -> bool {
+        self.name.starts_with(BUILTIN)
     }
 
     /// Its full name, such as `aten::add.Tensor`.
@@ -218,7 +279,7 @@ impl Operator {
                 .values
                 .into_iter()
                 .for_each(take);
-        } else if let Some(tensor) = self.invoke::<Option<Tensor>>(args).map_err(named)? {
+        } else if let Some(tensor) = self.invoke::<Option<Tensor>, 4>(args).map_err(named)? {
             take(Value::Tensor(tensor));
         } else {
             take(Value::None);
@@ -231,7 +292,7 @@ impl Operator {
         if self.results.contains(&Kind::Other) {
             fail!(Unsupported, "its result has no meaning in C");
         }
-        self.invoke(args)
+        self.invoke::<Reply, 4>(args)
     }
 }
 

@@ -1,14 +1,14 @@
 //! A place in this crate that calls one fixed operator.
 
-use std::sync::OnceLock;
+use std::ptr;
+use std::sync::atomic::AtomicPtr;
+use std::sync::atomic::Ordering::{Acquire, Release};
 
-use tensorx_backend_abi::{Tag, Value};
-
-use super::invoke::lower_plain;
 use super::{Arg, Operator};
 use crate::Result;
 use crate::backend::Results;
 use crate::error::fail;
+use crate::guest::gate;
 
 /// Looks its operator up at the first call. The arguments' types are not checked again: the
 /// signature around the site has fixed them.
@@ -16,7 +16,8 @@ pub(crate) struct Site {
     /// The operation that errors name.
     label: &'static str,
     name: &'static str,
-    operator: OnceLock<&'static Operator>,
+    /// Null, or a `&'static Operator`. A lock here could be held at a fork.
+    operator: AtomicPtr<Operator>,
 }
 
 impl Site {
@@ -24,37 +25,30 @@ impl Site {
         Self {
             label,
             name,
-            operator: OnceLock::new(),
+            operator: AtomicPtr::new(ptr::null_mut()),
         }
     }
 
-    /// Inlined so that each argument's kind is known where it is lowered.
     #[inline(always)]
     pub fn call<R: Results, const N: usize>(&self, args: [Arg<'_>; N]) -> Result<R> {
-        let mut values = [Value {
-            tag: Tag::Default,
-            first: 0,
-            second: 0,
-        }; N];
-        let outcome = match self.operator.get() {
-            Some(operator) if lower_plain(&args, &mut values) && operator.is_plain(&args) => {
-                operator
-                    .send(&values)
-                    .or_else(|error| operator.recover(&args, error))
-            }
-            _ => self.call_in_full(&args),
+        // SAFETY: the field's contract.
+        let outcome = match unsafe { self.operator.load(Acquire).as_ref() } {
+            Some(operator) => operator.invoke::<R, N>(&args),
+            None => self.call_first(&args),
         };
         outcome.map_err(|error| error.within(self.label))
     }
 
+    #[cold]
     #[inline(never)]
-    fn call_in_full<R: Results>(&self, args: &[Arg<'_>]) -> Result<R> {
-        if let Some(operator) = self.operator.get() {
-            return operator.invoke(args);
-        }
+    fn call_first<R: Results>(&self, args: &[Arg<'_>]) -> Result<R> {
         let Some(operator) = Operator::lookup(self.name)? else {
             fail!(Unsupported, "this libtorch has no {}", self.name);
         };
-        self.operator.get_or_init(|| operator).invoke(args)
+        self.operator
+            .store(ptr::from_ref(operator).cast_mut(), Release);
+        let outcome = operator.invoke::<R, 0>(args);
+        gate::close_before_newer_destructors();
+        outcome
     }
 }

@@ -1,18 +1,25 @@
 //! What a call may write, and what it must read from a copy.
 
 use smallvec::SmallVec;
-use tensorx_backend_abi::{Form, WRITTEN};
+use tensorx_backend_abi::Form;
 use triomphe::Arc;
 
-use super::operator::Param;
 use super::{Arg, Operator};
 use crate::error::fail;
-use crate::{Result, Tensor};
+use crate::{NoGrad, Result, Tensor};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Role {
+    Read,
+    Written,
+    /// The kernel writes a copy, which [`commit`] puts in place.
+    WrittenLater,
+}
 
 /// One tensor among a call's arguments.
 pub(super) struct Use<'a> {
     tensor: &'a Tensor,
-    written: bool,
+    role: Role,
     /// What libtorch gets in its place.
     pub stand_in: Option<Tensor>,
 }
@@ -21,20 +28,6 @@ impl Use<'_> {
     pub fn passed(&self) -> &Tensor {
         self.stand_in.as_ref().unwrap_or(self.tensor)
     }
-}
-
-/// The batch norms' schemas do not say that training writes these.
-pub(super) fn is_running_statistic(param: &Param) -> bool {
-    matches!(param.name.as_str(), "running_mean" | "running_var")
-}
-
-fn updates_statistics(operator: &Operator, args: &[Arg<'_>]) -> bool {
-    let training = |(param, arg): (&Param, &Arg<'_>)| {
-        matches!(param.name.as_str(), "training" | "use_input_stats") && arg.as_int() == Some(1)
-    };
-    operator.name().contains("update_stats")
-        || (!operator.name().contains("functional")
-            && operator.params.iter().zip(args).any(training))
 }
 
 /// Whether an operator that writes only its first argument certainly needs no [`plan`].
@@ -50,41 +43,38 @@ pub(super) fn is_simple(args: &[Arg<'_>]) -> bool {
 /// this fails.
 pub(super) fn plan<'a>(operator: &Operator, args: &[Arg<'a>]) -> Result<SmallVec<[Use<'a>; 4]>> {
     let mut uses = SmallVec::<[Use<'a>; 4]>::new();
-    for (param, arg) in operator.params.iter().zip(args) {
-        let written = operator.writes
-            && (param.is(WRITTEN)
-                || (is_running_statistic(param) && updates_statistics(operator, args)));
+    let policy = &operator.policy;
+    for (position, (param, arg)) in operator.params.iter().zip(args).enumerate() {
+        let role = if !operator.writes {
+            Role::Read
+        } else if policy.is_statistic(position, args) {
+            Role::WrittenLater
+        } else if policy.writes_in_place(position, param) {
+            Role::Written
+        } else {
+            Role::Read
+        };
         for tensor in arg.tensors() {
-            // These are marked as writes but touch no element. On a snapshot they would be lost.
-            let marks = written
-                && matches!(
-                    operator.name(),
-                    "aten::detach_" | "aten::requires_grad_" | "aten::record_stream"
-                );
-            let written = written && !marks;
             let named = |error: crate::TensorError| match param.name.as_str() {
                 "self" => error,
                 name => error.about(format_args!("argument `{name}`")),
             };
-            if marks {
-                tensor.native().map(drop)
-            } else if written
-                && (operator.name().starts_with("aten::fill_.") || operator.name() == "aten::zero_")
-            {
-                check_fillable(tensor)
-            } else if written {
-                check_writable(tensor)
-            } else {
-                tensor.check_operable()
+            match role {
+                // On a snapshot, the mark would be lost.
+                _ if policy.touches_no_element => tensor.native().map(drop),
+                Role::Read => tensor.check_operable(),
+                _ if policy.fills => check_fillable(tensor),
+                _ => check_writable(tensor),
             }
             .map_err(named)?;
-            let stand_in = tensor
-                .needs_snapshot()
-                .then(|| tensor.snapshot())
-                .transpose()?;
+            let stand_in = match role {
+                Role::WrittenLater => Some(tensor.copy()?),
+                _ if tensor.needs_snapshot() => Some(tensor.snapshot()?),
+                _ => None,
+            };
             uses.push(Use {
                 tensor,
-                written,
+                role,
                 stand_in,
             });
         }
@@ -93,6 +83,27 @@ pub(super) fn plan<'a>(operator: &Operator, args: &[Arg<'a>]) -> Result<SmallVec
         copy_overlapping_inputs(operator, &mut uses)?;
     }
     Ok(uses)
+}
+
+/// Tells autograd of the writes that libtorch will not. It comes before the call, since the call
+/// may itself save what it writes.
+pub(super) fn announce(operator: &Operator, uses: &[Use<'_>]) -> Result<()> {
+    if operator.writes && !operator.counts_its_writes {
+        for used in uses.iter().filter(|used| used.role == Role::Written) {
+            used.tensor.count_a_write()?;
+        }
+    }
+    Ok(())
+}
+
+/// After a call has succeeded, puts in place what it wrote to copies.
+pub(super) fn commit(uses: &[Use<'_>]) -> Result<()> {
+    let mut pending = uses.iter().filter(|used| used.role == Role::WrittenLater);
+    if pending.clone().next().is_none() {
+        return Ok(());
+    }
+    let _no_grad = NoGrad::new()?;
+    pending.try_for_each(|used| used.tensor.copy_(used.passed()))
 }
 
 /// Fails unless an operator may write the tensor's elements.
@@ -156,7 +167,10 @@ fn copy_overlapping_inputs(operator: &Operator, uses: &mut [Use<'_>]) -> Result<
         used.tensor.node().form != Form::Opaque && !used.tensor.geometry().data.is_null()
     };
     let mut outputs: SmallVec<[(usize, usize, &Tensor); 2]> = SmallVec::new();
-    for used in uses.iter().filter(|used| used.written && has_memory(used)) {
+    for used in uses
+        .iter()
+        .filter(|used| used.role == Role::Written && has_memory(used))
+    {
         let span = used.tensor.geometry().span();
         outputs.push((span.start, span.end, used.tensor));
     }
@@ -167,7 +181,7 @@ fn copy_overlapping_inputs(operator: &Operator, uses: &mut [Use<'_>]) -> Result<
     }
     for input in uses
         .iter_mut()
-        .filter(|used| !used.written && used.stand_in.is_none() && has_memory(used))
+        .filter(|used| used.role == Role::Read && used.stand_in.is_none() && has_memory(used))
     {
         let span = input.tensor.geometry().span();
         let before = &outputs[..outputs.partition_point(|output| output.0 < span.end)];

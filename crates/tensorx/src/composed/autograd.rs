@@ -41,7 +41,21 @@ pub fn is_leaf(t: &Tensor) -> Result<bool> {
     }
 }
 
+/// libtorch sums a starting gradient down to its output's shape. One element for one is harmless.
+fn check_start(output: &Tensor, grad: &Tensor) -> Result<()> {
+    if grad.shape() != output.shape() && (grad.numel(), output.numel()) != (1, 1) {
+        fail!(
+            InvalidArgument,
+            "the starting gradient has shape {:?}, not the output's {:?}",
+            grad.shape(),
+            output.shape()
+        );
+    }
+    Ok(())
+}
+
 pub fn backward_with(t: &Tensor, grad: Option<&Tensor>, retain_graph: bool) -> Result<()> {
+    grad.map_or(Ok(()), |grad| check_start(t, grad))?;
     // libtorch may keep a view of the gradient as a leaf's own, and add to it in a later pass.
     let grad = grad.map(|grad| grad.detach()?.copy()).transpose()?;
     op!("tensorx::backward", t, grad.as_ref(), retain_graph)
@@ -64,6 +78,10 @@ pub fn gradients(
             grad_outputs.len(),
             outputs.len()
         );
+    }
+    for (index, (output, grad)) in outputs.iter().zip(grad_outputs).enumerate() {
+        check_start(output.borrow(), grad.borrow())
+            .map_err(|error| error.about(format_args!("output {index}")))?;
     }
     // To libtorch, no inputs means adding to every leaf's gradient.
     if inputs.is_empty() {

@@ -44,7 +44,7 @@ fn check_updatable(tensor: &Tensor) -> Result<()> {
 }
 
 impl Update<'_> {
-    fn check(&self) -> Result<()> {
+    fn check(&self, adam: Adam) -> Result<()> {
         let param = self.param;
         check_range("lr", self.lr, f64::INFINITY)?;
         if !matches!(
@@ -56,6 +56,27 @@ impl Update<'_> {
                 "the parameter must be floating, not {}",
                 param.dtype()
             );
+        }
+        // The kernels refuse a number that their arithmetic cannot hold, but only in their turn.
+        let largest = match param.dtype() {
+            DType::F64 => f64::MAX,
+            _ => f32::MAX.into(),
+        };
+        for (what, number) in [
+            (
+                "`lr` over its bias correction",
+                self.lr / adam.correction(adam.beta1),
+            ),
+            ("`lr` times `weight_decay`", self.lr * adam.weight_decay),
+            ("`eps`", adam.eps),
+        ] {
+            if number > largest {
+                fail!(
+                    InvalidArgument,
+                    "{what} is {number:e}, which overflows {}",
+                    param.dtype()
+                );
+            }
         }
         check_updatable(param)?;
         for (name, other) in [("grad", self.grad), ("m", self.m), ("v", self.v)] {
@@ -122,20 +143,23 @@ impl Update<'_> {
         let () = op!("aten::lerp_.Scalar", m, grad, 1.0 - adam.beta1)?;
         v.mul_scalar_(adam.beta2)?;
         let () = op!("aten::addcmul_", v, grad, grad, 1.0 - adam.beta2)?;
-        let correction = |beta: f64| 1.0 - beta.powf(adam.step as f64);
-        let denominator = v.sqrt()?.div_scalar(correction(adam.beta2).sqrt())?;
+        let denominator = v.sqrt()?.div_scalar(adam.correction(adam.beta2).sqrt())?;
         denominator.add_scalar_(adam.eps)?;
         op!(
             "aten::addcdiv_",
             param,
             m,
             &denominator,
-            -lr / correction(adam.beta1)
+            -lr / adam.correction(adam.beta1)
         )
     }
 }
 
 impl Adam {
+    fn correction(self, beta: f64) -> f64 {
+        1.0 - beta.powf(self.step as f64)
+    }
+
     fn run(self, updates: &[Update<'_>]) -> Result<()> {
         check_range("beta1", self.beta1, 1.0)?;
         check_range("beta2", self.beta2, 1.0)?;
@@ -150,7 +174,7 @@ impl Adam {
         }
         for (index, update) in updates.iter().enumerate() {
             let several = updates.len() > 1;
-            update.check().map_err(|error| {
+            update.check(self).map_err(|error| {
                 if several {
                     error.about(format_args!("parameter {index}"))
                 } else {

@@ -85,13 +85,18 @@ impl Tensor {
 
     /// Fails if the tensor is read-only; else tells autograd that it is about to change.
     pub(super) fn begin_host_write(&self) -> Result<()> {
-        static BUMP: Site = Site::new("", "tensorx::bump_version");
         if self.is_read_only() {
             fail!(
                 ReadOnly,
                 "the tensor is read-only (imported that way); write to a copy"
             );
         }
+        self.count_a_write()
+    }
+
+    /// Makes a backward pass fail if it has saved these elements.
+    pub(crate) fn count_a_write(&self) -> Result<()> {
+        static BUMP: Site = Site::new("", "tensorx::bump_version");
         match Node::original(self.node()).native() {
             Some(_) => BUMP.call([self.into()]),
             None => Ok(()),

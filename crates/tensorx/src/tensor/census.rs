@@ -21,6 +21,8 @@ struct Counter {
     spare: AtomicPtr<MaybeUninit<Node>>,
     /// False under AddressSanitizer, from which a spare would hide a double release.
     keeps_spare: bool,
+    /// Whether the thread is in libtorch. It is the gate's, and is here to share the look-up.
+    inside: AtomicBool,
     taken: AtomicBool,
     next: AtomicPtr<Counter>,
 }
@@ -50,6 +52,22 @@ fn counters() -> impl Iterator<Item = &'static Counter> {
     // SAFETY: a link is null or points to a leaked counter.
     let follow = |link: &AtomicPtr<Counter>| unsafe { link.load(Acquire).as_ref() };
     std::iter::successors(follow(&COUNTERS), move |counter| follow(&counter.next))
+}
+
+/// This thread's flag for the gate, if it has a counter.
+#[inline(always)]
+pub(crate) fn own_gate_flag() -> Option<&'static AtomicBool> {
+    MINE.get().map(|counter| &counter.inside)
+}
+
+/// Gives this thread a counter, unless it is ending.
+pub(crate) fn enrol() {
+    add(0);
+}
+
+/// The gate's flag of every thread that has, or had, a counter.
+pub(crate) fn gate_flags() -> impl Iterator<Item = &'static AtomicBool> {
+    counters().map(|counter| &counter.inside)
 }
 
 #[inline]
@@ -114,6 +132,7 @@ fn add_without_counter(change: isize) {
     if AT_EXIT.try_with(|_| ()).is_err() {
         return;
     }
+    crate::guest::gate::watch_main_thread();
     let counter = counters()
         .find(|counter| !counter.taken.swap(true, Acquire))
         .unwrap_or_else(|| {
@@ -123,6 +142,7 @@ fn add_without_counter(change: isize) {
                 // SAFETY: the name is a C string.
                 keeps_spare: unsafe { libc::dlsym(libc::RTLD_DEFAULT, c"__asan_init".as_ptr()) }
                     .is_null(),
+                inside: false.into(),
                 taken: true.into(),
                 next: AtomicPtr::default(),
             }));

@@ -1,6 +1,6 @@
 //! The handle, and what it tells about its tensor.
 
-mod census;
+pub(crate) mod census;
 mod geometry;
 mod native;
 mod node;

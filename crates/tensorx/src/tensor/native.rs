@@ -86,6 +86,8 @@ fn wrap(node: &Node, memory: &Arc<Memory>) -> Result<Tensor> {
         }
     }
     let bytes = geometry.span().len();
+    // Before the loan, which only the backend can give back.
+    let _inside = crate::guest::gate::enter()?;
     let (release, context) = Memory::lend(memory, bytes);
     let description = Description {
         native: ptr::null_mut(),

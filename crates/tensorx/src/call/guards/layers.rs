@@ -1,48 +1,49 @@
 //! Sizes that a layer's kernel trusts.
 
-use super::{named, tensor};
-use crate::call::{Arg, Operator};
+use super::{Given, Verdict, aten, is_recorded};
 use crate::error::fail;
-use crate::{Result, Tensor};
+use crate::{Arg, DType, Result, Tensor};
 
-/// A kernel steps through a window whether or not it lies in the input.
-const MOST_BEYOND_THE_INPUT: u64 = 1 << 24;
-
-pub fn check_window(operator: &Operator, args: &[Arg<'_>]) -> Result<()> {
-    let extents = args.iter().flat_map(Arg::tensors).flat_map(Tensor::shape);
-    let largest = extents.max().map_or(0, |extent| extent.unsigned_abs());
-    let limit = largest.saturating_add(MOST_BEYOND_THE_INPUT);
-    for (param, arg) in operator.params.iter().zip(args) {
-        let name = param.name.as_str();
-        if matches!(
-            name,
-            "dilation" | "kernel_size" | "output_padding" | "output_size" | "padding" | "stride"
-        ) && let Some(size) = arg.ints().find(|size| size.unsigned_abs() > limit)
-        {
-            fail!(
-                InvalidArgument,
-                "argument `{name}` holds {size}, beyond the limit of {limit} for this input"
-            );
-        }
-    }
-    Ok(())
-}
-
-pub fn check_attention(operator: &Operator, args: &[Arg<'_>]) -> Result<()> {
-    let length = |name| tensor(operator, args, name)?.shape().iter().nth_back(1);
-    if let (Some(keys), Some(values)) = (length("key"), length("value"))
+pub fn attention(
+    [query, key, value, mask, dropout, is_causal, scale, grouped]: [Given<'_>; 8],
+) -> Result<Verdict> {
+    let (Some(q), Some(k), Some(v)) = (query.tensor(), key.tensor(), value.tensor()) else {
+        return Ok(Verdict::Proceed);
+    };
+    let extent = |tensor: &Tensor, back| tensor.shape().iter().nth_back(back).copied();
+    if let (Some(keys), Some(values)) = (extent(k, 1), extent(v, 1))
         && keys != values
     {
-        fail!(
-            InvalidArgument,
-            "argument `value` has {values} positions, but `key` has {keys}"
-        );
+        return value.refuse(format_args!("has {values} positions, but `key` has {keys}"));
     }
-    Ok(())
+    let has_no_heads = |tensor: &Tensor| extent(tensor, 2) == Some(0);
+    if ![q, k, v].into_iter().any(has_no_heads) {
+        return Ok(Verdict::Proceed);
+    }
+    if grouped.is_true() && !has_no_heads(q) {
+        fail!(InvalidArgument, "`key` and `value` must have a head");
+    }
+    // The unfused operator adds its mask, and here there is nothing to add it to.
+    let mask = mask.tensor().filter(|mask| mask.dtype() != DType::BOOL);
+    let grouped = grouped.is_true() && !has_no_heads(k) && !has_no_heads(v);
+    aten!(
+        "_scaled_dot_product_attention_math",
+        q,
+        k,
+        v,
+        mask,
+        *dropout.arg,
+        *is_causal.arg,
+        Arg::None,
+        *scale.arg,
+        grouped
+    )
+    .map(Verdict::Gives)
 }
 
-pub fn check_batch_norm(operator: &Operator, args: &[Arg<'_>]) -> Result<()> {
-    let Some(input) = tensor(operator, args, "input") else {
+/// The input, then any number of tensors with an element for each of its channels.
+pub fn channels<const N: usize>(given: [Given<'_>; N]) -> Result<()> {
+    let Some(input) = given[0].tensor() else {
         return Ok(());
     };
     let Some(&channels) = input.shape().get(1) else {
@@ -52,19 +53,19 @@ pub fn check_batch_norm(operator: &Operator, args: &[Arg<'_>]) -> Result<()> {
             input.shape()
         );
     };
-    for name in ["weight", "bias", "running_mean", "running_var"] {
-        if let Some(given) = tensor(operator, args, name).filter(|t| t.numel() != channels) {
-            fail!(
-                InvalidArgument,
-                "argument `{name}` has {} elements for {channels} channels",
-                given.numel()
-            );
+    for each in &given[1..] {
+        if let Some(count) = each.tensor().map(Tensor::numel).filter(|n| *n != channels) {
+            return each.refuse(format_args!("has {count} elements for {channels} channels"));
         }
     }
-    if operator.name() == "aten::batch_norm"
-        && named(operator, args, "training").as_int() == Some(1)
-        && channels != 0
-        && input.numel() == channels
+    Ok(())
+}
+
+pub fn batch([input, training]: [Given<'_>; 2]) -> Result<()> {
+    if let Some(input) = input.tensor()
+        && training.is_true()
+        && input.numel() != 0
+        && input.shape().get(1) == Some(&input.numel())
     {
         fail!(
             InvalidArgument,
@@ -75,45 +76,27 @@ pub fn check_batch_norm(operator: &Operator, args: &[Arg<'_>]) -> Result<()> {
     Ok(())
 }
 
-pub fn check_smoothing(operator: &Operator, args: &[Arg<'_>]) -> Result<()> {
-    match named(operator, args, "label_smoothing") {
-        Arg::Scalar(share) if !(0.0..=1.0).contains(&share.to_f64()) => fail!(
-            InvalidArgument,
-            "argument `label_smoothing` must be between 0 and 1, not {}",
-            share.to_f64()
-        ),
-        _ => Ok(()),
-    }
-}
-
-/// The CPU's bilinear backward pass writes wherever a coordinate that is not finite leads it.
-pub fn check_grid(operator: &Operator, args: &[Arg<'_>]) -> Result<()> {
+pub fn grid([input, grid, mode, padding]: [Given<'_>; 4]) -> Result<()> {
     /// Scaled to the input's size, a larger one could become infinite.
     const FARTHEST: f64 = 1e28;
-    let int = |name| named(operator, args, name).as_int();
-    let (Some(input), Some(grid)) = (
-        tensor(operator, args, "input"),
-        tensor(operator, args, "grid"),
-    ) else {
+    let (Some(input), Some(points)) = (input.tensor(), grid.tensor()) else {
         return Ok(());
     };
-    let is_exposed = int("interpolation_mode") == Some(0)
-        && int("padding_mode") != Some(0)
-        && grid.ndim() == 4
-        && grid.numel() != 0
-        && grid.device().is_host_accessible()
-        && (input.requires_grad()? || grid.requires_grad()?)
-        && crate::is_grad_enabled()?;
+    let is_exposed = mode.int() == Some(0)
+        && padding.int() != Some(0)
+        && points.ndim() == 4
+        && points.numel() != 0
+        && points.device().is_host_accessible()
+        && is_recorded(&[input, points])?;
     if !is_exposed {
         return Ok(());
     }
     let _no_grad = crate::NoGrad::new()?;
-    let farthest = grid.abs()?.max()?.item()?.to_f64();
+    let farthest = points.abs()?.max()?.item()?.to_f64();
     if farthest.is_nan() || farthest > FARTHEST {
-        fail!(
-            InvalidArgument,
-            "argument `grid` holds {farthest:e}, for which there is no gradient"
-        );
+        return grid.refuse(format_args!(
+            "holds {farthest:e}, for which there is no gradient"
+        ));
     }
     Ok(())
 }

@@ -1,50 +1,60 @@
 //! The shapes of a recurrent layer's arguments, which its kernels trust.
 
-use super::{named, tensor};
-use crate::call::{Arg, Operator};
+use super::Given;
+use crate::Result;
 use crate::error::fail;
 use crate::rnn::{self, Cell};
-use crate::{Result, Tensor};
 
-fn cell_of(operator: &Operator) -> Cell {
-    match operator.name() {
-        name if name.contains("lstm") => Cell::Lstm,
-        name if name.contains("gru") => Cell::Gru,
-        _ => Cell::Plain,
-    }
-}
-
-pub fn check_cell(operator: &Operator, args: &[Arg<'_>]) -> Result<()> {
-    let tensors = |name| named(operator, args, name).tensors();
-    let (Some(input), Some(w_ih), Some(w_hh)) = (
-        tensor(operator, args, "input"),
-        tensor(operator, args, "w_ih"),
-        tensor(operator, args, "w_hh"),
-    ) else {
+fn step(cell: Cell, [input, states, w_ih, w_hh, b_ih, b_hh]: [Given<'_>; 6]) -> Result<()> {
+    let (Some(input), Some(w_ih), Some(w_hh)) = (input.tensor(), w_ih.tensor(), w_hh.tensor())
+    else {
         fail!(DType, "the input and the weights must be tensors");
     };
-    let biases: Vec<&Tensor> = tensors("b_ih").chain(tensors("b_hh")).collect();
-    rnn::check_step(
-        cell_of(operator),
-        input,
-        &tensors("hx").collect::<Vec<_>>(),
-        [w_ih, w_hh],
-        &biases,
-    )
+    let biases = [b_ih.tensors(), b_hh.tensors()].concat();
+    rnn::check_step(cell, input, &states.tensors(), [w_ih, w_hh], &biases)
 }
 
-pub fn check_sequence(operator: &Operator, args: &[Arg<'_>]) -> Result<()> {
-    let tensors = |name| named(operator, args, name).tensors().collect::<Vec<_>>();
-    let int = |name| named(operator, args, name).as_int().unwrap_or(0);
-    let [input] = tensors("input")[..] else {
+pub fn lstm_step(given: [Given<'_>; 6]) -> Result<()> {
+    step(Cell::Lstm, given)
+}
+
+pub fn gru_step(given: [Given<'_>; 6]) -> Result<()> {
+    step(Cell::Gru, given)
+}
+
+fn sequence(
+    cell: Cell,
+    [
+        input,
+        states,
+        params,
+        biased,
+        layers,
+        both_ways,
+        batch_first,
+    ]: [Given<'_>; 7],
+) -> Result<()> {
+    let Some(input) = input.tensor() else {
         fail!(DType, "argument `input` must be a tensor")
     };
     let form = rnn::Sequence {
-        cell: cell_of(operator),
-        layers: int("num_layers"),
-        biased: int("has_biases") != 0,
-        bidirectional: int("bidirectional") != 0,
-        batch_first: int("batch_first") != 0,
+        cell,
+        layers: layers.int().unwrap_or(0),
+        biased: biased.is_true(),
+        bidirectional: both_ways.is_true(),
+        batch_first: batch_first.is_true(),
     };
-    form.check(input, &tensors("hx"), &tensors("params"))
+    form.check(input, &states.tensors(), &params.tensors())
+}
+
+pub fn lstm(given: [Given<'_>; 7]) -> Result<()> {
+    sequence(Cell::Lstm, given)
+}
+
+pub fn gru(given: [Given<'_>; 7]) -> Result<()> {
+    sequence(Cell::Gru, given)
+}
+
+pub fn plain(given: [Given<'_>; 7]) -> Result<()> {
+    sequence(Cell::Plain, given)
 }

@@ -1,0 +1,121 @@
+//! Values that a kernel cannot compute with, or that its dtype cannot hold.
+
+use tensorx_dlpack::DLDataTypeCode as Code;
+
+use super::{Given, aten};
+use crate::error::fail;
+use crate::warning::warn;
+use crate::{Arg, DType, Device, Result, Scalar, Tensor, Value};
+
+fn holds_any(mask: &Tensor) -> Result<bool> {
+    Ok(mask.any()?.item()?.is_nonzero())
+}
+
+fn is_integral(dtype: DType) -> bool {
+    matches!(dtype.code, Code::INT | Code::UINT | Code::BOOL)
+}
+
+pub fn divisor([dividend, divisor]: [Given<'_>; 2]) -> Result<()> {
+    let is_exposed =
+        |t: &&Tensor| is_integral(t.dtype()) && t.numel() != 0 && t.check_on_host().is_ok();
+    if dividend.tensor().filter(is_exposed).is_some()
+        && let Some(values) = divisor.tensor().filter(is_exposed)
+        && !values.all()?.item()?.is_nonzero()
+    {
+        return divisor.refuse("holds a zero, and integers cannot be divided by it");
+    }
+    Ok(())
+}
+
+/// Where `operand`, taken as `dtype`, equals `value`; `None` unless it is in host memory.
+fn equals(operand: Given<'_>, dtype: DType, value: i64) -> Result<Option<Tensor>> {
+    let operand = match (operand.tensor(), operand.int()) {
+        (Some(tensor), _) if tensor.device().is_host_accessible() => tensor.clone(),
+        (_, Some(int)) => Tensor::from_i64(&[int], &[], Device::CPU)?,
+        _ => return Ok(None),
+    };
+    aten!("eq.Scalar", &operand.to_dtype(dtype)?, value)
+}
+
+pub fn quotient([dividend, divisor, rounding]: [Given<'_>; 3]) -> Result<()> {
+    // No other number becomes -1 in either width.
+    if !matches!(rounding.arg, Arg::Str("trunc"))
+        || divisor.int().is_some_and(|int| int as i32 != -1)
+    {
+        return Ok(());
+    }
+    let (dtype, least) = match aten!("result_type.Tensor", *dividend.arg, *divisor.arg)? {
+        Value::DType(DType::I32) => (DType::I32, i32::MIN.into()),
+        Value::DType(DType::I64) => (DType::I64, i64::MIN),
+        _ => return Ok(()),
+    };
+    if let Some(minus_ones) = equals(divisor, dtype, -1)?
+        && holds_any(&minus_ones)?
+        && let Some(leasts) = equals(dividend, dtype, least)?
+        && holds_any(&aten!("bitwise_and.Tensor", &leasts, &minus_ones)?)?
+    {
+        fail!(InvalidArgument, "{least} divided by -1 overflows {dtype}");
+    }
+    Ok(())
+}
+
+/// The gap between a floating dtype's values just below `size`, which is infinite past the largest.
+fn spacing(dtype: DType, size: f64) -> Option<f64> {
+    let (digits, least_exponent, largest) = match dtype {
+        DType::F16 => (11, -14, 65504.0),
+        DType::BF16 => (8, -126, f32::MAX.into()),
+        DType::F32 => (24, -126, f32::MAX.into()),
+        DType::F64 => (53, -1022, f64::MAX),
+        _ => return None,
+    };
+    let exponent = (size.next_down().to_bits() >> 52) as i32 - 1023;
+    Some(if size > largest {
+        f64::INFINITY
+    } else {
+        f64::from(exponent.max(least_exponent) + 1 - digits).exp2()
+    })
+}
+
+/// Warns if two values of an `arange` come out equal, or wrap round.
+pub fn progression([start, end, step, dtype]: [Given<'_>; 4]) -> Result<()> {
+    let numbers = [(start, 0), (end, 0), (step, 1)];
+    let numbers = numbers.map(|(given, usual)| given.scalar().unwrap_or(Scalar::Int(usual)));
+    let dtype = match dtype.arg {
+        Arg::DType(dtype) => *dtype,
+        Arg::Tensor(out) => out.dtype(),
+        _ if numbers.iter().any(|n| matches!(n, Scalar::Float(_))) => DType::F32,
+        _ => DType::I64,
+    };
+    let [start, end, step] = numbers.map(Scalar::to_f64);
+    let length = match numbers {
+        [Scalar::Int(start), Scalar::Int(end), _] => (i128::from(end) - i128::from(start)) as f64,
+        _ => end - start,
+    };
+    let count = (length / step).ceil();
+    if !(2.0..f64::INFINITY).contains(&count) {
+        return Ok(());
+    }
+    let last = start + (count - 1.0) * step;
+    let size = start.abs().max(last.abs());
+    let is_blurred = match spacing(dtype, size) {
+        Some(gap) => gap > step.abs(),
+        None if matches!(dtype.code, Code::INT | Code::UINT) => {
+            let values = f64::from(dtype.bits).exp2();
+            let least = if dtype.code == Code::INT {
+                -values / 2.0
+            } else {
+                0.0
+            };
+            // libtorch itself refuses a number that 64 bits cannot hold.
+            let fits = |value| dtype.bits == 64 || (least..least + values).contains(&value);
+            step.abs() < 1.0 || !fits(start) || !fits(last)
+        }
+        None => false,
+    };
+    if is_blurred {
+        warn(&format!(
+            "arange: {dtype} cannot tell apart the values from {start} to {last} in steps of {step}; ask for a wider dtype"
+        ));
+    }
+    Ok(())
+}

@@ -1,0 +1,240 @@
+//! The gate that every thread passes on its way into libtorch, and that a fork or an exit closes.
+//!
+//! A child inherits the locks that other threads held, and an exit destroys libtorch's statics under
+//! them. So both first stop new calls and wait for those that are running.
+//!
+//! Passing costs two plain stores to a flag of the thread's own, and one load. Whoever closes the
+//! gate pays for the memory barrier, on behalf of every thread.
+
+use std::cell::Cell;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU32, compiler_fence};
+use std::time::{Duration, Instant};
+use std::{ptr, thread};
+
+use crate::Result;
+use crate::error::fail;
+use crate::tensor::census;
+
+/// How long a fork or an exit waits for other threads, and how long those wait for an exit.
+const PATIENCE: Duration = Duration::from_secs(5);
+const NAP: Duration = Duration::from_micros(200);
+
+/// Zero while the gate is open. Else any of the bits below, and a count of the forks under way.
+static STATE: AtomicU32 = AtomicU32::new(0);
+/// `exit` has begun, and only its own thread may pass.
+const EXITING: u32 = 1;
+/// The exit takes so long that it may be waiting for a thread at the gate.
+const EXIT_IS_SLOW: u32 = 2;
+/// libtorch's destructors have begun.
+const DESTROYED: u32 = 4;
+/// This process was forked while another thread was in libtorch.
+const TORN: u32 = 8;
+const ONE_FORK: u32 = 16;
+
+/// In a child, the thread with the process's id need not be the one that runs `main`.
+static IS_CHILD: AtomicBool = AtomicBool::new(false);
+
+thread_local! {
+    static IS_EXITING: Cell<bool> = const { Cell::new(false) };
+    /// Whether the others had all left when this thread last forked.
+    static FORKED_ALONE: Cell<bool> = const { Cell::new(true) };
+    static MAIN_THREAD: ClosesAtExit = const { ClosesAtExit };
+}
+
+/// Marks its thread as inside libtorch until it is dropped.
+#[must_use]
+pub(crate) struct Inside {
+    flag: &'static AtomicBool,
+    was_inside: bool,
+}
+
+impl Drop for Inside {
+    #[inline(always)]
+    fn drop(&mut self) {
+        self.flag.store(self.was_inside, Release);
+    }
+}
+
+/// Waits while another thread forks. Fails if libtorch cannot be used in this process any more.
+#[inline(always)]
+pub(crate) fn enter() -> Result<Inside> {
+    let flag = census::own_gate_flag().unwrap_or_else(first_flag);
+    let inside = Inside {
+        flag,
+        was_inside: flag.load(Relaxed),
+    };
+    if !step_in(flag) && !inside.was_inside {
+        wait(flag)?;
+    }
+    Ok(inside)
+}
+
+#[cold]
+fn first_flag() -> &'static AtomicBool {
+    /// For threads that are ending. Nobody waits for those.
+    static UNWATCHED: AtomicBool = AtomicBool::new(false);
+    census::enrol();
+    census::own_gate_flag().unwrap_or(&UNWATCHED)
+}
+
+/// Raises the flag, and tells whether the gate is open.
+#[inline(always)]
+fn step_in(flag: &AtomicBool) -> bool {
+    flag.store(true, Relaxed);
+    compiler_fence(SeqCst);
+    STATE.load(Acquire) == 0
+}
+
+/// Runs the host's code, which may wait for anything, such as a lock that a forking thread holds.
+/// Meanwhile this thread does not count as inside.
+#[inline]
+pub(crate) fn outside<T>(host_code: impl FnOnce() -> T) -> T {
+    let Some(flag) = census::own_gate_flag().filter(|flag| flag.load(Relaxed)) else {
+        return host_code();
+    };
+    flag.store(false, Release);
+    let result = host_code();
+    // libtorch's frames are above, so the only way on is back in.
+    if !step_in(flag) && wait(flag).is_err() {
+        flag.store(true, Relaxed);
+    }
+    result
+}
+
+/// Returns with the flag raised once the thread may pass.
+#[cold]
+fn wait(flag: &AtomicBool) -> Result<()> {
+    let start = Instant::now();
+    loop {
+        let state = STATE.load(Acquire);
+        if state & TORN != 0 {
+            fail!(
+                Unsupported,
+                "this process was forked while another thread was in a long call, and libtorch's locks may never be released; fork between calls, or start the process with exec"
+            );
+        }
+        let is_exiting = IS_EXITING.get();
+        if state & if is_exiting { DESTROYED } else { EXIT_IS_SLOW } != 0 {
+            fail!(
+                NoBackend,
+                "the process is exiting, so libtorch cannot be used any more"
+            );
+        }
+        if is_exiting {
+            return Ok(());
+        }
+        // An error could end a thread in a way that spoils the exit, so it rather waits to be ended.
+        flag.store(false, Release);
+        if state & EXITING != 0 && start.elapsed() > PATIENCE {
+            STATE.fetch_or(EXIT_IS_SLOW, SeqCst);
+        }
+        thread::sleep(NAP);
+        if STATE.load(Relaxed) == 0 && step_in(flag) {
+            return Ok(());
+        }
+    }
+}
+
+/// With the gate closed, waits for every other thread to leave, and tells whether they did.
+fn drain() -> bool {
+    let own = census::own_gate_flag().map_or(ptr::null(), ptr::from_ref);
+    let others = || census::gate_flags().filter(|flag| !ptr::eq(*flag, own));
+    if others().next().is_none() {
+        return true;
+    }
+    // After this, each thread has either shown its flag or will see that the gate is closed.
+    for command in [
+        libc::MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED,
+        libc::MEMBARRIER_CMD_PRIVATE_EXPEDITED,
+    ] {
+        // SAFETY: it takes no pointer.
+        unsafe { libc::syscall(libc::SYS_membarrier, command, 0, 0) };
+    }
+    let start = Instant::now();
+    while others().any(|flag| flag.load(Acquire)) {
+        if start.elapsed() > PATIENCE {
+            return false;
+        }
+        thread::sleep(NAP);
+    }
+    true
+}
+
+extern "C" fn before_fork() {
+    STATE.fetch_add(ONE_FORK, SeqCst);
+    FORKED_ALONE.set(drain());
+}
+
+extern "C" fn after_fork_in_parent() {
+    STATE.fetch_sub(ONE_FORK, SeqCst);
+}
+
+extern "C" fn after_fork_in_child() {
+    let own = census::own_gate_flag().map_or(ptr::null(), ptr::from_ref);
+    for flag in census::gate_flags().filter(|flag| !ptr::eq(*flag, own)) {
+        flag.store(false, Relaxed);
+    }
+    IS_CHILD.store(true, Relaxed);
+    let torn = if FORKED_ALONE.get() { 0 } else { TORN };
+    STATE.store((STATE.load(Relaxed) % ONE_FORK) | torn, SeqCst);
+}
+
+extern "C" fn close_for_exit() {
+    if STATE.fetch_or(EXITING, SeqCst) & EXITING == 0 {
+        IS_EXITING.set(true);
+        drain();
+    }
+}
+
+struct ClosesAtExit;
+
+impl Drop for ClosesAtExit {
+    fn drop(&mut self) {
+        close_for_exit();
+    }
+}
+
+/// The main thread's thread-locals are destroyed only by `exit`, and before any static is.
+pub(crate) fn watch_main_thread() {
+    // SAFETY: neither takes an argument.
+    let is_first = unsafe { libc::syscall(libc::SYS_gettid) == i64::from(libc::getpid()) };
+    if is_first && !IS_CHILD.load(Relaxed) {
+        let _ = MAIN_THREAD.try_with(|_| ());
+    }
+}
+
+/// For an `exit` on any other thread. It destroys statics in the reverse order of their making, and
+/// libtorch makes some at an operator's first run.
+pub(crate) fn close_before_newer_destructors() {
+    // SAFETY: a function that is there for as long as this library.
+    unsafe { libc::atexit(close_for_exit) };
+}
+
+/// Call this once libtorch has been loaded.
+pub(crate) fn close_before_libtorch_ends() {
+    extern "C" fn close_for_good() {
+        close_for_exit();
+        STATE.fetch_or(DESTROYED, SeqCst);
+    }
+    // SAFETY: as above.
+    unsafe { libc::atexit(close_for_good) };
+}
+
+/// Runs as the library loads, since a fork may come at any moment of the first call.
+#[used]
+#[unsafe(link_section = ".init_array")]
+static AT_LOAD: extern "C" fn() = {
+    extern "C" fn at_load() {
+        // SAFETY: the three are there for as long as this library.
+        unsafe {
+            libc::pthread_atfork(
+                Some(before_fork),
+                Some(after_fork_in_parent),
+                Some(after_fork_in_child),
+            );
+        }
+        watch_main_thread();
+    }
+    at_load
+};

@@ -1,0 +1,6 @@
+//! Keeps libtorch safe from what the host's process does: its locale, its forks and its exit.
+
+pub(crate) mod gate;
+mod locale;
+
+pub(crate) use locale::CLocale;
