@@ -41,8 +41,10 @@ bench: $(BENCHES:%=bench-%)
 generate: tools
 	cargo xtask generate
 
+STAGED_VERSIONS = $(TORCH_VERSIONS)
 stage: venv
-	TENSORX_LIBTORCH="$(LIBTORCH)" cargo xtask install "$(STAGE)"
+	TENSORX_TORCH_VERSIONS="$${TENSORX_TORCH_VERSIONS-$(STAGED_VERSIONS)}" \
+		TENSORX_LIBTORCH="$(LIBTORCH)" cargo xtask install "$(STAGE)"
 
 # Not every shell expands the tilde in PREFIX=~/.local.
 DESTINATION = $(DESTDIR)$(if $(filter ~/%,$(firstword $(PREFIX))),$(PREFIX:~/%=$(HOME)/%),$(PREFIX))

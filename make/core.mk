@@ -10,6 +10,7 @@ C_SOURCES = $(shell git ls-files '*.c' '*.h' '*.cpp' '*.hpp' | grep -v -e genera
 
 .PHONY: demo format test-rust test-c lint-generated lint-rust lint-ruff lint-clang-format bench-builder
 
+demo: STAGED_VERSIONS = $(TORCH)
 demo: stage
 	$(IN_ENV) python examples/digits/demo.py
 

@@ -1,7 +1,10 @@
 # What the other targets need first. All of it is kept in $(TENSORX_CACHE).
 
-TORCH_VERSIONS := $(shell grep -v '^\#' torch-versions.txt)
-TORCH := $(firstword $(TORCH_VERSIONS))
+ALL_TORCH_VERSIONS := $(shell grep -o '^[0-9][0-9.]*' torch-versions.txt)
+TORCH := $(firstword $(ALL_TORCH_VERSIONS))
+OLDEST_TORCH := $(lastword $(ALL_TORCH_VERSIONS))
+# The ones that `make test` runs on.
+TORCH_VERSIONS := $(TORCH) $(OLDEST_TORCH)
 
 # The environment with PyTorch $(1), and its libtorch.
 venv_of = $(TENSORX_CACHE)/venv-$(1)
@@ -26,7 +29,6 @@ tools:
 venv: tools
 	@scripts/make-venv "$(VENV)" torch==$(TORCH) $(patsubst %,-r %,$(wildcard requirements/*.txt))
 
-# The other PyTorch versions that we ship backends for.
 other-venvs: tools
 	@$(foreach version,$(filter-out $(TORCH),$(TORCH_VERSIONS)), \
 		scripts/make-venv "$(call venv_of,$(version))" torch==$(version) numpy pytest;)

@@ -14,13 +14,13 @@ from hatchling.metadata.plugin.interface import MetadataHookInterface
 
 
 class TorchExtra(MetadataHookInterface):
-    """Makes `libtensorx[torch]` ask for a PyTorch that the wheel has a backend for."""
+    """Makes `libtensorx[torch]` ask for a PyTorch that tensorx supports."""
 
     def update(self, metadata: dict[str, Any]) -> None:
         versions = os.environ.get("TENSORX_TORCH_VERSIONS")
         if versions is None:
             lines = Path(self.root, "torch-versions.txt").read_text().splitlines()
-            versions = " ".join(line for line in lines if not line.startswith("#"))
+            versions = " ".join(line.split()[0] for line in lines if line[:1].isdigit())
         metadata["optional-dependencies"] = {"torch": [torch_requirement(versions.split())]}
 
 
@@ -47,33 +47,22 @@ class NativePackage(BuildHookInterface[Any]):
             sys.exit(f"tensorx builds on Linux only, and this is {sys.platform}")
         self.scratch = tempfile.TemporaryDirectory()
         package = Path(self.scratch.name, "tensorx")
-        target = Path(self.root, os.environ.get("CARGO_TARGET_DIR") or "target")
         shutil.copytree(
             Path(self.root, "bindings/python/tensorx"),
             package,
             ignore=shutil.ignore_patterns("__pycache__", ".*"),
         )
-        self.cargo("xtask", "install", package, "--wheel")
-        self.cargo("build", "--release", "--package", "tensorx-python", "--target-dir", target)
-        shutil.copy(target / "release/lib_native.so", package / "_native.abi3.so")
+        if shutil.which("cargo") is None:
+            sys.exit("building tensorx needs Rust 1.88 or later: install it with rustup")
+        command = ["cargo", "xtask", "install", str(package), "--wheel"]
+        environment = os.environ | {"PYTHON": sys.executable}
+        if subprocess.run(command, cwd=self.root, env=environment).returncode != 0:
+            sys.exit(f"`{' '.join(command)}` failed")
 
         build_data["force_include"][str(package)] = "tensorx"
         build_data["pure_python"] = False
-        build_data["tag"] = "cp310-abi3-" + sysconfig.get_platform().replace("-", "_")
+        platform = os.environ.get("TENSORX_DIST_PLATFORM") or sysconfig.get_platform()
+        build_data["tag"] = "cp310-abi3-" + platform.replace("-", "_")
 
     def finalize(self, version: str, build_data: dict[str, Any], artifact_path: str) -> None:
         self.scratch.cleanup()
-
-    def cargo(self, *arguments: str | Path) -> None:
-        if shutil.which("cargo") is None:
-            sys.exit("building tensorx needs Rust 1.88 or later: install it with rustup")
-        # An abi3 module is the same for every interpreter, so PyO3 need not ask one. If it did,
-        # each of pip's build environments would make cargo start over.
-        settings = {
-            "PYO3_NO_PYTHON": "1",
-            "PYO3_BUILD_EXTENSION_MODULE": "1",
-            "PYTHON": sys.executable,
-        }
-        command = ["cargo", *map(str, arguments)]
-        if subprocess.run(command, cwd=self.root, env=os.environ | settings).returncode != 0:
-            sys.exit(f"`{' '.join(command)}` failed")

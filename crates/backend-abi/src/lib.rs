@@ -1,13 +1,14 @@
 //! The private interface between the core and a backend.
 //!
-//! It is not a promise to users: raise [`VERSION`] with any change here or to a builtin's schema.
+//! It is not a promise to users: a core loads only a backend with its own [`DIGEST`].
 //! Whatever libtorch offers outside its dispatcher (autograd, seeds, devices) is a *builtin*: an
 //! operator named `tensorx::…` that [`Table::find`] finds like any other.
 
-use std::ffi::c_void;
+mod identity;
 
-/// The version of this interface. A core loads only a backend with the same one.
-pub const VERSION: u32 = 1;
+use std::ffi::{c_char, c_void};
+
+pub use identity::{DIGEST, builtin_schema, digest};
 
 /// What a [`Value`] holds, and what its two words mean.
 #[repr(u32)]
@@ -257,8 +258,8 @@ pub struct Callback {
 /// What a backend exports, from the function named [`ENTRY`].
 #[repr(C)]
 pub struct Table {
-    /// The backend's [`VERSION`].
-    pub version: u32,
+    /// The backend's [`DIGEST`]. It comes first in every table.
+    pub digest: u64,
     /// Looks up `namespace::name[.overload]`. Emits nothing if there is no such operator. Else
     /// emits its handle as an object, its schema, its flags, a list with the kind of each result,
     /// and then for each parameter a list of name, type, kind and flags.
@@ -284,6 +285,10 @@ pub struct Table {
     pub release_tensor: Release,
     /// Frees a boxed `IValue`.
     pub release_object: Release,
+    /// What assumption number `index` claims of libtorch, or null past the last one.
+    pub assumption: unsafe extern "C" fn(index: usize) -> *const c_char,
+    /// Tries that assumption on the libtorch that is loaded, and fails unless it holds.
+    pub try_assumption: unsafe extern "C" fn(index: usize, sink: *const Sink),
 }
 
 /// The name of a backend's one exported function, `extern "C" fn() -> *const Table`.

@@ -2,11 +2,15 @@
 
 use std::path::Path;
 
-use crate::backend::{self, Search};
-use crate::{Device, Result, Tensor, cuda};
+use tensorx_backend_abi::Table;
+use tensorx_loader::{Search, conformance, own_file};
+
+use crate::guest::{CLocale, gate};
+use crate::{Device, Result, Tensor, backend, cuda};
 
 /// A report for people to read: which library this is, which libtorch and backend it found and
-/// each place that it tried, whether an operator runs, and why CUDA is or is not there.
+/// each place that it tried, whether that libtorch is as the backend assumes, whether an operator
+/// runs, and why CUDA is or is not there.
 ///
 /// It loads libtorch as the first operator would, and runs a kernel on each GPU.
 /// What fails is part of the report. The wording may change between releases.
@@ -14,7 +18,7 @@ pub fn doctor() -> String {
     let (loaded, trail) = backend::trace();
     let mut lines = vec![
         format!("tensorx {}", env!("CARGO_PKG_VERSION")),
-        format!("library: {}", shown(backend::own_file().as_deref())),
+        format!("library: {}", shown(own_file().as_deref())),
         format!("libtorch: {}", shown(trail.libtorch.found())),
     ];
     if let Some([major, minor, patch]) = trail.torch_version {
@@ -23,7 +27,8 @@ pub fn doctor() -> String {
     lines.extend(places_tried(&trail.libtorch));
     lines.push(format!("backend: {}", shown(trail.backend.found())));
     lines.extend(places_tried(&trail.backend));
-    lines.push(match loaded.and_then(|()| run_an_operator()) {
+    lines.extend(loaded.iter().flat_map(|table| conformance_lines(table)));
+    lines.push(match loaded.and_then(|_| run_an_operator()) {
         Ok(()) => "operators: available".into(),
         Err(error) => format!("operators: unavailable: {error}"),
     });
@@ -42,6 +47,23 @@ fn shown(file: Option<&Path>) -> String {
 fn places_tried(search: &Search) -> impl Iterator<Item = String> {
     let steps = search.steps().iter();
     steps.map(|(place, outcome)| format!("  in {place}: {outcome}"))
+}
+
+fn conformance_lines(table: &'static Table) -> Vec<String> {
+    // The trials read schemas, and no fork or exit may come in the middle of one.
+    let _guest = (gate::enter(), CLocale::new());
+    let assumptions: Vec<_> = conformance::assumptions(table).collect();
+    let failures = assumptions.iter().filter_map(|assumption| {
+        let instead = assumption.check().err()?;
+        Some(format!("  not true: {}: {instead}", assumption.claim))
+    });
+    let mut lines: Vec<_> = failures.collect();
+    let summary = match (lines.len(), assumptions.len()) {
+        (0, all) => format!("conformance: all {all} assumptions about libtorch hold"),
+        (failed, all) => format!("conformance: failed for {failed} of {all} assumptions"),
+    };
+    lines.insert(0, summary);
+    lines
 }
 
 fn run_an_operator() -> Result<()> {

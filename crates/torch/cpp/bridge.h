@@ -1,10 +1,10 @@
-// What the Rust half calls. Includes nothing of libtorch, so that cxx's glue compiles quickly.
+// What the Rust half calls. Includes nothing of libtorch, so that one build of cxx's glue serves
+// every version, and nothing of cxx, so that the C++ half builds without it.
 #pragma once
 
 #include <string>
 
 #include "generated/interface.h"
-#include "rust/cxx.h"
 
 namespace tensorx {
 
@@ -13,12 +13,16 @@ struct Object;  // a c10::IValue on the heap
 struct Operator;
 
 void initialize() noexcept;
-void find(rust::Slice<const uint8_t> name, const Sink* sink);
+// The schema is a builtin's, and is empty for any other operator.
+void find(const char* name, size_t name_length, const char* schema, size_t schema_length,
+          const Sink* sink);
 const Operator* operator_of(const Object* object) noexcept;
 void call(const Operator* op, const Value* args, size_t count, const Sink* sink);
 void wrap(const Description* tensor, size_t bytes, bool read_only, const Sink* sink);
 void release_tensor(Native* native) noexcept;
 void release_object(Object* object) noexcept;
+const char* assumption(size_t index) noexcept;
+void try_assumption(size_t index);
 
 // The exception being handled, as one byte of Fault and a message with no backtrace.
 std::string explain_current_exception();

@@ -1,10 +1,9 @@
 // Runs an operator.
-#include <c10/core/impl/LocalDispatchKeySet.h>
-
+#include "assumed/keys.h"
+#include "assumed/modes.h"
 #include "bridge.h"
 #include "failure.h"
 #include "layout_guard.h"
-#include "modes.h"
 #include "operator.h"
 #include "tensors.h"
 #include "values.h"
@@ -44,22 +43,6 @@ struct Survey {
   }
   return found;
 }
-
-// c10's ExcludeDispatchKeyGuard, without its calls into another library.
-class SkipKeys {
- public:
-  SkipKeys(c10::impl::PODLocalDispatchKeySet& keys, c10::DispatchKeySet skipped)
-      : keys_(keys), before_(keys.excluded_) {
-    keys.set_excluded(keys.excluded() | skipped);
-  }
-  SkipKeys(const SkipKeys&) = delete;
-  SkipKeys& operator=(const SkipKeys&) = delete;
-  ~SkipKeys() { keys_.excluded_ = before_; }
-
- private:
-  c10::impl::PODLocalDispatchKeySet& keys_;
-  uint64_t before_;
-};
 
 Stack stack_of(const Operator& op, const Value* args, size_t count) {
   Stack stack;
@@ -142,10 +125,9 @@ Stack run_boxed(const Operator& op, const Value* args, size_t count) {
 }
 
 [[gnu::always_inline]] inline void run(const Operator& op, const Value* args, size_t count,
-                                       const Sink& sink,
-                                       c10::impl::PODLocalDispatchKeySet& thread_keys) {
+                                       const Sink& sink, ThreadKeys& keys) {
   const auto [recording, ordinary, fits_lane] = survey(op, args, count, sink);
-  const SkipKeys skip(thread_keys, recording ? c10::DispatchKeySet() : op.idle_keys);
+  const SkipKeys skip(keys, recording ? c10::DispatchKeySet() : op.idle_keys);
   if (!fits_lane) return call_boxed(op, args, count, sink);
   at::Tensor result =
       op.lane(op, args, count, ordinary && !recording ? op.cpu_keys : c10::DispatchKeySet());
@@ -155,7 +137,7 @@ Stack run_boxed(const Operator& op, const Value* args, size_t count) {
 [[gnu::noinline]] void run_without_modes(const Operator& op, const Value* args, size_t count,
                                          const Sink& sink) {
   const NoModes plain;
-  run(op, args, count, sink, c10::impl::raw_local_dispatch_key_set);
+  run(op, args, count, sink, thread_keys());
 }
 
 }  // namespace
@@ -164,10 +146,10 @@ void call(const Operator* op, const Value* args, size_t count, const Sink* sink)
   if (count > op->parameters.size())
     throw Failure(Fault::Internal, "the core sent too many arguments");
   const Warnings warnings(*sink);
-  auto& thread_keys = c10::impl::raw_local_dispatch_key_set;
-  if (any_mode(thread_keys)) [[unlikely]]
+  ThreadKeys& keys = thread_keys();
+  if (any_mode(keys)) [[unlikely]]
     return run_without_modes(*op, args, count, *sink);
-  run(*op, args, count, *sink, thread_keys);
+  run(*op, args, count, *sink, keys);
 }
 
 }  // namespace tensorx

@@ -3,10 +3,9 @@
 
 #include <c10/util/Exception.h>
 
-#include <algorithm>
-#include <initializer_list>
 #include <string_view>
 
+#include "assumed/phrases.h"
 #include "bridge.h"
 
 namespace tensorx {
@@ -14,53 +13,38 @@ namespace {
 
 constexpr size_t kLongestMessage = 1000;
 
-bool mentions(std::string_view text, std::initializer_list<std::string_view> phrases) {
-  return std::ranges::any_of(phrases, [&](auto phrase) { return text.find(phrase) != text.npos; });
-}
-
 template <class T>
 bool is(const c10::Error& error) {
   return dynamic_cast<const T*>(&error) != nullptr;
 }
 
 Fault fault_of(const c10::Error& error, std::string_view text) {
-  if (is<c10::OutOfMemoryError>(error) ||
-      mentions(text, {"can't allocate memory", "not enough memory", "out of memory"})) {
+  if (is<c10::OutOfMemoryError>(error) || says(text, Meaning::OutOfMemory)) {
     return Fault::OutOfMemory;
   }
-  if (is<c10::AcceleratorError>(error) || mentions(text, {"on the same device", "CUDA error"})) {
+  if (is_accelerator_error(error) || says(text, Meaning::Device)) {
     return Fault::Device;
   }
-  if (is<c10::IndexError>(error) || mentions(text, {"out of bounds", "out of range"})) {
+  if (is<c10::IndexError>(error) || says(text, Meaning::Index)) {
     return Fault::Index;
   }
-  if (mentions(text, {"Could not run '"})) return Fault::Unsupported;
-  if (is<c10::TypeError>(error) ||
-      mentions(text, {"not implemented for '", "dtype", "scalar type", "result type", "Input type",
-                      "not supported for complex", "bool tensor", "floating point"})) {
+  if (says(text, Meaning::NoSuchKernel)) return Fault::Unsupported;
+  if (is<c10::TypeError>(error) || says(text, Meaning::DType)) {
     return Fault::DType;
   }
   if (is<c10::NotImplementedError>(error)) return Fault::Unsupported;
   return Fault::Argument;
 }
 
-// Drops what follows the cause: backtraces, and the dispatcher's list of every backend.
 std::string encode(Fault fault, std::string_view text) {
-  for (std::string_view tail : {"\nException raised from", "\nframe #0", " This could be because",
-                                "\nSearch for `cudaError", "\nCUDA kernel errors might be"}) {
-    text = text.substr(0, text.find(tail));
-  }
   std::string encoded(1, static_cast<char>(fault));
-  encoded.append(text.substr(0, kLongestMessage));
+  encoded.append(without_tail(text).substr(0, kLongestMessage));
   return encoded;
 }
 
 }  // namespace
 
-bool hit_fixed_layout(const c10::Error& error) {
-  return mentions(error.msg(),
-                  {"is not allowed on a Tensor created from .data", "that is not resizable"});
-}
+bool hit_fixed_layout(const c10::Error& error) { return says(error.msg(), Meaning::FixedLayout); }
 
 Failure layout_failure() {
   return {Fault::Unsupported,
@@ -75,11 +59,10 @@ std::string explain_current_exception() {
     return encode(failure.fault, failure.what());
   } catch (const c10::Error& error) {
     const std::string_view text = error.what_without_backtrace();
-    // This is how a storage marked with set_throw_on_mutable_data_ptr refuses.
-    if (mentions(text, {"Cannot access data pointer of Tensor (e.g. FakeTensor"})) {
+    if (says(text, Meaning::ReadOnly)) {
       return encode(Fault::ReadOnly, "it needs to write to a read-only tensor; give it a copy");
     }
-    if (mentions(text, {"no kernel image is available", "unsupported toolchain"})) {
+    if (says(text, Meaning::NoKernelForGpu)) {
       return encode(Fault::NoKernel,
                     "this libtorch has no kernels for this GPU (no kernel image is available); "
                     "install a PyTorch built for its compute capability, or use another device");

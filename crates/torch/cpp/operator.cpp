@@ -1,11 +1,12 @@
 // Finds operators and tells the core their schemas.
 #include "operator.h"
 
-#include <torch/csrc/jit/frontend/function_schema_parser.h>
-
 #include <string_view>
 
+#include "assumed/keys.h"
+#include "assumed/schemas.h"
 #include "bridge.h"
+#include "failure.h"
 #include "values.h"
 
 namespace tensorx {
@@ -73,38 +74,14 @@ Parameter parameter_of(const c10::Argument& argument) {
   return parameter;
 }
 
-// ADInplaceOrView makes views share their base's version counter and bumps it on a write, which is
-// how a write to a tensor saved for backward is caught. It may go only where libtorch's own
-// autograd kernel drops it too: not for a view, a write, or a composite that may hide either.
-c10::DispatchKeySet idle_keys_of(const c10::OperatorHandle& handle) {
-  using K = c10::DispatchKey;
-  if (!handle.hasComputedKernelForDispatchKey(K::CPU)) return {};
-  const auto aliases = [](const c10::Argument& argument) {
-    return argument.alias_info() != nullptr;
-  };
-  if (handle.hasKernelForDispatchKey(K::CompositeImplicitAutograd) ||
-      handle.hasKernelForDispatchKey(K::ADInplaceOrView) ||
-      std::ranges::any_of(handle.schema().arguments(), aliases)) {
-    return c10::autograd_dispatch_keyset;
-  }
-  return c10::autograd_dispatch_keyset_with_ADInplaceOrView;
-}
-
-c10::DispatchKeySet cpu_keys_of(const c10::OperatorHandle& handle, c10::DispatchKeySet idle_keys) {
-  using K = c10::DispatchKey;
-  if (idle_keys.empty() || handle.hasKernelForDispatchKey(K::BackendSelect)) return {};
-  const c10::DispatchKeySet cpu(K::CPU);
-  return handle.hasKernelForDispatchKey(K::ADInplaceOrView) ? cpu.add(K::ADInplaceOrView) : cpu;
-}
-
-c10::intrusive_ptr<Operator> find_builtin(const std::string& name) {
-  for (const auto& [schema, function] : builtins()) {
-    if (!schema.starts_with(name + "(")) continue;
-    auto op = c10::make_intrusive<Operator>(torch::jit::parseSchema(std::string(schema)));
+c10::intrusive_ptr<Operator> find_builtin(const std::string& name, std::string_view schema) {
+  for (const auto& [own_name, function] : builtins()) {
+    if (name.substr(name.find("::") + 2) != own_name) continue;
+    auto op = c10::make_intrusive<Operator>(parse_schema(std::string(schema)));
     op->builtin = function;
     return op;
   }
-  return {};
+  throw Failure(Fault::Internal, "the backend has no function for " + name);
 }
 
 std::optional<c10::OperatorHandle> find_in_dispatcher(const std::string& name) {
@@ -115,15 +92,18 @@ std::optional<c10::OperatorHandle> find_in_dispatcher(const std::string& name) {
 
 }  // namespace
 
-Builtin::Builtin(const char* schema, BuiltinFunction function) {
-  builtins().emplace_back(schema, function);
+Builtin::Builtin(const char* name, BuiltinFunction function) {
+  builtins().emplace_back(name, function);
 }
 
-void find(rust::Slice<const uint8_t> bytes, const Sink* sink) {
-  const std::string name(bytes.begin(), bytes.end());
+void find(const char* name_bytes, size_t name_length, const char* schema, size_t schema_length,
+          const Sink* sink) {
+  const std::string name(name_bytes, name_length);
   int64_t flags = 0;
-  auto op = find_builtin(name);
-  if (!op) {
+  c10::intrusive_ptr<Operator> op;
+  if (schema_length != 0) {
+    op = find_builtin(name, {schema, schema_length});
+  } else {
     const auto handle = find_in_dispatcher(name);
     if (!handle) return;
     op = c10::make_intrusive<Operator>(handle->schema());

@@ -21,10 +21,11 @@ using Stack = std::vector<c10::IValue>;
 // Replaces the arguments on the stack with the results.
 using BuiltinFunction = void (*)(Stack&);
 
-// Registers a builtin when the library loads. Its schema is named `tensorx::…`. Builtins stay out
-// of the dispatcher, where a second copy of the backend could not register them again.
+// Registers the function of `tensorx::name` when the library loads. Its schema is a line of the
+// interface's builtins.txt. Builtins stay out of the dispatcher, where a second copy of the backend
+// could not register them again.
 struct Builtin {
-  Builtin(const char* schema, BuiltinFunction function);
+  Builtin(const char* name, BuiltinFunction function);
 };
 
 struct Parameter {

@@ -4,9 +4,9 @@
 
 #include <array>
 
+#include "assumed/modes.h"
 #include "bridge.h"
 #include "failure.h"
-#include "modes.h"
 
 namespace tensorx {
 namespace {
@@ -51,25 +51,6 @@ constexpr auto kWidths = [] {
   for (const auto& [type, width] : known) widths[static_cast<size_t>(type)] = width;
   return widths;
 }();
-
-// Reaches the protected fields of a tensor.
-struct Internals : c10::TensorImpl {
-  // libtorch still checks this flag before any change of layout, but its setter ignores `false`.
-  static void lock_layout(c10::TensorImpl& impl) {
-    if (impl.allow_tensor_metadata_change()) {
-      static_cast<Internals&>(impl).allow_tensor_metadata_change_ = false;
-    }
-  }
-
-  static bool is_plainly_dense(const c10::TensorImpl& impl) {
-    const auto& self = static_cast<const Internals&>(impl);
-    return self.sizes_strides_policy_ == 0 && self.is_non_overlapping_and_dense_ && self.storage_;
-  }
-
-  static const c10::impl::SizesAndStrides& layout(const c10::TensorImpl& impl) {
-    return static_cast<const Internals&>(impl).sizes_and_strides_;
-  }
-};
 
 // Some operators trust the sizes that they are given, so a result may reach outside its storage.
 [[gnu::noinline]] void check_within(const c10::TensorImpl& impl, const Description& tensor,
@@ -171,7 +152,7 @@ namespace {
 bool describe_dense_cpu(c10::TensorImpl& impl, Description& out) {
   if (!is_ordinary_cpu(impl) || !Internals::is_plainly_dense(impl)) return false;
   const auto& layout = Internals::layout(impl);
-  const Width width = kWidths[static_cast<size_t>(impl.dtype().toScalarType())];
+  const Width width = kWidths[static_cast<size_t>(c10::typeMetaToScalarType(impl.dtype()))];
   c10::StorageImpl& storage = *impl.unsafe_storage().unsafeGetStorageImpl();
   const at::DataPtr& memory = storage.data_ptr();
   const uint64_t numel = impl.numel(), offset = impl.storage_offset(), item = width.bits / 8;

@@ -9,19 +9,6 @@
 namespace tensorx {
 namespace {
 
-// The core passes layouts and memory formats by these numbers.
-static_assert(static_cast<int>(c10::Layout::Strided) == 0 &&
-              static_cast<int>(c10::Layout::Sparse) == 1 &&
-              static_cast<int>(c10::Layout::SparseCsr) == 2 &&
-              static_cast<int>(c10::Layout::Mkldnn) == 3 &&
-              static_cast<int>(c10::Layout::SparseCsc) == 4 &&
-              static_cast<int>(c10::Layout::SparseBsr) == 5 &&
-              static_cast<int>(c10::Layout::SparseBsc) == 6);
-static_assert(static_cast<int>(c10::MemoryFormat::Contiguous) == 0 &&
-              static_cast<int>(c10::MemoryFormat::Preserve) == 1 &&
-              static_cast<int>(c10::MemoryFormat::ChannelsLast) == 2 &&
-              static_cast<int>(c10::MemoryFormat::ChannelsLast3d) == 3);
-
 c10::IValue number_of(const Value& value, Kind kind) {
   const c10::Scalar number = scalar_of(value);
   switch (kind) {

@@ -1,12 +1,13 @@
-//! The libtorch backend: the table that a core loads, over the C++ in `cpp/`.
+//! The Rust half of a backend: the table that a core loads, over the C++ in `cpp/`. It knows
+//! nothing of libtorch, so one build of it is linked into the backend for every version.
 //!
 //! Each function here has the contract of its field in [`Table`]. `cxx` turns a C++ exception
 //! into an `Err`, which goes to the caller's sink, so none reaches a core.
 
-use std::ffi::c_void;
+use std::ffi::{c_char, c_void};
 use std::slice;
 
-use tensorx_backend_abi::{Description, Fault, Sink, Table, VERSION, Value};
+use tensorx_backend_abi::{DIGEST, Description, Fault, Sink, Table, Value, builtin_schema};
 
 #[allow(clippy::missing_safety_doc)]
 #[cxx::bridge(namespace = "tensorx")]
@@ -22,7 +23,13 @@ mod ffi {
         type Value;
 
         fn initialize();
-        unsafe fn find(name: &[u8], sink: *const Sink) -> Result<()>;
+        unsafe fn find(
+            name: *const c_char,
+            name_length: usize,
+            schema: *const c_char,
+            schema_length: usize,
+            sink: *const Sink,
+        ) -> Result<()>;
         unsafe fn operator_of(object: *const Object) -> *const Operator;
         unsafe fn call(
             op: *const Operator,
@@ -38,6 +45,8 @@ mod ffi {
         ) -> Result<()>;
         unsafe fn release_tensor(native: *mut Native);
         unsafe fn release_object(object: *mut Object);
+        fn assumption(index: usize) -> *const c_char;
+        fn try_assumption(index: usize) -> Result<()>;
     }
 }
 
@@ -68,8 +77,15 @@ unsafe fn report(outcome: Result<(), cxx::Exception>, sink: *const Sink) {
 unsafe extern "C" fn find(name: *const u8, len: usize, sink: *const Sink) {
     // SAFETY: the table's contract.
     unsafe {
+        let schema = builtin_schema(slice::from_raw_parts(name, len)).unwrap_or_default();
         report(
-            ffi::find(slice::from_raw_parts(name, len), sink.cast()),
+            ffi::find(
+                name.cast(),
+                len,
+                schema.as_ptr().cast(),
+                schema.len(),
+                sink.cast(),
+            ),
             sink,
         )
     }
@@ -110,17 +126,28 @@ unsafe extern "C" fn release_object(object: *mut c_void) {
     unsafe { ffi::release_object(object.cast()) }
 }
 
+extern "C" fn assumption(index: usize) -> *const c_char {
+    ffi::assumption(index)
+}
+
+unsafe extern "C" fn try_assumption(index: usize, sink: *const Sink) {
+    // SAFETY: the table's contract.
+    unsafe { report(ffi::try_assumption(index), sink) }
+}
+
 /// The backend's one export.
 #[unsafe(no_mangle)]
 pub extern "C" fn tensorx_backend() -> *const Table {
     static TABLE: Table = Table {
-        version: VERSION,
+        digest: DIGEST,
         find,
         call,
         operator_of,
         wrap,
         release_tensor,
         release_object,
+        assumption,
+        try_assumption,
     };
     ffi::initialize();
     &TABLE

@@ -1,131 +1,119 @@
 //! Builds `crates/torch` for one PyTorch version.
+//!
+//! Compiling against ATen takes a minute or two, so each result is kept in the cache under a digest
+//! of all that went into it.
 
-use std::collections::BTreeMap;
 use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
-use anyhow::{Context, Result, bail};
+use anyhow::Result;
+use tempfile::TempDir;
+use tensorx_backend_builder::{BRIDGE, Compiler, headers::dotted, in_parallel};
+use tensorx_loader::release_backend_name;
 
-use crate::shell::{cache_dir, cargo_build, env_path, files_in, root, run, target_dir};
-use crate::{headers, libtorch};
+use crate::headers;
+use crate::shell::{cache_dir, cargo_build, files_in, root};
+use crate::versions::Torch;
 
-/// The PyTorch versions whose backends we ship: the lines of `torch-versions.txt`, or the words
-/// of `TENSORX_TORCH_VERSIONS`.
-pub fn shipped_versions() -> Result<Vec<String>> {
-    let text = match std::env::var("TENSORX_TORCH_VERSIONS") {
-        Ok(words) => words,
-        Err(_) => fs::read_to_string(root().join("torch-versions.txt"))?,
-    };
-    let lines = text.lines().filter(|line| !line.starts_with('#'));
-    Ok(lines
-        .flat_map(str::split_whitespace)
-        .map(String::from)
-        .collect())
+/// What the backends of all versions share.
+pub struct Builder {
+    compiler: Compiler,
+    /// The backend's C++.
+    pub source: PathBuf,
+    /// Its Rust half.
+    pub bridge: PathBuf,
 }
 
-/// The file name of the backend for `version`.
-pub fn file_name(version: &str) -> Result<String> {
-    let numbers: Result<Vec<u8>, _> = version.split('.').map(str::parse).collect();
-    match numbers.as_deref() {
-        Ok([major, minor] | [major, minor, _]) => {
-            Ok(format!("libtensorx_torch_{major}_{minor}.so"))
-        }
-        _ => bail!("{version} is neither a folder nor a PyTorch version such as 2.16.0"),
+/// The file `name` with this digest in the cache. If it is not there, `make` writes it.
+fn cached(
+    digest: impl Hash,
+    name: &str,
+    make: impl FnOnce(&Path) -> Result<()>,
+) -> Result<PathBuf> {
+    let mut hasher = DefaultHasher::new();
+    digest.hash(&mut hasher);
+    let folder = cache_dir()?.join(format!("backends/{:016x}", hasher.finish()));
+    let file = folder.join(name);
+    if !file.exists() {
+        fs::create_dir_all(&folder)?;
+        let scratch = TempDir::new_in(&folder)?;
+        make(&scratch.path().join(name))?;
+        fs::rename(scratch.path().join(name), &file)?;
     }
+    Ok(file)
 }
 
-/// Builds the backend for what a user named: a version, a libtorch folder, or its `include`.
-pub fn build_for(subject: &str) -> Result<PathBuf> {
-    if !Path::new(subject).is_dir() {
-        // A local version such as `2.16.0+cu130` has the headers of its release.
-        return build(subject.split('+').next().unwrap_or(subject));
-    }
-    let folder = fs::canonicalize(subject)?;
-    let include = Some(folder.join("include"))
-        .filter(|include| include.is_dir())
-        .unwrap_or(folder);
-    let version = libtorch::version_of_headers(&include)?;
-    // Nightlies and source builds differ under one version number.
-    let mut hasher = digest()?;
-    for file in files_in(&include)? {
+/// A digest of these files' contents.
+fn digest_of(files: impl IntoIterator<Item = PathBuf>) -> Result<u64> {
+    let mut hasher = DefaultHasher::new();
+    for file in files {
         fs::read(file)?.hash(&mut hasher);
     }
-    build_cached(&version, hasher, || Ok(include))
+    Ok(hasher.finish())
 }
 
-/// Builds the backend for the release `version` and returns its path.
-pub fn build(version: &str) -> Result<PathBuf> {
-    build_cached(version, digest()?, || headers::include_dir(version))
+/// A digest of the code that holds the compiler's flags.
+fn recipe() -> Result<u64> {
+    let folder = root().join("crates/backend-builder/src");
+    digest_of(["compiler.rs", "unit.rs"].map(|name| folder.join(name)))
 }
 
-/// Compiling against ATen takes minutes, so the result is kept in the cache under a digest of all
-/// that went into it.
-fn build_cached(
-    version: &str,
-    digest: DefaultHasher,
-    include: impl FnOnce() -> Result<PathBuf>,
-) -> Result<PathBuf> {
-    let folder = cache_dir()?
-        .join("backends")
-        .join(format!("{version}-{:016x}", digest.finish()));
-    let library = folder.join(file_name(version)?);
-    if library.exists() {
-        return Ok(library);
+impl Builder {
+    pub fn new() -> Result<Self> {
+        let compiler = Compiler::from_env()?;
+        let archive = cargo_build("tensorx-torch")?.join("libtensorx_torch.a");
+        let inputs = (digest_of([archive.clone()])?, recipe()?, compiler.name());
+        let bridge = cached(inputs, BRIDGE, |object| compiler.prelink(&archive, object))?;
+        Ok(Self {
+            compiler,
+            source: root().join("crates/torch/cpp"),
+            bridge,
+        })
     }
-    let include = include()?;
-    eprintln!("Building the backend for PyTorch {version}");
-    run(cargo_build("tensorx-torch")
-        .env("CC_SHELL_ESCAPED_FLAGS", "1")
-        .env("CXXFLAGS", compiler_flags(&include))
-        .env("TENSORX_TORCH_INCLUDE", include))?;
-    fs::create_dir_all(&folder)?;
-    let partial = folder.join(format!("partial-{}", std::process::id()));
-    fs::copy(target_dir().join("release/libtensorx_torch.so"), &partial)?;
-    fs::rename(partial, &library)?;
-    Ok(library)
-}
 
-/// The user's flags, and those that keep this machine's folders out of `__FILE__`.
-fn compiler_flags(include: &Path) -> String {
-    let mut flags = std::env::var("CXXFLAGS").unwrap_or_default();
-    for (folder, name) in [
-        (root(), "."),
-        (target_dir(), "target"),
-        (include.to_owned(), "include"),
-    ] {
-        let folder = folder.to_string_lossy().replace('\'', r"'\''");
-        flags += &format!(" '-ffile-prefix-map={folder}={name}'");
+    /// Builds the backend for `torch` and returns its path.
+    pub fn build(&self, torch: &Torch) -> Result<PathBuf> {
+        let version = torch.version()?;
+        // Nightlies and source builds differ under one version number. A prefix such as conda's has
+        // many other headers beside PyTorch's.
+        let own_headers = match torch {
+            Torch::Release(_) => None,
+            Torch::Headers(include) => {
+                let folders = ["ATen", "c10", "torch"].map(|name| files_in(&include.join(name)));
+                Some(digest_of(folders.into_iter().flatten().flatten())?)
+            }
+        };
+        let mut our_headers = files_in(&self.source)?;
+        our_headers.retain(|file| file.extension().is_some_and(|ending| ending == "h"));
+        let common = (
+            version,
+            own_headers,
+            digest_of(our_headers)?,
+            recipe()?,
+            &self.compiler,
+        );
+        let objects = in_parallel(|unit| {
+            let sources = unit.sources(&self.source)?.into_iter();
+            let inputs = (
+                common,
+                digest_of(sources.map(|file| self.source.join(file)))?,
+            );
+            cached(inputs, &format!("{}.o", unit.name), |object| {
+                let include = headers::of(torch)?;
+                self.compiler.check()?;
+                eprintln!(
+                    "Compiling the backend's {} for PyTorch {}",
+                    unit.name,
+                    dotted(version)
+                );
+                self.compiler.compile(unit, &self.source, &include, object)
+            })
+        })?;
+        cached(
+            (&objects, &self.bridge),
+            &release_backend_name(version),
+            |backend| self.compiler.link(&objects, &self.bridge, backend),
+        )
     }
-    flags
-}
-
-fn digest() -> Result<DefaultHasher> {
-    let mut hasher = DefaultHasher::new();
-    for folder in ["crates/torch", "crates/backend-abi"] {
-        for file in files_in(&root().join(folder))? {
-            (file.strip_prefix(root())?, fs::read(&file)?).hash(&mut hasher);
-        }
-    }
-    for (variable, default) in [("CXX", "c++"), ("RUSTC", "rustc")] {
-        let compiler = env_path(variable).unwrap_or(default.into());
-        let mut words = compiler.to_str().unwrap_or(default).split_whitespace();
-        let output = Command::new(words.next().unwrap_or(default))
-            .args(words)
-            .arg("--version")
-            .output();
-        output
-            .with_context(|| format!("could not run {}", compiler.display()))?
-            .stdout
-            .hash(&mut hasher);
-    }
-    let is_setting = |name: &str| {
-        matches!(name, "CXXFLAGS" | "RUSTFLAGS") || name.starts_with("CARGO_PROFILE_RELEASE_")
-    };
-    let settings: BTreeMap<_, _> = std::env::vars_os()
-        .filter(|(name, _)| name.to_str().is_some_and(is_setting))
-        .collect();
-    settings.hash(&mut hasher);
-    Ok(hasher)
 }

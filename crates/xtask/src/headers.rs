@@ -3,24 +3,38 @@
 use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
+use std::sync::Mutex;
 
 use anyhow::{Context, Result};
 
 use crate::libtorch;
-use crate::shell::{cache_dir, files_in, python, run};
+use crate::shell::{cache_dir, dist_target, files_in, python, run};
+use crate::versions::Torch;
 
 const UNPACK: &str = "\
 import sys, zipfile
 with zipfile.ZipFile(sys.argv[1]) as wheel:
     wheel.extractall(sys.argv[2], [n for n in wheel.namelist() if n.startswith('torch/include/')])";
 
-/// The `include` folder of PyTorch `version`, downloaded with pip unless the cache has it.
-pub fn include_dir(version: &str) -> Result<PathBuf> {
-    let folder = cache_dir()?.join("headers").join(version);
+/// The `include` folder of `torch`. A release's is downloaded with pip unless the cache has it.
+pub fn of(torch: &Torch) -> Result<PathBuf> {
+    static ONE_DOWNLOAD: Mutex<()> = Mutex::new(());
+    let version = match torch {
+        Torch::Headers(include) => return Ok(include.clone()),
+        Torch::Release(version) => version,
+    };
+    let _downloading = ONE_DOWNLOAD.lock();
+    // Some headers say how the library was built, which differs between processors.
+    let foreign = dist_target().and_then(|target| Some(target.split_once('-')?.0.to_owned()));
+    let foreign = foreign.filter(|processor| processor != std::env::consts::ARCH);
+    let folder = cache_dir()?.join("headers");
+    let folder = folder
+        .join(foreign.as_deref().unwrap_or_default())
+        .join(version);
     if folder.exists() {
         return Ok(folder);
     }
-    if let Some(installed) = libtorch::in_cache(version) {
+    if let Some(installed) = libtorch::in_cache(version).filter(|_| foreign.is_none()) {
         return Ok(installed.join("include"));
     }
     let python = python();
@@ -37,6 +51,7 @@ pub fn include_dir(version: &str) -> Result<PathBuf> {
                 "--no-deps",
                 "--no-cache-dir",
             ])
+            .args(foreign.map(|processor| format!("--platform=manylinux_2_28_{processor}")))
             .args(["--only-binary=:all:", "--python-version=3.12", "--dest"])
             .arg(&scratch)
             .arg(format!("torch=={version}")))?;

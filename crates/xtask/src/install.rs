@@ -6,13 +6,17 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use tensorx_backend_builder::{BRIDGE, SOURCE_FOLDER};
 
+use crate::backend::Builder;
+use crate::libtorch;
 use crate::prefix::Prefix;
-use crate::shell::{cargo_build, env_path, files_in, python, root, run, target_dir};
-use crate::{backend, libtorch};
+use crate::shell::{cargo_build, env_path, files_in, python, root};
+use crate::versions::{self, Torch};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 const SONAME: &str = concat!("libtensorx.so.", env!("CARGO_PKG_VERSION_MAJOR"));
+const COMMAND: &str = "tensorx-backend";
 /// Names a libtorch folder, absolutely or from `lib`. The core reads it.
 const RECORD: &str = "lib/tensorx/libtorch-path";
 
@@ -31,8 +35,10 @@ pub fn install(folder: &Path, libtorch: Option<&Path>) -> Result<()> {
 
 /// The same in `package`, a Python package that goes into a wheel.
 pub fn install_for_wheel(package: &Path) -> Result<()> {
+    let module = cargo_build("tensorx-python")?.join("lib_native.so");
     let mut prefix = Prefix::new(package);
     lay_out(&mut prefix, SONAME)?;
+    prefix.copy(&module, "_native.abi3.so")?;
     // A wheel holds no links, and a second copy could be loaded beside the first. This is a script
     // that sends the linker to the one.
     prefix.write("lib/libtensorx.so", format!("INPUT({SONAME})\n").as_bytes())?;
@@ -41,35 +47,27 @@ pub fn install_for_wheel(package: &Path) -> Result<()> {
 
 /// All that does not depend on the kind of install. Nothing is written unless everything builds.
 fn lay_out(prefix: &mut Prefix, library_name: &str) -> Result<()> {
-    run(&mut cargo_build("tensorx-capi"))?;
-    let versions = backend::shipped_versions()?;
-    let backends: Vec<_> = versions
+    let library = cargo_build("tensorx-capi")?.join("libtensorx.so");
+    let command = cargo_build("tensorx-backend-builder")?.join(COMMAND);
+    let builder = Builder::new()?;
+    let backends: Vec<_> = versions::to_install()?
         .iter()
-        .map(|version| backend::build(version))
+        .map(|torch| builder.build(torch))
         .collect::<Result<_>>()?;
 
     let lib = Path::new("lib");
-    prefix.copy(
-        &target_dir().join("release/libtensorx.so"),
-        lib.join(library_name),
-    )?;
+    prefix.copy(&library, lib.join(library_name))?;
+    prefix.copy(&command, Path::new("bin").join(COMMAND))?;
+    prefix.copy_tree(&builder.source, lib.join(SOURCE_FOLDER))?;
+    prefix.copy(&builder.bridge, lib.join(SOURCE_FOLDER).join(BRIDGE))?;
     for built in backends {
         prefix.copy(
             &built,
             lib.join(built.file_name().context("a backend has a name")?),
         )?;
     }
-    for headers in ["include", "bindings/cpp/include"]
-        .map(|folder| root().join(folder))
-        .into_iter()
-        .filter(|folder| folder.exists())
-    {
-        for file in files_in(&headers)? {
-            prefix.copy(
-                &file,
-                Path::new("include").join(file.strip_prefix(&headers)?),
-            )?;
-        }
+    for headers in ["include", "bindings/cpp/include"] {
+        prefix.copy_tree(&root().join(headers), "include")?;
     }
     for (folder, destination) in [("cmake", "cmake/tensorx"), ("pkgconfig", "pkgconfig")] {
         for template in files_in(&root().join(folder))? {
@@ -81,9 +79,16 @@ fn lay_out(prefix: &mut Prefix, library_name: &str) -> Result<()> {
     Ok(())
 }
 
-/// Builds the backend for `subject` (see [`backend::build_for`]) and puts it in `folder`.
+/// Builds the backend for `subject` (see [`Torch::named`]) and returns its path in the cache.
+pub fn build_backend(subject: &str) -> Result<PathBuf> {
+    let torch = Torch::named(subject)?;
+    torch.version()?;
+    Builder::new()?.build(&torch)
+}
+
+/// The same, and puts it in `folder`.
 pub fn add_backend(subject: &str, folder: &Path) -> Result<PathBuf> {
-    let built = backend::build_for(subject)?;
+    let built = build_backend(subject)?;
     let name = built.file_name().context("a backend has a name")?;
     Prefix::new(folder).copy(&built, name)?;
     Ok(folder.join(name))
@@ -92,22 +97,14 @@ pub fn add_backend(subject: &str, folder: &Path) -> Result<PathBuf> {
 /// The libtorch to record: `TENSORX_LIBTORCH`, or else one that has a backend here, from the user's
 /// Python or from the cache.
 pub fn choose_libtorch() -> Result<Option<PathBuf>> {
-    let versions = backend::shipped_versions()?;
-    let backends: Vec<_> = versions
-        .iter()
-        .map(|version| backend::file_name(version))
-        .collect::<Result<_>>()?;
+    let installed = versions::to_install()?;
     let lacks_backend = |folder: &Path| {
-        let version = libtorch::version_of_headers(&folder.join("include"));
-        version
-            .and_then(|version| backend::file_name(&version))
-            .is_ok_and(|name| !backends.contains(&name))
+        let own = Torch::Headers(folder.join("include"));
+        own.version().is_ok() && !installed.iter().any(|torch| torch.serves(&own))
     };
     let advise = |folder: &Path| {
         let folder = folder.display();
-        eprintln!(
-            "No backend is shipped for {folder}; `cargo xtask backend \"{folder}\" --into PREFIX/lib` builds one"
-        );
+        eprintln!("This install has no backend for {folder}; PREFIX/bin/{COMMAND} builds one");
     };
     if let Some(named) = env_path("TENSORX_LIBTORCH") {
         ensure!(
@@ -125,7 +122,8 @@ pub fn choose_libtorch() -> Result<Option<PathBuf>> {
         Some(folder) => return Ok(Some(folder)),
         None => {}
     }
-    Ok(versions
-        .iter()
-        .find_map(|version| libtorch::in_cache(version)))
+    Ok(installed.iter().find_map(|torch| match torch {
+        Torch::Release(version) => libtorch::in_cache(version),
+        Torch::Headers(_) => None,
+    }))
 }

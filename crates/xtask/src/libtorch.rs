@@ -1,12 +1,9 @@
 //! A libtorch on this machine: the `torch` package of a Python environment, or an unpacked archive.
 
 use std::ffi::OsStr;
-use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-
-use anyhow::{Context, Result};
 
 use crate::shell::cache_dir;
 
@@ -15,17 +12,14 @@ const LOCATE: &str = "\
 import importlib.util, os, sys
 sys.stdout.buffer.write(os.fsencode(os.path.dirname(importlib.util.find_spec('torch').origin)))";
 
-/// Where releases have defined their version, newest first.
-const VERSION_HEADERS: [&str; 2] = [
-    "torch/headeronly/version.h",
-    "torch/csrc/api/include/torch/version.h",
-];
-
 /// The `torch` package that `python` would import.
 pub fn of_python(python: &Path) -> Option<PathBuf> {
-    // `-P` keeps the working directory off the module path.
+    // `-P` keeps the working directory off the module path. During a build, pip hides the user's
+    // packages with the two variables.
     let output = Command::new(python)
         .args(["-P", "-c", LOCATE])
+        .env_remove("PYTHONPATH")
+        .env_remove("PYTHONNOUSERSITE")
         .output()
         .ok()?;
     Some(PathBuf::from(OsStr::from_bytes(&output.stdout))).filter(|folder| is_one(folder))
@@ -38,28 +32,4 @@ pub fn in_cache(version: &str) -> Option<PathBuf> {
 
 pub fn is_one(folder: &Path) -> bool {
     folder.join("lib/libtorch_cpu.so").is_file()
-}
-
-/// The version, such as `2.16.0`, that the headers in `include` belong to.
-pub fn version_of_headers(include: &Path) -> Result<String> {
-    let version_in = |header: &&str| {
-        let text = fs::read_to_string(include.join(header)).ok()?;
-        let number = |part| {
-            let prefix = format!("#define TORCH_VERSION_{part} ");
-            text.lines()
-                .find_map(|line| line.strip_prefix(&prefix))
-                .map(str::trim)
-        };
-        Some([number("MAJOR")?, number("MINOR")?, number("PATCH")?].join("."))
-    };
-    VERSION_HEADERS
-        .iter()
-        .find_map(version_in)
-        .with_context(|| {
-            format!(
-                "{} does not hold PyTorch's headers: it has no {}",
-                include.display(),
-                VERSION_HEADERS[0]
-            )
-        })
 }

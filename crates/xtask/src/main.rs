@@ -8,6 +8,7 @@ mod libtorch;
 mod prefix;
 mod shell;
 mod table;
+mod versions;
 
 use std::path::Path;
 
@@ -32,7 +33,7 @@ fn main() -> Result<()> {
         ["generate", "--check"] => generate::check()?,
         ["help" | "--help" | "-h"] | [_, "--help" | "-h"] => println!("{USAGE}"),
         [_, path, ..] if path.is_empty() || path.starts_with('-') => bail!(USAGE),
-        ["backend", torch] => println!("{}", backend::build_for(torch)?.display()),
+        ["backend", torch] => println!("{}", install::build_backend(torch)?.display()),
         ["backend", torch, "--into", folder] => {
             println!(
                 "{}",

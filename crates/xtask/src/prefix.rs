@@ -8,6 +8,8 @@ use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
+use crate::shell::files_in;
+
 const LIST: &str = "lib/tensorx/installed-files";
 
 /// An install in progress. Paths are relative to its root.
@@ -27,6 +29,13 @@ impl Prefix {
     pub fn copy(&mut self, from: &Path, to: impl AsRef<Path>) -> Result<()> {
         let contents = fs::read(from).with_context(|| format!("reading {}", from.display()))?;
         self.write(to, &contents)
+    }
+
+    pub fn copy_tree(&mut self, folder: &Path, to: impl AsRef<Path>) -> Result<()> {
+        for file in files_in(folder)? {
+            self.copy(&file, to.as_ref().join(file.strip_prefix(folder)?))?;
+        }
+        Ok(())
     }
 
     /// Replaces the file instead of overwriting it, since a running program may have it mapped.

@@ -1,41 +1,59 @@
 //! Loads libtorch and the backend for its version, once, at the first operator.
 
-mod libtorch;
-mod places;
 mod sink;
 #[cfg(test)]
 mod tests;
-mod trail;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
-use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
-pub(crate) use libtorch::reason;
-pub(crate) use places::own_file;
 pub(crate) use sink::{Object, Reply, Results, collect};
-use tensorx_backend_abi::{ENTRY, Table, VERSION};
-pub(crate) use trail::{Search, Trail};
+use tensorx_backend_abi::Table;
+pub(crate) use tensorx_loader::reason;
+use tensorx_loader::{Hints, Libtorch, Search, absolute, find_backend, open_backend};
 
-use crate::Result;
-use crate::error::fail;
 use crate::guest::{CLocale, gate};
-use libtorch::Libtorch;
+use crate::{ErrorKind, Result, TensorError};
 
 static TABLE: OnceLock<&'static Table> = OnceLock::new();
 
 /// Held while loading, so that one thread does it.
 static LOADER: Mutex<Loader> = Mutex::new(Loader {
-    libtorch_dir: None,
-    backend_dir: None,
+    hints: Hints {
+        libtorch_dir: None,
+        backend_dir: None,
+        own_dir: None,
+    },
     trail: Trail::new(),
 });
 
 /// The folders that the program has given, and how the latest attempt to load went.
 struct Loader {
-    libtorch_dir: Option<PathBuf>,
-    backend_dir: Option<PathBuf>,
+    hints: Hints,
     trail: Trail,
+}
+
+/// One attempt to load.
+#[derive(Clone)]
+pub(crate) struct Trail {
+    pub libtorch: Search,
+    /// Major, minor and patch of the libtorch that was found.
+    pub torch_version: Option<[u8; 3]>,
+    /// It has no steps if there was no libtorch to find a backend for.
+    pub backend: Search,
+    /// Why `libtorch_cuda.so` did not load, though it and a driver are there.
+    pub cuda_fault: Option<String>,
+}
+
+impl Trail {
+    pub const fn new() -> Self {
+        Self {
+            libtorch: Search::new(),
+            torch_version: None,
+            backend: Search::new(),
+            cuda_fault: None,
+        }
+    }
 }
 
 fn loader() -> MutexGuard<'static, Loader> {
@@ -46,10 +64,10 @@ fn loader() -> MutexGuard<'static, Loader> {
 /// environment; `None` takes the name back. It has no effect once a libtorch is in the process.
 ///
 /// The search order is: a libtorch already in the process, this folder, `TENSORX_LIBTORCH`, the
-/// place recorded at install, the system loader. A folder named here or in the variable must
-/// hold one: the search does not go on past it.
+/// place recorded at install, the system loader, the active `VIRTUAL_ENV` or `CONDA_PREFIX`. A
+/// folder named here or in the variable must hold one: the search does not go on past it.
 pub fn set_libtorch_dir(folder: Option<&Path>) {
-    loader().libtorch_dir = folder.map(places::absolute);
+    loader().hints.libtorch_dir = folder.map(absolute);
 }
 
 /// Names the folder that holds `libtensorx_torch_*.so`; `None` takes the name back. It has no
@@ -58,7 +76,7 @@ pub fn set_libtorch_dir(folder: Option<&Path>) {
 /// The search order is: this folder, `TENSORX_BACKEND_DIR`, beside this library, an installed
 /// `libtensorx` wheel or prefix.
 pub fn set_backend_dir(folder: Option<&Path>) {
-    loader().backend_dir = folder.map(places::absolute);
+    loader().hints.backend_dir = folder.map(absolute);
 }
 
 /// The backend, if it has been loaded.
@@ -80,13 +98,13 @@ fn load() -> Result<&'static Table> {
 }
 
 /// Loads the backend unless that is done, and tells how the attempt that counts went.
-pub(crate) fn trace() -> (Result<()>, Trail) {
+pub(crate) fn trace() -> (Result<&'static Table>, Trail) {
     let _inside = match gate::enter() {
         Ok(inside) => inside,
         Err(error) => return (Err(error), Trail::new()),
     };
     let mut loader = loader();
-    (loader.load().map(drop), loader.trail.clone())
+    (loader.load(), loader.trail.clone())
 }
 
 impl Loader {
@@ -95,90 +113,26 @@ impl Loader {
             return Ok(table);
         }
         let _locale = CLocale::new();
-        let backend_dir = self.backend_dir.as_deref();
-        self.trail.backend = Search::new();
-        self.trail.cuda_fault = None;
-        let libtorch = Libtorch::find(
-            self.libtorch_dir.as_deref(),
-            backend_dir,
-            &mut self.trail.libtorch,
-        );
-        self.trail.torch_version = libtorch.as_ref().ok().map(|found| found.version);
-        let libtorch = libtorch?;
-        let path = find_backend(&libtorch, backend_dir, &mut self.trail.backend)?;
-        self.trail.cuda_fault = libtorch.load_cuda().err();
-        let table = open(&path)?;
-        libtorch.keep();
+        let table = self
+            .open()
+            .map_err(|why| TensorError::new(ErrorKind::NoBackend, why))?;
         gate::close_before_libtorch_ends();
         Ok(TABLE.get_or_init(|| table))
     }
-}
 
-fn find_backend(libtorch: &Libtorch, given: Option<&Path>, search: &mut Search) -> Result<PathBuf> {
-    let [major, minor, _] = libtorch.version;
-    let name = format!("{}{major}_{minor}.so", places::BACKEND_PREFIX);
-    let mut folders = Vec::new();
-    for (place, folder) in places::backend_folders(given, &libtorch.path) {
-        let Some(folder) = folder else {
-            search.miss(place, "not set");
-            continue;
-        };
-        let path = folder.join(&name);
-        if path.is_file() {
-            search.hit(place, &path);
-            return Ok(path);
+    fn open(&mut self) -> Result<&'static Table, String> {
+        self.trail.backend = Search::new();
+        self.trail.cuda_fault = None;
+        let libtorch = Libtorch::find(&self.hints, &mut self.trail.libtorch);
+        self.trail.torch_version = libtorch.as_ref().ok().map(|found| found.version);
+        let libtorch = libtorch?;
+        let path = find_backend(&libtorch, &self.hints, &mut self.trail.backend)?;
+        // With no driver, libtorch's CUDA half would only cost time and memory.
+        if tensorx_cuda::driver_version().is_ok() {
+            self.trail.cuda_fault = libtorch.load_cuda().err();
         }
-        search.miss(place, format_args!("{} does not exist", path.display()));
-        folders.push(folder);
+        let table = open_backend(&path, &libtorch)?;
+        libtorch.keep();
+        Ok(table)
     }
-    let versions = places::backend_versions(&folders);
-    let folders: Vec<_> = folders
-        .iter()
-        .map(|folder| folder.display().to_string())
-        .collect();
-    fail!(
-        NoBackend,
-        "there is no backend for PyTorch {major}.{minor} ({}); {}. Looked for {name} in {}. Build \
-         one in a tensorx checkout with `cargo xtask backend {major}.{minor}.0 --into FOLDER`, \
-         where FOLDER is one of those or is named in TENSORX_BACKEND_DIR",
-        libtorch.path.display(),
-        if versions.is_empty() {
-            "none is installed".into()
-        } else {
-            format!("there are backends for {}", versions.join(", "))
-        },
-        folders.join(", "),
-    )
-}
-
-fn open(path: &Path) -> Result<&'static Table> {
-    // SAFETY: a file with a backend's name, in a folder that the user or the install chose, is
-    // trusted to be one. Its table is static, and the library is never closed.
-    let table = unsafe {
-        Library::open(Some(path), RTLD_NOW | RTLD_LOCAL).and_then(|library| {
-            let table = library.get::<extern "C" fn() -> *const Table>(ENTRY)?();
-            library.into_raw();
-            Ok(table)
-        })
-    };
-    let table = match table {
-        Ok(table) => table,
-        Err(error) => fail!(
-            NoBackend,
-            "the backend {} does not load: {}",
-            path.display(),
-            reason(&error)
-        ),
-    };
-    // SAFETY: the version comes first in a table of any version.
-    let version = unsafe { table.cast::<u32>().read() };
-    if version != VERSION {
-        fail!(
-            NoBackend,
-            "the backend {} is from another release of tensorx (interface {version}, not {VERSION}); install both from one",
-            path.display()
-        );
-    }
-    // SAFETY: the version matches.
-    Ok(unsafe { &*table })
 }

@@ -4,15 +4,14 @@
 namespace tensorx {
 namespace {
 
-const Builtin kShareVersion("tensorx::share_version(Tensor self, Tensor source) -> ()",
-                            [](Stack& stack) {
-                              stack[0].toTensor().unsafeGetTensorImpl()->set_version_counter(
-                                  stack[1].toTensor().unsafeGetTensorImpl()->version_counter());
-                              stack.clear();
-                            });
+const Builtin kShareVersion("share_version", [](Stack& stack) {
+  stack[0].toTensor().unsafeGetTensorImpl()->set_version_counter(
+      stack[1].toTensor().unsafeGetTensorImpl()->version_counter());
+  stack.clear();
+});
 
 // The same elements on a storage that does not refuse a writable pointer.
-const Builtin kUnguarded("tensorx::unguarded(Tensor self) -> Tensor", [](Stack& stack) {
+const Builtin kUnguarded("unguarded", [](Stack& stack) {
   const at::Tensor& tensor = stack[0].toTensor();
   const c10::Storage& guarded = tensor.storage();
   at::DataPtr memory(

@@ -1,65 +1,55 @@
 // Backward passes, and what the graph knows about a tensor.
 #include <c10/core/GradMode.h>
-#include <torch/csrc/autograd/autograd.h>
-#include <torch/csrc/autograd/function.h>
 
 #include <unordered_set>
 
+#include "assumed/graph.h"
 #include "failure.h"
 #include "operator.h"
 
 namespace tensorx {
 namespace {
 
-namespace ag = torch::autograd;
-
-const Builtin kSetGradEnabled("tensorx::set_grad_enabled(bool flag) -> bool", [](Stack& stack) {
+const Builtin kSetGradEnabled("set_grad_enabled", [](Stack& stack) {
   const bool before = c10::GradMode::is_enabled();
   c10::GradMode::set_enabled(stack[0].toBool());
   stack = {before};
 });
 
-const Builtin kIsGradEnabled("tensorx::is_grad_enabled() -> bool",
+const Builtin kIsGradEnabled("is_grad_enabled",
                              [](Stack& stack) { stack = {c10::GradMode::is_enabled()}; });
 
-const Builtin kRequiresGrad("tensorx::requires_grad(Tensor self) -> bool",
+const Builtin kRequiresGrad("requires_grad",
                             [](Stack& stack) { stack[0] = stack[0].toTensor().requires_grad(); });
 
-const Builtin kNewLeaf("tensorx::new_leaf(Tensor self, bool requires_grad) -> Tensor",
-                       [](Stack& stack) {
-                         at::Tensor leaf = stack[0].toTensor().detach();
-                         leaf.set_requires_grad(stack[1].toBool());
-                         stack = {std::move(leaf)};
-                       });
+const Builtin kNewLeaf("new_leaf", [](Stack& stack) {
+  at::Tensor leaf = stack[0].toTensor().detach();
+  leaf.set_requires_grad(stack[1].toBool());
+  stack = {std::move(leaf)};
+});
 
-const Builtin kBumpVersion("tensorx::bump_version(Tensor self) -> ()", [](Stack& stack) {
+const Builtin kBumpVersion("bump_version", [](Stack& stack) {
   stack[0].toTensor().unsafeGetTensorImpl()->bump_version();
   stack.clear();
 });
 
-const Builtin kBackward("tensorx::backward(Tensor self, Tensor? gradient, bool retain_graph) -> ()",
-                        [](Stack& stack) {
-                          ag::backward({stack[0].toTensor()},
-                                       {stack[1].isNone() ? at::Tensor() : stack[1].toTensor()},
-                                       stack[2].toBool());
-                          stack.clear();
-                        });
+const Builtin kBackward("backward", [](Stack& stack) {
+  ag::backward({stack[0].toTensor()}, {stack[1].isNone() ? at::Tensor() : stack[1].toTensor()},
+               stack[2].toBool());
+  stack.clear();
+});
 
-const Builtin kGradients(
-    "tensorx::gradients(Tensor[] outputs, Tensor[] inputs, Tensor[] grad_outputs, bool "
-    "retain_graph, "
-    "bool create_graph) -> Tensor[]",
-    [](Stack& stack) {
-      const auto inputs = stack[1].toTensorVector();
-      auto gradients = ag::grad(stack[0].toTensorVector(), inputs, stack[2].toTensorVector(),
-                                stack[3].toBool(), stack[4].toBool(), /*allow_unused=*/true);
-      for (size_t i = 0; i < gradients.size(); ++i) {
-        if (!gradients[i].defined()) gradients[i] = inputs[i].new_zeros(inputs[i].sizes());
-      }
-      stack = {std::move(gradients)};
-    });
+const Builtin kGradients("gradients", [](Stack& stack) {
+  const auto inputs = stack[1].toTensorVector();
+  auto gradients = ag::grad(stack[0].toTensorVector(), inputs, stack[2].toTensorVector(),
+                            stack[3].toBool(), stack[4].toBool(), /*allow_unused=*/true);
+  for (size_t i = 0; i < gradients.size(); ++i) {
+    if (!gradients[i].defined()) gradients[i] = inputs[i].new_zeros(inputs[i].sizes());
+  }
+  stack = {std::move(gradients)};
+});
 
-const Builtin kNodeCount("tensorx::autograd_node_count(Tensor self) -> int", [](Stack& stack) {
+const Builtin kNodeCount("autograd_node_count", [](Stack& stack) {
   const auto root = stack[0].toTensor().grad_fn();
   std::unordered_set<const ag::Node*> seen;
   std::vector<const ag::Node*> pending{root.get()};
@@ -73,19 +63,18 @@ const Builtin kNodeCount("tensorx::autograd_node_count(Tensor self) -> int", [](
 });
 
 struct HeldNode : torch::CustomClassHolder {
-  decltype(ag::Edge::function) node;
+  NodePointer node;
 };
 
-const Builtin kGradAccumulator(
-    "tensorx::grad_accumulator(Tensor self) -> Capsule", [](Stack& stack) {
-      const at::Tensor& leaf = stack[0].toTensor();
-      if (!leaf.is_leaf() || !leaf.requires_grad()) {
-        throw Failure(Fault::Argument, "only a leaf that requires a gradient has an accumulator");
-      }
-      auto held = c10::make_intrusive<HeldNode>();
-      held->node = ag::impl::grad_accumulator(leaf);
-      stack = {c10::IValue::make_capsule(std::move(held))};
-    });
+const Builtin kGradAccumulator("grad_accumulator", [](Stack& stack) {
+  const at::Tensor& leaf = stack[0].toTensor();
+  if (!leaf.is_leaf() || !leaf.requires_grad()) {
+    throw Failure(Fault::Argument, "only a leaf that requires a gradient has an accumulator");
+  }
+  auto held = c10::make_intrusive<HeldNode>();
+  held->node = ag::impl::grad_accumulator(leaf);
+  stack = {c10::IValue::make_capsule(std::move(held))};
+});
 
 }  // namespace
 }  // namespace tensorx

@@ -1,6 +1,5 @@
 // A graph node whose backward pass is a callback of the core's.
-#include <torch/csrc/autograd/custom_function.h>
-
+#include "assumed/graph.h"
 #include "failure.h"
 #include "operator.h"
 #include "tensors.h"
@@ -8,8 +7,6 @@
 
 namespace tensorx {
 namespace {
-
-namespace ag = torch::autograd;
 
 // What `forward` needs besides the inputs. Not a tensor, so it takes no gradient.
 struct Computed {
@@ -72,13 +69,11 @@ struct CustomFunction : ag::Function<CustomFunction> {
   }
 };
 
-const Builtin kAttachBackward(
-    "tensorx::attach_backward(Tensor[] inputs, Tensor[] outputs, Capsule callback) -> Tensor[]",
-    [](Stack& stack) {
-      const auto inputs = stack[0].toTensorVector();
-      stack = {CustomFunction::apply(at::TensorList(inputs),
-                                     Computed{stack[1].toTensorVector(), stack[2]})};
-    });
+const Builtin kAttachBackward("attach_backward", [](Stack& stack) {
+  const auto inputs = stack[0].toTensorVector();
+  stack = {
+      CustomFunction::apply(at::TensorList(inputs), Computed{stack[1].toTensorVector(), stack[2]})};
+});
 
 }  // namespace
 }  // namespace tensorx

@@ -1,21 +1,12 @@
 // Reads and replaces a tensor's gradient, which libtorch does not guard against other threads.
-#include <torch/csrc/autograd/cpp_hook.h>
-#include <torch/csrc/autograd/function.h>
-#include <torch/csrc/autograd/variable.h>
-
 #include <mutex>
 
+#include "assumed/graph.h"
 #include "failure.h"
 #include "operator.h"
 
 namespace tensorx {
 namespace {
-
-namespace ag = torch::autograd;
-
-struct NodeMutex : ag::Node {
-  static std::mutex& of(ag::Node& node) { return node.*(&NodeMutex::mutex_); }
-};
 
 // Excludes every other user of one tensor's gradient, and nobody else. A backward pass writes a
 // leaf's gradient under its accumulator's mutex, and a retained one through `retain_grad` below.
@@ -26,17 +17,17 @@ class GradLock {
     if (tensor.requires_grad() && tensor.is_leaf())
       accumulator_ = ag::impl::grad_accumulator(tensor);
     lock_ = std::unique_lock(accumulator_ ? NodeMutex::of(*accumulator_) : shared_);
-    meta_ = ag::impl::materialize_autograd_meta(tensor);
+    grad_ = &grad_slot(tensor);
   }
 
-  at::Tensor& grad() const { return meta_->grad_; }
+  at::Tensor& grad() const { return *grad_; }
 
  private:
   // Held only to copy or swap a pointer, so sharing it makes no backward pass wait for another.
   static inline std::mutex shared_;
-  decltype(ag::Edge::function) accumulator_;
+  NodePointer accumulator_;
   std::unique_lock<std::mutex> lock_;
-  ag::AutogradMeta* meta_;
+  at::Tensor* grad_;
 };
 
 at::Tensor read_grad(const at::Tensor& tensor) { return GradLock(tensor).grad(); }
@@ -59,35 +50,31 @@ void accumulate_retained(const at::Tensor& tensor, const at::Tensor& addend) {
   }
 }
 
-const Builtin kGrad("tensorx::grad(Tensor self) -> Tensor?",
-                    [](Stack& stack) { stack[0] = read_grad(stack[0].toTensor()); });
+const Builtin kGrad("grad", [](Stack& stack) { stack[0] = read_grad(stack[0].toTensor()); });
 
-const Builtin kSetGrad("tensorx::set_grad(Tensor self, Tensor? grad) -> ()", [](Stack& stack) {
+const Builtin kSetGrad("set_grad", [](Stack& stack) {
   replace_grad(stack[0].toTensor(),
                stack[1].isNone() ? at::Tensor() : stack[1].toTensor().detach());
   stack.clear();
 });
 
-const Builtin kRetainGrad("tensorx::retain_grad(Tensor self) -> ()", [](Stack& stack) {
+const Builtin kRetainGrad("retain_grad", [](Stack& stack) {
   const at::Tensor tensor = stack[0].toTensor();
   stack.clear();
   if (!tensor.requires_grad())
     throw Failure(Fault::Argument, "the tensor does not require a gradient");
-  const auto node = tensor.grad_fn();
-  if (!node) return;
+  if (!tensor.grad_fn()) return;
   const c10::weak_intrusive_ptr<c10::TensorImpl, c10::UndefinedTensorImpl> weak(
       tensor.getIntrusivePtr());
   const GradLock lock(tensor);
   if (tensor.retains_grad()) return;
   // libtorch's own hook follows the tensor through in-place operators, but takes no lock.
   tensor.retain_grad();
-  auto& hook = *node->retains_grad_hooks().at(tensor.output_nr());
-  static_cast<ag::CppFunctionSingleTensorPreHook&>(hook).hook_ =
-      [weak](const at::TensorBase& grad) {
-        const at::Tensor alive(weak.lock());
-        if (alive.defined() && grad.defined()) accumulate_retained(alive, at::Tensor(grad));
-        return at::TensorBase();
-      };
+  retaining_hook(tensor) = [weak](const at::TensorBase& grad) {
+    const at::Tensor alive(weak.lock());
+    if (alive.defined() && grad.defined()) accumulate_retained(alive, at::Tensor(grad));
+    return at::TensorBase();
+  };
 });
 
 }  // namespace

@@ -12,20 +12,20 @@
 namespace tensorx {
 namespace {
 
-const Builtin kManualSeed("tensorx::manual_seed(int seed) -> ()", [](Stack& stack) {
+const Builtin kManualSeed("manual_seed", [](Stack& stack) {
   at::manual_seed(static_cast<uint64_t>(stack[0].toInt()));
   stack.clear();
 });
 
-const Builtin kSetNumThreads("tensorx::set_num_threads(int count) -> ()", [](Stack& stack) {
+const Builtin kSetNumThreads("set_num_threads", [](Stack& stack) {
   at::set_num_threads(static_cast<int>(stack[0].toInt()));
   stack.clear();
 });
 
-const Builtin kNumThreads("tensorx::num_threads() -> int",
+const Builtin kNumThreads("num_threads",
                           [](Stack& stack) { stack = {int64_t{at::get_num_threads()}}; });
 
-const Builtin kOperatorNames("tensorx::operator_names() -> str[]", [](Stack& stack) {
+const Builtin kOperatorNames("operator_names", [](Stack& stack) {
   auto& dispatcher = c10::Dispatcher::singleton();
   c10::List<std::string> names;
   for (const c10::OperatorName& name : dispatcher.getAllOpNames()) {

@@ -1,9 +1,9 @@
 // Runs a model that AOTInductor compiled. The core has unpacked it, and checks its inputs.
 #include <dlfcn.h>
-#include <torch/csrc/inductor/aoti_runner/model_container_runner.h>
 
 #include <string>
 
+#include "assumed/compiled.h"
 #include "failure.h"
 #include "operator.h"
 
@@ -46,7 +46,7 @@ void load_program(Stack& stack) {
   const auto bound = bind_all_symbols(path);
   auto held = c10::make_intrusive<HeldProgram>();
   held->runner = maker->second(path, 1, device.str(), folder_of(path), false);
-  if (stack[1].isString()) held->runner->update_constant_buffer_from_blob(stack[1].toStringRef());
+  if (stack[1].isString()) load_weights_file(*held->runner, stack[1].toStringRef());
   stack = {c10::IValue::make_capsule(std::move(held))};
 }
 
@@ -63,10 +63,8 @@ void run_program(Stack& stack) {
   stack = {std::move(outputs)};
 }
 
-const Builtin kLoadProgram(
-    "tensorx::load_program(str library, str? weights, Device device) -> Capsule", load_program);
-const Builtin kRunProgram("tensorx::run_program(Capsule program, Tensor[] inputs) -> Tensor[]",
-                          run_program);
+const Builtin kLoadProgram("load_program", load_program);
+const Builtin kRunProgram("run_program", run_program);
 
 }  // namespace
 }  // namespace tensorx

@@ -6,8 +6,6 @@
 
 namespace tensorx {
 
-constexpr static const uint32_t VERSION = 1;
-
 constexpr static const int64_t OPTIONAL = 1;
 
 constexpr static const int64_t LIST = 2;
@@ -111,13 +109,15 @@ struct Description {
 using Release = void(*)(void *context);
 
 struct Table {
-  uint32_t version;
+  uint64_t digest;
   void (*find)(const uint8_t *name, uintptr_t len, const Sink *sink);
   void (*call)(const void *op, const Value *args, uintptr_t count, const Sink *sink);
   const void *(*operator_of)(const void *object);
   void (*wrap)(const Description *tensor, uintptr_t bytes, bool read_only, const Sink *sink);
   Release release_tensor;
   Release release_object;
+  const char *(*assumption)(uintptr_t index);
+  void (*try_assumption)(uintptr_t index, const Sink *sink);
 };
 
 struct Callback {

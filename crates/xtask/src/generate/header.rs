@@ -35,6 +35,7 @@ pub fn backend_interface() -> Result<File> {
         .include_item("Callback")
         .include_item("Kind")
         .exclude_item("ENTRY")
+        .exclude_item("DIGEST")
         .generate()?;
     Ok(File {
         path: "crates/torch/cpp/generated/interface.h",

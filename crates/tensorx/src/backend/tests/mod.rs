@@ -83,8 +83,6 @@ fn a_program_with_no_install_of_its_own_uses_the_active_environments_wheel() {
         );
         assert_eq!(libtorch_found(), Some(libtorch));
         assert_eq!(backend_found(), Some(backend));
-        scene.install_beside();
-        assert_eq!(libtorch_found(), None);
     });
 }
 
@@ -195,7 +193,8 @@ fn an_unsupported_version_names_both_versions_and_the_command() {
         assert_refused(&[
             "no backend for PyTorch 9.7",
             "8.9, 8.10",
-            "cargo xtask backend 9.7",
+            "tensorx-backend",
+            "python -m tensorx backend",
         ]);
     });
 }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::{self, Command};
 use std::{env, fs, thread};
 
-use tensorx_backend_abi::VERSION;
+use tensorx_backend_abi::DIGEST;
 
 /// Set in the child, to the scratch folder.
 const FOLDER: &str = "TENSORX_TEST_SCENE";
@@ -109,8 +109,8 @@ impl Scene {
     /// A backend for that libtorch, of an interface that this release does not have.
     pub fn foreign_backend(&self, folder: &str) -> PathBuf {
         let source = format!(
-            "static const unsigned version = {VERSION} + 1;\n\
-             const void *tensorx_backend(void) {{ return &version; }}"
+            "static const unsigned long long digest = {DIGEST}ULL ^ 1;\n\
+             const void *tensorx_backend(void) {{ return &digest; }}"
         );
         self.library(&format!("{folder}/{BACKEND}"), &source)
     }

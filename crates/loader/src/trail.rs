@@ -3,37 +3,15 @@
 use std::fmt::{self, Display};
 use std::path::{Path, PathBuf};
 
-/// One attempt to load.
-#[derive(Clone)]
-pub(crate) struct Trail {
-    pub libtorch: Search,
-    /// Major, minor and patch of the libtorch that was found.
-    pub torch_version: Option<[u8; 3]>,
-    /// It has no steps if there was no libtorch to find a backend for.
-    pub backend: Search,
-    /// Why `libtorch_cuda.so` did not load, though it and a driver are there.
-    pub cuda_fault: Option<String>,
-}
-
-impl Trail {
-    pub const fn new() -> Self {
-        Self {
-            libtorch: Search::new(),
-            torch_version: None,
-            backend: Search::new(),
-            cuda_fault: None,
-        }
-    }
-}
-
 /// The places tried for one file, in order.
-#[derive(Clone)]
-pub(crate) struct Search {
+#[derive(Clone, Default)]
+pub struct Search {
     steps: Vec<(Place, String)>,
     found: Option<PathBuf>,
 }
 
 impl Search {
+    /// One that has tried nothing.
     pub const fn new() -> Self {
         Self {
             steps: Vec::new(),
@@ -51,17 +29,17 @@ impl Search {
         self.found.as_deref()
     }
 
-    pub(super) fn miss(&mut self, place: Place, why: impl Display) {
+    pub(crate) fn miss(&mut self, place: Place, why: impl Display) {
         self.steps.push((place, why.to_string()));
     }
 
-    pub(super) fn hit(&mut self, place: Place, file: &Path) {
+    pub(crate) fn hit(&mut self, place: Place, file: &Path) {
         self.steps.push((place, "found".into()));
         self.found = Some(file.to_owned());
     }
 
     /// Notes `outcome`, and passes it on.
-    pub(super) fn step<T: AsRef<Path>>(
+    pub(crate) fn step<T: AsRef<Path>>(
         &mut self,
         place: Place,
         outcome: Result<T, String>,
@@ -76,7 +54,8 @@ impl Search {
 
 /// Why a folder or file is tried. Its text follows "in".
 #[derive(Clone, Copy)]
-pub(crate) enum Place {
+#[allow(missing_docs)]
+pub enum Place {
     Process,
     Given,
     Variable(&'static str),
@@ -85,6 +64,7 @@ pub(crate) enum Place {
     Beside,
     Wheel,
     Prefix,
+    OwnPrefix,
 }
 
 impl Display for Place {
@@ -98,6 +78,7 @@ impl Display for Place {
             Self::Beside => "this library's folder",
             Self::Wheel => "an installed wheel",
             Self::Prefix => "an installed prefix",
+            Self::OwnPrefix => "this library's prefix",
         })
     }
 }

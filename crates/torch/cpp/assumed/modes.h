@@ -3,19 +3,17 @@
 #pragma once
 
 #include <c10/core/AutogradState.h>
-#include <c10/core/impl/LocalDispatchKeySet.h>
+
+#include "assumed/keys.h"
 
 namespace tensorx {
 
-inline bool any_mode(const c10::impl::PODLocalDispatchKeySet& keys) {
-  return (keys.included_ | keys.excluded_) != 0;
-}
+inline bool any_mode(const ThreadKeys& keys) { return (keys.included_ | keys.excluded_) != 0; }
 
 class NoModes {
  public:
-  NoModes()
-      : keys_(c10::impl::raw_local_dispatch_key_set), inference_(state().get_inference_mode()) {
-    auto& keys = c10::impl::raw_local_dispatch_key_set;
+  NoModes() : keys_(thread_keys()), inference_(state().get_inference_mode()) {
+    auto& keys = thread_keys();
     keys = {};
     // A dispatch mode counts as on for as long as this key is not excluded.
     keys.set_excluded(keys.excluded().add(c10::DispatchKey::Python));
@@ -24,14 +22,14 @@ class NoModes {
   NoModes(const NoModes&) = delete;
   NoModes& operator=(const NoModes&) = delete;
   ~NoModes() {
-    c10::impl::raw_local_dispatch_key_set = keys_;
+    thread_keys() = keys_;
     state().set_inference_mode(inference_);
   }
 
  private:
   static c10::AutogradState& state() { return c10::AutogradState::get_tls_state(); }
 
-  c10::impl::PODLocalDispatchKeySet keys_;
+  ThreadKeys keys_;
   bool inference_;
 };
 

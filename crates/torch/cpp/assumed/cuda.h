@@ -1,0 +1,50 @@
+// libtorch's CUDA allocator and streams, as far as each version offers them without CUDA's headers.
+#pragma once
+
+#include <c10/core/CachingDeviceAllocator.h>
+#include <c10/core/Stream.h>
+#include <dlfcn.h>
+
+#include "assumed/version.h"
+
+namespace tensorx {
+
+#if TENSORX_SINCE(9)
+inline c10::DeviceAllocator& cuda_allocator() { return *c10::getDeviceAllocator(c10::kCUDA); }
+#else
+// There is never an object of this type. It lets the callers compile on every version.
+struct CudaAllocator {
+  virtual c10::CachingDeviceAllocator::DeviceStats getDeviceStats(c10::DeviceIndex) = 0;
+  virtual void resetPeakStats(c10::DeviceIndex) = 0;
+  virtual void emptyCache() = 0;
+};
+
+inline CudaAllocator& cuda_allocator() { throw lacks("reaching libtorch's CUDA allocator", 9); }
+#endif
+
+#if TENSORX_SINCE(11)
+inline int64_t cuda_handle_of(c10::Stream stream) {
+  return reinterpret_cast<int64_t>(stream.native_handle());
+}
+#else
+// `c10::cuda::CUDAStream::stream`, whose class holds a stream and nothing else.
+using HandleOfStream = void* (*)(const c10::Stream*);
+
+// Null if the process has no libc10_cuda.so.
+inline HandleOfStream find_handle_of_stream() {
+  void* library = dlopen("libc10_cuda.so", RTLD_LAZY | RTLD_NOLOAD);
+  if (library == nullptr) return nullptr;
+  void* function = dlsym(library, "_ZNK3c104cuda10CUDAStream6streamEv");
+  if (function == nullptr) throw lacks("a stream's handle in this build of libtorch", 11);
+  return reinterpret_cast<HandleOfStream>(function);
+}
+
+// libtorch has a stream only once that library is loaded.
+inline int64_t cuda_handle_of(c10::Stream stream) {
+  static const HandleOfStream handle_of = find_handle_of_stream();
+  if (handle_of == nullptr) throw lacks("a stream's handle in this build of libtorch", 11);
+  return reinterpret_cast<int64_t>(handle_of(&stream));
+}
+#endif
+
+}  // namespace tensorx

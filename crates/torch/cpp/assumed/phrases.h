@@ -1,0 +1,40 @@
+// What libtorch's errors mean. Most are a plain c10::Error, so only the text tells.
+#pragma once
+
+#include <c10/util/Exception.h>
+
+#include <string_view>
+
+#include "assumed/version.h"
+
+namespace tensorx {
+
+enum class Meaning {
+  OutOfMemory,
+  Device,
+  Index,
+  NoSuchKernel,
+  NoKernelForGpu,
+  DType,
+  // These two make the call run again, with scratch results or on a copy.
+  FixedLayout,
+  ReadOnly,
+  // The cause has ended: a backtrace or general advice follows.
+  Tail,
+};
+
+// Whether `text` has one of the phrases with that meaning.
+bool says(std::string_view text, Meaning meaning);
+
+std::string_view without_tail(std::string_view text);
+
+// Before 2.8 only the phrase tells.
+inline bool is_accelerator_error([[maybe_unused]] const c10::Error& error) {
+#if TENSORX_SINCE(8)
+  return dynamic_cast<const c10::AcceleratorError*>(&error) != nullptr;
+#else
+  return false;
+#endif
+}
+
+}  // namespace tensorx
