@@ -8,7 +8,18 @@ export PYTHON TENSORX_CACHE
 SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
 .DEFAULT_GOAL := help
+ifndef IN_PARALLEL
 .NOTPARALLEL:
+else
+# cargo and ninja would look for a job server that make does not hand them.
+unexport MAKEFLAGS IN_PARALLEL
+# A thread of OpenMP's that spins would take the core of another suite.
+export OMP_WAIT_POLICY := passive
+endif
+
+JOBS ?= $(shell nproc)
+# Makes the targets $(1), JOBS of them at a time, and prints each one's output in one piece.
+in_parallel = $(MAKE) --no-print-directory --jobs=$(JOBS) --output-sync=target IN_PARALLEL=1 $(1)
 
 TARGET := $(abspath $(or $(CARGO_TARGET_DIR),target))
 # The install that the tests, examples and benchmarks use.
@@ -25,24 +36,28 @@ include $(filter-out make/setup.mk,$(sort $(wildcard make/*.mk)))
 help:
 	@echo "make demo                  train a network in C on NumPy's memory"
 	@echo "make test                  run every suite; or one: $(SUITES:%=test-%)"
+	@echo "make test-all              the same, then the prebuilt files on every PyTorch, conda and Arm64"
 	@echo "make lint                  run the linters and check the generated files"
 	@echo "make bench                 time tensorx beside its peers"
 	@echo "make generate              rewrite the generated files"
 	@echo "make install PREFIX=DIR    install the library, headers and package files"
 	@echo "make uninstall PREFIX=DIR  remove them; both honour DESTDIR"
-	@echo "make wheel                 build the sdist and the wheel into dist/"
+	@echo "make dist                  build the portable wheel and tarball, for every PyTorch, into dist/"
+	@echo "make wheel                 build the sdist, and a wheel for this machine, into dist/"
 	@echo "make abi                   add what is new to the baselines in abi/"
 
-# With the environments first, the backends take their headers from them and download nothing.
-test: venv other-venvs $(SUITES:%=test-%)
-lint: $(LINTS:%=lint-%)
+test:
+	@$(call in_parallel,$(SUITES:%=test-%))
+lint:
+	@$(call in_parallel,$(LINTS:%=lint-%))
 bench: $(BENCHES:%=bench-%)
 
 generate: tools
 	cargo xtask generate
 
-STAGED_VERSIONS = $(TORCH_VERSIONS)
-stage: venv
+# The demo needs one PyTorch. With the environments first, the backends take their headers from them.
+STAGED_VERSIONS := $(if $(filter-out demo,$(MAKECMDGOALS)),$(TORCH_VERSIONS),$(TORCH))
+stage: venv $(if $(word 2,$(STAGED_VERSIONS)),other-venvs)
 	TENSORX_TORCH_VERSIONS="$${TENSORX_TORCH_VERSIONS-$(STAGED_VERSIONS)}" \
 		TENSORX_LIBTORCH="$(LIBTORCH)" cargo xtask install "$(STAGE)"
 

@@ -50,13 +50,17 @@ def test_built_with_pkg_config_it_passes_and_prints_nothing(tmp_path, name):
 def test_the_library_alone_exchanges_and_leaks_nothing(cmake_build, tmp_path):
     shutil.copy(LIBRARY, tmp_path / "libtensorx.so.1")
     alone = {"LD_LIBRARY_PATH": str(tmp_path), "TENSORX_LIBTORCH": str(tmp_path)}
-    valgrind = [shutil.which("valgrind") or pytest.fail("install the package valgrind"), "-q"]
+    environment = Path(os.environ["TENSORX_VALGRIND"])
+    valgrind = [environment / "bin/valgrind", "-q"]
+    # Valgrind needs the dynamic loader's symbols, which distributions strip. This one has them.
+    (loader,) = environment.glob("*/sysroot/lib64/ld-linux-x86-64.so.2")
+    program = [loader, "--library-path", f"{tmp_path}:{loader.parent}", cmake_build / "core"]
     checks = [
         "--error-exitcode=1",
         "--leak-check=full",
         "--errors-for-leak-kinds=definite,indirect",
     ]
-    output(*valgrind, *checks, "--show-possibly-lost=no", cmake_build / "core", env=alone)
+    output(*valgrind, *checks, "--show-possibly-lost=no", *program, env=alone)
 
 
 def test_the_library_needs_only_the_c_runtime():

@@ -7,10 +7,10 @@ BENCHES += builder
 # The crates that hold a Python module need an interpreter to link, and have suites of their own.
 RUST_TESTED := --workspace --exclude tensorx-torch --exclude tensorx-python
 C_SOURCES = $(shell git ls-files '*.c' '*.h' '*.cpp' '*.hpp' | grep -v -e generated -e '^include/')
+VALGRIND := $(TENSORX_CACHE)/valgrind
 
-.PHONY: demo format test-rust test-c lint-generated lint-rust lint-ruff lint-clang-format bench-builder
+.PHONY: demo format valgrind test-rust test-c lint-generated lint-rust lint-ruff lint-clang-format bench-builder
 
-demo: STAGED_VERSIONS = $(TORCH)
 demo: stage
 	$(IN_ENV) python examples/digits/demo.py
 
@@ -19,8 +19,11 @@ test-rust: stage
 		DLPACK_INCLUDE_DIR="$(SITE_PACKAGES)tvm_ffi/include" \
 		cargo test $(RUST_TESTED) --all-features
 
-test-c: stage
-	$(FOR_RUST) $(PYTEST) c-tests examples/digits examples/pyo3-extension
+valgrind:
+	@scripts/make-conda "$(VALGRIND)" valgrind sysroot_linux-64=2.39
+
+test-c: stage valgrind
+	TENSORX_VALGRIND="$(VALGRIND)" $(FOR_RUST) $(PYTEST) c-tests examples/digits examples/pyo3-extension
 
 lint-generated: tools
 	cargo xtask generate --check

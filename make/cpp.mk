@@ -3,9 +3,10 @@
 SUITES += cpp
 LINTS += cpp
 
-# Debian's Kokkos, which is built for the host, for a compile without CMake.
-KOKKOS_CXXFLAGS ?= -isystem /usr/include/trilinos
-KOKKOS_LIBS ?= -ltrilinos_kokkoscore
+KOKKOS := $(TENSORX_CACHE)/kokkos
+# For a compile without CMake.
+KOKKOS_CXXFLAGS ?= -isystem '$(KOKKOS)/include'
+KOKKOS_LIBS ?= '-L$(KOKKOS)/lib' '-Wl,-rpath,$(KOKKOS)/lib' -lkokkoscore
 
 CPP_BUILD := $(TARGET)/cpp
 CPP_LINTED := bindings/cpp/tests/every_header.cpp $(wildcard examples/cpp/*.cpp)
@@ -13,12 +14,12 @@ PYTHON_HEADERS = $(shell "$(VENV)/bin/python" -c 'import sysconfig; print(syscon
 
 .PHONY: kokkos cpp-project test-cpp lint-cpp
 
-kokkos:
-	@bindings/cpp/tests/ensure-kokkos $(KOKKOS_CXXFLAGS)
+kokkos: venv
+	@$(IN_ENV) scripts/make-kokkos "$(KOKKOS)"
 
 cpp-project: stage kokkos
 	$(IN_ENV) cmake -S bindings/cpp/tests -B "$(CPP_BUILD)" -G Ninja --log-level=WARNING \
-		-DCMAKE_PREFIX_PATH="$(STAGE);$(SITE_PACKAGES)" -DPython_EXECUTABLE="$(VENV)/bin/python"
+		-DCMAKE_PREFIX_PATH="$(STAGE);$(KOKKOS);$(SITE_PACKAGES)" -DPython_EXECUTABLE="$(VENV)/bin/python"
 
 test-cpp: cpp-project probe-program sanitized
 	$(IN_ENV) cmake --build "$(CPP_BUILD)" --parallel $$(nproc)

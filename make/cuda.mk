@@ -14,4 +14,4 @@ test-gpu: gpu-bundle
 
 test-cuda: gpu-bundle other-venvs
 	PYTHONPATH="$(PYTHON_STAGE)" TENSORX_GPU_BUNDLE="$(GPU_BUNDLE).tar.gz" \
-		TENSORX_PYTHON_2_11="$(call venv_of,2.11.0)/bin/python" $(PYTEST) tests/cuda
+		TENSORX_OLDEST_PYTHON="$(call venv_of,$(OLDEST_TORCH))/bin/python" $(PYTEST) tests/cuda

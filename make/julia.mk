@@ -18,7 +18,7 @@ JULIA_ENV = JULIA="$(JULIA)" JULIA_DEPOT_PATH="$(TARGET)/julia-depot:" \
 
 julia:
 ifeq ($(origin JULIA),file)
-	@bindings/julia/install-julia "$(JULIA_FOLDER)" $(JULIA_VERSION)
+	@scripts/make-conda "$(JULIA_FOLDER)" julia=$(JULIA_VERSION)
 endif
 
 # Optimized, which is a form that the unoptimized test processes can use too.

@@ -12,7 +12,10 @@ PROBE_FOLDER = $(call compiled_by,tests/models/export_probe.py)
 PROBE_PROGRAM = $(PROBE_FOLDER)/probe.pt2
 MINILM_FOLDER = $(call compiled_by,examples/embeddings/export.py)
 
-MODELS_ENV = HF_HUB_CACHE="$${HF_HUB_CACHE:-$(TENSORX_CACHE)/huggingface}" \
+MPI := $(TENSORX_CACHE)/openmpi
+
+MODELS_ENV = TENSORX_MPI="$(MPI)" OMPI_CC="$(CC)" \
+	HF_HUB_CACHE="$${HF_HUB_CACHE:-$(TENSORX_CACHE)/huggingface}" \
 	PYTHONPATH="$(TARGET)/python"
 
 # Runs script $(1) to fill folder $(2), which appears only when it is whole.
@@ -29,8 +32,7 @@ minilm-program: venv
 	@$(call compile_once,examples/embeddings/export.py,$(MINILM_FOLDER))
 
 mpi-tools:
-	@command -v mpicc mpirun >/dev/null && mpicc --showme:version >/dev/null 2>&1 || \
-		{ echo "tensorx needs Open MPI: install the packages openmpi-bin and libopenmpi-dev" >&2; exit 1; }
+	@scripts/make-conda "$(MPI)" openmpi=5.0
 
 test-models: mpi-tools python-stage probe-program minilm-program
 	TENSORX_PROBE_FOLDER="$(PROBE_FOLDER)" TENSORX_MINILM_FOLDER="$(MINILM_FOLDER)" \

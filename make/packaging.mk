@@ -18,21 +18,17 @@ test-abi: stage
 	$(BASELINE)
 	$(PYTEST) abi
 
-# The oldest Python that the wheel claims: the machine's own, or else conda-forge's.
+# The oldest Python that the wheel claims.
 oldest-python:
-	@[ -x "$(OLDEST_PYTHON)/bin/python" ] || \
-		python3.10 -m venv --without-pip "$(OLDEST_PYTHON)" 2>/dev/null || \
-		micromamba create --quiet --yes --prefix "$(OLDEST_PYTHON)" --channel conda-forge python=3.10 || \
-		{ echo "tensorx's tests need Python 3.10: install python3.10, or micromamba" >&2; exit 1; }
+	@scripts/make-conda "$(OLDEST_PYTHON)" python=3.10
 
 test-install: python-stage other-venvs oldest-python
 	CARGO_TARGET_DIR="$(TARGET)" $(PYTEST) tests/install
 
-# The module that was built once, on each PyTorch but the first.
+# The module that was built once, on the oldest PyTorch.
 test-other-torch: python-stage other-venvs
-	$(foreach version,$(filter-out $(TORCH),$(TORCH_VERSIONS)), \
-		PYTHONPATH="$(PYTHON_STAGE)" "$(call venv_of,$(version))/bin/python" \
-		-m pytest tests/operators/test_typed.py;)
+	PYTHONPATH="$(PYTHON_STAGE)" "$(call venv_of,$(OLDEST_TORCH))/bin/python" \
+		-m pytest tests/operators/test_typed.py tests/versions
 
 lint-packaging: venv
 	$(IN_ENV) mypy --strict scripts/wheel_build.py \

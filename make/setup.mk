@@ -1,4 +1,4 @@
-# What the other targets need first. All of it is kept in $(TENSORX_CACHE).
+# What the other targets need first. All of it is kept in $(TENSORX_CACHE), and none needs root.
 
 ALL_TORCH_VERSIONS := $(shell grep -o '^[0-9][0-9.]*' torch-versions.txt)
 TORCH := $(firstword $(ALL_TORCH_VERSIONS))
@@ -21,7 +21,9 @@ IN_ENV = PATH="$(VENV)/bin:$$PATH" TENSORX_PREFIX="$(STAGE)" PKG_CONFIG_PATH="$(
 FOR_RUST = TENSORX_LIBTORCH="$(LIBTORCH)" TENSORX_BACKEND_DIR="$(STAGE)/lib"
 PYTEST = $(IN_ENV) python -m pytest
 
-.PHONY: tools venv other-venvs
+OTHER_VENVS := $(addprefix venv-,$(filter-out $(TORCH),$(ALL_TORCH_VERSIONS)))
+
+.PHONY: tools venv other-venvs all-venvs $(OTHER_VENVS)
 
 tools:
 	@scripts/check-tools
@@ -29,6 +31,9 @@ tools:
 venv: tools
 	@scripts/make-venv "$(VENV)" torch==$(TORCH) $(patsubst %,-r %,$(wildcard requirements/*.txt))
 
-other-venvs: tools
-	@$(foreach version,$(filter-out $(TORCH),$(TORCH_VERSIONS)), \
-		scripts/make-venv "$(call venv_of,$(version))" torch==$(version) numpy pytest;)
+$(OTHER_VENVS): venv-%: tools
+	@scripts/make-venv "$(call venv_of,$*)" torch==$* numpy pytest setuptools \
+		--excludes requirements/excluded.in
+
+other-venvs: venv-$(OLDEST_TORCH)
+all-venvs: venv $(OTHER_VENVS)

@@ -18,7 +18,9 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 SOURCES = HERE / "simulator"
 OUTPUT = HERE.parents[1] / "target" / "cuda-simulator"
-LIBRARIES = {"driver": "libcuda.so.1", "runtime": "libcudart.so.13", "nvml": "libnvidia-ml.so.1"}
+LIBRARIES = {"driver": "libcuda.so.1", "nvml": "libnvidia-ml.so.1"}
+# The wheels of PyTorch before 2.11 use CUDA 12.
+RUNTIMES = {12: "libcudart.so.12", 13: "libcudart.so.13"}
 FLAGS = "-std=c11 -D_GNU_SOURCE -O1 -g -Wall -Wextra -Wpedantic -Werror -fPIC -shared -pthread"
 
 # The log's names for the default streams.
@@ -30,15 +32,18 @@ STUB_LIBRARY = 34
 SYSTEM_DRIVER_MISMATCH = 803
 
 
-def _compile(part: str, folder: Path) -> None:
-    library = folder / part / LIBRARIES[part]
+def _compile(part: str, name: str, folder: Path) -> None:
+    library = folder / part / name
     library.parent.mkdir(parents=True, exist_ok=True)
     command = [*shlex.split(os.environ.get("CC", "cc")), *FLAGS.split(), "-o", str(library)]
     command += map(str, sorted((SOURCES / part).glob("*.c")))
     command += [f"-Wl,-soname,{library.name},-z,defs,-z,nodelete"]
     if part == "runtime":
         command += [str(folder / "driver" / LIBRARIES["driver"]), "-ldl"]
-        command += [f"-Wl,--version-script={SOURCES / part / 'exports.map'}"]
+        # libtorch asks for each symbol at a version that is the library's name.
+        exports = folder / "exports.map"
+        exports.write_text(f"{name} {{ global: cuda*; __cuda*; local: *; }};")
+        command += [f"-Wl,--version-script={exports}", f"-DRUNTIME_MAJOR={name.split('.')[-1]}"]
         command += ["-Wl,-rpath,$ORIGIN/../driver"]
     subprocess.run(command, check=True)
 
@@ -53,8 +58,10 @@ def build() -> Path:
     with open(OUTPUT / "lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not (folder / "complete").exists():
-            for part in LIBRARIES:
-                _compile(part, folder)
+            for part, name in LIBRARIES.items():
+                _compile(part, name, folder)
+            for name in RUNTIMES.values():
+                _compile("runtime", name, folder)
             (folder / "complete").touch()
     return folder
 
@@ -63,6 +70,7 @@ def environment(
     log: Path | None = None,
     *,
     runtime: bool = True,
+    runtime_major: int = 13,
     nvml: bool = True,
     driver_version: int | None = None,
     init_error: int | None = None,
@@ -88,7 +96,7 @@ def environment(
         prepend("LD_LIBRARY_PATH", folder / "nvml")
     if runtime:
         # libtorch's RPATH names NVIDIA's runtime and outranks LD_LIBRARY_PATH.
-        prepend("LD_PRELOAD", folder / "runtime" / LIBRARIES["runtime"])
+        prepend("LD_PRELOAD", folder / "runtime" / RUNTIMES[runtime_major])
     settings = {
         "LOG": log,
         "DRIVER_VERSION": driver_version,

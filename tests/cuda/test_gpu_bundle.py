@@ -10,7 +10,7 @@ import pytest
 import simulation
 
 ARCHIVE = Path(os.environ["TENSORX_GPU_BUNDLE"])
-PYTHON_2_11 = os.environ["TENSORX_PYTHON_2_11"]
+OLDEST_PYTHON = os.environ["TENSORX_OLDEST_PYTHON"]
 
 
 @pytest.fixture(scope="module")
@@ -32,16 +32,18 @@ def test_it_is_under_50_mib():
     assert ARCHIVE.stat().st_size < 50 << 20
 
 
-def test_on_pytorch_2_11_it_checks_the_host_and_says_that_it_found_no_gpu(script):
-    output = run([PYTHON_2_11, script], {"PATH": "", "CUDA_VISIBLE_DEVICES": ""})
-    assert "PyTorch 2.11." in output
+def test_on_the_oldest_pytorch_it_checks_the_host_and_says_that_it_found_no_gpu(script):
+    output = run([OLDEST_PYTHON, script], {"PATH": "", "CUDA_VISIBLE_DEVICES": ""})
+    assert "PyTorch 2.7." in output
     assert "Found no GPU, so only the host's checks ran: 5 checks passed" in output
     assert set(re.findall(r"skipped '(.*)'", output)) == {"no GPU"}
 
 
-@pytest.mark.parametrize("python", [sys.executable, PYTHON_2_11], ids=["newest", "2.11"])
-def test_on_the_simulator_every_check_passes_that_needs_no_kernel(script, python):
-    simulated = simulation.environment()
+@pytest.mark.parametrize(
+    ("python", "cuda"), [(sys.executable, 13), (OLDEST_PYTHON, 12)], ids=["newest", "oldest"]
+)
+def test_on_the_simulator_every_check_passes_that_needs_no_kernel(script, python, cuda):
+    simulated = simulation.environment(runtime_major=cuda)
     kept = {name: simulated[name] for name in ["LD_LIBRARY_PATH", "LD_PRELOAD"]}
     output = run([python, script], kept)
     assert "The GPU is SIMULATED" in output

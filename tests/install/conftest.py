@@ -4,7 +4,7 @@ import shutil
 import sys
 
 import pytest
-from user_machine import CHECKOUT, TARGET, TORCH_VERSIONS, Environment, make, run
+from user_machine import CHECKOUT, NEWEST, TARGET, TORCH_VERSIONS, Environment, make, run
 
 
 @pytest.fixture(scope="session")
@@ -37,7 +37,9 @@ def environments(wheel, tmp_path_factory):
     made = {}
     for version in TORCH_VERSIONS:
         made[version] = Environment(tmp_path_factory.mktemp("venv") / f"torch {version}")
-        made[version].add_torch(version).pip("install", "--no-index", f"{wheel}[torch]")
+        # Only the newest has all that PyTorch asks for: see requirements/excluded.in.
+        extra = "[torch]" if version == NEWEST else ""
+        made[version].add_torch(version).pip("install", "--no-index", f"{wheel}{extra}")
     return made
 
 

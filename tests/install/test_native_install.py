@@ -8,6 +8,8 @@ import pytest
 from user_machine import (
     CHECKOUT,
     GRADIENT,
+    NEWEST,
+    OLDEST,
     TORCH_VERSIONS,
     Environment,
     attempt,
@@ -18,12 +20,10 @@ from user_machine import (
     files_below,
     libtorch,
     make,
-    minor,
     run,
     run_bare,
 )
 
-NEWEST, OLDEST = TORCH_VERSIONS[0], TORCH_VERSIONS[-1]
 RECORD = "lib/tensorx/libtorch-path"
 (RELEASE,) = re.findall(r'(?m)^version = "(.*)"', (CHECKOUT / "Cargo.toml").read_text())
 TX_ERR_NO_BACKEND = 7
@@ -53,7 +53,8 @@ def test_one_binary_runs_on_each_pytorch(program, moved, version):
     assert f"PyTorch {version}\n" in report
     assert "in TENSORX_LIBTORCH: found\n" in report
     assert f"backend: {moved}/lib/{backend_name(version)}\n" in report
-    assert "operators: available\nCUDA: " in report
+    assert re.search(r"conformance: all \d\d+ assumptions about libtorch hold\n", report)
+    assert "operators: available\n" in report
 
 
 @pytest.mark.parametrize(
@@ -134,25 +135,22 @@ def test_a_reinstall_leaves_nothing_stale_and_uninstall_nothing_but_others_files
     assert f"there is no install in {prefix}" in again.stderr
 
 
-def test_a_version_with_no_backend_is_an_error_that_its_command_mends(moved, tmp_path):
+def test_a_checkout_builds_the_backend_for_a_version(moved, tmp_path):
     prefix = shutil.copytree(moved, tmp_path / "prefix", symlinks=True)
     backend = prefix / "lib" / backend_name(OLDEST)
     backend.unlink()
     program = build_with_pkg_config(prefix, tmp_path / "gradient")
-    failed = attempt(program, base={}, TENSORX_LIBTORCH=libtorch(OLDEST))
-    assert failed.returncode == TX_ERR_NO_BACKEND
-    assert f"no backend for PyTorch {minor(OLDEST)} " in failed.stderr
-    assert re.search(rf"there are backends for [\d., ]*{minor(NEWEST)}", failed.stderr)
-    assert failed.stderr.partition(": ")[2] in run_bare(
-        program, "doctor", TENSORX_LIBTORCH=libtorch(OLDEST)
-    )
+    command = ["cargo", "xtask", "backend", OLDEST, "--into", prefix / "lib"]
+    assert run(*command, cwd=CHECKOUT) == f"{backend}\n"
+    assert run_bare(program, TENSORX_LIBTORCH=libtorch(OLDEST)) == GRADIENT
 
-    (advised,) = re.findall(r"`(cargo xtask backend .*) FOLDER`", failed.stderr)
-    from_own_headers = ["cargo", "xtask", "backend", libtorch(OLDEST), "--into"]
-    for command in [advised.split(), from_own_headers]:
-        assert run(*command, prefix / "lib", cwd=CHECKOUT) == f"{backend}\n"
-        assert run_bare(program, TENSORX_LIBTORCH=libtorch(OLDEST)) == GRADIENT
-        backend.unlink()
+
+def test_a_program_finds_the_pytorch_of_the_active_environment(staged, tmp_path):
+    program = build_with_pkg_config(staged / "opt/tensorx", tmp_path / "gradient")
+    environment = Environment(tmp_path / "venv").add_torch(OLDEST)
+    assert attempt(program, base={}).returncode == TX_ERR_NO_BACKEND
+    for variable in ["VIRTUAL_ENV", "CONDA_PREFIX"]:
+        assert run_bare(program, **{variable: environment.folder}) == GRADIENT
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,8 @@ from user_machine import (
     CACHE,
     CHECKOUT,
     GRADIENT,
+    NEWEST,
+    TARGET,
     TORCH_VERSIONS,
     Environment,
     attempt,
@@ -25,7 +27,6 @@ from user_machine import (
     run_bare,
 )
 
-NEWEST = TORCH_VERSIONS[0]
 OPERATOR = """
 import tensorx
 x = tensorx.arange(1, 4, 1).set_requires_grad(True)
@@ -62,7 +63,8 @@ def test_it_is_abi3_and_holds_the_whole_install_but_no_pytorch(wheel, tmp_path):
     }
     binaries = {name for name in names if (tmp_path / "tensorx" / name).read_bytes()[1:4] == b"ELF"}
     backends = {f"lib/{backend_name(version)}" for version in TORCH_VERSIONS}
-    assert binaries == {"_native.abi3.so", "lib/libtensorx.so.1", *backends}
+    builder = {"bin/tensorx-backend", "lib/tensorx/backend/bridge.o"}
+    assert binaries == {"_native.abi3.so", "lib/libtensorx.so.1", *builder, *backends}
     assert build_paths_in(tmp_path) == []
 
 
@@ -147,7 +149,7 @@ print(tensorx.live_tensor_count(), len(files))
     assert run_bare(environment.python, "-c", code, PYTHONPATH=tmp_path) == "1 1\n"
 
 
-@pytest.mark.parametrize("arguments", [[], ["nurse"], ["doctor", "--libs"]])
+@pytest.mark.parametrize("arguments", [[], ["nurse"], ["doctor", "--libs"], ["doctor", "folder"]])
 def test_the_command_explains_its_use(environment, arguments):
     done = attempt(environment.python, "-m", "tensorx", *arguments)
     assert done.returncode == 2
@@ -161,10 +163,14 @@ def test_the_sdist_builds_the_same_package(environment, tmp_path):
 
 
 def test_pip_installs_from_a_git_url(environment, repository, tmp_path):
-    assert_installs(f"git+{repository}", Environment(tmp_path / "venv"), like=environment)
+    # A clone's files are new to cargo, and optimizing them all again would take many minutes.
+    quick = {"OPT_LEVEL": "0", "LTO": "false", "CODEGEN_UNITS": "256"}
+    variables = {f"CARGO_PROFILE_RELEASE_{name}": value for name, value in quick.items()}
+    variables["CARGO_TARGET_DIR"] = TARGET / "install-tests/unoptimized"
+    assert_installs(f"git+{repository}", Environment(tmp_path / "venv"), environment, **variables)
 
 
-def assert_installs(source, new, like):
-    new.pip("install", "--no-cache-dir", source)
+def assert_installs(source, new, like, **variables):
+    new.pip("install", "--no-cache-dir", source, **variables)
     assert new.add_torch(NEWEST).evaluate(OPERATOR) == GRADIENT
     assert files_below(new.packages / "tensorx") == files_below(like.packages / "tensorx")

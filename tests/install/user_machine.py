@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import shutil
 import subprocess
 import sys
 import sysconfig
@@ -16,12 +17,14 @@ STRICT = ["-Wall", "-Wextra", "-Wpedantic", "-Werror"]
 GRADIENT = "2 4 6\n"
 
 _LINES = (CHECKOUT / "torch-versions.txt").read_text().splitlines()
-TORCH_VERSIONS = [line for line in _LINES if line and not line.startswith("#")]
+ALL_TORCH_VERSIONS = [line.split()[0] for line in _LINES if line[:1].isdigit()]
+NEWEST, OLDEST = TORCH_VERSIONS = [ALL_TORCH_VERSIONS[0], ALL_TORCH_VERSIONS[-1]]
 
 # Nothing that would tell a build or the loader where something is, or that an outer make passes on.
 _HINTS = ("LD_", "MAKE", "MFLAGS", "PKG_CONFIG_PATH", "PYTHONPATH", "VIRTUAL_ENV", "CONDA_PREFIX")
 _OUR_HINTS = ("TENSORX_LIB", "TENSORX_BACKEND", "TENSORX_PREFIX", "TENSORX_TORCH", "DESTDIR")
 BUILD_ENV = {k: v for k, v in os.environ.items() if not k.startswith(_HINTS + _OUR_HINTS)}
+BUILD_ENV["TENSORX_TORCH_VERSIONS"] = " ".join(TORCH_VERSIONS)
 
 
 def attempt(*command, cwd="/", base=BUILD_ENV, **variables):
@@ -58,6 +61,14 @@ def backend_name(version):
 
 def libtorch(version):
     (folder,) = CACHE.glob(f"venv-{version}/lib/python3*/site-packages/torch")
+    return folder
+
+
+def bare_path(folder):
+    """A PATH with the C and C++ compilers and what they run, and no Rust."""
+    folder.mkdir(exist_ok=True)
+    for tool in ["cc", "c++", "as", "ld"]:
+        (folder / tool).symlink_to(shutil.which(tool))
     return folder
 
 
@@ -100,8 +111,8 @@ class Environment:
         self.python = folder / "bin/python"
         (self.packages,) = folder.glob("lib/python3*/site-packages")
 
-    def pip(self, *arguments):
-        return run(sys.executable, "-m", "pip", "--python", self.python, *arguments)
+    def pip(self, *arguments, **variables):
+        return run(sys.executable, "-m", "pip", "--python", self.python, *arguments, **variables)
 
     def add_torch(self, version):
         """Links to the cache's PyTorch and what it depends on, in place of copying gigabytes."""

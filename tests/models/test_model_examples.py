@@ -4,6 +4,7 @@ import os
 import re
 import runpy
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,6 +13,8 @@ from export_probe import Probe
 from model_builds import EXAMPLES, build
 from PIL import Image
 from safetensors.torch import load_file, save_file
+
+MPI = Path(os.environ["TENSORX_MPI"], "bin")
 
 
 def run(*command, **options):
@@ -84,25 +87,17 @@ def test_a_c_program_runs_a_package_with_no_python(probe_folder, tmp_path):
 @pytest.fixture
 def mpirun():
     """Ranks talk through shared memory. CI may be root, and may have fewer cores than ranks."""
-    options = [
-        "--allow-run-as-root",
-        "--oversubscribe",
-        "--mca",
-        "pml",
-        "ob1",
-        "--mca",
-        "btl",
-        "self,vader",
-    ]
-    options += ["--mca", "btl_vader_single_copy_mechanism", "none", "--mca", "plm", "isolated"]
-    return lambda ranks, *command: run("mpirun", *options, "-n", str(ranks), *command)
+    options = ["--allow-run-as-root", "--oversubscribe", "--bind-to", "none"]
+    for setting in ["pml ob1", "btl self,sm", "smsc none", "plm_ssh_agent false"]:
+        options += ["--mca", *setting.split()]
+    return lambda ranks, *command: run(MPI / "mpirun", *options, "-n", str(ranks), *command)
 
 
 def test_two_mpi_ranks_reach_the_weights_of_one_process(mpirun, tmp_path):
     from digits_in_pytorch import Trainer
 
     script("mpi/prepare.py")["main"](tmp_path / "digits")
-    train = build("mpicc", ["mpi/train.c", "mpi/network.c"], tmp_path / "train")
+    train = build(MPI / "mpicc", ["mpi/train.c", "mpi/network.c"], tmp_path / "train")
     mpirun(1, train, tmp_path / "digits", tmp_path / "one")
     output = mpirun(2, train, tmp_path / "digits", tmp_path / "two")
     assert sorted(output.splitlines()) == [f"Rank {i} of 2 has 50.0% of the images" for i in (0, 1)]

@@ -4,20 +4,29 @@ import argparse
 import os
 import shlex
 import sys
+from typing import NoReturn
 
-from ._install import get_include
+from ._install import get_include, own_torch
 from ._native import __version__, ones
 from ._native.doctor import doctor
 
 
 def examine() -> int:
     """Prints the doctor's report, and gives the exit status."""
-    print(doctor())
+    report = doctor()
+    print(report)
     try:
         ones([1]).neg()
     except RuntimeError:
         return 1
-    return 0
+    return int("\nconformance: failed" in report)
+
+
+def build_backend(lib: str, libtorch: str | None) -> NoReturn:
+    """Becomes the install's `tensorx-backend`, for this Python's PyTorch unless one is named."""
+    command = os.path.join(os.path.dirname(os.path.realpath(lib)), "bin", "tensorx-backend")
+    folder = own_torch() if libtorch is None else libtorch
+    os.execv(command, [command] if folder is None else [command, folder])
 
 
 def main() -> int:
@@ -35,8 +44,14 @@ def main() -> int:
     parser.add_argument(
         "command",
         nargs="?",
-        choices=["doctor"],
-        help="report what was found and where; the status is 1 if operators cannot run",
+        choices=["doctor", "backend"],
+        help="doctor reports what was found and where, and its status is 1 if operators cannot run "
+        "or libtorch fails a check; backend builds the backend for a libtorch, with a C++ compiler",
+    )
+    parser.add_argument(
+        "libtorch",
+        nargs="?",
+        help="for backend, the folder that holds lib/libtorch_cpu.so; the default is this Python's",
     )
     parser.add_argument("--version", action="version", version=__version__)
     for option, (meaning, answer) in answers.items():
@@ -45,7 +60,11 @@ def main() -> int:
         )
     options = parser.parse_args()
     if bool(options.command) == bool(options.answers):
-        parser.error("give either `doctor` or some of the options")
+        parser.error("give either a command or some of the options")
+    if options.command == "backend":
+        build_backend(lib, options.libtorch)
+    if options.libtorch is not None:
+        parser.error("only `backend` takes a folder")
     if options.command:
         return examine()
     print(*options.answers)

@@ -11,8 +11,8 @@ def get_include() -> str:
     return os.path.join(os.path.dirname(os.path.abspath(__file__)), "include")
 
 
-def offer_torch() -> None:
-    """Has the library use the libtorch that `import torch` would: any other breaks that import."""
+def own_torch() -> str | None:
+    """The folder of the libtorch that `import torch` would load."""
     # What `importlib.util.find_spec` does, without the milliseconds that importing it takes.
     for finder in sys.meta_path:
         try:
@@ -22,6 +22,12 @@ def offer_torch() -> None:
         if spec is not None:
             for folder in spec.submodule_search_locations or ():
                 if os.path.isfile(os.path.join(folder, "lib", "libtorch_cpu.so")):
-                    _set_libtorch_dir(folder)
-                    break
-            return
+                    return folder
+            break
+    return None
+
+
+def offer_torch() -> None:
+    """Has the library use that libtorch: any other breaks `import torch`."""
+    if folder := own_torch():
+        _set_libtorch_dir(folder)

@@ -200,7 +200,21 @@ impl Compiler {
             "-nostdlib",
             "-Wl,--gc-sections,--strip-debug,-u,tensorx_backend",
         ]);
-        self.link_with(command.arg(archive).arg("-o").arg(object))
+        // Rust's standard library carries its bitcode too, which is twenty times the rest.
+        let scratch = TempDir::with_prefix("tensorx-")?;
+        let script = scratch.path().join("script");
+        fs::write(
+            &script,
+            "SECTIONS { /DISCARD/ : { *(.llvmbc) *(.llvmcmd) } }\n",
+        )?;
+        self.link_with(
+            command
+                .arg("-T")
+                .arg(script)
+                .arg(archive)
+                .arg("-o")
+                .arg(object),
+        )
     }
 
     /// Links the units' objects and the bridge into a backend.

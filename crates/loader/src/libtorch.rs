@@ -101,7 +101,12 @@ impl Libtorch {
         let path = folder.join("lib").join(NAME);
         if path.is_file() {
             library::check_whole(&path.with_file_name("libc10.so"))?;
-            let library = library::open(&path, RTLD_LAZY).map_err(|why| explain(why, &path))?;
+            // A library seeks its dependencies beside the name that it was opened by. In a tree of
+            // links they are beside the link; in conda's `torch` package, beside its target.
+            let real = path.canonicalize().unwrap_or(path.clone());
+            let library = library::open(&path, RTLD_LAZY)
+                .or_else(|_| library::open(&real, RTLD_LAZY))
+                .map_err(|why| explain(why, &real))?;
             Self::identify(library, path)
         } else if folder.join(NAME).is_file() {
             Err(format!(
@@ -209,9 +214,7 @@ fn unusable(place: Place, why: &str) -> String {
 /// Adds the cause and the way out to the system loader's reason for not opening `path`.
 fn explain(why: String, path: &Path) -> String {
     if why.contains("version `GLIBCXX_") || why.contains("version `CXXABI_") {
-        // conda's `torch` package links to the libraries of its environment.
-        let real = path.canonicalize().unwrap_or(path.into());
-        let own = Some(real.with_file_name("libstdc++.so.6")).filter(|file| file.exists());
+        let own = Some(path.with_file_name("libstdc++.so.6")).filter(|file| file.exists());
         let folder = own.as_deref().and_then(Path::parent);
         format!(
             "it needs a newer libstdc++ than the one that this process has loaded ({why}); start \

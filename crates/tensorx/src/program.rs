@@ -75,8 +75,14 @@ impl Program {
 fn load(path: &Path, model: Option<&str>, device: Device) -> Result<Loaded> {
     static LOAD: Site = Site::new("", "tensorx::load_program");
     let mut package = Package::open(path, model)?;
-    target::check(&package.metadata()?, device)?;
-    let signature = Signature::read(&package.wrapper_source()?)?;
+    let source = package.wrapper_source()?;
+    target::check(&package.metadata()?, &source, device)?;
+    let signature = Signature::read(&source)?;
+    if device != Device::CPU && !signature.states_devices {
+        crate::warning::warn(
+            "this PyTorch's packages do not say which device each input is on, so all are taken to be on the GPU; a model that takes one on the CPU must be exported with a later version",
+        );
+    }
     if signature.lacks_weights && !package.has_weights_file() {
         fail!(
             Unsupported,

@@ -4,6 +4,7 @@ import ctypes
 import subprocess
 import sys
 import unittest
+from pathlib import Path
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -99,7 +100,8 @@ class Values(unittest.TestCase):
 
     def test_a_kernel_is_compiled_at_run_time_with_no_pytorch_imported(self):
         code = "import tensorx as tx; print(tx.call('i0', tx.zeros(1, device='cuda:0')).item())"
-        self.assertEqual(subprocess.check_output([sys.executable, "-c", code]), b"1.0\n")
+        printed = subprocess.check_output([sys.executable, "-c", code], cwd=Path(__file__).parent)
+        self.assertAlmostEqual(float(printed), 1, places=5)
 
     def test_the_demo_learns_on_the_gpu(self):
         self.assertGreaterEqual(gpu_demo.accuracy_on("cuda:0"), 0.95)

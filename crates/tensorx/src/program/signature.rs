@@ -19,6 +19,8 @@ pub(super) struct Signature {
     pub output_count: usize,
     /// Whether it has weights that its library does not hold.
     pub lacks_weights: bool,
+    /// Whether it tells which inputs a model on a GPU takes on the CPU.
+    pub states_devices: bool,
 }
 
 #[derive(Debug)]
@@ -52,8 +54,19 @@ fn items(list: &str) -> impl Iterator<Item = &str> {
     items.filter(|item| !item.is_empty())
 }
 
+/// For each input, the source of its checks, from its name on. PyTorch 2.7 has them all in one
+/// function, and later versions have a function for each input.
+fn checks_of_each_input(source: &str) -> impl Iterator<Item = &str> {
+    let is_check = |function: &&str| {
+        function.starts_with("check_input_") || function.starts_with("__check_inputs_outputs(")
+    };
+    let functions = source.split("static void ").skip(1).filter(is_check);
+    let bodies = functions.filter_map(|function| Some(function.split_once("\n}")?.0));
+    bodies.flat_map(|body| body.split(" ConstantHandle ").skip(1))
+}
+
 impl Input {
-    /// Reads the body of one `check_input_N`.
+    /// Reads the checks of one input.
     fn read(checks: &str) -> Option<Self> {
         let mut input = Self {
             dtype: between(checks, "= aoti_torch_dtype_", "(")?.parse().ok()?,
@@ -129,15 +142,15 @@ impl Signature {
         let header: Vec<_> = items(between(source, ": AOTInductorModelBase(", ") {")?).collect();
         let count = |index: usize| header.get(index)?.parse::<usize>().ok();
         let (mut inputs, mut names) = (Vec::new(), HashMap::new());
-        for checks in source.split("static void check_input_").skip(1) {
-            let checks = checks.split_once("\n}")?.0;
-            names.insert(between(checks, "ConstantHandle ", " =")?, inputs.len());
+        for checks in checks_of_each_input(source) {
+            names.insert(checks.split_once(" =")?.0, inputs.len());
             inputs.push(Input::read(checks)?);
         }
         let mut signature = Self {
             inputs,
             output_count: count(1)?,
             lacks_weights: count(2)? > 0 && header.last() == Some(&"false"),
+            states_devices: source.contains("_expected_device_type"),
         };
         signature.relate_dims(source.split_once("::run_impl(")?.1, &names)?;
         (signature.inputs.len() == count(0)?).then_some(signature)

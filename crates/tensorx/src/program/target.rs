@@ -7,10 +7,15 @@ use serde_json::Value;
 use tensorx_dlpack::DLDeviceType;
 
 use crate::error::fail;
-use crate::safetensors::source::quoted;
+use crate::safetensors::source::{io_error, quoted};
 use crate::{Device, Result};
 
-pub(super) fn check(metadata: &BTreeMap<String, Value>, device: Device) -> Result<()> {
+/// `source` is that of the package's wrapper.
+pub(super) fn check(
+    metadata: &BTreeMap<String, Value>,
+    source: &str,
+    device: Device,
+) -> Result<()> {
     let noted = |key: &str| metadata.get(key).and_then(Value::as_str);
     let wanted = match device.device_type {
         DLDeviceType::CUDA => "cuda",
@@ -35,8 +40,14 @@ pub(super) fn check(metadata: &BTreeMap<String, Value>, device: Device) -> Resul
             );
         }
     }
-    let instructions = noted("AOTI_CPU_ISA").filter(|_| device == Device::CPU);
-    if let Some(missing) = instructions.and_then(missing_instructions) {
+    if device != Device::CPU {
+        return Ok(());
+    }
+    let instructions: Vec<&str> = match noted("AOTI_CPU_ISA") {
+        Some(sets) => sets.split(' ').collect(),
+        None => asked_of_the_compiler(source)?,
+    };
+    if let Some(missing) = first_missing(&instructions)? {
         fail!(
             Unsupported,
             "it was built for a CPU with {}, which this one lacks; export it again on a machine like this one",
@@ -46,14 +57,40 @@ pub(super) fn check(metadata: &BTreeMap<String, Value>, device: Device) -> Resul
     Ok(())
 }
 
-/// The first of the compiler's x86 instruction sets that Linux does not list for this CPU.
-fn missing_instructions(sets: &str) -> Option<&str> {
-    let cpus = std::fs::read_to_string("/proc/cpuinfo").ok()?;
-    let flags = cpus.lines().find(|line| line.starts_with("flags"))?;
-    let has = |set: &str| {
-        let flag = if set == "AVX512" { "avx512f" } else { set };
-        flags.split(' ').any(|own| own.eq_ignore_ascii_case(flag))
+/// Before PyTorch 2.10 a package does not name its vector instructions, but its source ends with
+/// the command that compiled it, which has flags such as `-mavx512f` or `-march=armv8-a+sve`.
+fn asked_of_the_compiler(source: &str) -> Result<Vec<&str>> {
+    let command = source.rsplit_once("\n// Compile cmd\n");
+    let Some(command) = command.and_then(|(_, rest)| rest.lines().next()) else {
+        fail!(
+            Unsupported,
+            "it does not say which vector instructions it uses, so it was edited or built for another PyTorch; export it again"
+        );
     };
-    sets.split(' ')
-        .find(|set| (set.starts_with("AVX") || set.starts_with("AMX")) && !has(set))
+    let flags = command
+        .split(' ')
+        .filter_map(|word| word.strip_prefix("-m"));
+    Ok(flags.flat_map(|flag| flag.split('+')).collect())
+}
+
+/// The first of these that is a set of vector instructions, and that Linux does not list for this
+/// CPU. PyTorch, the compiler and Linux each spell them in their own way.
+fn first_missing<'a>(sets: &[&'a str]) -> Result<Option<&'a str>> {
+    let plain = |name: &str| name.to_lowercase().replace(['_', '-'], "");
+    let cpus = std::fs::read_to_string("/proc/cpuinfo");
+    let cpus = cpus.map_err(|error| io_error(error).about("/proc/cpuinfo"))?;
+    let is_list = |line: &&str| line.starts_with("flags") || line.starts_with("Features");
+    let list = cpus.lines().find(is_list).unwrap_or_default();
+    let own: Vec<String> = list.split(' ').map(plain).collect();
+    let is_missing = |set: &&str| {
+        let set = match plain(set) {
+            set if set == "avx512" => "avx512f".into(),
+            set => set,
+        };
+        ["avx", "amx", "sve"]
+            .iter()
+            .any(|family| set.starts_with(family))
+            && !own.contains(&set)
+    };
+    Ok(sets.iter().copied().find(is_missing))
 }

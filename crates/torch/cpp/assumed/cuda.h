@@ -1,6 +1,7 @@
 // libtorch's CUDA allocator and streams, as far as each version offers them without CUDA's headers.
 #pragma once
 
+#include <ATen/detail/CUDAHooksInterface.h>
 #include <c10/core/CachingDeviceAllocator.h>
 #include <c10/core/Stream.h>
 #include <dlfcn.h>
@@ -12,14 +13,31 @@ namespace tensorx {
 #if TENSORX_SINCE(9)
 inline c10::DeviceAllocator& cuda_allocator() { return *c10::getDeviceAllocator(c10::kCUDA); }
 #else
-// There is never an object of this type. It lets the callers compile on every version.
-struct CudaAllocator {
+// The virtual functions of `c10::cuda::CUDACachingAllocator::CUDAAllocator` in 2.7 and 2.8, in
+// their order. Its own header needs CUDA's. The numbered ones only hold a place.
+struct CudaAllocator : c10::Allocator {
+  virtual void unused_1() = 0;
+  virtual void unused_2() = 0;
+  virtual void unused_3() = 0;
+  virtual void unused_4() = 0;
+  virtual void unused_5() = 0;
+  virtual void unused_6() = 0;
+  virtual void unused_7() = 0;
+  // 2.7 has no parameter, and takes no notice of the two registers.
+  virtual void emptyCache(std::pair<uint64_t, uint64_t> pool = {0, 0}) = 0;
+  virtual void unused_9() = 0;
+  virtual void unused_10() = 0;
+  virtual void unused_11() = 0;
+  virtual void unused_12() = 0;
+  virtual void unused_13() = 0;
   virtual c10::CachingDeviceAllocator::DeviceStats getDeviceStats(c10::DeviceIndex) = 0;
+  virtual void unused_15() = 0;
   virtual void resetPeakStats(c10::DeviceIndex) = 0;
-  virtual void emptyCache() = 0;
 };
 
-inline CudaAllocator& cuda_allocator() { throw lacks("reaching libtorch's CUDA allocator", 9); }
+inline CudaAllocator& cuda_allocator() {
+  return static_cast<CudaAllocator&>(*at::detail::getCUDAHooks().getCUDADeviceAllocator());
+}
 #endif
 
 #if TENSORX_SINCE(11)

@@ -4,9 +4,9 @@
 
 #include "internal.h"
 
-enum { RUNTIME_VERSION = 13000 };
+enum { RUNTIME_VERSION = RUNTIME_MAJOR * 1000, IS_12 = RUNTIME_MAJOR == 12 };
 
-/* CUDA 13's cudaDeviceProp, with the fields that stay zero left unnamed. */
+/* CUDA 12's or 13's cudaDeviceProp, with the fields that stay zero left unnamed. */
 struct properties {
   char name[256];
   unsigned char uuid[16];
@@ -17,15 +17,15 @@ struct properties {
   int maxThreadsPerBlock, maxThreadsDim[3], maxGridSize[3];
   size_t totalConstMem;
   int major, minor;
-  char unused_1[16];
+  char unused_1[IS_12 ? 20 : 16];
   int multiProcessorCount;
-  char unused_2[180];
+  char unused_2[IS_12 ? 192 : 180];
   int pciBusID;
-  char unused_3[32];
+  char unused_3[IS_12 ? 36 : 32];
   int maxThreadsPerMultiProcessor;
-  char unused_4[400];
+  char unused_4[IS_12 ? 404 : 400];
 };
-_Static_assert(sizeof(struct properties) == 1008, "the size of cudaDeviceProp");
+_Static_assert(sizeof(struct properties) == (IS_12 ? 1032 : 1008), "the size of cudaDeviceProp");
 
 cudaError_t start(void) {
   int version;
@@ -91,6 +91,11 @@ cudaError_t cudaGetDeviceProperties(struct properties *properties, int device) {
   snprintf(properties->name, sizeof properties->name, "%s", gpu.name);
   memcpy(properties->uuid, gpu.uuid, sizeof gpu.uuid);
   return CUDA_SUCCESS;
+}
+
+/* CUDA 12's name for it. */
+cudaError_t cudaGetDeviceProperties_v2(struct properties *properties, int device) {
+  return cudaGetDeviceProperties(properties, device);
 }
 
 cudaError_t cudaDeviceCanAccessPeer(int *can, int device, int peer) {

@@ -22,3 +22,9 @@ cudaError_t cudaGetDriverEntryPointByVersion(const char *name, CUresult (**funct
   if (status) *status = 0;
   return CUDA_SUCCESS;
 }
+
+/* CUDA 12's form. */
+cudaError_t cudaGetDriverEntryPoint(const char *name, CUresult (**function)(void),
+                                    unsigned long long flags, int *status) {
+  return cudaGetDriverEntryPointByVersion(name, function, 0, flags, status);
+}

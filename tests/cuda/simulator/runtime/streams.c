@@ -45,6 +45,11 @@ cudaError_t cudaStreamGetCaptureInfo(CUstream stream, int *status) {
   return cudaStreamIsCapturing(stream, status);
 }
 
+/* CUDA 12's name for it. */
+cudaError_t cudaStreamGetCaptureInfo_v2(CUstream stream, int *status) {
+  return cudaStreamGetCaptureInfo(stream, status);
+}
+
 cudaError_t cudaThreadExchangeStreamCaptureMode(int *mode) {
   static _Thread_local int current;
   int previous = current;

@@ -1,6 +1,8 @@
 //! The search for libtorch and a backend, each case in a process of its own.
 
+mod environments;
 mod scene;
+mod unusable;
 
 use std::path::{Path, PathBuf};
 use std::sync::Barrier;

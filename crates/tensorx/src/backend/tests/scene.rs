@@ -1,5 +1,6 @@
 //! A scratch folder with stand-in libraries, and a new process to search it: a process loads once.
 
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::{self, Command};
 use std::{env, fs, thread};
@@ -82,6 +83,10 @@ impl Scene {
 
     /// Compiles `source` into a library whose soname is its file's name.
     pub fn library(&self, path: &str, source: &str) -> PathBuf {
+        self.library_with(path, source, &[])
+    }
+
+    pub fn library_with(&self, path: &str, source: &str, flags: &[&OsStr]) -> PathBuf {
         let library = self.write(path, "");
         let soname = Path::new(path).file_name().unwrap().display();
         let status = Command::new("cc")
@@ -93,6 +98,7 @@ impl Scene {
                 "-o",
             ])
             .args([&library, &self.write("source.c", source)])
+            .args(flags)
             .status();
         assert!(status.unwrap().success());
         library
@@ -100,10 +106,21 @@ impl Scene {
 
     /// A libtorch in `folder` that says it is 9.7.3, and does nothing else.
     pub fn libtorch(&self, folder: &str) -> PathBuf {
-        self.library(
-            &format!("{folder}/lib/libtorch_cpu.so"),
-            "unsigned long long aoti_torch_abi_version(void) { return 0x090703ULL << 40; }",
-        )
+        self.libtorch_with(folder, 0x09_07_03, "", &[])
+    }
+
+    /// The same with another version, `more` source, and more arguments for the compiler.
+    pub fn libtorch_with(
+        &self,
+        folder: &str,
+        version: u32,
+        more: &str,
+        flags: &[&OsStr],
+    ) -> PathBuf {
+        let source = format!(
+            "unsigned long long aoti_torch_abi_version(void) {{ return {version}ULL << 40; }}\n{more}"
+        );
+        self.library_with(&format!("{folder}/lib/libtorch_cpu.so"), &source, flags)
     }
 
     /// A backend for that libtorch, of an interface that this release does not have.

@@ -1,0 +1,89 @@
+"""usage: make_dist.py PROCESSOR TOOLCHAIN
+
+What `make dist` runs: builds the tarball and the wheel with the conda-forge compilers in TOOLCHAIN,
+whose C library is glibc 2.28.
+"""
+
+import json
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+import tarfile
+import tempfile
+import tomllib
+from pathlib import Path
+
+import old_libstdcxx
+
+ROOT = Path(__file__).resolve().parents[2]
+DIST = ROOT / "dist"
+# The user's PyTorch brings these, and the library loads them before a backend.
+LIBTORCH = ["libtorch_cpu.so", "libc10.so"]
+
+
+def settings(processor: str, toolchain: Path) -> dict[str, str]:
+    """The variables that make `cargo xtask install` build with the toolchain."""
+    triple = f"{processor}-unknown-linux-gnu"
+    tools = f"{toolchain}/bin/{processor}-conda-linux-gnu-"
+    folder = toolchain / "tensorx"
+    folder.mkdir(exist_ok=True)
+
+    text = json.dumps
+    config = folder / "cargo.toml"
+    config.write_text(
+        f"build.rustc = {text(f'{toolchain}/bin/rustc')}\n"
+        f"target.{triple}.linker = {text(tools + 'gcc')}\n"
+    )
+    return {
+        "TENSORX_DIST_TARGET": triple,
+        "TENSORX_DIST_CARGO_CONFIG": str(config),
+        "TENSORX_DIST_PLATFORM": f"manylinux_2_28_{processor}",
+        "CXX": tools + "g++",
+        "AR": tools + "ar",
+        "CXXFLAGS": "",
+        "LDFLAGS": shlex.join(old_libstdcxx.link_flags(tools, folder)),
+    }
+
+
+def anonymous(member: tarfile.TarInfo) -> tarfile.TarInfo:
+    return member.replace(uid=0, gid=0, uname="", gname="")
+
+
+def build_tarball(processor: str, scratch: Path) -> Path:
+    manifest = tomllib.loads((ROOT / "Cargo.toml").read_text())
+    name = f"tensorx-{manifest['workspace']['package']['version']}-linux-{processor}"
+    prefix = scratch / name
+    subprocess.run(["cargo", "xtask", "install", prefix, "--no-libtorch"], cwd=ROOT, check=True)
+    licences = prefix / "share/doc/tensorx"
+    licences.mkdir(parents=True)
+    for licence in ROOT.glob("LICENSE-*"):
+        shutil.copy(licence, licences)
+    tarball = scratch / f"{name}.tar.gz"
+    with tarfile.open(tarball, "w:gz") as archive:
+        archive.add(prefix, name, filter=anonymous)
+    return tarball
+
+
+def build_wheel(scratch: Path) -> Path:
+    python = [sys.executable, "-m"]
+    subprocess.run([*python, "build", "--wheel", "--no-isolation", "-o", scratch, ROOT], check=True)
+    (wheel,) = scratch.glob("*.whl")
+    # It fails if the wheel needs more of a system than its tag allows. Its own copy is not kept.
+    audit = ["repair", "--plat", os.environ["TENSORX_DIST_PLATFORM"], "--only-plat"]
+    audit += [f"--exclude={library}" for library in LIBTORCH]
+    subprocess.run([*python, "auditwheel", *audit, "-w", scratch / "audited", wheel], check=True)
+    return wheel
+
+
+def main(processor: str, toolchain: Path) -> None:
+    os.environ.update(settings(processor, toolchain))
+    DIST.mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory() as folder:
+        for file in [build_tarball(processor, Path(folder)), build_wheel(Path(folder))]:
+            print(shutil.move(file, DIST / file.name))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1], Path(sys.argv[2]))

@@ -1,0 +1,88 @@
+"""A package that this PyTorch compiled runs, and is checked, whatever that version puts in it."""
+
+import hashlib
+import os
+import re
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tensorx as tx
+import torch
+
+
+class Model(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.weight = torch.nn.Parameter(torch.arange(12.0).reshape(4, 3) / 10)
+
+    def forward(self, x, scale):
+        return torch.tanh(x @ self.weight) * scale.unsqueeze(1)
+
+
+def inputs(rows):
+    random = np.random.default_rng(rows)
+    return [random.standard_normal((rows, 4), np.float32), random.standard_normal(rows)]
+
+
+@pytest.fixture(scope="module")
+def package():
+    """It takes a minute to compile, so it is kept for this file, PyTorch and CPU."""
+    flags = re.search("(?m)^(flags|Features).*", Path("/proc/cpuinfo").read_text())[0]
+    digest = hashlib.sha256(Path(__file__).read_bytes() + flags.encode()).hexdigest()[:12]
+    path = Path(os.environ["TENSORX_CACHE"], f"programs/{torch.__version__}-{digest}.pt2")
+    if not path.exists():
+        path.parent.mkdir(exist_ok=True)
+        rows = {0: torch.export.Dim("rows", max=100)}
+        example = tuple(map(torch.from_numpy, inputs(5)))
+        exported = torch.export.export(Model(), example, dynamic_shapes=[rows, rows])
+        draft = path.with_suffix(f".{os.getpid()}.pt2")
+        torch._inductor.aoti_compile_and_package(exported, package_path=str(draft))
+        draft.rename(path)
+    return path
+
+
+@pytest.mark.parametrize("rows", [1, 7, 100])
+def test_it_gives_pytorchs_values(package, rows):
+    x, scale = inputs(rows)
+    (ours,) = tx.Program(package).run([np.asfortranarray(x), scale])
+    theirs = Model()(torch.from_numpy(x), torch.from_numpy(scale))
+    np.testing.assert_allclose(ours.tolist(), theirs.tolist(), atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("index", "array", "error", "cause"),
+    [
+        (0, np.ones((5, 4)), TypeError, "must be float32, not float64"),
+        (0, np.ones(4, np.float32), ValueError, "must have 2 dimensions"),
+        (0, np.ones((5, 3), np.float32), ValueError, "dim 1 must be 4"),
+        (0, np.ones((101, 4), np.float32), ValueError, "dim 0 must be at most 100"),
+        (1, np.ones(4), ValueError, "dim 0 must be 5, to match"),
+    ],
+)
+def test_a_wrong_input_is_refused(package, index, array, error, cause):
+    arrays = inputs(5)
+    arrays[index] = array
+    with pytest.raises(error, match=cause):
+        tx.Program(package).run(arrays)
+
+
+EDITS = {
+    "avx9000": {b'ISA": "': b'ISA": "avx9000 ', b" -fPIC ": b" -mavx9000 "},
+    "does not say which vector instructions": {b"AOTI_CPU_ISA": b"OTHER", b"// Compile cmd": b""},
+    "its inputs cannot be read": {b"void check_input_": b"", b"void __check_inputs": b""},
+}
+
+
+@pytest.mark.parametrize("cause", EDITS)
+def test_a_check_that_fails_or_cannot_be_made_refuses_it(package, tmp_path, cause):
+    with zipfile.ZipFile(package) as old, zipfile.ZipFile(tmp_path / "edited.pt2", "w") as new:
+        for name in old.namelist():
+            contents = old.read(name)
+            for text, replacement in EDITS[cause].items():
+                if name.endswith((".cpp", ".json")):
+                    contents = contents.replace(text, replacement)
+            new.writestr(name, contents)
+    with pytest.raises(NotImplementedError, match=cause):
+        tx.Program(tmp_path / "edited.pt2")
