@@ -201,11 +201,16 @@ impl Compiler {
             "-Wl,--gc-sections,--strip-debug,-u,tensorx_backend",
         ]);
         // Rust's standard library carries its bitcode too, which is twenty times the rest.
+        // Nothing refers to the unwind tables, and without them no exception could be caught.
         let scratch = TempDir::with_prefix("tensorx-")?;
         let script = scratch.path().join("script");
         fs::write(
             &script,
-            "SECTIONS { /DISCARD/ : { *(.llvmbc) *(.llvmcmd) } }\n",
+            "SECTIONS {
+  .eh_frame 0 : { KEEP(*(.eh_frame)) }
+  /DISCARD/ : { *(.llvmbc) *(.llvmcmd) }
+}
+",
         )?;
         self.link_with(
             command
