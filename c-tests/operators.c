@@ -114,7 +114,54 @@ static void a_generator_repeats_from_a_saved_state(void) {
   RELEASE(state, a, b);
 }
 
+static void an_optional_argument_is_a_pointer_and_a_choice_a_constant(void) {
+  tx_tensor *x = floats(FLOATS(1, 2, 3, -7), INTS(2, 2)), *all, *rows, *floors, *failed;
+  OK(tx_sum_full(x, NULL, 0, false, NULL, &all));
+  OK(tx_sum_full(x, INTS(1), false, &TX_FLOAT64, &rows));
+  OK(tx_div_full_scalar(x, tx_int(2), &(int64_t){TX_ROUNDING_FLOOR}, &floors));
+  CHECK(holds(all, FLOATS(-1)) && holds(rows, FLOATS(3, -4)) && holds(floors, FLOATS(0, 1, 1, -4)));
+  FAILS(tx_sum_full(x, NULL, 1, false, NULL, &failed), TX_ERR_INVALID_ARGUMENT, "`dim` is NULL");
+  FAILS(tx_fft_fft(x, NULL, -1, 3, &failed), TX_ERR_INVALID_ARGUMENT, "2 (ortho)");
+  RELEASE(x, all, rows, floors, failed);
+}
+
+static void a_kept_list_is_given_once(void) {
+  tx_tensor *x = floats(FLOATS(1, 2, 3), INTS(3)), *parts[3];
+  size_t count;
+  OK(tx_chunk(x, 2, 0, NULL, TX_KEEP_LIST, &count));
+  OK(tx_unbind(x, 0, NULL, TX_KEEP_LIST, &count));
+  CHECK(count == 3 && tx_live_tensor_count() == 4);
+  OK(tx_take_list(parts, 3, &count));
+  CHECK(count == 3 && holds(parts[2], FLOATS(3)));
+  release_all(parts, 3);
+  OK(tx_take_list(parts, 3, &count));
+  CHECK(count == 0);
+  OK(tx_unbind(x, 0, NULL, TX_KEEP_LIST, &count));
+  FAILS(tx_take_list(parts, 2, &count), TX_ERR_CAPACITY, "must hold 3");
+  tx_release(x);
+}
+
+static void indexing_reads_and_writes_as_in_numpy(void) {
+  tx_tensor *x = floats(FLOATS(0, 1, 2, 3, 4, 5), INTS(2, 3)), *tail, *mask, *failed;
+  const tx_subscript last_row[] = {{.kind = TX_SUBSCRIPT_AT, .start = -1},
+                                   {TX_SUBSCRIPT_SLICE, 1, INT64_MAX, 1, NULL}};
+  OK(tx_index(x, last_row, 2, &tail));
+  CHECK(holds(tail, FLOATS(4, 5)));
+  OK(tx_less_scalar(x, tx_int(2), &mask));
+  const tx_subscript small = {.kind = TX_SUBSCRIPT_TENSOR, .tensor = mask};
+  OK(tx_index_assign(x, &small, 1, tail));
+  OK(tx_index_assign_scalar(x, last_row, 2, tx_int(9)));
+  CHECK(holds(x, FLOATS(4, 5, 2, 3, 9, 9)) && holds(tail, FLOATS(9, 9)));
+  FAILS(tx_index(tail, last_row, 2, &failed), TX_ERR_INDEX, "too many");
+  FAILS(tx_index(x, &(tx_subscript){.kind = TX_SUBSCRIPT_TENSOR}, 1, &failed),
+        TX_ERR_INVALID_ARGUMENT, "NULL");
+  RELEASE(x, tail, mask, failed);
+}
+
 int main(void) {
+  RUN(an_optional_argument_is_a_pointer_and_a_choice_a_constant);
+  RUN(a_kept_list_is_given_once);
+  RUN(indexing_reads_and_writes_as_in_numpy);
   RUN(operators_compute_on_the_callers_memory);
   RUN(an_integer_scalar_stays_exact);
   RUN(several_results_come_back_whole_or_not_at_all);

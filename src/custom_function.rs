@@ -28,6 +28,7 @@ pub type tx_forward_fn = Option<
 /// gradient, which may have any strides and must not be written to. For each input it puts a
 /// gradient of that shape in `grad_inputs`, or leaves NULL for zero; tensorx takes those over
 /// whatever it returns. It fails as a forward pass does.
+/// cbindgen:grad_inputs-length=input_count
 pub type tx_backward_fn = Option<
     unsafe extern "C" fn(
         context: *mut c_void,
@@ -154,6 +155,7 @@ pub unsafe extern "C" fn tx_custom_function(
 
 /// `tx_custom_function` for a forward pass that you have already run. `out` gets a new tensor on
 /// the memory of each of `outputs`, and must be another array.
+/// cbindgen:out-length=output_count
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tx_attach_backward(
     backward: tx_backward_fn,

@@ -82,6 +82,7 @@ unsafe fn import<M: Managed>(
 /// when nothing uses the memory any more. Without strides it is row-major.
 ///
 /// CUDA memory is taken to be ready on the legacy default stream; see `tx_wait_for_stream`.
+/// cbindgen:data-ownership=kept
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tx_wrap(
     data: *mut c_void,

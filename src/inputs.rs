@@ -86,6 +86,43 @@ pub unsafe fn optional<T: Copy>(pointer: *const T) -> Option<T> {
     (!pointer.is_null()).then(|| unsafe { pointer.read_unaligned() })
 }
 
+/// A caller's `bool` may be any byte.
+pub unsafe fn optional_flag(pointer: *const bool) -> Option<bool> {
+    // SAFETY: the caller's promise.
+    unsafe { optional(pointer.cast::<u8>()) }.map(|byte| byte != 0)
+}
+
+/// A list that NULL leaves out.
+pub unsafe fn optional_slice<'a, T>(
+    items: *const T,
+    count: usize,
+    name: &str,
+) -> Result<Option<&'a [T]>> {
+    // SAFETY: the caller's promise.
+    let list = unsafe { slice(items, count, name)? };
+    Ok((!items.is_null()).then_some(list))
+}
+
+/// A list of handles in which NULL leaves one out.
+pub unsafe fn borrow_all_optional<'a>(
+    handles: *const *mut tx_tensor,
+    count: usize,
+    name: &str,
+) -> Result<Vec<Option<&'a Tensor>>> {
+    // SAFETY: the caller's promise. A `Tensor` is the pointer that `into_raw` gives.
+    unsafe {
+        let as_tensor = |handle: &'a *mut tx_tensor| {
+            (!handle.is_null()).then(|| &*std::ptr::from_ref(handle).cast())
+        };
+        Ok(slice(handles, count, name)?.iter().map(as_tensor).collect())
+    }
+}
+
+/// The variant with this number.
+pub fn choice<T: TryFrom<i64, Error = TensorError>>(code: i64, name: &str) -> Result<T> {
+    T::try_from(code).map_err(|error| bad_argument(name, format_args!("is wrong: {error}")))
+}
+
 pub unsafe fn string<'a>(text: *const c_char, name: &str) -> Result<&'a str> {
     // SAFETY: the caller's promise.
     let text = unsafe { CStr::from_ptr(non_null(text, name)?.as_ptr()) };

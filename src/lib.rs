@@ -18,6 +18,8 @@ mod exchange;
 mod call;
 mod custom_function;
 mod generator;
+mod index;
+mod lists;
 mod process;
 pub mod value;
 

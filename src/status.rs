@@ -123,6 +123,12 @@ pub(crate) fn guard(name: &str, body: impl FnOnce() -> Result<()>) -> tx_status 
     }
 }
 
+/// [`guard`], compiled once for the many functions that share it.
+#[inline(never)]
+pub(crate) fn shared_guard(name: &str, body: &dyn Fn() -> Result<()>) -> tx_status {
+    guard(name, body)
+}
+
 /// Runs a callback, and makes an error of its status and of the message that it left.
 pub(crate) fn from_callback(callback: impl FnOnce() -> tx_status) -> Result<()> {
     let failures = FAILURES.get();

@@ -8,7 +8,8 @@
  * Handles.    Every handle that a function gives out is yours, to release once. Arguments are
  *             borrowed unless the function says that it takes them over. One that takes over
  *             memory always does: the deleter runs exactly once, also when the call fails.
- * Pointers.   None may be NULL, except one named `_or_null` and a list whose count is 0.
+ * Pointers.   None may be NULL, except one named `_or_null` and a list whose count is 0. An
+ *             optional argument is a pointer named `_or_null`, and NULL leaves it out.
  * Lists out.  A list or string of unknown length comes back through (buffer, capacity, count).
  *             *count is set to the length, without a string's NUL. A NULL buffer with capacity 0
  *             asks for just that; any other buffer that is too small is TX_ERR_CAPACITY.
@@ -107,6 +108,42 @@ struct DLManagedTensorVersioned;
  * Always copy.
  */
 #define TX_COPY_ALWAYS 2
+
+/**
+ * One position, in `start`, which removes its dimension.
+ */
+#define TX_SUBSCRIPT_AT 1
+
+/**
+ * Every `step`-th position from `start` up to `stop`.
+ */
+#define TX_SUBSCRIPT_SLICE 2
+
+/**
+ * A new dimension of size 1.
+ */
+#define TX_SUBSCRIPT_NEW_AXIS 3
+
+/**
+ * Every dimension that the other subscripts leave.
+ */
+#define TX_SUBSCRIPT_ELLIPSIS 4
+
+/**
+ * A new dimension that holds everything, or nothing if `start` is 0.
+ */
+#define TX_SUBSCRIPT_FLAG 5
+
+/**
+ * Positions of any integer dtype, or a bool mask over as many dimensions as it has.
+ */
+#define TX_SUBSCRIPT_TENSOR 6
+
+/**
+ * As the capacity of a NULL buffer, it makes an operator that gives a list of tensors set `*count`
+ * and keep the list for `tx_take_list`. So the operator runs once, however long its list is.
+ */
+#define TX_KEEP_LIST 2147483647
 
 /**
  * An optional value that is absent.
@@ -243,6 +280,322 @@ struct DLManagedTensorVersioned;
  * read through it.
  */
 #define TX_MAX_LIST_LENGTH 16777216
+
+/**
+ * `bilinear`. How a value between grid points is found.
+ */
+#define TX_SAMPLING_BILINEAR 0
+
+/**
+ * `nearest`. How a value between grid points is found.
+ */
+#define TX_SAMPLING_NEAREST 1
+
+/**
+ * `bicubic`. How a value between grid points is found.
+ */
+#define TX_SAMPLING_BICUBIC 2
+
+/**
+ * `zeros`. What a point outside the grid reads.
+ */
+#define TX_BORDER_ZEROS 0
+
+/**
+ * `border`. What a point outside the grid reads.
+ */
+#define TX_BORDER_BORDER 1
+
+/**
+ * `reflection`. What a point outside the grid reads.
+ */
+#define TX_BORDER_REFLECTION 2
+
+/**
+ * `trunc`. How a quotient is rounded: toward zero, or down.
+ */
+#define TX_ROUNDING_TRUNC 0
+
+/**
+ * `floor`. How a quotient is rounded: toward zero, or down.
+ */
+#define TX_ROUNDING_FLOOR 1
+
+/**
+ * `none`. The exact function, or its estimate through tanh.
+ */
+#define TX_APPROXIMATION_NONE 0
+
+/**
+ * `tanh`. The exact function, or its estimate through tanh.
+ */
+#define TX_APPROXIMATION_TANH 1
+
+/**
+ * `constant`. What fills the padding.
+ */
+#define TX_PAD_MODE_CONSTANT 0
+
+/**
+ * `reflect`. What fills the padding.
+ */
+#define TX_PAD_MODE_REFLECT 1
+
+/**
+ * `replicate`. What fills the padding.
+ */
+#define TX_PAD_MODE_REPLICATE 2
+
+/**
+ * `circular`. What fills the padding.
+ */
+#define TX_PAD_MODE_CIRCULAR 3
+
+/**
+ * `valid`. No padding, or as much as keeps the size.
+ */
+#define TX_CONV_PADDING_VALID 0
+
+/**
+ * `same`. No padding, or as much as keeps the size.
+ */
+#define TX_CONV_PADDING_SAME 1
+
+/**
+ * `linear`. What a quantile between two elements is.
+ */
+#define TX_INTERPOLATION_LINEAR 0
+
+/**
+ * `lower`. What a quantile between two elements is.
+ */
+#define TX_INTERPOLATION_LOWER 1
+
+/**
+ * `higher`. What a quantile between two elements is.
+ */
+#define TX_INTERPOLATION_HIGHER 2
+
+/**
+ * `midpoint`. What a quantile between two elements is.
+ */
+#define TX_INTERPOLATION_MIDPOINT 3
+
+/**
+ * `nearest`. What a quantile between two elements is.
+ */
+#define TX_INTERPOLATION_NEAREST 4
+
+/**
+ * `nearest`. How `interpolate` finds each value.
+ */
+#define TX_RESAMPLING_NEAREST 0
+
+/**
+ * `nearest-exact`. How `interpolate` finds each value.
+ */
+#define TX_RESAMPLING_NEAREST_EXACT 1
+
+/**
+ * `linear`. How `interpolate` finds each value.
+ */
+#define TX_RESAMPLING_LINEAR 2
+
+/**
+ * `bilinear`. How `interpolate` finds each value.
+ */
+#define TX_RESAMPLING_BILINEAR 3
+
+/**
+ * `bicubic`. How `interpolate` finds each value.
+ */
+#define TX_RESAMPLING_BICUBIC 4
+
+/**
+ * `trilinear`. How `interpolate` finds each value.
+ */
+#define TX_RESAMPLING_TRILINEAR 5
+
+/**
+ * `area`. How `interpolate` finds each value.
+ */
+#define TX_RESAMPLING_AREA 6
+
+/**
+ * `use_mm_for_euclid_dist_if_necessary`. When L2 distances come from a matrix product, which
+ * is faster and less accurate.
+ */
+#define TX_DISTANCE_METHOD_USE_MM_FOR_EUCLID_DIST_IF_NECESSARY 0
+
+/**
+ * `use_mm_for_euclid_dist`. When L2 distances come from a matrix product, which is faster and
+ * less accurate.
+ */
+#define TX_DISTANCE_METHOD_USE_MM_FOR_EUCLID_DIST 1
+
+/**
+ * `donot_use_mm_for_euclid_dist`. When L2 distances come from a matrix product, which is
+ * faster and less accurate.
+ */
+#define TX_DISTANCE_METHOD_DONOT_USE_MM_FOR_EUCLID_DIST 2
+
+/**
+ * `left`. Which end of a run of equal values is meant.
+ */
+#define TX_SIDE_LEFT 0
+
+/**
+ * `right`. Which end of a run of equal values is meant.
+ */
+#define TX_SIDE_RIGHT 1
+
+/**
+ * `ij`. Whether the first two grids follow matrix or Cartesian order.
+ */
+#define TX_GRID_ORDER_IJ 0
+
+/**
+ * `xy`. Whether the first two grids follow matrix or Cartesian order.
+ */
+#define TX_GRID_ORDER_XY 1
+
+/**
+ * `sum`. How values that land on one element are combined.
+ */
+#define TX_COMBINATION_SUM 0
+
+/**
+ * `prod`. How values that land on one element are combined.
+ */
+#define TX_COMBINATION_PROD 1
+
+/**
+ * `mean`. How values that land on one element are combined.
+ */
+#define TX_COMBINATION_MEAN 2
+
+/**
+ * `amax`. How values that land on one element are combined.
+ */
+#define TX_COMBINATION_AMAX 3
+
+/**
+ * `amin`. How values that land on one element are combined.
+ */
+#define TX_COMBINATION_AMIN 4
+
+/**
+ * `add`. How `scatter` combines a value with the one that is there.
+ */
+#define TX_SCATTER_MODE_ADD 0
+
+/**
+ * `multiply`. How `scatter` combines a value with the one that is there.
+ */
+#define TX_SCATTER_MODE_MULTIPLY 1
+
+/**
+ * `sum`. How the embeddings in a bag are combined.
+ */
+#define TX_BAG_MODE_SUM 0
+
+/**
+ * `mean`. How the embeddings in a bag are combined.
+ */
+#define TX_BAG_MODE_MEAN 1
+
+/**
+ * `max`. How the embeddings in a bag are combined.
+ */
+#define TX_BAG_MODE_MAX 2
+
+/**
+ * `backward`. Which direction of a Fourier transform is divided by n; `ortho` divides both by
+ * its root.
+ */
+#define TX_FFT_NORM_BACKWARD 0
+
+/**
+ * `forward`. Which direction of a Fourier transform is divided by n; `ortho` divides both by
+ * its root.
+ */
+#define TX_FFT_NORM_FORWARD 1
+
+/**
+ * `ortho`. Which direction of a Fourier transform is divided by n; `ortho` divides both by its
+ * root.
+ */
+#define TX_FFT_NORM_ORTHO 2
+
+/**
+ * `L`. The lower or the upper triangle.
+ */
+#define TX_TRIANGLE_L 0
+
+/**
+ * `U`. The lower or the upper triangle.
+ */
+#define TX_TRIANGLE_U 1
+
+/**
+ * `reduced`. A thin Q, a square Q, or no Q.
+ */
+#define TX_QR_MODE_REDUCED 0
+
+/**
+ * `complete`. A thin Q, a square Q, or no Q.
+ */
+#define TX_QR_MODE_COMPLETE 1
+
+/**
+ * `r`. A thin Q, a square Q, or no Q.
+ */
+#define TX_QR_MODE_R 2
+
+/**
+ * `fro`. The Frobenius or the nuclear norm.
+ */
+#define TX_MATRIX_NORM_FRO 0
+
+/**
+ * `nuc`. The Frobenius or the nuclear norm.
+ */
+#define TX_MATRIX_NORM_NUC 1
+
+/**
+ * `gels`. The LAPACK routine that solves least squares.
+ */
+#define TX_LSTSQ_DRIVER_GELS 0
+
+/**
+ * `gelsy`. The LAPACK routine that solves least squares.
+ */
+#define TX_LSTSQ_DRIVER_GELSY 1
+
+/**
+ * `gelsd`. The LAPACK routine that solves least squares.
+ */
+#define TX_LSTSQ_DRIVER_GELSD 2
+
+/**
+ * `gelss`. The LAPACK routine that solves least squares.
+ */
+#define TX_LSTSQ_DRIVER_GELSS 3
+
+/**
+ * `gesvd`. The cuSOLVER routine that finds singular values.
+ */
+#define TX_SVD_DRIVER_GESVD 0
+
+/**
+ * `gesvdj`. The cuSOLVER routine that finds singular values.
+ */
+#define TX_SVD_DRIVER_GESVDJ 1
+
+/**
+ * `gesvda`. The cuSOLVER routine that finds singular values.
+ */
+#define TX_SVD_DRIVER_GESVDA 2
 
 /**
  * A seeded stream of random numbers, apart from the process's own.
@@ -435,6 +788,33 @@ typedef tx_status (*tx_backward_fn)(void *context,
                                     tx_tensor *const *grad_outputs,
                                     size_t output_count,
                                     tx_tensor **grad_inputs);
+
+/**
+ * One of the things between the commas of an index, such as `{TX_SUBSCRIPT_AT, -1}`,
+ * `{TX_SUBSCRIPT_SLICE, 1, INT64_MAX, 2}` or `{TX_SUBSCRIPT_TENSOR, .tensor = mask}`.
+ */
+typedef struct {
+  /**
+   * One of the `TX_SUBSCRIPT_` values, which says which fields are read.
+   */
+  int32_t kind;
+  /**
+   * A position, or the start of a slice. A negative one counts from the end.
+   */
+  int64_t start;
+  /**
+   * The position after a slice. It is clipped, as `start` is, so `INT64_MAX` is the end.
+   */
+  int64_t stop;
+  /**
+   * The step of a slice: at least 1.
+   */
+  int64_t step;
+  /**
+   * Positions or a mask, borrowed.
+   */
+  const tx_tensor *tensor;
+} tx_subscript;
 
 /**
  * Takes a warning's UTF-8 text, on the thread whose call caused it.
@@ -982,6 +1362,40 @@ tx_status tx_generator_state(const tx_generator *generator, tx_tensor **out);
 tx_status tx_generator_set_state(tx_generator *generator, const tx_tensor *state);
 
 /**
+ * What `t[subscripts]` gives in Python: a view, unless a subscript is a tensor or a flag.
+ *
+ * The rules are NumPy's, with PyTorch's one change: a position is applied before any tensor, so it
+ * never moves a tensor's dimensions to the front.
+ */
+tx_status tx_index(const tx_tensor *t,
+                   const tx_subscript *subscripts,
+                   size_t subscripts_count,
+                   tx_tensor **out);
+
+/**
+ * Writes `value` to the elements that `tx_index` names. It is broadcast, cast and moved as needed.
+ */
+tx_status tx_index_assign(tx_tensor *t,
+                          const tx_subscript *subscripts,
+                          size_t subscripts_count,
+                          const tx_tensor *value);
+
+/**
+ * Sets each element that `tx_index` names to `value`.
+ */
+tx_status tx_index_assign_scalar(tx_tensor *t,
+                                 const tx_subscript *subscripts,
+                                 size_t subscripts_count,
+                                 tx_scalar value);
+
+/**
+ * Gives you the list that the calling thread's last operator with `TX_KEEP_LIST` kept; none if it
+ * has been taken. Whether or not this succeeds, the list is kept no longer. One that is not taken
+ * is released at the thread's next such operator, or at its end.
+ */
+tx_status tx_take_list(tx_tensor **buffer, size_t capacity, size_t *count);
+
+/**
  * Sets the process's handler for libtorch's warnings and ours. Without one they are dropped.
  * It takes over `context`, which is deleted once the handler has been replaced and has returned.
  */
@@ -1497,7 +1911,8 @@ tx_status tx_linspace(tx_scalar start,
                       tx_tensor **out);
 
 /**
- * The values from `start` up to, but not including, `end`, `step` apart.
+ * The values from `start` up to, but not including, `end`, `step` apart. Other languages
+ * default to `step = 1`.
  */
 tx_status tx_arange(tx_scalar start,
                     tx_scalar end,
@@ -1515,6 +1930,241 @@ tx_status tx_zeros_like(const tx_tensor *t, tx_tensor **out);
  * Ones with the tensor's shape, dtype and device.
  */
 tx_status tx_ones_like(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * A tensor whose elements are not set. `layout` is one of the `TX_LAYOUT_` values.
+ * `memory_format` is one of the `TX_MEMORY_FORMAT_` values. Other languages default to `dtype
+ * = float32`, `device = cpu`, `pin_memory = false`.
+ */
+tx_status tx_empty(const int64_t *shape,
+                   size_t shape_count,
+                   tx_dtype dtype,
+                   const int64_t *layout_or_null,
+                   tx_device device,
+                   bool pin_memory,
+                   const int64_t *memory_format_or_null,
+                   tx_tensor **out);
+
+/**
+ * A tensor of no dimensions that holds `value`. `layout` is one of the `TX_LAYOUT_` values.
+ * Other languages default to `dtype = float32`, `device = cpu`, `pin_memory = false`.
+ */
+tx_status tx_scalar_tensor(tx_scalar value,
+                           tx_dtype dtype,
+                           const int64_t *layout_or_null,
+                           tx_device device,
+                           bool pin_memory,
+                           tx_tensor **out);
+
+/**
+ * `base` to the power of `steps` evenly spaced values from `start` to `end`. `layout` is one
+ * of the `TX_LAYOUT_` values. Other languages default to `base = 10.0`, `dtype = float32`,
+ * `device = cpu`, `pin_memory = false`.
+ */
+tx_status tx_logspace(tx_scalar start,
+                      tx_scalar end,
+                      int64_t steps,
+                      double base,
+                      tx_dtype dtype,
+                      const int64_t *layout_or_null,
+                      tx_device device,
+                      bool pin_memory,
+                      tx_tensor **out);
+
+/**
+ * `zeros` in any layout. `layout` is one of the `TX_LAYOUT_` values. Other languages default
+ * to `dtype = float32`, `device = cpu`, `pin_memory = false`.
+ */
+tx_status tx_zeros_full(const int64_t *shape,
+                        size_t shape_count,
+                        tx_dtype dtype,
+                        const int64_t *layout_or_null,
+                        tx_device device,
+                        bool pin_memory,
+                        tx_tensor **out);
+
+/**
+ * `ones`, which may be pinned. `layout` is one of the `TX_LAYOUT_` values. Other languages
+ * default to `dtype = float32`, `device = cpu`, `pin_memory = false`.
+ */
+tx_status tx_ones_full(const int64_t *shape,
+                       size_t shape_count,
+                       tx_dtype dtype,
+                       const int64_t *layout_or_null,
+                       tx_device device,
+                       bool pin_memory,
+                       tx_tensor **out);
+
+/**
+ * An `n` by `m` matrix with ones on its diagonal. `m` is `n` if absent. `layout` is one of the
+ * `TX_LAYOUT_` values. Other languages default to `dtype = float32`, `device = cpu`,
+ * `pin_memory = false`.
+ */
+tx_status tx_eye_full(int64_t n,
+                      const int64_t *m_or_null,
+                      tx_dtype dtype,
+                      const int64_t *layout_or_null,
+                      tx_device device,
+                      bool pin_memory,
+                      tx_tensor **out);
+
+/**
+ * A tensor like this one, whose elements are not set. `layout` is one of the `TX_LAYOUT_`
+ * values. `memory_format` is one of the `TX_MEMORY_FORMAT_` values. Other languages default to
+ * `pin_memory = false`.
+ */
+tx_status tx_empty_like(const tx_tensor *t,
+                        const tx_dtype *dtype_or_null,
+                        const int64_t *layout_or_null,
+                        const tx_device *device_or_null,
+                        bool pin_memory,
+                        const int64_t *memory_format_or_null,
+                        tx_tensor **out);
+
+/**
+ * Zeros with the tensor's shape, and by default its dtype and device. `layout` is one of the
+ * `TX_LAYOUT_` values. `memory_format` is one of the `TX_MEMORY_FORMAT_` values. Other
+ * languages default to `pin_memory = false`.
+ */
+tx_status tx_zeros_like_full(const tx_tensor *t,
+                             const tx_dtype *dtype_or_null,
+                             const int64_t *layout_or_null,
+                             const tx_device *device_or_null,
+                             bool pin_memory,
+                             const int64_t *memory_format_or_null,
+                             tx_tensor **out);
+
+/**
+ * Ones with the tensor's shape, and by default its dtype and device. `layout` is one of the
+ * `TX_LAYOUT_` values. `memory_format` is one of the `TX_MEMORY_FORMAT_` values. Other
+ * languages default to `pin_memory = false`.
+ */
+tx_status tx_ones_like_full(const tx_tensor *t,
+                            const tx_dtype *dtype_or_null,
+                            const int64_t *layout_or_null,
+                            const tx_device *device_or_null,
+                            bool pin_memory,
+                            const int64_t *memory_format_or_null,
+                            tx_tensor **out);
+
+/**
+ * A tensor like this one, filled with `fill_value`. `layout` is one of the `TX_LAYOUT_`
+ * values. `memory_format` is one of the `TX_MEMORY_FORMAT_` values. Other languages default to
+ * `pin_memory = false`.
+ */
+tx_status tx_full_like(const tx_tensor *t,
+                       tx_scalar fill_value,
+                       const tx_dtype *dtype_or_null,
+                       const int64_t *layout_or_null,
+                       const tx_device *device_or_null,
+                       bool pin_memory,
+                       const int64_t *memory_format_or_null,
+                       tx_tensor **out);
+
+/**
+ * A tensor of `shape` with this one's dtype and device, whose elements are not set. `layout`
+ * is one of the `TX_LAYOUT_` values. Other languages default to `pin_memory = false`.
+ */
+tx_status tx_new_empty(const tx_tensor *t,
+                       const int64_t *shape,
+                       size_t shape_count,
+                       const tx_dtype *dtype_or_null,
+                       const int64_t *layout_or_null,
+                       const tx_device *device_or_null,
+                       bool pin_memory,
+                       tx_tensor **out);
+
+/**
+ * Zeros of `shape` with the tensor's dtype and device. `layout` is one of the `TX_LAYOUT_`
+ * values. Other languages default to `pin_memory = false`.
+ */
+tx_status tx_new_zeros(const tx_tensor *t,
+                       const int64_t *shape,
+                       size_t shape_count,
+                       const tx_dtype *dtype_or_null,
+                       const int64_t *layout_or_null,
+                       const tx_device *device_or_null,
+                       bool pin_memory,
+                       tx_tensor **out);
+
+/**
+ * Ones of `shape` with the tensor's dtype and device. `layout` is one of the `TX_LAYOUT_`
+ * values. Other languages default to `pin_memory = false`.
+ */
+tx_status tx_new_ones(const tx_tensor *t,
+                      const int64_t *shape,
+                      size_t shape_count,
+                      const tx_dtype *dtype_or_null,
+                      const int64_t *layout_or_null,
+                      const tx_device *device_or_null,
+                      bool pin_memory,
+                      tx_tensor **out);
+
+/**
+ * A tensor of `shape` with this one's dtype and device, filled with `fill_value`. `layout` is
+ * one of the `TX_LAYOUT_` values. Other languages default to `pin_memory = false`.
+ */
+tx_status tx_new_full(const tx_tensor *t,
+                      const int64_t *shape,
+                      size_t shape_count,
+                      tx_scalar fill_value,
+                      const tx_dtype *dtype_or_null,
+                      const int64_t *layout_or_null,
+                      const tx_device *device_or_null,
+                      bool pin_memory,
+                      tx_tensor **out);
+
+/**
+ * The row and the column of each element of a `row` by `col` matrix that is on or below a
+ * diagonal. `layout` is one of the `TX_LAYOUT_` values. Other languages default to `offset =
+ * 0`, `dtype = int64`, `device = cpu`, `pin_memory = false`.
+ */
+tx_status tx_tril_indices(int64_t row,
+                          int64_t col,
+                          int64_t offset,
+                          tx_dtype dtype,
+                          const int64_t *layout_or_null,
+                          tx_device device,
+                          bool pin_memory,
+                          tx_tensor **out);
+
+/**
+ * The row and the column of each element of a `row` by `col` matrix that is on or above a
+ * diagonal. `layout` is one of the `TX_LAYOUT_` values. Other languages default to `offset =
+ * 0`, `dtype = int64`, `device = cpu`, `pin_memory = false`.
+ */
+tx_status tx_triu_indices(int64_t row,
+                          int64_t col,
+                          int64_t offset,
+                          tx_dtype dtype,
+                          const int64_t *layout_or_null,
+                          tx_device device,
+                          bool pin_memory,
+                          tx_tensor **out);
+
+/**
+ * The Hann window, a raised cosine. `layout` is one of the `TX_LAYOUT_` values. Other
+ * languages default to `periodic = true`, `dtype = float32`, `device = cpu`, `pin_memory =
+ * false`.
+ */
+tx_status tx_hann_window(int64_t window_length,
+                         bool periodic,
+                         tx_dtype dtype,
+                         const int64_t *layout_or_null,
+                         tx_device device,
+                         bool pin_memory,
+                         tx_tensor **out);
+
+/**
+ * Adds a last dimension that holds 1 at each element's class. With -1, the largest class sets
+ * its size. Other languages default to `num_classes = -1`.
+ */
+tx_status tx_one_hot(const tx_tensor *t, int64_t num_classes, tx_tensor **out);
+
+/**
+ * The complex numbers with these magnitudes and angles.
+ */
+tx_status tx_polar(const tx_tensor *t, const tx_tensor *angle, tx_tensor **out);
 
 /**
  * The value of a tensor that has one element.
@@ -1562,6 +2212,47 @@ tx_status tx_pin_memory(const tx_tensor *t, tx_tensor **out);
 tx_status tx_is_pinned(const tx_tensor *t, bool *out);
 
 /**
+ * A copy that keeps the order of the elements in memory. `memory_format` is one of the
+ * `TX_MEMORY_FORMAT_` values.
+ */
+tx_status tx_clone(const tx_tensor *t, const int64_t *memory_format_or_null, tx_tensor **out);
+
+/**
+ * The same memory if it is in `memory_format`, else a copy that is. `memory_format` is one of
+ * the `TX_MEMORY_FORMAT_` values.
+ */
+tx_status tx_contiguous_full(const tx_tensor *t, int64_t memory_format, tx_tensor **out);
+
+/**
+ * The elements on `device` and in `dtype`; the same memory if nothing changes and `copy` is
+ * false. `memory_format` is one of the `TX_MEMORY_FORMAT_` values. Other languages default to
+ * `non_blocking = false`, `copy = false`.
+ */
+tx_status tx_to(const tx_tensor *t,
+                const tx_device *device_or_null,
+                const tx_dtype *dtype_or_null,
+                bool non_blocking,
+                bool copy,
+                const int64_t *memory_format_or_null,
+                tx_tensor **out);
+
+/**
+ * The elements in the dtype and on the device of `other`.
+ */
+tx_status tx_type_as(const tx_tensor *t, const tx_tensor *other, tx_tensor **out);
+
+/**
+ * The elements as complex numbers of two 16-bit floats. `memory_format` is one of the
+ * `TX_MEMORY_FORMAT_` values.
+ */
+tx_status tx_chalf(const tx_tensor *t, const int64_t *memory_format_or_null, tx_tensor **out);
+
+/**
+ * A second tensor on the same memory, which stays in the graph. The result is a view.
+ */
+tx_status tx_alias(const tx_tensor *t, tx_tensor **out);
+
+/**
  * Adds `other` element by element, with broadcasting.
  */
 tx_status tx_add(const tx_tensor *t, const tx_tensor *other, tx_tensor **out);
@@ -1570,6 +2261,11 @@ tx_status tx_add(const tx_tensor *t, const tx_tensor *other, tx_tensor **out);
  * Subtracts `other` element by element, with broadcasting.
  */
 tx_status tx_sub(const tx_tensor *t, const tx_tensor *other, tx_tensor **out);
+
+/**
+ * `sub` with a number on the left.
+ */
+tx_status tx_scalar_sub(tx_scalar input, const tx_tensor *other, tx_tensor **out);
 
 /**
  * Multiplies by `other` element by element, with broadcasting.
@@ -1582,9 +2278,24 @@ tx_status tx_mul(const tx_tensor *t, const tx_tensor *other, tx_tensor **out);
 tx_status tx_div(const tx_tensor *t, const tx_tensor *other, tx_tensor **out);
 
 /**
+ * `div` with a number on the left.
+ */
+tx_status tx_scalar_div(tx_scalar input, const tx_tensor *other, tx_tensor **out);
+
+/**
  * Divides by `other` and rounds down.
  */
 tx_status tx_floor_divide(const tx_tensor *t, const tx_tensor *other, tx_tensor **out);
+
+/**
+ * `floor_divide` with a number as `other`.
+ */
+tx_status tx_floor_divide_scalar(const tx_tensor *t, tx_scalar other, tx_tensor **out);
+
+/**
+ * `floor_divide` with a number on the left.
+ */
+tx_status tx_scalar_floor_divide(tx_scalar input, const tx_tensor *other, tx_tensor **out);
 
 /**
  * The remainder of `floor_divide`, which has the sign of `other`.
@@ -1592,9 +2303,34 @@ tx_status tx_floor_divide(const tx_tensor *t, const tx_tensor *other, tx_tensor 
 tx_status tx_remainder(const tx_tensor *t, const tx_tensor *other, tx_tensor **out);
 
 /**
+ * `remainder` with a number as `other`.
+ */
+tx_status tx_remainder_scalar(const tx_tensor *t, tx_scalar other, tx_tensor **out);
+
+/**
+ * `remainder` in place.
+ */
+tx_status tx_remainder_(tx_tensor *t, const tx_tensor *other);
+
+/**
+ * `remainder_scalar` in place.
+ */
+tx_status tx_remainder_scalar_(tx_tensor *t, tx_scalar other);
+
+/**
+ * `remainder` with a number on the left.
+ */
+tx_status tx_scalar_remainder(tx_scalar input, const tx_tensor *other, tx_tensor **out);
+
+/**
  * Raises each element to the matching element of `exponent`.
  */
 tx_status tx_pow(const tx_tensor *t, const tx_tensor *exponent, tx_tensor **out);
+
+/**
+ * `pow` with a number on the left.
+ */
+tx_status tx_scalar_pow(tx_scalar input, const tx_tensor *exponent, tx_tensor **out);
 
 /**
  * The larger of each pair of elements.
@@ -1660,9 +2396,370 @@ tx_status tx_clamp(const tx_tensor *t, tx_scalar min, tx_scalar max, tx_tensor *
 tx_status tx_clamp_min(const tx_tensor *t, tx_scalar min, tx_tensor **out);
 
 /**
+ * `clamp_min` in place.
+ */
+tx_status tx_clamp_min_(tx_tensor *t, tx_scalar min);
+
+/**
  * Lowers each element above `max` to it.
  */
 tx_status tx_clamp_max(const tx_tensor *t, tx_scalar max, tx_tensor **out);
+
+/**
+ * `clamp_max` in place.
+ */
+tx_status tx_clamp_max_(tx_tensor *t, tx_scalar max);
+
+/**
+ * Adds `other` times `alpha`. Other languages default to `alpha = 1`.
+ */
+tx_status tx_add_full(const tx_tensor *t, const tx_tensor *other, tx_scalar alpha, tx_tensor **out);
+
+/**
+ * `add_full` with a number as `other`. Other languages default to `alpha = 1`.
+ */
+tx_status tx_add_full_scalar(const tx_tensor *t, tx_scalar other, tx_scalar alpha, tx_tensor **out);
+
+/**
+ * `add_full` in place. Other languages default to `alpha = 1`.
+ */
+tx_status tx_add_full_(tx_tensor *t, const tx_tensor *other, tx_scalar alpha);
+
+/**
+ * `add_full_scalar` in place. Other languages default to `alpha = 1`.
+ */
+tx_status tx_add_full_scalar_(tx_tensor *t, tx_scalar other, tx_scalar alpha);
+
+/**
+ * Subtracts `other` times `alpha`. Other languages default to `alpha = 1`.
+ */
+tx_status tx_sub_full(const tx_tensor *t, const tx_tensor *other, tx_scalar alpha, tx_tensor **out);
+
+/**
+ * `sub_full` with a number as `other`. Other languages default to `alpha = 1`.
+ */
+tx_status tx_sub_full_scalar(const tx_tensor *t, tx_scalar other, tx_scalar alpha, tx_tensor **out);
+
+/**
+ * `sub_full` in place. Other languages default to `alpha = 1`.
+ */
+tx_status tx_sub_full_(tx_tensor *t, const tx_tensor *other, tx_scalar alpha);
+
+/**
+ * `sub_full_scalar` in place. Other languages default to `alpha = 1`.
+ */
+tx_status tx_sub_full_scalar_(tx_tensor *t, tx_scalar other, tx_scalar alpha);
+
+/**
+ * Divides by `other`, and rounds the quotient if `rounding_mode` is given. `rounding_mode` is
+ * one of the `TX_ROUNDING_` values.
+ */
+tx_status tx_div_full(const tx_tensor *t,
+                      const tx_tensor *other,
+                      const int64_t *rounding_mode_or_null,
+                      tx_tensor **out);
+
+/**
+ * `div_full` with a number as `other`. `rounding_mode` is one of the `TX_ROUNDING_` values.
+ */
+tx_status tx_div_full_scalar(const tx_tensor *t,
+                             tx_scalar other,
+                             const int64_t *rounding_mode_or_null,
+                             tx_tensor **out);
+
+/**
+ * `div_full` in place. `rounding_mode` is one of the `TX_ROUNDING_` values.
+ */
+tx_status tx_div_full_(tx_tensor *t, const tx_tensor *other, const int64_t *rounding_mode_or_null);
+
+/**
+ * `div_full_scalar` in place. `rounding_mode` is one of the `TX_ROUNDING_` values.
+ */
+tx_status tx_div_full_scalar_(tx_tensor *t, tx_scalar other, const int64_t *rounding_mode_or_null);
+
+/**
+ * `other` minus `alpha` times the tensor. Other languages default to `alpha = 1`.
+ */
+tx_status tx_rsub(const tx_tensor *t, const tx_tensor *other, tx_scalar alpha, tx_tensor **out);
+
+/**
+ * `rsub` with a number as `other`. Other languages default to `alpha = 1`.
+ */
+tx_status tx_rsub_scalar(const tx_tensor *t, tx_scalar other, tx_scalar alpha, tx_tensor **out);
+
+/**
+ * Divides by `other`, as `div` does.
+ */
+tx_status tx_true_divide(const tx_tensor *t, const tx_tensor *other, tx_tensor **out);
+
+/**
+ * `true_divide` with a number as `other`.
+ */
+tx_status tx_true_divide_scalar(const tx_tensor *t, tx_scalar other, tx_tensor **out);
+
+/**
+ * `true_divide` in place.
+ */
+tx_status tx_true_divide_(tx_tensor *t, const tx_tensor *other);
+
+/**
+ * `true_divide_scalar` in place.
+ */
+tx_status tx_true_divide_scalar_(tx_tensor *t, tx_scalar other);
+
+/**
+ * The remainder of a division toward zero, which has the sign of the dividend.
+ */
+tx_status tx_fmod(const tx_tensor *t, const tx_tensor *other, tx_tensor **out);
+
+/**
+ * `fmod` with a number as `other`.
+ */
+tx_status tx_fmod_scalar(const tx_tensor *t, tx_scalar other, tx_tensor **out);
+
+/**
+ * `fmod` in place.
+ */
+tx_status tx_fmod_(tx_tensor *t, const tx_tensor *other);
+
+/**
+ * `fmod_scalar` in place.
+ */
+tx_status tx_fmod_scalar_(tx_tensor *t, tx_scalar other);
+
+/**
+ * Raises each element to `exponent`, in double precision.
+ */
+tx_status tx_float_power(const tx_tensor *t, const tx_tensor *exponent, tx_tensor **out);
+
+/**
+ * `float_power` with a number as `exponent`.
+ */
+tx_status tx_float_power_scalar(const tx_tensor *t, tx_scalar exponent, tx_tensor **out);
+
+/**
+ * `float_power` with a number on the left.
+ */
+tx_status tx_scalar_float_power(tx_scalar input, const tx_tensor *exponent, tx_tensor **out);
+
+/**
+ * Raises each element to `exponent`, in place.
+ */
+tx_status tx_pow_(tx_tensor *t, const tx_tensor *exponent);
+
+/**
+ * `pow_` with a number as `exponent`.
+ */
+tx_status tx_pow_scalar_(tx_tensor *t, tx_scalar exponent);
+
+/**
+ * Divides by `other` and rounds down, in place.
+ */
+tx_status tx_floor_divide_(tx_tensor *t, const tx_tensor *other);
+
+/**
+ * `floor_divide_` with a number as `other`.
+ */
+tx_status tx_floor_divide_scalar_(tx_tensor *t, tx_scalar other);
+
+/**
+ * The larger of each pair of elements, where a NaN loses.
+ */
+tx_status tx_fmax(const tx_tensor *t, const tx_tensor *other, tx_tensor **out);
+
+/**
+ * The smaller of each pair of elements, where a NaN loses.
+ */
+tx_status tx_fmin(const tx_tensor *t, const tx_tensor *other, tx_tensor **out);
+
+/**
+ * Adds `value` times `tensor1` times `tensor2`. Other languages default to `value = 1`.
+ */
+tx_status tx_addcmul(const tx_tensor *t,
+                     const tx_tensor *tensor1,
+                     const tx_tensor *tensor2,
+                     tx_scalar value,
+                     tx_tensor **out);
+
+/**
+ * `addcmul` in place. Other languages default to `value = 1`.
+ */
+tx_status tx_addcmul_(tx_tensor *t,
+                      const tx_tensor *tensor1,
+                      const tx_tensor *tensor2,
+                      tx_scalar value);
+
+/**
+ * Adds `value` times `tensor1` over `tensor2`. Other languages default to `value = 1`.
+ */
+tx_status tx_addcdiv(const tx_tensor *t,
+                     const tx_tensor *tensor1,
+                     const tx_tensor *tensor2,
+                     tx_scalar value,
+                     tx_tensor **out);
+
+/**
+ * `addcdiv` in place. Other languages default to `value = 1`.
+ */
+tx_status tx_addcdiv_(tx_tensor *t,
+                      const tx_tensor *tensor1,
+                      const tx_tensor *tensor2,
+                      tx_scalar value);
+
+/**
+ * The point that lies the fraction `weight` of the way to `end`.
+ */
+tx_status tx_lerp(const tx_tensor *t,
+                  const tx_tensor *end,
+                  const tx_tensor *weight,
+                  tx_tensor **out);
+
+/**
+ * `lerp` with a number as `weight`.
+ */
+tx_status tx_lerp_scalar(const tx_tensor *t,
+                         const tx_tensor *end,
+                         tx_scalar weight,
+                         tx_tensor **out);
+
+/**
+ * `lerp` in place.
+ */
+tx_status tx_lerp_(tx_tensor *t, const tx_tensor *end, const tx_tensor *weight);
+
+/**
+ * `lerp_scalar` in place.
+ */
+tx_status tx_lerp_scalar_(tx_tensor *t, const tx_tensor *end, tx_scalar weight);
+
+/**
+ * Limits each element to `min`, `max` or both.
+ */
+tx_status tx_clamp_full(const tx_tensor *t,
+                        const tx_scalar *min_or_null,
+                        const tx_scalar *max_or_null,
+                        tx_tensor **out);
+
+/**
+ * Limits each element to the matching elements of `min`, `max` or both.
+ */
+tx_status tx_clamp_tensor(const tx_tensor *t,
+                          const tx_tensor *min_or_null,
+                          const tx_tensor *max_or_null,
+                          tx_tensor **out);
+
+/**
+ * `clamp_tensor` in place.
+ */
+tx_status tx_clamp_tensor_(tx_tensor *t,
+                           const tx_tensor *min_or_null,
+                           const tx_tensor *max_or_null);
+
+/**
+ * Limits each element to the matching element of `min` and to the number `max`.
+ */
+tx_status tx_clamp_tensor_scalar(const tx_tensor *t,
+                                 const tx_tensor *min,
+                                 tx_scalar max,
+                                 tx_tensor **out);
+
+/**
+ * Limits each element to the number `min` and to the matching element of `max`.
+ */
+tx_status tx_clamp_scalar_tensor(const tx_tensor *t,
+                                 tx_scalar min,
+                                 const tx_tensor *max,
+                                 tx_tensor **out);
+
+/**
+ * Limits each element to `min`, `max` or both, in place.
+ */
+tx_status tx_clamp_(tx_tensor *t, const tx_scalar *min_or_null, const tx_scalar *max_or_null);
+
+/**
+ * The greatest common divisor of each pair of integers.
+ */
+tx_status tx_gcd(const tx_tensor *t, const tx_tensor *other, tx_tensor **out);
+
+/**
+ * `gcd` in place.
+ */
+tx_status tx_gcd_(tx_tensor *t, const tx_tensor *other);
+
+/**
+ * The least common multiple of each pair of integers.
+ */
+tx_status tx_lcm(const tx_tensor *t, const tx_tensor *other, tx_tensor **out);
+
+/**
+ * `lcm` in place.
+ */
+tx_status tx_lcm_(tx_tensor *t, const tx_tensor *other);
+
+/**
+ * Shifts each integer left by `other` bits.
+ */
+tx_status tx_bitwise_left_shift(const tx_tensor *t, const tx_tensor *other, tx_tensor **out);
+
+/**
+ * `bitwise_left_shift` with a number as `other`.
+ */
+tx_status tx_bitwise_left_shift_scalar(const tx_tensor *t, tx_scalar other, tx_tensor **out);
+
+/**
+ * `bitwise_left_shift` in place.
+ */
+tx_status tx_bitwise_left_shift_(tx_tensor *t, const tx_tensor *other);
+
+/**
+ * `bitwise_left_shift_scalar` in place.
+ */
+tx_status tx_bitwise_left_shift_scalar_(tx_tensor *t, tx_scalar other);
+
+/**
+ * `bitwise_left_shift` with a number on the left.
+ */
+tx_status tx_scalar_bitwise_left_shift(tx_scalar input, const tx_tensor *other, tx_tensor **out);
+
+/**
+ * Shifts each integer right by `other` bits, keeping its sign.
+ */
+tx_status tx_bitwise_right_shift(const tx_tensor *t, const tx_tensor *other, tx_tensor **out);
+
+/**
+ * `bitwise_right_shift` with a number as `other`.
+ */
+tx_status tx_bitwise_right_shift_scalar(const tx_tensor *t, tx_scalar other, tx_tensor **out);
+
+/**
+ * `bitwise_right_shift` in place.
+ */
+tx_status tx_bitwise_right_shift_(tx_tensor *t, const tx_tensor *other);
+
+/**
+ * `bitwise_right_shift_scalar` in place.
+ */
+tx_status tx_bitwise_right_shift_scalar_(tx_tensor *t, tx_scalar other);
+
+/**
+ * `bitwise_right_shift` with a number on the left.
+ */
+tx_status tx_scalar_bitwise_right_shift(tx_scalar input, const tx_tensor *other, tx_tensor **out);
+
+/**
+ * A tensor like this one with `value`, which has no dimensions, in every element.
+ */
+tx_status tx_fill(const tx_tensor *t, const tx_tensor *value, tx_tensor **out);
+
+/**
+ * `fill` with a number as `value`.
+ */
+tx_status tx_fill_scalar(const tx_tensor *t, tx_scalar value, tx_tensor **out);
+
+/**
+ * Sets every element to the one element of `value`.
+ */
+tx_status tx_fill_tensor_(tx_tensor *t, const tx_tensor *value);
 
 /**
  * The negative of each element.
@@ -1670,9 +2767,19 @@ tx_status tx_clamp_max(const tx_tensor *t, tx_scalar max, tx_tensor **out);
 tx_status tx_neg(const tx_tensor *t, tx_tensor **out);
 
 /**
+ * `neg` in place.
+ */
+tx_status tx_neg_(tx_tensor *t);
+
+/**
  * The absolute value of each element.
  */
 tx_status tx_abs(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * `abs` in place.
+ */
+tx_status tx_abs_(tx_tensor *t);
 
 /**
  * -1, 0 or 1 for each element.
@@ -1680,9 +2787,19 @@ tx_status tx_abs(const tx_tensor *t, tx_tensor **out);
 tx_status tx_sign(const tx_tensor *t, tx_tensor **out);
 
 /**
+ * `sign` in place.
+ */
+tx_status tx_sign_(tx_tensor *t);
+
+/**
  * e to the power of each element.
  */
 tx_status tx_exp(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * `exp` in place.
+ */
+tx_status tx_exp_(tx_tensor *t);
 
 /**
  * The natural logarithm of each element.
@@ -1690,9 +2807,19 @@ tx_status tx_exp(const tx_tensor *t, tx_tensor **out);
 tx_status tx_log(const tx_tensor *t, tx_tensor **out);
 
 /**
+ * `log` in place.
+ */
+tx_status tx_log_(tx_tensor *t);
+
+/**
  * The square root of each element.
  */
 tx_status tx_sqrt(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * `sqrt` in place.
+ */
+tx_status tx_sqrt_(tx_tensor *t);
 
 /**
  * The sine of each element.
@@ -1700,9 +2827,19 @@ tx_status tx_sqrt(const tx_tensor *t, tx_tensor **out);
 tx_status tx_sin(const tx_tensor *t, tx_tensor **out);
 
 /**
+ * `sin` in place.
+ */
+tx_status tx_sin_(tx_tensor *t);
+
+/**
  * The cosine of each element.
  */
 tx_status tx_cos(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * `cos` in place.
+ */
+tx_status tx_cos_(tx_tensor *t);
 
 /**
  * Rounds each element down.
@@ -1710,9 +2847,19 @@ tx_status tx_cos(const tx_tensor *t, tx_tensor **out);
 tx_status tx_floor(const tx_tensor *t, tx_tensor **out);
 
 /**
+ * `floor` in place.
+ */
+tx_status tx_floor_(tx_tensor *t);
+
+/**
  * Rounds each element up.
  */
 tx_status tx_ceil(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * `ceil` in place.
+ */
+tx_status tx_ceil_(tx_tensor *t);
 
 /**
  * Rounds each element to the nearest integer, halves to the even one.
@@ -1720,9 +2867,19 @@ tx_status tx_ceil(const tx_tensor *t, tx_tensor **out);
 tx_status tx_round(const tx_tensor *t, tx_tensor **out);
 
 /**
+ * `round` in place.
+ */
+tx_status tx_round_(tx_tensor *t);
+
+/**
  * One over each element.
  */
 tx_status tx_reciprocal(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * `reciprocal` in place.
+ */
+tx_status tx_reciprocal_(tx_tensor *t);
 
 /**
  * Replaces each negative element with zero.
@@ -1735,9 +2892,19 @@ tx_status tx_relu(const tx_tensor *t, tx_tensor **out);
 tx_status tx_sigmoid(const tx_tensor *t, tx_tensor **out);
 
 /**
+ * `sigmoid` in place.
+ */
+tx_status tx_sigmoid_(tx_tensor *t);
+
+/**
  * The hyperbolic tangent of each element.
  */
 tx_status tx_tanh(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * `tanh` in place.
+ */
+tx_status tx_tanh_(tx_tensor *t);
 
 /**
  * The Gaussian error linear unit of each element, in its exact form.
@@ -1750,9 +2917,29 @@ tx_status tx_gelu(const tx_tensor *t, tx_tensor **out);
 tx_status tx_silu(const tx_tensor *t, tx_tensor **out);
 
 /**
+ * `silu` in place.
+ */
+tx_status tx_silu_(tx_tensor *t);
+
+/**
  * The bitwise and of integers, or the logical one of bools.
  */
 tx_status tx_bitwise_and(const tx_tensor *t, const tx_tensor *other, tx_tensor **out);
+
+/**
+ * `bitwise_and` with a number as `other`.
+ */
+tx_status tx_bitwise_and_scalar(const tx_tensor *t, tx_scalar other, tx_tensor **out);
+
+/**
+ * `bitwise_and` in place.
+ */
+tx_status tx_bitwise_and_(tx_tensor *t, const tx_tensor *other);
+
+/**
+ * `bitwise_and_scalar` in place.
+ */
+tx_status tx_bitwise_and_scalar_(tx_tensor *t, tx_scalar other);
 
 /**
  * The bitwise or of integers, or the logical one of bools.
@@ -1760,14 +2947,416 @@ tx_status tx_bitwise_and(const tx_tensor *t, const tx_tensor *other, tx_tensor *
 tx_status tx_bitwise_or(const tx_tensor *t, const tx_tensor *other, tx_tensor **out);
 
 /**
+ * `bitwise_or` with a number as `other`.
+ */
+tx_status tx_bitwise_or_scalar(const tx_tensor *t, tx_scalar other, tx_tensor **out);
+
+/**
+ * `bitwise_or` in place.
+ */
+tx_status tx_bitwise_or_(tx_tensor *t, const tx_tensor *other);
+
+/**
+ * `bitwise_or_scalar` in place.
+ */
+tx_status tx_bitwise_or_scalar_(tx_tensor *t, tx_scalar other);
+
+/**
  * The bitwise exclusive or of integers, or the logical one of bools.
  */
 tx_status tx_bitwise_xor(const tx_tensor *t, const tx_tensor *other, tx_tensor **out);
 
 /**
+ * `bitwise_xor` with a number as `other`.
+ */
+tx_status tx_bitwise_xor_scalar(const tx_tensor *t, tx_scalar other, tx_tensor **out);
+
+/**
+ * `bitwise_xor` in place.
+ */
+tx_status tx_bitwise_xor_(tx_tensor *t, const tx_tensor *other);
+
+/**
+ * `bitwise_xor_scalar` in place.
+ */
+tx_status tx_bitwise_xor_scalar_(tx_tensor *t, tx_scalar other);
+
+/**
  * The bitwise complement of integers, or the logical one of bools.
  */
 tx_status tx_bitwise_not(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * `bitwise_not` in place.
+ */
+tx_status tx_bitwise_not_(tx_tensor *t);
+
+/**
+ * The tangent of each element.
+ */
+tx_status tx_tan(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * `tan` in place.
+ */
+tx_status tx_tan_(tx_tensor *t);
+
+/**
+ * The arcsine of each element.
+ */
+tx_status tx_asin(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * `asin` in place.
+ */
+tx_status tx_asin_(tx_tensor *t);
+
+/**
+ * The arccosine of each element.
+ */
+tx_status tx_acos(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * `acos` in place.
+ */
+tx_status tx_acos_(tx_tensor *t);
+
+/**
+ * The arctangent of each element.
+ */
+tx_status tx_atan(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * `atan` in place.
+ */
+tx_status tx_atan_(tx_tensor *t);
+
+/**
+ * The angle of each point that has the element as its y and `other` as its x.
+ */
+tx_status tx_atan2(const tx_tensor *t, const tx_tensor *other, tx_tensor **out);
+
+/**
+ * `atan2` in place.
+ */
+tx_status tx_atan2_(tx_tensor *t, const tx_tensor *other);
+
+/**
+ * The hyperbolic sine of each element.
+ */
+tx_status tx_sinh(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * `sinh` in place.
+ */
+tx_status tx_sinh_(tx_tensor *t);
+
+/**
+ * The hyperbolic cosine of each element.
+ */
+tx_status tx_cosh(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * `cosh` in place.
+ */
+tx_status tx_cosh_(tx_tensor *t);
+
+/**
+ * The inverse hyperbolic sine of each element.
+ */
+tx_status tx_asinh(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * `asinh` in place.
+ */
+tx_status tx_asinh_(tx_tensor *t);
+
+/**
+ * The inverse hyperbolic cosine of each element.
+ */
+tx_status tx_acosh(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * `acosh` in place.
+ */
+tx_status tx_acosh_(tx_tensor *t);
+
+/**
+ * The inverse hyperbolic tangent of each element.
+ */
+tx_status tx_atanh(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * `atanh` in place.
+ */
+tx_status tx_atanh_(tx_tensor *t);
+
+/**
+ * sin(πx) / (πx) of each element, which is 1 at 0.
+ */
+tx_status tx_sinc(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * `sinc` in place.
+ */
+tx_status tx_sinc_(tx_tensor *t);
+
+/**
+ * Degrees as radians.
+ */
+tx_status tx_deg2rad(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * `deg2rad` in place.
+ */
+tx_status tx_deg2rad_(tx_tensor *t);
+
+/**
+ * Radians as degrees.
+ */
+tx_status tx_rad2deg(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * `rad2deg` in place.
+ */
+tx_status tx_rad2deg_(tx_tensor *t);
+
+/**
+ * The root of each pair's sum of squares, without overflow on the way.
+ */
+tx_status tx_hypot(const tx_tensor *t, const tx_tensor *other, tx_tensor **out);
+
+/**
+ * `hypot` in place.
+ */
+tx_status tx_hypot_(tx_tensor *t, const tx_tensor *other);
+
+/**
+ * 2 to the power of each element.
+ */
+tx_status tx_exp2(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * `exp2` in place.
+ */
+tx_status tx_exp2_(tx_tensor *t);
+
+/**
+ * exp(x) - 1 of each element, accurate near 0.
+ */
+tx_status tx_expm1(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * `expm1` in place.
+ */
+tx_status tx_expm1_(tx_tensor *t);
+
+/**
+ * The logarithm of each element to base 2.
+ */
+tx_status tx_log2(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * `log2` in place.
+ */
+tx_status tx_log2_(tx_tensor *t);
+
+/**
+ * The logarithm of each element to base 10.
+ */
+tx_status tx_log10(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * `log10` in place.
+ */
+tx_status tx_log10_(tx_tensor *t);
+
+/**
+ * log(1 + x) of each element, accurate near 0.
+ */
+tx_status tx_log1p(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * `log1p` in place.
+ */
+tx_status tx_log1p_(tx_tensor *t);
+
+/**
+ * log(exp(x) + exp(y)) of each pair, without overflow on the way.
+ */
+tx_status tx_logaddexp(const tx_tensor *t, const tx_tensor *other, tx_tensor **out);
+
+/**
+ * `logaddexp` to base 2.
+ */
+tx_status tx_logaddexp2(const tx_tensor *t, const tx_tensor *other, tx_tensor **out);
+
+/**
+ * The inverse of `sigmoid`. With `eps`, each element is first kept that far from 0 and 1.
+ */
+tx_status tx_logit(const tx_tensor *t, const double *eps_or_null, tx_tensor **out);
+
+/**
+ * `logit` in place.
+ */
+tx_status tx_logit_(tx_tensor *t, const double *eps_or_null);
+
+/**
+ * x log(y) of each pair, which is 0 where x is.
+ */
+tx_status tx_xlogy(const tx_tensor *t, const tx_tensor *other, tx_tensor **out);
+
+/**
+ * `xlogy` with a number as `other`.
+ */
+tx_status tx_xlogy_scalar(const tx_tensor *t, tx_scalar other, tx_tensor **out);
+
+/**
+ * `xlogy` in place.
+ */
+tx_status tx_xlogy_(tx_tensor *t, const tx_tensor *other);
+
+/**
+ * `xlogy_scalar` in place.
+ */
+tx_status tx_xlogy_scalar_(tx_tensor *t, tx_scalar other);
+
+/**
+ * `xlogy` with a number on the left.
+ */
+tx_status tx_scalar_xlogy(tx_scalar input, const tx_tensor *other, tx_tensor **out);
+
+/**
+ * Each element times itself.
+ */
+tx_status tx_square(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * `square` in place.
+ */
+tx_status tx_square_(tx_tensor *t);
+
+/**
+ * One over the square root of each element.
+ */
+tx_status tx_rsqrt(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * `rsqrt` in place.
+ */
+tx_status tx_rsqrt_(tx_tensor *t);
+
+/**
+ * Rounds each element toward zero.
+ */
+tx_status tx_trunc(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * `trunc` in place.
+ */
+tx_status tx_trunc_(tx_tensor *t);
+
+/**
+ * What `trunc` cuts off each element.
+ */
+tx_status tx_frac(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * `frac` in place.
+ */
+tx_status tx_frac_(tx_tensor *t);
+
+/**
+ * Rounds each element to `decimals` places, halves to the even one.
+ */
+tx_status tx_round_full(const tx_tensor *t, int64_t decimals, tx_tensor **out);
+
+/**
+ * `round_full` in place.
+ */
+tx_status tx_round_full_(tx_tensor *t, int64_t decimals);
+
+/**
+ * Each element over its absolute value, or 0: `sign` for complex numbers too.
+ */
+tx_status tx_sgn(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * `sgn` in place.
+ */
+tx_status tx_sgn_(tx_tensor *t);
+
+/**
+ * The tensor as it is, unless it holds bools. The result is a view.
+ */
+tx_status tx_positive(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * Each element's magnitude with the sign of `other`.
+ */
+tx_status tx_copysign(const tx_tensor *t, const tx_tensor *other, tx_tensor **out);
+
+/**
+ * `copysign` with a number as `other`.
+ */
+tx_status tx_copysign_scalar(const tx_tensor *t, tx_scalar other, tx_tensor **out);
+
+/**
+ * `copysign` in place.
+ */
+tx_status tx_copysign_(tx_tensor *t, const tx_tensor *other);
+
+/**
+ * `copysign_scalar` in place.
+ */
+tx_status tx_copysign_scalar_(tx_tensor *t, tx_scalar other);
+
+/**
+ * The float next to each element, in the direction of `other`.
+ */
+tx_status tx_nextafter(const tx_tensor *t, const tx_tensor *other, tx_tensor **out);
+
+/**
+ * `nextafter` in place.
+ */
+tx_status tx_nextafter_(tx_tensor *t, const tx_tensor *other);
+
+/**
+ * 0 for a negative element, 1 for a positive one, and `values` at 0.
+ */
+tx_status tx_heaviside(const tx_tensor *t, const tx_tensor *values, tx_tensor **out);
+
+/**
+ * `heaviside` in place.
+ */
+tx_status tx_heaviside_(tx_tensor *t, const tx_tensor *values);
+
+/**
+ * Splits each element into a fraction of magnitude in [0.5, 1) and a power of 2.
+ */
+tx_status tx_frexp(const tx_tensor *t, tx_tensor **mantissa, tx_tensor **exponent);
+
+/**
+ * Each element times 2 to the power of `other`.
+ */
+tx_status tx_ldexp(const tx_tensor *t, const tx_tensor *other, tx_tensor **out);
+
+/**
+ * Replaces NaN and the infinities: by default with 0 and the dtype's extremes.
+ */
+tx_status tx_nan_to_num(const tx_tensor *t,
+                        const double *nan_or_null,
+                        const double *posinf_or_null,
+                        const double *neginf_or_null,
+                        tx_tensor **out);
+
+/**
+ * `nan_to_num` in place.
+ */
+tx_status tx_nan_to_num_(tx_tensor *t,
+                         const double *nan_or_null,
+                         const double *posinf_or_null,
+                         const double *neginf_or_null);
 
 /**
  * Adds `other` in place.
@@ -1780,6 +3369,11 @@ tx_status tx_add_(tx_tensor *t, const tx_tensor *other);
 tx_status tx_sub_(tx_tensor *t, const tx_tensor *other);
 
 /**
+ * `sub_` with a number as `other`.
+ */
+tx_status tx_sub_scalar_(tx_tensor *t, tx_scalar other);
+
+/**
  * Multiplies by `other` in place.
  */
 tx_status tx_mul_(tx_tensor *t, const tx_tensor *other);
@@ -1788,6 +3382,11 @@ tx_status tx_mul_(tx_tensor *t, const tx_tensor *other);
  * Divides by `other` in place.
  */
 tx_status tx_div_(tx_tensor *t, const tx_tensor *other);
+
+/**
+ * `div_` with a number as `other`.
+ */
+tx_status tx_div_scalar_(tx_tensor *t, tx_scalar other);
 
 /**
  * Adds `value` in place.
@@ -1876,9 +3475,19 @@ tx_status tx_le_scalar(const tx_tensor *t, tx_scalar value, tx_tensor **out);
 tx_status tx_greater(const tx_tensor *t, const tx_tensor *other, tx_tensor **out);
 
 /**
+ * `greater` with a number as `other`.
+ */
+tx_status tx_greater_scalar(const tx_tensor *t, tx_scalar other, tx_tensor **out);
+
+/**
  * Whether each element is at least that of `other`, as bools.
  */
 tx_status tx_greater_equal(const tx_tensor *t, const tx_tensor *other, tx_tensor **out);
+
+/**
+ * `greater_equal` with a number as `other`.
+ */
+tx_status tx_greater_equal_scalar(const tx_tensor *t, tx_scalar other, tx_tensor **out);
 
 /**
  * Whether each element is below that of `other`, as bools.
@@ -1886,9 +3495,19 @@ tx_status tx_greater_equal(const tx_tensor *t, const tx_tensor *other, tx_tensor
 tx_status tx_less(const tx_tensor *t, const tx_tensor *other, tx_tensor **out);
 
 /**
+ * `less` with a number as `other`.
+ */
+tx_status tx_less_scalar(const tx_tensor *t, tx_scalar other, tx_tensor **out);
+
+/**
  * Whether each element is at most that of `other`, as bools.
  */
 tx_status tx_less_equal(const tx_tensor *t, const tx_tensor *other, tx_tensor **out);
+
+/**
+ * `less_equal` with a number as `other`.
+ */
+tx_status tx_less_equal_scalar(const tx_tensor *t, tx_scalar other, tx_tensor **out);
 
 /**
  * Whether each element equals that of `other`, as bools.
@@ -1896,9 +3515,19 @@ tx_status tx_less_equal(const tx_tensor *t, const tx_tensor *other, tx_tensor **
 tx_status tx_equal(const tx_tensor *t, const tx_tensor *other, tx_tensor **out);
 
 /**
+ * `equal` with a number as `other`.
+ */
+tx_status tx_equal_scalar(const tx_tensor *t, tx_scalar other, tx_tensor **out);
+
+/**
  * Whether each element differs from that of `other`, as bools.
  */
 tx_status tx_not_equal(const tx_tensor *t, const tx_tensor *other, tx_tensor **out);
+
+/**
+ * `not_equal` with a number as `other`.
+ */
+tx_status tx_not_equal_scalar(const tx_tensor *t, tx_scalar other, tx_tensor **out);
 
 /**
  * Takes from `x` where `condition` is true or not zero, else from `y`.
@@ -1915,6 +3544,209 @@ tx_status tx_masked_fill(const tx_tensor *t,
                          const tx_tensor *mask,
                          tx_scalar value,
                          tx_tensor **out);
+
+/**
+ * Whether each element equals `other`, as bools.
+ */
+tx_status tx_eq(const tx_tensor *t, const tx_tensor *other, tx_tensor **out);
+
+/**
+ * `eq` with a number as `other`.
+ */
+tx_status tx_eq_scalar(const tx_tensor *t, tx_scalar other, tx_tensor **out);
+
+/**
+ * Whether each element differs from `other`, as bools.
+ */
+tx_status tx_ne(const tx_tensor *t, const tx_tensor *other, tx_tensor **out);
+
+/**
+ * `ne` with a number as `other`.
+ */
+tx_status tx_ne_scalar(const tx_tensor *t, tx_scalar other, tx_tensor **out);
+
+/**
+ * Whether each element is within `atol` + `rtol` × |`other`| of `other`. Other languages
+ * default to `rtol = 1e-5`, `atol = 1e-8`, `equal_nan = false`.
+ */
+tx_status tx_isclose(const tx_tensor *t,
+                     const tx_tensor *other,
+                     double rtol,
+                     double atol,
+                     bool equal_nan,
+                     tx_tensor **out);
+
+/**
+ * Whether `isclose` holds for every element. Other languages default to `rtol = 1e-5`, `atol =
+ * 1e-8`, `equal_nan = false`.
+ */
+tx_status tx_allclose(const tx_tensor *t,
+                      const tx_tensor *other,
+                      double rtol,
+                      double atol,
+                      bool equal_nan,
+                      bool *out);
+
+/**
+ * Whether each element is among `test_elements`. Other languages default to `assume_unique =
+ * false`, `invert = false`.
+ */
+tx_status tx_isin(const tx_tensor *t,
+                  const tx_tensor *test_elements,
+                  bool assume_unique,
+                  bool invert,
+                  tx_tensor **out);
+
+/**
+ * `isin` with a number as `test_elements`. Other languages default to `assume_unique = false`,
+ * `invert = false`.
+ */
+tx_status tx_isin_scalar(const tx_tensor *t,
+                         tx_scalar test_elements,
+                         bool assume_unique,
+                         bool invert,
+                         tx_tensor **out);
+
+/**
+ * Whether each element is NaN.
+ */
+tx_status tx_isnan(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * Whether each element is infinite.
+ */
+tx_status tx_isinf(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * Whether each element is plus infinity.
+ */
+tx_status tx_isposinf(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * Whether each element is minus infinity.
+ */
+tx_status tx_isneginf(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * Whether each element is neither infinite nor NaN.
+ */
+tx_status tx_isfinite(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * Whether each element's imaginary part is zero.
+ */
+tx_status tx_isreal(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * Whether each element's sign bit is set, as it is for -0.0.
+ */
+tx_status tx_signbit(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * Whether each element is zero.
+ */
+tx_status tx_logical_not(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * `logical_not` in place.
+ */
+tx_status tx_logical_not_(tx_tensor *t);
+
+/**
+ * Whether both elements of each pair are not zero.
+ */
+tx_status tx_logical_and(const tx_tensor *t, const tx_tensor *other, tx_tensor **out);
+
+/**
+ * `logical_and` in place.
+ */
+tx_status tx_logical_and_(tx_tensor *t, const tx_tensor *other);
+
+/**
+ * Whether either element of each pair is not zero.
+ */
+tx_status tx_logical_or(const tx_tensor *t, const tx_tensor *other, tx_tensor **out);
+
+/**
+ * `logical_or` in place.
+ */
+tx_status tx_logical_or_(tx_tensor *t, const tx_tensor *other);
+
+/**
+ * Whether just one element of each pair is not zero.
+ */
+tx_status tx_logical_xor(const tx_tensor *t, const tx_tensor *other, tx_tensor **out);
+
+/**
+ * `logical_xor` in place.
+ */
+tx_status tx_logical_xor_(tx_tensor *t, const tx_tensor *other);
+
+/**
+ * Takes from `input` where the bool `condition` holds, else from `other`.
+ */
+tx_status tx_where(const tx_tensor *condition,
+                   const tx_tensor *input,
+                   const tx_tensor *other,
+                   tx_tensor **out);
+
+/**
+ * `where` with a number as `other`.
+ */
+tx_status tx_where_scalar(const tx_tensor *condition,
+                          const tx_tensor *input,
+                          tx_scalar other,
+                          tx_tensor **out);
+
+/**
+ * `where` with a number as `input`.
+ */
+tx_status tx_scalar_where(const tx_tensor *condition,
+                          tx_scalar input,
+                          const tx_tensor *other,
+                          tx_tensor **out);
+
+/**
+ * `scalar_where` with a number as `other`.
+ */
+tx_status tx_scalar_where_scalar(const tx_tensor *condition,
+                                 tx_scalar input,
+                                 tx_scalar other,
+                                 tx_tensor **out);
+
+/**
+ * Keeps the elements where the bool `condition` holds, and takes the rest from `other`.
+ */
+tx_status tx_keep_where(const tx_tensor *t,
+                        const tx_tensor *condition,
+                        const tx_tensor *other,
+                        tx_tensor **out);
+
+/**
+ * `keep_where` with a number as `other`.
+ */
+tx_status tx_keep_where_scalar(const tx_tensor *t,
+                               const tx_tensor *condition,
+                               tx_scalar other,
+                               tx_tensor **out);
+
+/**
+ * Writes `value` wherever the bool `mask` holds.
+ */
+tx_status tx_masked_fill_(tx_tensor *t, const tx_tensor *mask, const tx_tensor *value);
+
+/**
+ * `masked_fill_` with a number as `value`.
+ */
+tx_status tx_masked_fill_scalar_(tx_tensor *t, const tx_tensor *mask, tx_scalar value);
+
+/**
+ * A copy with the one element of `value` wherever the bool `mask` holds.
+ */
+tx_status tx_masked_fill_tensor(const tx_tensor *t,
+                                const tx_tensor *mask,
+                                const tx_tensor *value,
+                                tx_tensor **out);
 
 /**
  * The sum of all elements.
@@ -1967,42 +3799,45 @@ tx_status tx_all(const tx_tensor *t, tx_tensor **out);
 tx_status tx_any(const tx_tensor *t, tx_tensor **out);
 
 /**
- * The sums along `dim`.
+ * The sums along `dim`. Other languages default to `keepdim = false`.
  */
 tx_status tx_sum_dim(const tx_tensor *t, int64_t dim, bool keepdim, tx_tensor **out);
 
 /**
- * The means along `dim`.
+ * The means along `dim`. Other languages default to `keepdim = false`.
  */
 tx_status tx_mean_dim(const tx_tensor *t, int64_t dim, bool keepdim, tx_tensor **out);
 
 /**
- * The smallest values along `dim`.
+ * The smallest values along `dim`. Other languages default to `keepdim = false`.
  */
 tx_status tx_min_dim(const tx_tensor *t, int64_t dim, bool keepdim, tx_tensor **out);
 
 /**
- * The largest values along `dim`.
+ * The largest values along `dim`. Other languages default to `keepdim = false`.
  */
 tx_status tx_max_dim(const tx_tensor *t, int64_t dim, bool keepdim, tx_tensor **out);
 
 /**
- * The variances along `dim`, divided by n - 1.
+ * The variances along `dim`, divided by n - 1. Other languages default to `keepdim = false`.
  */
 tx_status tx_var_dim(const tx_tensor *t, int64_t dim, bool keepdim, tx_tensor **out);
 
 /**
- * The standard deviations along `dim`, from the variances that `var_dim` gives.
+ * The standard deviations along `dim`, from the variances that `var_dim` gives. Other
+ * languages default to `keepdim = false`.
  */
 tx_status tx_std_dim(const tx_tensor *t, int64_t dim, bool keepdim, tx_tensor **out);
 
 /**
- * The position of the first largest value along `dim`.
+ * The position of the first largest value along `dim`. Other languages default to `keepdim =
+ * false`.
  */
 tx_status tx_argmax(const tx_tensor *t, int64_t dim, bool keepdim, tx_tensor **out);
 
 /**
- * The position of the first smallest value along `dim`.
+ * The position of the first smallest value along `dim`. Other languages default to `keepdim =
+ * false`.
  */
 tx_status tx_argmin(const tx_tensor *t, int64_t dim, bool keepdim, tx_tensor **out);
 
@@ -2012,7 +3847,8 @@ tx_status tx_argmin(const tx_tensor *t, int64_t dim, bool keepdim, tx_tensor **o
 tx_status tx_cumsum(const tx_tensor *t, int64_t dim, tx_tensor **out);
 
 /**
- * The `k` largest or smallest values along `dim`, and their positions.
+ * The `k` largest or smallest values along `dim`, and their positions. Other languages default
+ * to `dim = -1`, `largest = true`, `sorted = true`.
  */
 tx_status tx_topk(const tx_tensor *t,
                   int64_t k,
@@ -2023,7 +3859,8 @@ tx_status tx_topk(const tx_tensor *t,
                   tx_tensor **indices);
 
 /**
- * The values sorted along `dim`, and the position that each came from.
+ * The values sorted along `dim`, and the position that each came from. Other languages default
+ * to `dim = -1`, `descending = false`.
  */
 tx_status tx_sort(const tx_tensor *t,
                   int64_t dim,
@@ -2042,12 +3879,157 @@ tx_status tx_cdist(const tx_tensor *t, const tx_tensor *other, tx_tensor **out);
 tx_status tx_cdist_p(const tx_tensor *t, const tx_tensor *other, double p, tx_tensor **out);
 
 /**
+ * `sort`, which keeps equal values in order if `stable`. Other languages default to `dim =
+ * -1`, `descending = false`, `stable = false`.
+ */
+tx_status tx_sort_full(const tx_tensor *t,
+                       int64_t dim,
+                       bool descending,
+                       bool stable,
+                       tx_tensor **values,
+                       tx_tensor **indices);
+
+/**
+ * The positions that sort the tensor along `dim`. Other languages default to `dim = -1`,
+ * `descending = false`, `stable = false`.
+ */
+tx_status tx_argsort(const tx_tensor *t,
+                     int64_t dim,
+                     bool descending,
+                     bool stable,
+                     tx_tensor **out);
+
+/**
+ * The values sorted along the first dimension.
+ */
+tx_status tx_msort(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * Where each of `values` would go in the sorted last dimension: before equal elements, or
+ * after them if `right`. `side` is one of the `TX_SIDE_` values. Other languages default to
+ * `out_int32 = false`, `right = false`.
+ */
+tx_status tx_searchsorted(const tx_tensor *t,
+                          const tx_tensor *values,
+                          bool out_int32,
+                          bool right,
+                          const int64_t *side_or_null,
+                          const tx_tensor *sorter_or_null,
+                          tx_tensor **out);
+
+/**
+ * `searchsorted` with a number as `values`. `side` is one of the `TX_SIDE_` values. Other
+ * languages default to `out_int32 = false`, `right = false`.
+ */
+tx_status tx_searchsorted_scalar(const tx_tensor *t,
+                                 tx_scalar values,
+                                 bool out_int32,
+                                 bool right,
+                                 const int64_t *side_or_null,
+                                 const tx_tensor *sorter_or_null,
+                                 tx_tensor **out);
+
+/**
+ * The bucket of each element among the rising `boundaries`. One on a boundary goes to the
+ * later bucket if `right`. Other languages default to `out_int32 = false`, `right = false`.
+ */
+tx_status tx_bucketize(const tx_tensor *t,
+                       const tx_tensor *boundaries,
+                       bool out_int32,
+                       bool right,
+                       tx_tensor **out);
+
+/**
+ * The distinct elements, or slices along `dim`. It can also tell where each input went, and
+ * count each. Other languages default to `sorted = true`, `return_inverse = false`,
+ * `return_counts = false`.
+ */
+tx_status tx_unique(const tx_tensor *t,
+                    bool sorted,
+                    bool return_inverse,
+                    bool return_counts,
+                    const int64_t *dim_or_null,
+                    tx_tensor **output,
+                    tx_tensor **inverse,
+                    tx_tensor **counts);
+
+/**
+ * As `unique`, but merges only equal neighbours. Other languages default to `return_inverse =
+ * false`, `return_counts = false`.
+ */
+tx_status tx_unique_consecutive(const tx_tensor *t,
+                                bool return_inverse,
+                                bool return_counts,
+                                const int64_t *dim_or_null,
+                                tx_tensor **output,
+                                tx_tensor **inverse,
+                                tx_tensor **counts);
+
+/**
+ * The `p`-norm of the difference from `other`. Other languages default to `p = 2`.
+ */
+tx_status tx_dist(const tx_tensor *t, const tx_tensor *other, tx_scalar p, tx_tensor **out);
+
+/**
+ * The `p`-norm distance between each two rows, as a vector. Other languages default to `p =
+ * 2.0`.
+ */
+tx_status tx_pdist(const tx_tensor *t, double p, tx_tensor **out);
+
+/**
+ * The `p`-norm distance from each row to the same row of `x2`, with `eps` added to each
+ * difference. Other languages default to `p = 2.0`, `eps = 1e-6`, `keepdim = false`.
+ */
+tx_status tx_pairwise_distance(const tx_tensor *t,
+                               const tx_tensor *x2,
+                               double p,
+                               double eps,
+                               bool keepdim,
+                               tx_tensor **out);
+
+/**
+ * The cosine of the angle to `x2` along `dim`. No norm counts as less than `eps`. Other
+ * languages default to `dim = 1`, `eps = 1e-8`.
+ */
+tx_status tx_cosine_similarity(const tx_tensor *t,
+                               const tx_tensor *x2,
+                               int64_t dim,
+                               double eps,
+                               tx_tensor **out);
+
+/**
+ * The `p`-norm distance from each row to each row of `other`. By default a matrix product
+ * serves for many rows. `compute_mode` is one of the `TX_DISTANCE_METHOD_` values. Other
+ * languages default to `p = 2.0`.
+ */
+tx_status tx_cdist_full(const tx_tensor *t,
+                        const tx_tensor *other,
+                        double p,
+                        const int64_t *compute_mode_or_null,
+                        tx_tensor **out);
+
+/**
+ * Scales down each slice along `dim` whose `p`-norm is above `maxnorm`.
+ */
+tx_status tx_renorm(const tx_tensor *t,
+                    tx_scalar p,
+                    int64_t dim,
+                    tx_scalar maxnorm,
+                    tx_tensor **out);
+
+/**
+ * `renorm` in place.
+ */
+tx_status tx_renorm_(tx_tensor *t, tx_scalar p, int64_t dim, tx_scalar maxnorm);
+
+/**
  * The elements in `shape`, one extent of which may be -1. A view where the strides allow it.
  */
 tx_status tx_reshape(const tx_tensor *t, const int64_t *shape, size_t shape_count, tx_tensor **out);
 
 /**
  * Merges the dimensions from `start_dim` to `end_dim`. A view where the strides allow it.
+ * Other languages default to `start_dim = 0`, `end_dim = -1`.
  */
 tx_status tx_flatten(const tx_tensor *t, int64_t start_dim, int64_t end_dim, tx_tensor **out);
 
@@ -2096,7 +4078,7 @@ tx_status tx_repeat(const tx_tensor *t,
 
 /**
  * Pads with `value`. `padding` holds a before and an after for each dimension, from the last
- * one back.
+ * one back. Other languages default to `value = 0`.
  */
 tx_status tx_pad(const tx_tensor *t,
                  const int64_t *padding,
@@ -2110,22 +4092,275 @@ tx_status tx_pad(const tx_tensor *t,
 tx_status tx_flip(const tx_tensor *t, const int64_t *dims, size_t dims_count, tx_tensor **out);
 
 /**
- * A copy with zeros below the given diagonal; 0 is the main one.
+ * A copy with zeros below the given diagonal; 0 is the main one. Other languages default to
+ * `diagonal = 0`.
  */
 tx_status tx_triu(const tx_tensor *t, int64_t diagonal, tx_tensor **out);
 
 /**
- * A copy with zeros above the given diagonal; 0 is the main one.
+ * `triu` in place. Other languages default to `diagonal = 0`.
+ */
+tx_status tx_triu_(tx_tensor *t, int64_t diagonal);
+
+/**
+ * A copy with zeros above the given diagonal; 0 is the main one. Other languages default to
+ * `diagonal = 0`.
  */
 tx_status tx_tril(const tx_tensor *t, int64_t diagonal, tx_tensor **out);
 
 /**
- * Joins `other` to the end of the tensor along `dim`.
+ * `tril` in place. Other languages default to `diagonal = 0`.
+ */
+tx_status tx_tril_(tx_tensor *t, int64_t diagonal);
+
+/**
+ * As `reshape`, but an error where that would copy. The result is a view.
+ */
+tx_status tx_view(const tx_tensor *t, const int64_t *shape, size_t shape_count, tx_tensor **out);
+
+/**
+ * The same bytes read as `dtype`. The result is a view.
+ */
+tx_status tx_view_dtype(const tx_tensor *t, tx_dtype dtype, tx_tensor **out);
+
+/**
+ * `view` with the shape of `other`. The result is a view.
+ */
+tx_status tx_view_as(const tx_tensor *t, const tx_tensor *other, tx_tensor **out);
+
+/**
+ * `reshape` with the shape of `other`.
+ */
+tx_status tx_reshape_as(const tx_tensor *t, const tx_tensor *other, tx_tensor **out);
+
+/**
+ * `broadcast_to` the shape of `other`. The result is a view.
+ */
+tx_status tx_expand_as(const tx_tensor *t, const tx_tensor *other, tx_tensor **out);
+
+/**
+ * Repeats dimensions of size 1, and adds new ones in front, to reach `shape`. The result is a
+ * view.
+ */
+tx_status tx_broadcast_to(const tx_tensor *t,
+                          const int64_t *shape,
+                          size_t shape_count,
+                          tx_tensor **out);
+
+/**
+ * The tensors, each broadcast to their common shape. The results are views.
+ */
+tx_status tx_broadcast_tensors(tx_tensor *const *tensors,
+                               size_t tensors_count,
+                               tx_tensor **buffer,
+                               size_t capacity,
+                               size_t *count);
+
+/**
+ * The elements as a vector. A view where the strides allow it.
+ */
+tx_status tx_ravel(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * Splits `dim` into dimensions of `sizes`, one of which may be -1. The result is a view.
+ */
+tx_status tx_unflatten(const tx_tensor *t,
+                       int64_t dim,
+                       const int64_t *sizes,
+                       size_t sizes_count,
+                       tx_tensor **out);
+
+/**
+ * Removes the dimensions of size 1: all of them, or those among `dim`. The result is a view.
+ */
+tx_status tx_squeeze_full(const tx_tensor *t,
+                          const int64_t *dim_or_null,
+                          size_t dim_count,
+                          tx_tensor **out);
+
+/**
+ * The tensor with one dimension if it has none. The result is a view.
+ */
+tx_status tx_atleast_1d(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * The tensor with dimensions of size 1 in front, up to two. The result is a view.
+ */
+tx_status tx_atleast_2d(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * The tensor with dimensions of size 1 up to three: (1, n, 1) for a vector, (m, n, 1) for a
+ * matrix. The result is a view.
+ */
+tx_status tx_atleast_3d(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * The transpose of a matrix. A vector or a number stays as it is. The result is a view.
+ */
+tx_status tx_t(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * Swaps the last two dimensions. The result is a view.
+ */
+tx_status tx_mT(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * Swaps the last two dimensions, and conjugates. The result is a view.
+ */
+tx_status tx_mH(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * Moves the dimensions `source` to `destination`, and keeps the others in order. The result is
+ * a view.
+ */
+tx_status tx_movedim(const tx_tensor *t,
+                     const int64_t *source,
+                     size_t source_count,
+                     const int64_t *destination,
+                     size_t destination_count,
+                     tx_tensor **out);
+
+/**
+ * The windows of `size` elements along `dimension`, `step` apart, in a new last dimension. The
+ * result is a view.
+ */
+tx_status tx_unfold(const tx_tensor *t,
+                    int64_t dimension,
+                    int64_t size,
+                    int64_t step,
+                    tx_tensor **out);
+
+/**
+ * A diagonal across `dim1` and `dim2`, as the last dimension. A positive `offset` is above the
+ * main one. The result is a view. Other languages default to `offset = 0`, `dim1 = 0`, `dim2 =
+ * 1`.
+ */
+tx_status tx_diagonal(const tx_tensor *t,
+                      int64_t offset,
+                      int64_t dim1,
+                      int64_t dim2,
+                      tx_tensor **out);
+
+/**
+ * The matrix with a vector on the given diagonal, or a copy of that diagonal of a matrix.
+ * Other languages default to `diagonal = 0`.
+ */
+tx_status tx_diag(const tx_tensor *t, int64_t diagonal, tx_tensor **out);
+
+/**
+ * The matrix with all the elements on one diagonal. Other languages default to `offset = 0`.
+ */
+tx_status tx_diagflat(const tx_tensor *t, int64_t offset, tx_tensor **out);
+
+/**
+ * Spreads the last dimension along a diagonal across `dim1` and `dim2`. Other languages
+ * default to `offset = 0`, `dim1 = -2`, `dim2 = -1`.
+ */
+tx_status tx_diag_embed(const tx_tensor *t,
+                        int64_t offset,
+                        int64_t dim1,
+                        int64_t dim2,
+                        tx_tensor **out);
+
+/**
+ * A copy with the second dimension reversed.
+ */
+tx_status tx_fliplr(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * A copy with the first dimension reversed.
+ */
+tx_status tx_flipud(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * A copy turned `k` quarter turns, from the first of `dims` toward the second. Other languages
+ * default to `k = 1`, `dims = [0, 1]`.
+ */
+tx_status tx_rot90(const tx_tensor *t,
+                   int64_t k,
+                   const int64_t *dims,
+                   size_t dims_count,
+                   tx_tensor **out);
+
+/**
+ * A copy shifted cyclically along `dims`, or as one vector if there are none. Other languages
+ * default to `dims = []`.
+ */
+tx_status tx_roll(const tx_tensor *t,
+                  const int64_t *shifts,
+                  size_t shifts_count,
+                  const int64_t *dims,
+                  size_t dims_count,
+                  tx_tensor **out);
+
+/**
+ * As `repeat`, with ones put in front of a short list of counts.
+ */
+tx_status tx_tile(const tx_tensor *t, const int64_t *dims, size_t dims_count, tx_tensor **out);
+
+/**
+ * Repeats each slice along `dim`, or each element, as often as `repeats` says. `output_size`
+ * is the total, if known.
+ */
+tx_status tx_repeat_interleave(const tx_tensor *t,
+                               const tx_tensor *repeats,
+                               const int64_t *dim_or_null,
+                               const int64_t *output_size_or_null,
+                               tx_tensor **out);
+
+/**
+ * `repeat_interleave` with one count for all.
+ */
+tx_status tx_repeat_interleave_scalar(const tx_tensor *t,
+                                      int64_t repeats,
+                                      const int64_t *dim_or_null,
+                                      const int64_t *output_size_or_null,
+                                      tx_tensor **out);
+
+/**
+ * Pads with `value`, as `pad` does. A negative amount crops. Other languages default to `value
+ * = 0`.
+ */
+tx_status tx_constant_pad_nd(const tx_tensor *t,
+                             const int64_t *pad,
+                             size_t pad_count,
+                             tx_scalar value,
+                             tx_tensor **out);
+
+/**
+ * Pads in any mode. `pad` holds a before and an after for each dimension, from the last one
+ * back. `mode` is one of the `TX_PAD_MODE_` values. Other languages default to `mode =
+ * constant`.
+ */
+tx_status tx_pad_full(const tx_tensor *t,
+                      const int64_t *pad,
+                      size_t pad_count,
+                      int64_t mode,
+                      const double *value_or_null,
+                      tx_tensor **out);
+
+/**
+ * Turns each r² channels into an r by r block of one channel.
+ */
+tx_status tx_pixel_shuffle(const tx_tensor *t, int64_t upscale_factor, tx_tensor **out);
+
+/**
+ * The inverse of `pixel_shuffle`.
+ */
+tx_status tx_pixel_unshuffle(const tx_tensor *t, int64_t downscale_factor, tx_tensor **out);
+
+/**
+ * Interleaves the channels of `groups` equal groups.
+ */
+tx_status tx_channel_shuffle(const tx_tensor *t, int64_t groups, tx_tensor **out);
+
+/**
+ * Joins `other` to the end of the tensor along `dim`. Other languages default to `dim = 0`.
  */
 tx_status tx_cat(const tx_tensor *t, const tx_tensor *other, int64_t dim, tx_tensor **out);
 
 /**
- * Joins `tensors` along `dim`.
+ * Joins `tensors` along `dim`. Other languages default to `dim = 0`.
  */
 tx_status tx_cat_many(tx_tensor *const *tensors,
                       size_t tensors_count,
@@ -2133,12 +4368,13 @@ tx_status tx_cat_many(tx_tensor *const *tensors,
                       tx_tensor **out);
 
 /**
- * Joins `tensors` along a new dimension `dim`.
+ * Joins `tensors` along a new dimension `dim`. Other languages default to `dim = 0`.
  */
 tx_status tx_stack(tx_tensor *const *tensors, size_t tensors_count, int64_t dim, tx_tensor **out);
 
 /**
  * Cuts `dim` into at most `chunks` equal parts, the last one shorter. The results are views.
+ * Other languages default to `dim = 0`.
  */
 tx_status tx_chunk(const tx_tensor *t,
                    int64_t chunks,
@@ -2167,6 +4403,166 @@ tx_status tx_meshgrid(tx_tensor *const *tensors,
                       size_t *count);
 
 /**
+ * Joins vectors end to end, and other tensors along the second dimension.
+ */
+tx_status tx_hstack(tx_tensor *const *tensors, size_t tensors_count, tx_tensor **out);
+
+/**
+ * Joins along the first dimension, with each vector as a row.
+ */
+tx_status tx_vstack(tx_tensor *const *tensors, size_t tensors_count, tx_tensor **out);
+
+/**
+ * Joins along the third dimension, after `atleast_3d`.
+ */
+tx_status tx_dstack(tx_tensor *const *tensors, size_t tensors_count, tx_tensor **out);
+
+/**
+ * Joins along the second dimension, with each vector as a column.
+ */
+tx_status tx_column_stack(tx_tensor *const *tensors, size_t tensors_count, tx_tensor **out);
+
+/**
+ * The matrix with `tensors` along its diagonal, and zeros elsewhere.
+ */
+tx_status tx_block_diag(tx_tensor *const *tensors, size_t tensors_count, tx_tensor **out);
+
+/**
+ * One row for each way to take an element from every vector.
+ */
+tx_status tx_cartesian_prod(tx_tensor *const *tensors, size_t tensors_count, tx_tensor **out);
+
+/**
+ * One row for each choice of `r` elements of a vector. Other languages default to `r = 2`,
+ * `with_replacement = false`.
+ */
+tx_status tx_combinations(const tx_tensor *t, int64_t r, bool with_replacement, tx_tensor **out);
+
+/**
+ * One coordinate grid for each vector in `tensors`. The results are views. `indexing` is one
+ * of the `TX_GRID_ORDER_` values. Other languages default to `indexing = ij`.
+ */
+tx_status tx_meshgrid_full(tx_tensor *const *tensors,
+                           size_t tensors_count,
+                           int64_t indexing,
+                           tx_tensor **buffer,
+                           size_t capacity,
+                           size_t *count);
+
+/**
+ * Cuts `dim` into parts of `split_size`, the last one shorter. The results are views. Other
+ * languages default to `dim = 0`.
+ */
+tx_status tx_split(const tx_tensor *t,
+                   int64_t split_size,
+                   int64_t dim,
+                   tx_tensor **buffer,
+                   size_t capacity,
+                   size_t *count);
+
+/**
+ * Cuts `dim` into parts of the given sizes. The results are views. Other languages default to
+ * `dim = 0`.
+ */
+tx_status tx_split_with_sizes(const tx_tensor *t,
+                              const int64_t *split_sizes,
+                              size_t split_sizes_count,
+                              int64_t dim,
+                              tx_tensor **buffer,
+                              size_t capacity,
+                              size_t *count);
+
+/**
+ * Cuts `dim` into exactly `sections` parts, whose sizes differ by at most 1. The results are
+ * views. Other languages default to `dim = 0`.
+ */
+tx_status tx_tensor_split(const tx_tensor *t,
+                          int64_t sections,
+                          int64_t dim,
+                          tx_tensor **buffer,
+                          size_t capacity,
+                          size_t *count);
+
+/**
+ * Cuts `dim` before each of `indices`. The results are views. Other languages default to `dim
+ * = 0`.
+ */
+tx_status tx_tensor_split_at(const tx_tensor *t,
+                             const int64_t *indices,
+                             size_t indices_count,
+                             int64_t dim,
+                             tx_tensor **buffer,
+                             size_t capacity,
+                             size_t *count);
+
+/**
+ * Cuts the second dimension, or a vector, into equal parts. The results are views.
+ */
+tx_status tx_hsplit(const tx_tensor *t,
+                    int64_t sections,
+                    tx_tensor **buffer,
+                    size_t capacity,
+                    size_t *count);
+
+/**
+ * Cuts the second dimension, or a vector, before each of `indices`. The results are views.
+ */
+tx_status tx_hsplit_at(const tx_tensor *t,
+                       const int64_t *indices,
+                       size_t indices_count,
+                       tx_tensor **buffer,
+                       size_t capacity,
+                       size_t *count);
+
+/**
+ * Cuts the first dimension into equal parts. The results are views.
+ */
+tx_status tx_vsplit(const tx_tensor *t,
+                    int64_t sections,
+                    tx_tensor **buffer,
+                    size_t capacity,
+                    size_t *count);
+
+/**
+ * Cuts the first dimension before each of `indices`. The results are views.
+ */
+tx_status tx_vsplit_at(const tx_tensor *t,
+                       const int64_t *indices,
+                       size_t indices_count,
+                       tx_tensor **buffer,
+                       size_t capacity,
+                       size_t *count);
+
+/**
+ * Cuts the third dimension into equal parts. The results are views.
+ */
+tx_status tx_dsplit(const tx_tensor *t,
+                    int64_t sections,
+                    tx_tensor **buffer,
+                    size_t capacity,
+                    size_t *count);
+
+/**
+ * Cuts the third dimension before each of `indices`. The results are views.
+ */
+tx_status tx_dsplit_at(const tx_tensor *t,
+                       const int64_t *indices,
+                       size_t indices_count,
+                       tx_tensor **buffer,
+                       size_t capacity,
+                       size_t *count);
+
+/**
+ * Each slice along `dim`, without that dimension. The results are views. Other languages
+ * default to `dim = 0`.
+ */
+tx_status tx_unbind(const tx_tensor *t,
+                    int64_t dim,
+                    tx_tensor **buffer,
+                    size_t capacity,
+                    size_t *count);
+
+/**
  * The `length` elements along `dim` from `start`. The result is a view.
  */
 tx_status tx_narrow(const tx_tensor *t,
@@ -2177,7 +4573,7 @@ tx_status tx_narrow(const tx_tensor *t,
 
 /**
  * Every `step`-th element along `dim` from `start` to `end`, which are clipped to its size.
- * The result is a view.
+ * The result is a view. Other languages default to `step = 1`.
  */
 tx_status tx_slice(const tx_tensor *t,
                    int64_t dim,
@@ -2220,6 +4616,11 @@ tx_status tx_scatter_add(const tx_tensor *t,
                          tx_tensor **out);
 
 /**
+ * `scatter_add` in place.
+ */
+tx_status tx_scatter_add_(tx_tensor *t, int64_t dim, const tx_tensor *index, const tx_tensor *src);
+
+/**
  * A copy with `src` in place of the part along `dim` that begins at `start`.
  */
 tx_status tx_narrow_scatter(const tx_tensor *t,
@@ -2236,6 +4637,277 @@ tx_status tx_select_scatter(const tx_tensor *t,
                             int64_t dim,
                             int64_t index,
                             tx_tensor **out);
+
+/**
+ * One row with the position of each element that is not zero.
+ */
+tx_status tx_nonzero(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * For each dimension, the positions along it of the elements that are not zero.
+ */
+tx_status tx_nonzero_tuple(const tx_tensor *t, tx_tensor **buffer, size_t capacity, size_t *count);
+
+/**
+ * `nonzero`, cut or filled up to exactly `size` rows. Other languages default to `fill_value =
+ * -1`.
+ */
+tx_status tx_nonzero_static(const tx_tensor *t, int64_t size, int64_t fill_value, tx_tensor **out);
+
+/**
+ * The same as `nonzero`.
+ */
+tx_status tx_argwhere(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * A vector of the elements where the bool `mask` holds.
+ */
+tx_status tx_masked_select(const tx_tensor *t, const tx_tensor *mask, tx_tensor **out);
+
+/**
+ * A copy with the elements of `source`, one after another, wherever the bool `mask` holds.
+ */
+tx_status tx_masked_scatter(const tx_tensor *t,
+                            const tx_tensor *mask,
+                            const tx_tensor *source,
+                            tx_tensor **out);
+
+/**
+ * `masked_scatter` in place.
+ */
+tx_status tx_masked_scatter_(tx_tensor *t, const tx_tensor *mask, const tx_tensor *source);
+
+/**
+ * The elements at `index`, with the tensor read as one vector.
+ */
+tx_status tx_take(const tx_tensor *t, const tx_tensor *index, tx_tensor **out);
+
+/**
+ * A copy with `source` written or added at `index`, with the tensor read as one vector. Other
+ * languages default to `accumulate = false`.
+ */
+tx_status tx_put(const tx_tensor *t,
+                 const tx_tensor *index,
+                 const tx_tensor *source,
+                 bool accumulate,
+                 tx_tensor **out);
+
+/**
+ * `put` in place. Other languages default to `accumulate = false`.
+ */
+tx_status tx_put_(tx_tensor *t, const tx_tensor *index, const tx_tensor *source, bool accumulate);
+
+/**
+ * As `gather`, with broadcasting. Without `dim`, both tensors are read as vectors.
+ */
+tx_status tx_take_along_dim(const tx_tensor *t,
+                            const tx_tensor *indices,
+                            const int64_t *dim_or_null,
+                            tx_tensor **out);
+
+/**
+ * `gather`, whose gradient is a sparse tensor if `sparse_grad`. Other languages default to
+ * `sparse_grad = false`.
+ */
+tx_status tx_gather_full(const tx_tensor *t,
+                         int64_t dim,
+                         const tx_tensor *index,
+                         bool sparse_grad,
+                         tx_tensor **out);
+
+/**
+ * A copy with each element of `src` at the position along `dim` that `index` gives it.
+ * `reduce` is one of the `TX_SCATTER_MODE_` values.
+ */
+tx_status tx_scatter(const tx_tensor *t,
+                     int64_t dim,
+                     const tx_tensor *index,
+                     const tx_tensor *src,
+                     const int64_t *reduce_or_null,
+                     tx_tensor **out);
+
+/**
+ * `scatter` with a number as `src`. `reduce` is one of the `TX_SCATTER_MODE_` values.
+ */
+tx_status tx_scatter_scalar(const tx_tensor *t,
+                            int64_t dim,
+                            const tx_tensor *index,
+                            tx_scalar src,
+                            const int64_t *reduce_or_null,
+                            tx_tensor **out);
+
+/**
+ * `scatter` in place. `reduce` is one of the `TX_SCATTER_MODE_` values.
+ */
+tx_status tx_scatter_(tx_tensor *t,
+                      int64_t dim,
+                      const tx_tensor *index,
+                      const tx_tensor *src,
+                      const int64_t *reduce_or_null);
+
+/**
+ * `scatter_scalar` in place. `reduce` is one of the `TX_SCATTER_MODE_` values.
+ */
+tx_status tx_scatter_scalar_(tx_tensor *t,
+                             int64_t dim,
+                             const tx_tensor *index,
+                             tx_scalar src,
+                             const int64_t *reduce_or_null);
+
+/**
+ * As `scatter`, but combines all that lands on an element, with what was there if
+ * `include_self`. `reduce` is one of the `TX_COMBINATION_` values. Other languages default to
+ * `include_self = true`.
+ */
+tx_status tx_scatter_reduce(const tx_tensor *t,
+                            int64_t dim,
+                            const tx_tensor *index,
+                            const tx_tensor *src,
+                            int64_t reduce,
+                            bool include_self,
+                            tx_tensor **out);
+
+/**
+ * `scatter_reduce` in place. `reduce` is one of the `TX_COMBINATION_` values. Other languages
+ * default to `include_self = true`.
+ */
+tx_status tx_scatter_reduce_(tx_tensor *t,
+                             int64_t dim,
+                             const tx_tensor *index,
+                             const tx_tensor *src,
+                             int64_t reduce,
+                             bool include_self);
+
+/**
+ * A copy with each slice of `source` along `dim`, times `alpha`, added at the position that
+ * `index` gives it. Other languages default to `alpha = 1`.
+ */
+tx_status tx_index_add_full(const tx_tensor *t,
+                            int64_t dim,
+                            const tx_tensor *index,
+                            const tx_tensor *source,
+                            tx_scalar alpha,
+                            tx_tensor **out);
+
+/**
+ * `index_add_full` in place. Other languages default to `alpha = 1`.
+ */
+tx_status tx_index_add_full_(tx_tensor *t,
+                             int64_t dim,
+                             const tx_tensor *index,
+                             const tx_tensor *source,
+                             tx_scalar alpha);
+
+/**
+ * A copy with each slice of `source` along `dim` at the position that `index` gives it.
+ */
+tx_status tx_index_copy(const tx_tensor *t,
+                        int64_t dim,
+                        const tx_tensor *index,
+                        const tx_tensor *source,
+                        tx_tensor **out);
+
+/**
+ * `index_copy` in place.
+ */
+tx_status tx_index_copy_(tx_tensor *t,
+                         int64_t dim,
+                         const tx_tensor *index,
+                         const tx_tensor *source);
+
+/**
+ * A copy with `value` in the slices along `dim` that `index` names.
+ */
+tx_status tx_index_fill(const tx_tensor *t,
+                        int64_t dim,
+                        const tx_tensor *index,
+                        const tx_tensor *value,
+                        tx_tensor **out);
+
+/**
+ * `index_fill` with a number as `value`.
+ */
+tx_status tx_index_fill_scalar(const tx_tensor *t,
+                               int64_t dim,
+                               const tx_tensor *index,
+                               tx_scalar value,
+                               tx_tensor **out);
+
+/**
+ * `index_fill` in place.
+ */
+tx_status tx_index_fill_(tx_tensor *t, int64_t dim, const tx_tensor *index, const tx_tensor *value);
+
+/**
+ * `index_fill_scalar` in place.
+ */
+tx_status tx_index_fill_scalar_(tx_tensor *t, int64_t dim, const tx_tensor *index, tx_scalar value);
+
+/**
+ * As `index_add`, but combines the slices by `reduce`, which cannot be the sum. `reduce` is
+ * one of the `TX_COMBINATION_` values. Other languages default to `include_self = true`.
+ */
+tx_status tx_index_reduce(const tx_tensor *t,
+                          int64_t dim,
+                          const tx_tensor *index,
+                          const tx_tensor *source,
+                          int64_t reduce,
+                          bool include_self,
+                          tx_tensor **out);
+
+/**
+ * `index_reduce` in place. `reduce` is one of the `TX_COMBINATION_` values. Other languages
+ * default to `include_self = true`.
+ */
+tx_status tx_index_reduce_(tx_tensor *t,
+                           int64_t dim,
+                           const tx_tensor *index,
+                           const tx_tensor *source,
+                           int64_t reduce,
+                           bool include_self);
+
+/**
+ * A copy with `values` written or added at `indices`: positions or a mask for each dimension,
+ * or nothing to take it whole. Other languages default to `accumulate = false`.
+ */
+tx_status tx_index_put(const tx_tensor *t,
+                       tx_tensor *const *indices,
+                       size_t indices_count,
+                       const tx_tensor *values,
+                       bool accumulate,
+                       tx_tensor **out);
+
+/**
+ * `index_put` in place. Other languages default to `accumulate = false`.
+ */
+tx_status tx_index_put_(tx_tensor *t,
+                        tx_tensor *const *indices,
+                        size_t indices_count,
+                        const tx_tensor *values,
+                        bool accumulate);
+
+/**
+ * A copy with `src` in place of what `slice` would give. Other languages default to `dim = 0`,
+ * `step = 1`.
+ */
+tx_status tx_slice_scatter(const tx_tensor *t,
+                           const tx_tensor *src,
+                           int64_t dim,
+                           const int64_t *start_or_null,
+                           const int64_t *end_or_null,
+                           int64_t step,
+                           tx_tensor **out);
+
+/**
+ * A copy with `src` in place of what `diagonal` would give. Other languages default to `offset
+ * = 0`, `dim1 = 0`, `dim2 = 1`.
+ */
+tx_status tx_diagonal_scatter(const tx_tensor *t,
+                              const tx_tensor *src,
+                              int64_t offset,
+                              int64_t dim1,
+                              int64_t dim2,
+                              tx_tensor **out);
 
 /**
  * The tensor times the transpose of `weight`, plus `bias`.
@@ -2261,7 +4933,8 @@ tx_status tx_softmax(const tx_tensor *t, int64_t dim, tx_tensor **out);
 tx_status tx_log_softmax(const tx_tensor *t, int64_t dim, tx_tensor **out);
 
 /**
- * The convolution of (batch, channels, length) input.
+ * The convolution of (batch, channels, length) input. Other languages default to `stride =
+ * [1]`, `padding = [0]`, `dilation = [1]`, `groups = 1`.
  */
 tx_status tx_conv1d(const tx_tensor *t,
                     const tx_tensor *weight,
@@ -2277,7 +4950,8 @@ tx_status tx_conv1d(const tx_tensor *t,
 
 /**
  * The convolution of (batch, channels, height, width) input. One value in a list serves both
- * axes.
+ * axes. Other languages default to `stride = [1]`, `padding = [0]`, `dilation = [1]`, `groups
+ * = 1`.
  */
 tx_status tx_conv2d(const tx_tensor *t,
                     const tx_tensor *weight,
@@ -2292,7 +4966,9 @@ tx_status tx_conv2d(const tx_tensor *t,
                     tx_tensor **out);
 
 /**
- * The transposed convolution of (batch, channels, height, width) input.
+ * The transposed convolution of (batch, channels, height, width) input. Other languages
+ * default to `stride = [1]`, `padding = [0]`, `output_padding = [0]`, `dilation = [1]`,
+ * `groups = 1`.
  */
 tx_status tx_conv_transpose2d(const tx_tensor *t,
                               const tx_tensor *weight,
@@ -2310,6 +4986,8 @@ tx_status tx_conv_transpose2d(const tx_tensor *t,
 
 /**
  * The largest value in each window of the last dimension. An empty `stride` is `kernel_size`.
+ * Other languages default to `stride = []`, `padding = [0]`, `dilation = [1]`, `ceil_mode =
+ * false`.
  */
 tx_status tx_max_pool1d(const tx_tensor *t,
                         const int64_t *kernel_size,
@@ -2325,7 +5003,8 @@ tx_status tx_max_pool1d(const tx_tensor *t,
 
 /**
  * The largest value in each window of the last two dimensions. An empty `stride` is
- * `kernel_size`.
+ * `kernel_size`. Other languages default to `stride = []`, `padding = [0]`, `dilation = [1]`,
+ * `ceil_mode = false`.
  */
 tx_status tx_max_pool2d(const tx_tensor *t,
                         const int64_t *kernel_size,
@@ -2340,7 +5019,9 @@ tx_status tx_max_pool2d(const tx_tensor *t,
                         tx_tensor **out);
 
 /**
- * The mean of each window of the last dimension. An empty `stride` is `kernel_size`.
+ * The mean of each window of the last dimension. An empty `stride` is `kernel_size`. Other
+ * languages default to `stride = []`, `padding = [0]`, `ceil_mode = false`, `count_include_pad
+ * = true`.
  */
 tx_status tx_avg_pool1d(const tx_tensor *t,
                         const int64_t *kernel_size,
@@ -2355,6 +5036,8 @@ tx_status tx_avg_pool1d(const tx_tensor *t,
 
 /**
  * The mean of each window of the last two dimensions. An empty `stride` is `kernel_size`.
+ * Other languages default to `stride = []`, `padding = [0]`, `ceil_mode = false`,
+ * `count_include_pad = true`.
  */
 tx_status tx_avg_pool2d(const tx_tensor *t,
                         const int64_t *kernel_size,
@@ -2384,7 +5067,8 @@ tx_status tx_adaptive_max_pool2d(const tx_tensor *t,
                                  tx_tensor **out);
 
 /**
- * Normalizes over the last dimensions, whose extents are `normalized_shape`.
+ * Normalizes over the last dimensions, whose extents are `normalized_shape`. Other languages
+ * default to `eps = 1e-5`.
  */
 tx_status tx_layer_norm(const tx_tensor *t,
                         const int64_t *normalized_shape,
@@ -2396,6 +5080,7 @@ tx_status tx_layer_norm(const tx_tensor *t,
 
 /**
  * Normalizes over the last dimension, and also gives its mean and inverse standard deviation.
+ * Other languages default to `eps = 1e-5`.
  */
 tx_status tx_native_layer_norm(const tx_tensor *t,
                                const tx_tensor *weight,
@@ -2407,7 +5092,7 @@ tx_status tx_native_layer_norm(const tx_tensor *t,
                                tx_tensor **rstd);
 
 /**
- * Normalizes each of `num_groups` groups of channels.
+ * Normalizes each of `num_groups` groups of channels. Other languages default to `eps = 1e-5`.
  */
 tx_status tx_group_norm(const tx_tensor *t,
                         int64_t num_groups,
@@ -2418,7 +5103,8 @@ tx_status tx_group_norm(const tx_tensor *t,
 
 /**
  * Normalizes each channel: by the batch if `training`, which also updates the running
- * statistics, else by those.
+ * statistics, else by those. Other languages default to `training = false`, `momentum = 0.1`,
+ * `eps = 1e-5`.
  */
 tx_status tx_batch_norm(const tx_tensor *t,
                         const tx_tensor *weight_or_null,
@@ -2431,18 +5117,22 @@ tx_status tx_batch_norm(const tx_tensor *t,
                         tx_tensor **out);
 
 /**
- * If `training`, zeroes each element with probability `p` and scales the rest up.
+ * If `training`, zeroes each element with probability `p` and scales the rest up. Other
+ * languages default to `p = 0.5`, `training = true`.
  */
 tx_status tx_dropout(const tx_tensor *t, double p, bool training, tx_tensor **out);
 
 /**
- * If `training`, zeroes each whole channel with probability `p` and scales the rest up.
+ * If `training`, zeroes each whole channel with probability `p` and scales the rest up. Other
+ * languages default to `p = 0.5`, `training = true`.
  */
 tx_status tx_feature_dropout(const tx_tensor *t, double p, bool training, tx_tensor **out);
 
 /**
  * Samples at the points of `grid`. `mode`: 0 bilinear, 1 nearest, 2 bicubic. `padding_mode`: 0
- * zeros, 1 border, 2 reflection.
+ * zeros, 1 border, 2 reflection. `mode` is one of the `TX_SAMPLING_` values. `padding_mode` is
+ * one of the `TX_BORDER_` values. Other languages default to `mode = bilinear`, `padding_mode
+ * = zeros`, `align_corners = false`.
  */
 tx_status tx_grid_sample(const tx_tensor *t,
                          const tx_tensor *grid,
@@ -2453,7 +5143,7 @@ tx_status tx_grid_sample(const tx_tensor *t,
 
 /**
  * Attention with the tensor as the query. Without a `scale`, it is one over the root of the
- * last extent.
+ * last extent. Other languages default to `dropout_p = 0.0`, `is_causal = false`.
  */
 tx_status tx_scaled_dot_product_attention(const tx_tensor *t,
                                           const tx_tensor *key,
@@ -2490,7 +5180,8 @@ tx_status tx_lstm_cell(const tx_tensor *t,
 
 /**
  * A gated recurrent unit over a sequence. `params` holds w_ih, w_hh, b_ih and b_hh for each
- * layer and direction.
+ * layer and direction. Other languages default to `batch_first = false`, `bidirectional =
+ * false`, `dropout = 0.0`, `training = true`.
  */
 tx_status tx_gru(const tx_tensor *t,
                  const tx_tensor *hx,
@@ -2505,7 +5196,8 @@ tx_status tx_gru(const tx_tensor *t,
 
 /**
  * A long short-term memory over a sequence. `params` holds w_ih, w_hh, b_ih and b_hh for each
- * layer and direction.
+ * layer and direction. Other languages default to `batch_first = false`, `bidirectional =
+ * false`, `dropout = 0.0`, `training = true`.
  */
 tx_status tx_lstm(const tx_tensor *t,
                   const tx_tensor *hx,
@@ -2521,7 +5213,464 @@ tx_status tx_lstm(const tx_tensor *t,
                   tx_tensor **c);
 
 /**
- * The squared error against `target`.
+ * For each matrix W of `weight`, the tensor times W times `input2`, plus `bias`.
+ */
+tx_status tx_bilinear(const tx_tensor *t,
+                      const tx_tensor *input2,
+                      const tx_tensor *weight,
+                      const tx_tensor *bias_or_null,
+                      tx_tensor **out);
+
+/**
+ * `embedding`, where the row `padding_idx` gets no gradient. Only `max_norm` writes to
+ * `weight`: it first scales down the named rows that are longer. Other languages default to
+ * `norm_type = 2.0`, `scale_grad_by_freq = false`, `sparse = false`.
+ */
+tx_status tx_embedding_full(const tx_tensor *t,
+                            tx_tensor *weight,
+                            const int64_t *padding_idx_or_null,
+                            const double *max_norm_or_null,
+                            double norm_type,
+                            bool scale_grad_by_freq,
+                            bool sparse,
+                            tx_tensor **out);
+
+/**
+ * Combines the embeddings of each bag: a row of a matrix, or the part of a vector from each of
+ * `offsets`. The rest is as in `embedding_full`. `mode` is one of the `TX_BAG_MODE_` values.
+ * Other languages default to `norm_type = 2.0`, `scale_grad_by_freq = false`, `mode = mean`,
+ * `sparse = false`, `include_last_offset = false`.
+ */
+tx_status tx_embedding_bag(const tx_tensor *t,
+                           tx_tensor *weight,
+                           const tx_tensor *offsets_or_null,
+                           const double *max_norm_or_null,
+                           double norm_type,
+                           bool scale_grad_by_freq,
+                           int64_t mode,
+                           bool sparse,
+                           const tx_tensor *per_sample_weights_or_null,
+                           bool include_last_offset,
+                           const int64_t *padding_idx_or_null,
+                           tx_tensor **out);
+
+/**
+ * The convolution of (batch, channels, depth, height, width) input. One value in a list serves
+ * every axis. Other languages default to `stride = [1]`, `padding = [0]`, `dilation = [1]`,
+ * `groups = 1`.
+ */
+tx_status tx_conv3d(const tx_tensor *t,
+                    const tx_tensor *weight,
+                    const tx_tensor *bias_or_null,
+                    const int64_t *stride,
+                    size_t stride_count,
+                    const int64_t *padding,
+                    size_t padding_count,
+                    const int64_t *dilation,
+                    size_t dilation_count,
+                    int64_t groups,
+                    tx_tensor **out);
+
+/**
+ * `conv1d` with its padding given by name. `padding` is one of the `TX_CONV_PADDING_` values.
+ * Other languages default to `stride = [1]`, `padding = valid`, `dilation = [1]`, `groups =
+ * 1`.
+ */
+tx_status tx_conv1d_padded(const tx_tensor *t,
+                           const tx_tensor *weight,
+                           const tx_tensor *bias_or_null,
+                           const int64_t *stride,
+                           size_t stride_count,
+                           int64_t padding,
+                           const int64_t *dilation,
+                           size_t dilation_count,
+                           int64_t groups,
+                           tx_tensor **out);
+
+/**
+ * `conv2d` with its padding given by name. `padding` is one of the `TX_CONV_PADDING_` values.
+ * Other languages default to `stride = [1]`, `padding = valid`, `dilation = [1]`, `groups =
+ * 1`.
+ */
+tx_status tx_conv2d_padded(const tx_tensor *t,
+                           const tx_tensor *weight,
+                           const tx_tensor *bias_or_null,
+                           const int64_t *stride,
+                           size_t stride_count,
+                           int64_t padding,
+                           const int64_t *dilation,
+                           size_t dilation_count,
+                           int64_t groups,
+                           tx_tensor **out);
+
+/**
+ * `conv3d` with its padding given by name. `padding` is one of the `TX_CONV_PADDING_` values.
+ * Other languages default to `stride = [1]`, `padding = valid`, `dilation = [1]`, `groups =
+ * 1`.
+ */
+tx_status tx_conv3d_padded(const tx_tensor *t,
+                           const tx_tensor *weight,
+                           const tx_tensor *bias_or_null,
+                           const int64_t *stride,
+                           size_t stride_count,
+                           int64_t padding,
+                           const int64_t *dilation,
+                           size_t dilation_count,
+                           int64_t groups,
+                           tx_tensor **out);
+
+/**
+ * The transposed convolution of (batch, channels, length) input. Other languages default to
+ * `stride = [1]`, `padding = [0]`, `output_padding = [0]`, `groups = 1`, `dilation = [1]`.
+ */
+tx_status tx_conv_transpose1d(const tx_tensor *t,
+                              const tx_tensor *weight,
+                              const tx_tensor *bias_or_null,
+                              const int64_t *stride,
+                              size_t stride_count,
+                              const int64_t *padding,
+                              size_t padding_count,
+                              const int64_t *output_padding,
+                              size_t output_padding_count,
+                              int64_t groups,
+                              const int64_t *dilation,
+                              size_t dilation_count,
+                              tx_tensor **out);
+
+/**
+ * The transposed convolution of (batch, channels, depth, height, width) input. Other languages
+ * default to `stride = [1]`, `padding = [0]`, `output_padding = [0]`, `groups = 1`, `dilation
+ * = [1]`.
+ */
+tx_status tx_conv_transpose3d(const tx_tensor *t,
+                              const tx_tensor *weight,
+                              const tx_tensor *bias_or_null,
+                              const int64_t *stride,
+                              size_t stride_count,
+                              const int64_t *padding,
+                              size_t padding_count,
+                              const int64_t *output_padding,
+                              size_t output_padding_count,
+                              int64_t groups,
+                              const int64_t *dilation,
+                              size_t dilation_count,
+                              tx_tensor **out);
+
+/**
+ * `max_pool1d`, and if asked the position of each maximum. Other languages default to `stride
+ * = []`, `padding = [0]`, `dilation = [1]`, `ceil_mode = false`, `return_indices = false`.
+ */
+tx_status tx_max_pool1d_full(const tx_tensor *t,
+                             const int64_t *kernel_size,
+                             size_t kernel_size_count,
+                             const int64_t *stride,
+                             size_t stride_count,
+                             const int64_t *padding,
+                             size_t padding_count,
+                             const int64_t *dilation,
+                             size_t dilation_count,
+                             bool ceil_mode,
+                             bool return_indices,
+                             tx_tensor **output,
+                             tx_tensor **indices);
+
+/**
+ * `max_pool2d`, and if asked the position of each maximum in its plane. Other languages
+ * default to `stride = []`, `padding = [0]`, `dilation = [1]`, `ceil_mode = false`,
+ * `return_indices = false`.
+ */
+tx_status tx_max_pool2d_full(const tx_tensor *t,
+                             const int64_t *kernel_size,
+                             size_t kernel_size_count,
+                             const int64_t *stride,
+                             size_t stride_count,
+                             const int64_t *padding,
+                             size_t padding_count,
+                             const int64_t *dilation,
+                             size_t dilation_count,
+                             bool ceil_mode,
+                             bool return_indices,
+                             tx_tensor **output,
+                             tx_tensor **indices);
+
+/**
+ * The largest value in each window of the last three dimensions, and if asked its position. An
+ * empty `stride` is `kernel_size`. Other languages default to `stride = []`, `padding = [0]`,
+ * `dilation = [1]`, `ceil_mode = false`, `return_indices = false`.
+ */
+tx_status tx_max_pool3d(const tx_tensor *t,
+                        const int64_t *kernel_size,
+                        size_t kernel_size_count,
+                        const int64_t *stride,
+                        size_t stride_count,
+                        const int64_t *padding,
+                        size_t padding_count,
+                        const int64_t *dilation,
+                        size_t dilation_count,
+                        bool ceil_mode,
+                        bool return_indices,
+                        tx_tensor **output,
+                        tx_tensor **indices);
+
+/**
+ * `avg_pool2d`, which divides each sum by `divisor_override` if that is given. Other languages
+ * default to `stride = []`, `padding = [0]`, `ceil_mode = false`, `count_include_pad = true`.
+ */
+tx_status tx_avg_pool2d_full(const tx_tensor *t,
+                             const int64_t *kernel_size,
+                             size_t kernel_size_count,
+                             const int64_t *stride,
+                             size_t stride_count,
+                             const int64_t *padding,
+                             size_t padding_count,
+                             bool ceil_mode,
+                             bool count_include_pad,
+                             const int64_t *divisor_override_or_null,
+                             tx_tensor **out);
+
+/**
+ * The mean of each window of the last three dimensions, or its sum over `divisor_override`. An
+ * empty `stride` is `kernel_size`. Other languages default to `stride = []`, `padding = [0]`,
+ * `ceil_mode = false`, `count_include_pad = true`.
+ */
+tx_status tx_avg_pool3d(const tx_tensor *t,
+                        const int64_t *kernel_size,
+                        size_t kernel_size_count,
+                        const int64_t *stride,
+                        size_t stride_count,
+                        const int64_t *padding,
+                        size_t padding_count,
+                        bool ceil_mode,
+                        bool count_include_pad,
+                        const int64_t *divisor_override_or_null,
+                        tx_tensor **out);
+
+/**
+ * Means over windows chosen so that the last dimension becomes `output_size`.
+ */
+tx_status tx_adaptive_avg_pool1d(const tx_tensor *t,
+                                 const int64_t *output_size,
+                                 size_t output_size_count,
+                                 tx_tensor **out);
+
+/**
+ * Means over windows chosen so that the last three dimensions become `output_size`.
+ */
+tx_status tx_adaptive_avg_pool3d(const tx_tensor *t,
+                                 const int64_t *output_size,
+                                 size_t output_size_count,
+                                 tx_tensor **out);
+
+/**
+ * Maxima over windows chosen so that the last dimension becomes `output_size`, and if asked
+ * their positions. Other languages default to `return_indices = false`.
+ */
+tx_status tx_adaptive_max_pool1d(const tx_tensor *t,
+                                 const int64_t *output_size,
+                                 size_t output_size_count,
+                                 bool return_indices,
+                                 tx_tensor **output,
+                                 tx_tensor **indices);
+
+/**
+ * `adaptive_max_pool2d`, and if asked the position of each maximum in its plane. Other
+ * languages default to `return_indices = false`.
+ */
+tx_status tx_adaptive_max_pool2d_full(const tx_tensor *t,
+                                      const int64_t *output_size,
+                                      size_t output_size_count,
+                                      bool return_indices,
+                                      tx_tensor **output,
+                                      tx_tensor **indices);
+
+/**
+ * Maxima over windows chosen so that the last three dimensions become `output_size`, and if
+ * asked their positions. Other languages default to `return_indices = false`.
+ */
+tx_status tx_adaptive_max_pool3d(const tx_tensor *t,
+                                 const int64_t *output_size,
+                                 size_t output_size_count,
+                                 bool return_indices,
+                                 tx_tensor **output,
+                                 tx_tensor **indices);
+
+/**
+ * Maxima over randomly spaced windows in the last two dimensions. Give `output_size` or
+ * `output_ratio`. Other languages default to `return_indices = false`.
+ */
+tx_status tx_fractional_max_pool2d(const tx_tensor *t,
+                                   const int64_t *kernel_size,
+                                   size_t kernel_size_count,
+                                   const int64_t *output_size_or_null,
+                                   size_t output_size_count,
+                                   const double *output_ratio_or_null,
+                                   size_t output_ratio_count,
+                                   bool return_indices,
+                                   const tx_tensor *random_samples_or_null,
+                                   tx_tensor **output,
+                                   tx_tensor **indices);
+
+/**
+ * Maxima over randomly spaced windows in the last three dimensions. Give `output_size` or
+ * `output_ratio`. Other languages default to `return_indices = false`.
+ */
+tx_status tx_fractional_max_pool3d(const tx_tensor *t,
+                                   const int64_t *kernel_size,
+                                   size_t kernel_size_count,
+                                   const int64_t *output_size_or_null,
+                                   size_t output_size_count,
+                                   const double *output_ratio_or_null,
+                                   size_t output_ratio_count,
+                                   bool return_indices,
+                                   const tx_tensor *random_samples_or_null,
+                                   tx_tensor **output,
+                                   tx_tensor **indices);
+
+/**
+ * Puts each maximum of a 2-D pooling back at its position, among zeros. Other languages
+ * default to `padding = [0]`.
+ */
+tx_status tx_max_unpool2d(const tx_tensor *t,
+                          const tx_tensor *indices,
+                          const int64_t *kernel_size,
+                          size_t kernel_size_count,
+                          const int64_t *stride_or_null,
+                          size_t stride_count,
+                          const int64_t *padding,
+                          size_t padding_count,
+                          const int64_t *output_size_or_null,
+                          size_t output_size_count,
+                          tx_tensor **out);
+
+/**
+ * Puts each maximum of a 3-D pooling back at its position, among zeros. Other languages
+ * default to `padding = [0]`.
+ */
+tx_status tx_max_unpool3d(const tx_tensor *t,
+                          const tx_tensor *indices,
+                          const int64_t *kernel_size,
+                          size_t kernel_size_count,
+                          const int64_t *stride_or_null,
+                          size_t stride_count,
+                          const int64_t *padding,
+                          size_t padding_count,
+                          const int64_t *output_size_or_null,
+                          size_t output_size_count,
+                          tx_tensor **out);
+
+/**
+ * Resizes the dimensions after batch and channels, to `size` or by `scale_factor`. `mode` is
+ * one of the `TX_RESAMPLING_` values. Other languages default to `mode = nearest`, `antialias
+ * = false`.
+ */
+tx_status tx_interpolate(const tx_tensor *t,
+                         const int64_t *size_or_null,
+                         size_t size_count,
+                         const double *scale_factor_or_null,
+                         size_t scale_factor_count,
+                         int64_t mode,
+                         const bool *align_corners_or_null,
+                         const bool *recompute_scale_factor_or_null,
+                         bool antialias,
+                         tx_tensor **out);
+
+/**
+ * `grid_sample` for images. `interpolation_mode` is one of the `TX_SAMPLING_` values.
+ * `padding_mode` is one of the `TX_BORDER_` values.
+ */
+tx_status tx_grid_sampler_2d(const tx_tensor *t,
+                             const tx_tensor *grid,
+                             int64_t interpolation_mode,
+                             int64_t padding_mode,
+                             bool align_corners,
+                             tx_tensor **out);
+
+/**
+ * `grid_sample` for volumes. `interpolation_mode` is one of the `TX_SAMPLING_` values.
+ * `padding_mode` is one of the `TX_BORDER_` values.
+ */
+tx_status tx_grid_sampler_3d(const tx_tensor *t,
+                             const tx_tensor *grid,
+                             int64_t interpolation_mode,
+                             int64_t padding_mode,
+                             bool align_corners,
+                             tx_tensor **out);
+
+/**
+ * Divides by the root mean square over the last dimensions, whose extents are
+ * `normalized_shape`. Without `eps`, it is the dtype's.
+ */
+tx_status tx_rms_norm(const tx_tensor *t,
+                      const int64_t *normalized_shape,
+                      size_t normalized_shape_count,
+                      const tx_tensor *weight_or_null,
+                      const double *eps_or_null,
+                      tx_tensor **out);
+
+/**
+ * Normalizes each channel of each sample: by itself if `use_input_stats`, which also updates
+ * the running statistics, else by those. Other languages default to `use_input_stats = true`,
+ * `momentum = 0.1`, `eps = 1e-5`.
+ */
+tx_status tx_instance_norm(const tx_tensor *t,
+                           tx_tensor *running_mean_or_null,
+                           tx_tensor *running_var_or_null,
+                           const tx_tensor *weight_or_null,
+                           const tx_tensor *bias_or_null,
+                           bool use_input_stats,
+                           double momentum,
+                           double eps,
+                           tx_tensor **out);
+
+/**
+ * Divides each vector along `dim` by its `p`-norm, or by `eps` if that is more. Other
+ * languages default to `p = 2.0`, `dim = [1]`, `eps = 1e-12`.
+ */
+tx_status tx_normalize(const tx_tensor *t,
+                       double p,
+                       const int64_t *dim,
+                       size_t dim_count,
+                       double eps,
+                       tx_tensor **out);
+
+/**
+ * If `training`, drops each element with probability `p` in the way that keeps the mean and
+ * variance after `selu`. Other languages default to `p = 0.5`, `training = false`.
+ */
+tx_status tx_alpha_dropout(const tx_tensor *t, double p, bool training, tx_tensor **out);
+
+/**
+ * `alpha_dropout` in place. Other languages default to `p = 0.5`, `training = false`.
+ */
+tx_status tx_alpha_dropout_(tx_tensor *t, double p, bool training);
+
+/**
+ * `alpha_dropout` of whole channels. Other languages default to `p = 0.5`, `training = false`.
+ */
+tx_status tx_feature_alpha_dropout(const tx_tensor *t, double p, bool training, tx_tensor **out);
+
+/**
+ * `feature_alpha_dropout` in place. Other languages default to `p = 0.5`, `training = false`.
+ */
+tx_status tx_feature_alpha_dropout_(tx_tensor *t, double p, bool training);
+
+/**
+ * Attention in which groups of query heads may share a key and a value head, if `enable_gqa`.
+ * Other languages default to `dropout_p = 0.0`, `is_causal = false`, `enable_gqa = false`.
+ */
+tx_status tx_scaled_dot_product_attention_full(const tx_tensor *t,
+                                               const tx_tensor *key,
+                                               const tx_tensor *value,
+                                               const tx_tensor *attn_mask_or_null,
+                                               double dropout_p,
+                                               bool is_causal,
+                                               const double *scale_or_null,
+                                               bool enable_gqa,
+                                               tx_tensor **out);
+
+/**
+ * The squared error against `target`. `reduction` is one of the `TX_REDUCTION_` values. Other
+ * languages default to `reduction = mean`.
  */
 tx_status tx_mse_loss(const tx_tensor *t,
                       const tx_tensor *target,
@@ -2529,7 +5678,8 @@ tx_status tx_mse_loss(const tx_tensor *t,
                       tx_tensor **out);
 
 /**
- * The absolute error against `target`.
+ * The absolute error against `target`. `reduction` is one of the `TX_REDUCTION_` values. Other
+ * languages default to `reduction = mean`.
  */
 tx_status tx_l1_loss(const tx_tensor *t,
                      const tx_tensor *target,
@@ -2537,7 +5687,8 @@ tx_status tx_l1_loss(const tx_tensor *t,
                      tx_tensor **out);
 
 /**
- * The error against `target`: squared below `beta`, absolute above it.
+ * The error against `target`: squared below `beta`, absolute above it. `reduction` is one of
+ * the `TX_REDUCTION_` values. Other languages default to `reduction = mean`, `beta = 1.0`.
  */
 tx_status tx_smooth_l1_loss(const tx_tensor *t,
                             const tx_tensor *target,
@@ -2546,7 +5697,8 @@ tx_status tx_smooth_l1_loss(const tx_tensor *t,
                             tx_tensor **out);
 
 /**
- * The binary cross entropy of logits against the probabilities `target`.
+ * The binary cross entropy of logits against the probabilities `target`. `reduction` is one of
+ * the `TX_REDUCTION_` values. Other languages default to `reduction = mean`.
  */
 tx_status tx_bce_with_logits_loss(const tx_tensor *t,
                                   const tx_tensor *target,
@@ -2555,7 +5707,8 @@ tx_status tx_bce_with_logits_loss(const tx_tensor *t,
 
 /**
  * The divergence of `target` from log-probabilities. `reduction` may also be 5: the sum over
- * the batch size.
+ * the batch size. `reduction` is one of the `TX_REDUCTION_` values. Other languages default to
+ * `reduction = mean`, `log_target = false`.
  */
 tx_status tx_kl_div_loss(const tx_tensor *t,
                          const tx_tensor *target,
@@ -2564,7 +5717,9 @@ tx_status tx_kl_div_loss(const tx_tensor *t,
                          tx_tensor **out);
 
 /**
- * The cross entropy of logits against `target`: int64 classes, or probabilities.
+ * The cross entropy of logits against `target`: int64 classes, or probabilities. `reduction`
+ * is one of the `TX_REDUCTION_` values. Other languages default to `reduction = mean`,
+ * `ignore_index = -100`, `label_smoothing = 0.0`.
  */
 tx_status tx_cross_entropy_loss(const tx_tensor *t,
                                 const tx_tensor *target,
@@ -2574,8 +5729,203 @@ tx_status tx_cross_entropy_loss(const tx_tensor *t,
                                 tx_tensor **out);
 
 /**
+ * The cross entropy of logits against int64 classes or probabilities, with a `weight` for each
+ * class. `reduction` is one of the `TX_REDUCTION_` values. Other languages default to
+ * `ignore_index = -100`, `reduction = mean`, `label_smoothing = 0.0`.
+ */
+tx_status tx_cross_entropy(const tx_tensor *t,
+                           const tx_tensor *target,
+                           const tx_tensor *weight_or_null,
+                           int64_t ignore_index,
+                           int64_t reduction,
+                           double label_smoothing,
+                           tx_tensor **out);
+
+/**
+ * Minus the log-probability of each class in `target`, with a `weight` for each class.
+ * `reduction` is one of the `TX_REDUCTION_` values. Other languages default to `ignore_index =
+ * -100`, `reduction = mean`.
+ */
+tx_status tx_nll_loss(const tx_tensor *t,
+                      const tx_tensor *target,
+                      const tx_tensor *weight_or_null,
+                      int64_t ignore_index,
+                      int64_t reduction,
+                      tx_tensor **out);
+
+/**
+ * The binary cross entropy of probabilities against `target`, which has their shape.
+ * `reduction` is one of the `TX_REDUCTION_` values. Other languages default to `reduction =
+ * mean`.
+ */
+tx_status tx_binary_cross_entropy(const tx_tensor *t,
+                                  const tx_tensor *target,
+                                  const tx_tensor *weight_or_null,
+                                  int64_t reduction,
+                                  tx_tensor **out);
+
+/**
+ * The binary cross entropy of logits against `target`, which has their shape. `pos_weight`
+ * scales the positive term. `reduction` is one of the `TX_REDUCTION_` values. Other languages
+ * default to `reduction = mean`.
+ */
+tx_status tx_binary_cross_entropy_with_logits(const tx_tensor *t,
+                                              const tx_tensor *target,
+                                              const tx_tensor *weight_or_null,
+                                              int64_t reduction,
+                                              const tx_tensor *pos_weight_or_null,
+                                              tx_tensor **out);
+
+/**
+ * The divergence of `target` from log-probabilities, as `kl_div_loss` gives it. `reduction` is
+ * one of the `TX_REDUCTION_` values. Other languages default to `reduction = mean`,
+ * `log_target = false`.
+ */
+tx_status tx_kl_div(const tx_tensor *t,
+                    const tx_tensor *target,
+                    int64_t reduction,
+                    bool log_target,
+                    tx_tensor **out);
+
+/**
+ * Half the squared error below `delta`, and linear with that slope above it. `reduction` is
+ * one of the `TX_REDUCTION_` values. Other languages default to `reduction = mean`, `delta =
+ * 1.0`.
+ */
+tx_status tx_huber_loss(const tx_tensor *t,
+                        const tx_tensor *target,
+                        int64_t reduction,
+                        double delta,
+                        const tx_tensor *weight_or_null,
+                        tx_tensor **out);
+
+/**
+ * Minus the log-likelihood of the counts `target` under Poisson rates, or their logarithms.
+ * `full` adds Stirling's term. `reduction` is one of the `TX_REDUCTION_` values. Other
+ * languages default to `log_input = true`, `full = false`, `eps = 1e-8`, `reduction = mean`.
+ */
+tx_status tx_poisson_nll_loss(const tx_tensor *t,
+                              const tx_tensor *target,
+                              bool log_input,
+                              bool full,
+                              double eps,
+                              int64_t reduction,
+                              tx_tensor **out);
+
+/**
+ * log(1 + exp(-x y)) for targets of 1 and -1. `reduction` is one of the `TX_REDUCTION_`
+ * values. Other languages default to `reduction = mean`.
+ */
+tx_status tx_soft_margin_loss(const tx_tensor *t,
+                              const tx_tensor *target,
+                              int64_t reduction,
+                              tx_tensor **out);
+
+/**
+ * Each distance where `target` is 1, and how far it falls short of `margin` where that is -1.
+ * `reduction` is one of the `TX_REDUCTION_` values. Other languages default to `margin = 1.0`,
+ * `reduction = mean`.
+ */
+tx_status tx_hinge_embedding_loss(const tx_tensor *t,
+                                  const tx_tensor *target,
+                                  double margin,
+                                  int64_t reduction,
+                                  tx_tensor **out);
+
+/**
+ * 1 minus each pair's cosine where `target` is 1, and the cosine's excess over `margin` where
+ * that is -1. `reduction` is one of the `TX_REDUCTION_` values. Other languages default to
+ * `margin = 0.0`, `reduction = mean`.
+ */
+tx_status tx_cosine_embedding_loss(const tx_tensor *t,
+                                   const tx_tensor *input2,
+                                   const tx_tensor *target,
+                                   double margin,
+                                   int64_t reduction,
+                                   tx_tensor **out);
+
+/**
+ * How far each element falls short of leading `input2` by `margin`, or of trailing it where
+ * `target` is -1. `reduction` is one of the `TX_REDUCTION_` values. Other languages default to
+ * `margin = 0.0`, `reduction = mean`.
+ */
+tx_status tx_margin_ranking_loss(const tx_tensor *t,
+                                 const tx_tensor *input2,
+                                 const tx_tensor *target,
+                                 double margin,
+                                 int64_t reduction,
+                                 tx_tensor **out);
+
+/**
+ * How far each row falls short of being `margin` nearer to `positive` than to `negative`.
+ * `reduction` is one of the `TX_REDUCTION_` values. Other languages default to `margin = 1.0`,
+ * `p = 2.0`, `eps = 1e-6`, `swap = false`, `reduction = mean`.
+ */
+tx_status tx_triplet_margin_loss(const tx_tensor *t,
+                                 const tx_tensor *positive,
+                                 const tx_tensor *negative,
+                                 double margin,
+                                 double p,
+                                 double eps,
+                                 bool swap,
+                                 int64_t reduction,
+                                 tx_tensor **out);
+
+/**
+ * How far the score of the class `target` falls short of leading each other by `margin`, to
+ * the power `p`. `reduction` is one of the `TX_REDUCTION_` values. Other languages default to
+ * `p = 1`, `margin = 1.0`, `reduction = mean`.
+ */
+tx_status tx_multi_margin_loss(const tx_tensor *t,
+                               const tx_tensor *target,
+                               tx_scalar p,
+                               tx_scalar margin,
+                               const tx_tensor *weight_or_null,
+                               int64_t reduction,
+                               tx_tensor **out);
+
+/**
+ * The hinge loss for several right classes. Each row of `target` lists them, up to a value one
+ * below the first class. `reduction` is one of the `TX_REDUCTION_` values. Other languages
+ * default to `reduction = mean`.
+ */
+tx_status tx_multilabel_margin_loss(const tx_tensor *t,
+                                    const tx_tensor *target,
+                                    int64_t reduction,
+                                    tx_tensor **out);
+
+/**
+ * The connectionist temporal classification loss of (time, batch, classes) log-probabilities.
+ * `reduction` is one of the `TX_REDUCTION_` values. Other languages default to `blank = 0`,
+ * `reduction = mean`, `zero_infinity = false`.
+ */
+tx_status tx_ctc_loss(const tx_tensor *t,
+                      const tx_tensor *targets,
+                      const tx_tensor *input_lengths,
+                      const tx_tensor *target_lengths,
+                      int64_t blank,
+                      int64_t reduction,
+                      bool zero_infinity,
+                      tx_tensor **out);
+
+/**
+ * `ctc_loss` with the lengths in lists. `reduction` is one of the `TX_REDUCTION_` values.
+ * Other languages default to `blank = 0`, `reduction = mean`, `zero_infinity = false`.
+ */
+tx_status tx_ctc_loss_lists(const tx_tensor *t,
+                            const tx_tensor *targets,
+                            const int64_t *input_lengths,
+                            size_t input_lengths_count,
+                            const int64_t *target_lengths,
+                            size_t target_lengths_count,
+                            int64_t blank,
+                            int64_t reduction,
+                            bool zero_infinity,
+                            tx_tensor **out);
+
+/**
  * A new leaf on the same memory that does or does not require a gradient. The tensor itself is
- * left alone. The result is a view.
+ * left alone. The result is a view. Other languages default to `flag = true`.
  */
 tx_status tx_set_requires_grad(const tx_tensor *t, bool flag, tx_tensor **out);
 
@@ -2596,12 +5946,14 @@ tx_status tx_backward(const tx_tensor *t);
 
 /**
  * As `backward`, starting from `grad`. `retain_graph` allows another pass over the same graph.
+ * Other languages default to `retain_graph = false`.
  */
 tx_status tx_backward_with(const tx_tensor *t, const tx_tensor *grad_or_null, bool retain_graph);
 
 /**
  * The gradient of `outputs` for each of `inputs` (zeros if unused), leaving every `grad`
- * alone. Empty `grad_outputs` means ones; `create_graph` allows a second order.
+ * alone. Empty `grad_outputs` means ones; `create_graph` allows a second order. Other
+ * languages default to `grad_outputs = []`, `retain_graph = false`, `create_graph = false`.
  */
 tx_status tx_gradients(tx_tensor *const *outputs,
                        size_t outputs_count,
@@ -2655,6 +6007,12 @@ tx_status tx_detach_(const tx_tensor *t);
  * The number of distinct graph nodes that the tensor depends on; 0 for a leaf.
  */
 tx_status tx_autograd_node_count(const tx_tensor *t, int64_t *out);
+
+/**
+ * Makes this leaf itself require a gradient or not. Other languages default to `requires_grad
+ * = true`.
+ */
+tx_status tx_requires_grad_(const tx_tensor *t, bool requires_grad);
 
 /**
  * One Adam update of the tensor, `m` and `v`, in place. A `weight_decay` above 0 is AdamW's.
@@ -2738,6 +6096,2325 @@ tx_status tx_malloc_trim(bool *out);
  * One line that names the CPU, its threads, the memory and the GPUs.
  */
 tx_status tx_hardware_summary(char *buffer, size_t capacity, size_t *count);
+
+/**
+ * The real parts. The result is a view.
+ */
+tx_status tx_real(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * The imaginary parts of a complex tensor. The result is a view.
+ */
+tx_status tx_imag(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * The phase of each element, in radians.
+ */
+tx_status tx_angle(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * The conjugates, computed only when they are read. The result is a view.
+ */
+tx_status tx_conj(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * The conjugates, computed now.
+ */
+tx_status tx_conj_physical(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * `conj_physical` in place.
+ */
+tx_status tx_conj_physical_(tx_tensor *t);
+
+/**
+ * Carries out a pending conjugation; the same memory if there is none.
+ */
+tx_status tx_resolve_conj(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * Carries out a pending negation; the same memory if there is none.
+ */
+tx_status tx_resolve_neg(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * Each complex element as a last dimension of two reals. The result is a view.
+ */
+tx_status tx_view_as_real(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * Each pair of reals in the last dimension as one complex element. The result is a view.
+ */
+tx_status tx_view_as_complex(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * The discrete Fourier transform, along `dim`. `n` cuts or pads the signal to that length.
+ * `norm` is one of the `TX_FFT_NORM_` values. Other languages default to `dim = -1`, `norm =
+ * backward`.
+ */
+tx_status tx_fft_fft(const tx_tensor *t,
+                     const int64_t *n_or_null,
+                     int64_t dim,
+                     int64_t norm,
+                     tx_tensor **out);
+
+/**
+ * `fft_fft` in two dimensions, with the signal's extents in `s`. `norm` is one of the
+ * `TX_FFT_NORM_` values. Other languages default to `dim = [-2, -1]`, `norm = backward`.
+ */
+tx_status tx_fft_fft2(const tx_tensor *t,
+                      const int64_t *s_or_null,
+                      size_t s_count,
+                      const int64_t *dim,
+                      size_t dim_count,
+                      int64_t norm,
+                      tx_tensor **out);
+
+/**
+ * `fft_fft` along `dim`: by default the last dimensions that `s` has extents for, or all.
+ * `norm` is one of the `TX_FFT_NORM_` values. Other languages default to `norm = backward`.
+ */
+tx_status tx_fft_fftn(const tx_tensor *t,
+                      const int64_t *s_or_null,
+                      size_t s_count,
+                      const int64_t *dim_or_null,
+                      size_t dim_count,
+                      int64_t norm,
+                      tx_tensor **out);
+
+/**
+ * The inverse Fourier transform, along `dim`. `n` cuts or pads the signal to that length.
+ * `norm` is one of the `TX_FFT_NORM_` values. Other languages default to `dim = -1`, `norm =
+ * backward`.
+ */
+tx_status tx_fft_ifft(const tx_tensor *t,
+                      const int64_t *n_or_null,
+                      int64_t dim,
+                      int64_t norm,
+                      tx_tensor **out);
+
+/**
+ * `fft_ifft` in two dimensions, with the signal's extents in `s`. `norm` is one of the
+ * `TX_FFT_NORM_` values. Other languages default to `dim = [-2, -1]`, `norm = backward`.
+ */
+tx_status tx_fft_ifft2(const tx_tensor *t,
+                       const int64_t *s_or_null,
+                       size_t s_count,
+                       const int64_t *dim,
+                       size_t dim_count,
+                       int64_t norm,
+                       tx_tensor **out);
+
+/**
+ * `fft_ifft` along `dim`: by default the last dimensions that `s` has extents for, or all.
+ * `norm` is one of the `TX_FFT_NORM_` values. Other languages default to `norm = backward`.
+ */
+tx_status tx_fft_ifftn(const tx_tensor *t,
+                       const int64_t *s_or_null,
+                       size_t s_count,
+                       const int64_t *dim_or_null,
+                       size_t dim_count,
+                       int64_t norm,
+                       tx_tensor **out);
+
+/**
+ * The non-negative frequencies of the Fourier transform of real input, along `dim`. `n` cuts
+ * or pads the signal to that length. `norm` is one of the `TX_FFT_NORM_` values. Other
+ * languages default to `dim = -1`, `norm = backward`.
+ */
+tx_status tx_fft_rfft(const tx_tensor *t,
+                      const int64_t *n_or_null,
+                      int64_t dim,
+                      int64_t norm,
+                      tx_tensor **out);
+
+/**
+ * `fft_rfft` in two dimensions, with the signal's extents in `s`. `norm` is one of the
+ * `TX_FFT_NORM_` values. Other languages default to `dim = [-2, -1]`, `norm = backward`.
+ */
+tx_status tx_fft_rfft2(const tx_tensor *t,
+                       const int64_t *s_or_null,
+                       size_t s_count,
+                       const int64_t *dim,
+                       size_t dim_count,
+                       int64_t norm,
+                       tx_tensor **out);
+
+/**
+ * `fft_rfft` along `dim`: by default the last dimensions that `s` has extents for, or all.
+ * `norm` is one of the `TX_FFT_NORM_` values. Other languages default to `norm = backward`.
+ */
+tx_status tx_fft_rfftn(const tx_tensor *t,
+                       const int64_t *s_or_null,
+                       size_t s_count,
+                       const int64_t *dim_or_null,
+                       size_t dim_count,
+                       int64_t norm,
+                       tx_tensor **out);
+
+/**
+ * The real signal with these non-negative frequencies, along `dim`. `n` cuts or pads the
+ * signal to that length. `norm` is one of the `TX_FFT_NORM_` values. Other languages default
+ * to `dim = -1`, `norm = backward`.
+ */
+tx_status tx_fft_irfft(const tx_tensor *t,
+                       const int64_t *n_or_null,
+                       int64_t dim,
+                       int64_t norm,
+                       tx_tensor **out);
+
+/**
+ * `fft_irfft` in two dimensions, with the signal's extents in `s`. `norm` is one of the
+ * `TX_FFT_NORM_` values. Other languages default to `dim = [-2, -1]`, `norm = backward`.
+ */
+tx_status tx_fft_irfft2(const tx_tensor *t,
+                        const int64_t *s_or_null,
+                        size_t s_count,
+                        const int64_t *dim,
+                        size_t dim_count,
+                        int64_t norm,
+                        tx_tensor **out);
+
+/**
+ * `fft_irfft` along `dim`: by default the last dimensions that `s` has extents for, or all.
+ * `norm` is one of the `TX_FFT_NORM_` values. Other languages default to `norm = backward`.
+ */
+tx_status tx_fft_irfftn(const tx_tensor *t,
+                        const int64_t *s_or_null,
+                        size_t s_count,
+                        const int64_t *dim_or_null,
+                        size_t dim_count,
+                        int64_t norm,
+                        tx_tensor **out);
+
+/**
+ * The real spectrum of a Hermitian signal, given half of it, along `dim`. `n` cuts or pads the
+ * signal to that length. `norm` is one of the `TX_FFT_NORM_` values. Other languages default
+ * to `dim = -1`, `norm = backward`.
+ */
+tx_status tx_fft_hfft(const tx_tensor *t,
+                      const int64_t *n_or_null,
+                      int64_t dim,
+                      int64_t norm,
+                      tx_tensor **out);
+
+/**
+ * `fft_hfft` in two dimensions, with the signal's extents in `s`. `norm` is one of the
+ * `TX_FFT_NORM_` values. Other languages default to `dim = [-2, -1]`, `norm = backward`.
+ */
+tx_status tx_fft_hfft2(const tx_tensor *t,
+                       const int64_t *s_or_null,
+                       size_t s_count,
+                       const int64_t *dim,
+                       size_t dim_count,
+                       int64_t norm,
+                       tx_tensor **out);
+
+/**
+ * `fft_hfft` along `dim`: by default the last dimensions that `s` has extents for, or all.
+ * `norm` is one of the `TX_FFT_NORM_` values. Other languages default to `norm = backward`.
+ */
+tx_status tx_fft_hfftn(const tx_tensor *t,
+                       const int64_t *s_or_null,
+                       size_t s_count,
+                       const int64_t *dim_or_null,
+                       size_t dim_count,
+                       int64_t norm,
+                       tx_tensor **out);
+
+/**
+ * Half of the Hermitian signal with this real spectrum, along `dim`. `n` cuts or pads the
+ * signal to that length. `norm` is one of the `TX_FFT_NORM_` values. Other languages default
+ * to `dim = -1`, `norm = backward`.
+ */
+tx_status tx_fft_ihfft(const tx_tensor *t,
+                       const int64_t *n_or_null,
+                       int64_t dim,
+                       int64_t norm,
+                       tx_tensor **out);
+
+/**
+ * `fft_ihfft` in two dimensions, with the signal's extents in `s`. `norm` is one of the
+ * `TX_FFT_NORM_` values. Other languages default to `dim = [-2, -1]`, `norm = backward`.
+ */
+tx_status tx_fft_ihfft2(const tx_tensor *t,
+                        const int64_t *s_or_null,
+                        size_t s_count,
+                        const int64_t *dim,
+                        size_t dim_count,
+                        int64_t norm,
+                        tx_tensor **out);
+
+/**
+ * `fft_ihfft` along `dim`: by default the last dimensions that `s` has extents for, or all.
+ * `norm` is one of the `TX_FFT_NORM_` values. Other languages default to `norm = backward`.
+ */
+tx_status tx_fft_ihfftn(const tx_tensor *t,
+                        const int64_t *s_or_null,
+                        size_t s_count,
+                        const int64_t *dim_or_null,
+                        size_t dim_count,
+                        int64_t norm,
+                        tx_tensor **out);
+
+/**
+ * Moves the zero frequency to the middle of `dim`, or of every dimension.
+ */
+tx_status tx_fft_fftshift(const tx_tensor *t,
+                          const int64_t *dim_or_null,
+                          size_t dim_count,
+                          tx_tensor **out);
+
+/**
+ * The inverse of `fft_fftshift`.
+ */
+tx_status tx_fft_ifftshift(const tx_tensor *t,
+                           const int64_t *dim_or_null,
+                           size_t dim_count,
+                           tx_tensor **out);
+
+/**
+ * The frequency of each element that `fft_fft` gives for `n` samples `d` apart. `layout` is
+ * one of the `TX_LAYOUT_` values. Other languages default to `d = 1.0`, `dtype = float32`,
+ * `device = cpu`, `pin_memory = false`.
+ */
+tx_status tx_fft_fftfreq(int64_t n,
+                         double d,
+                         tx_dtype dtype,
+                         const int64_t *layout_or_null,
+                         tx_device device,
+                         bool pin_memory,
+                         tx_tensor **out);
+
+/**
+ * The frequency of each element that `fft_rfft` gives for `n` samples `d` apart. `layout` is
+ * one of the `TX_LAYOUT_` values. Other languages default to `d = 1.0`, `dtype = float32`,
+ * `device = cpu`, `pin_memory = false`.
+ */
+tx_status tx_fft_rfftfreq(int64_t n,
+                          double d,
+                          tx_dtype dtype,
+                          const int64_t *layout_or_null,
+                          tx_device device,
+                          bool pin_memory,
+                          tx_tensor **out);
+
+/**
+ * The spectra of frames of `n_fft` samples, `hop_length` apart (by default a quarter frame). A
+ * real signal needs `return_complex`. `pad_mode` is one of the `TX_PAD_MODE_` values. Other
+ * languages default to `center = true`, `pad_mode = reflect`, `normalized = false`.
+ */
+tx_status tx_stft(const tx_tensor *t,
+                  int64_t n_fft,
+                  const int64_t *hop_length_or_null,
+                  const int64_t *win_length_or_null,
+                  const tx_tensor *window_or_null,
+                  bool center,
+                  int64_t pad_mode,
+                  bool normalized,
+                  const bool *onesided_or_null,
+                  const bool *return_complex_or_null,
+                  const bool *align_to_window_or_null,
+                  tx_tensor **out);
+
+/**
+ * The signal whose `stft` this is, cut or padded to `length`. Other languages default to
+ * `center = true`, `normalized = false`, `return_complex = false`.
+ */
+tx_status tx_istft(const tx_tensor *t,
+                   int64_t n_fft,
+                   const int64_t *hop_length_or_null,
+                   const int64_t *win_length_or_null,
+                   const tx_tensor *window_or_null,
+                   bool center,
+                   bool normalized,
+                   const bool *onesided_or_null,
+                   const int64_t *length_or_null,
+                   bool return_complex,
+                   tx_tensor **out);
+
+/**
+ * Each positive element, else `alpha` (exp(x) - 1). Other languages default to `alpha = 1.0`.
+ */
+tx_status tx_elu(const tx_tensor *t, tx_scalar alpha, tx_tensor **out);
+
+/**
+ * `elu` in place. Other languages default to `alpha = 1.0`.
+ */
+tx_status tx_elu_(tx_tensor *t, tx_scalar alpha);
+
+/**
+ * Each positive element, else `alpha` (exp(x / `alpha`) - 1). Other languages default to
+ * `alpha = 1.0`.
+ */
+tx_status tx_celu(const tx_tensor *t, tx_scalar alpha, tx_tensor **out);
+
+/**
+ * `celu` in place. Other languages default to `alpha = 1.0`.
+ */
+tx_status tx_celu_(tx_tensor *t, tx_scalar alpha);
+
+/**
+ * `elu` with the constants that keep activations normalized.
+ */
+tx_status tx_selu(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * `selu` in place.
+ */
+tx_status tx_selu_(tx_tensor *t);
+
+/**
+ * The Gaussian error linear unit of each element, exact or estimated. `approximate` is one of
+ * the `TX_APPROXIMATION_` values. Other languages default to `approximate = none`.
+ */
+tx_status tx_gelu_full(const tx_tensor *t, int64_t approximate, tx_tensor **out);
+
+/**
+ * Limits each element to the range from 0 to 6.
+ */
+tx_status tx_relu6(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * `relu6` in place.
+ */
+tx_status tx_relu6_(tx_tensor *t);
+
+/**
+ * Scales each negative element by `negative_slope`. Other languages default to `negative_slope
+ * = 0.01`.
+ */
+tx_status tx_leaky_relu(const tx_tensor *t, tx_scalar negative_slope, tx_tensor **out);
+
+/**
+ * `leaky_relu` in place. Other languages default to `negative_slope = 0.01`.
+ */
+tx_status tx_leaky_relu_(tx_tensor *t, tx_scalar negative_slope);
+
+/**
+ * `leaky_relu` with the slopes in `weight`: one, or one for each channel.
+ */
+tx_status tx_prelu(const tx_tensor *t, const tx_tensor *weight, tx_tensor **out);
+
+/**
+ * `leaky_relu` with slopes from `lower` to `upper`: random if `training`, else their mean.
+ * Other languages default to `lower = 0.125`, `upper = 0.3333333333333333`, `training =
+ * false`.
+ */
+tx_status tx_rrelu(const tx_tensor *t,
+                   tx_scalar lower,
+                   tx_scalar upper,
+                   bool training,
+                   tx_generator *generator_or_null,
+                   tx_tensor **out);
+
+/**
+ * `rrelu` in place. Other languages default to `lower = 0.125`, `upper = 0.3333333333333333`,
+ * `training = false`.
+ */
+tx_status tx_rrelu_(tx_tensor *t,
+                    tx_scalar lower,
+                    tx_scalar upper,
+                    bool training,
+                    tx_generator *generator_or_null);
+
+/**
+ * Limits each element to the range from `min_val` to `max_val`. Other languages default to
+ * `min_val = -1.0`, `max_val = 1.0`.
+ */
+tx_status tx_hardtanh(const tx_tensor *t, tx_scalar min_val, tx_scalar max_val, tx_tensor **out);
+
+/**
+ * x / 6 + 1/2 of each element, limited to the range from 0 to 1.
+ */
+tx_status tx_hardsigmoid(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * `hardsigmoid` in place.
+ */
+tx_status tx_hardsigmoid_(tx_tensor *t);
+
+/**
+ * Each element times its `hardsigmoid`.
+ */
+tx_status tx_hardswish(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * `hardswish` in place.
+ */
+tx_status tx_hardswish_(tx_tensor *t);
+
+/**
+ * Each element times the tanh of its `softplus`.
+ */
+tx_status tx_mish(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * `mish` in place.
+ */
+tx_status tx_mish_(tx_tensor *t);
+
+/**
+ * log(1 + exp(`beta` x)) / `beta`, or x itself where `beta` x is above `threshold`. Other
+ * languages default to `beta = 1.0`, `threshold = 20.0`.
+ */
+tx_status tx_softplus(const tx_tensor *t, tx_scalar beta, tx_scalar threshold, tx_tensor **out);
+
+/**
+ * The logarithm of `sigmoid`, computed stably.
+ */
+tx_status tx_logsigmoid(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * Zeroes each element within `lambd` of 0. Other languages default to `lambd = 0.5`.
+ */
+tx_status tx_hardshrink(const tx_tensor *t, tx_scalar lambd, tx_tensor **out);
+
+/**
+ * Moves each element toward 0 by at most `lambd`. Other languages default to `lambd = 0.5`.
+ */
+tx_status tx_softshrink(const tx_tensor *t, tx_scalar lambd, tx_tensor **out);
+
+/**
+ * Replaces each element that is at most `threshold` with `value`.
+ */
+tx_status tx_threshold(const tx_tensor *t, tx_scalar threshold, tx_scalar value, tx_tensor **out);
+
+/**
+ * `threshold` in place.
+ */
+tx_status tx_threshold_(tx_tensor *t, tx_scalar threshold, tx_scalar value);
+
+/**
+ * The first half along `dim` times the sigmoid of the second. Other languages default to `dim
+ * = -1`.
+ */
+tx_status tx_glu(const tx_tensor *t, int64_t dim, tx_tensor **out);
+
+/**
+ * `softmax` of the elements cast to `dtype`.
+ */
+tx_status tx_softmax_full(const tx_tensor *t,
+                          int64_t dim,
+                          const tx_dtype *dtype_or_null,
+                          tx_tensor **out);
+
+/**
+ * `log_softmax` of the elements cast to `dtype`.
+ */
+tx_status tx_log_softmax_full(const tx_tensor *t,
+                              int64_t dim,
+                              const tx_dtype *dtype_or_null,
+                              tx_tensor **out);
+
+/**
+ * The product of two matrices. Only CUDA takes `out_dtype`.
+ */
+tx_status tx_mm(const tx_tensor *t,
+                const tx_tensor *mat2,
+                const tx_dtype *out_dtype_or_null,
+                tx_tensor **out);
+
+/**
+ * The product of a matrix and a vector.
+ */
+tx_status tx_mv(const tx_tensor *t, const tx_tensor *vec, tx_tensor **out);
+
+/**
+ * The dot product of two vectors.
+ */
+tx_status tx_dot(const tx_tensor *t, const tx_tensor *tensor, tx_tensor **out);
+
+/**
+ * The dot product of two vectors, with the first conjugated.
+ */
+tx_status tx_vdot(const tx_tensor *t, const tx_tensor *other, tx_tensor **out);
+
+/**
+ * The dot products along the last dimension, for each pair of rows.
+ */
+tx_status tx_inner(const tx_tensor *t, const tx_tensor *other, tx_tensor **out);
+
+/**
+ * The matrix of the products of two vectors' elements.
+ */
+tx_status tx_outer(const tx_tensor *t, const tx_tensor *vec2, tx_tensor **out);
+
+/**
+ * The Kronecker product.
+ */
+tx_status tx_kron(const tx_tensor *t, const tx_tensor *other, tx_tensor **out);
+
+/**
+ * The cross products along `dim`, or along the first dimension of size 3.
+ */
+tx_status tx_cross(const tx_tensor *t,
+                   const tx_tensor *other,
+                   const int64_t *dim_or_null,
+                   tx_tensor **out);
+
+/**
+ * Contracts the last `dims` dimensions with the first `dims` of `other`. Other languages
+ * default to `dims = 2`.
+ */
+tx_status tx_tensordot(const tx_tensor *t, const tx_tensor *other, int64_t dims, tx_tensor **out);
+
+/**
+ * Contracts each of `dims_self` with the matching one of `dims_other`.
+ */
+tx_status tx_tensordot_dims(const tx_tensor *t,
+                            const tx_tensor *other,
+                            const int64_t *dims_self,
+                            size_t dims_self_count,
+                            const int64_t *dims_other,
+                            size_t dims_other_count,
+                            tx_tensor **out);
+
+/**
+ * `beta` times the tensor, plus `alpha` times the product of two matrices. Other languages
+ * default to `beta = 1`, `alpha = 1`.
+ */
+tx_status tx_addmm(const tx_tensor *t,
+                   const tx_tensor *mat1,
+                   const tx_tensor *mat2,
+                   const tx_dtype *out_dtype_or_null,
+                   tx_scalar beta,
+                   tx_scalar alpha,
+                   tx_tensor **out);
+
+/**
+ * `addmm` in place. Other languages default to `beta = 1`, `alpha = 1`.
+ */
+tx_status tx_addmm_(tx_tensor *t,
+                    const tx_tensor *mat1,
+                    const tx_tensor *mat2,
+                    tx_scalar beta,
+                    tx_scalar alpha);
+
+/**
+ * `beta` times the tensor, plus `alpha` times the product of a matrix and a vector. Other
+ * languages default to `beta = 1`, `alpha = 1`.
+ */
+tx_status tx_addmv(const tx_tensor *t,
+                   const tx_tensor *mat,
+                   const tx_tensor *vec,
+                   tx_scalar beta,
+                   tx_scalar alpha,
+                   tx_tensor **out);
+
+/**
+ * `addmv` in place. Other languages default to `beta = 1`, `alpha = 1`.
+ */
+tx_status tx_addmv_(tx_tensor *t,
+                    const tx_tensor *mat,
+                    const tx_tensor *vec,
+                    tx_scalar beta,
+                    tx_scalar alpha);
+
+/**
+ * `beta` times the tensor, plus `alpha` times the outer product of two vectors. Other
+ * languages default to `beta = 1`, `alpha = 1`.
+ */
+tx_status tx_addr(const tx_tensor *t,
+                  const tx_tensor *vec1,
+                  const tx_tensor *vec2,
+                  tx_scalar beta,
+                  tx_scalar alpha,
+                  tx_tensor **out);
+
+/**
+ * `addr` in place. Other languages default to `beta = 1`, `alpha = 1`.
+ */
+tx_status tx_addr_(tx_tensor *t,
+                   const tx_tensor *vec1,
+                   const tx_tensor *vec2,
+                   tx_scalar beta,
+                   tx_scalar alpha);
+
+/**
+ * `beta` times the tensor, plus `alpha` times the sum of a batch of matrix products. Other
+ * languages default to `beta = 1`, `alpha = 1`.
+ */
+tx_status tx_addbmm(const tx_tensor *t,
+                    const tx_tensor *batch1,
+                    const tx_tensor *batch2,
+                    tx_scalar beta,
+                    tx_scalar alpha,
+                    tx_tensor **out);
+
+/**
+ * `addmm` for each matrix of a batch. Other languages default to `beta = 1`, `alpha = 1`.
+ */
+tx_status tx_baddbmm(const tx_tensor *t,
+                     const tx_tensor *batch1,
+                     const tx_tensor *batch2,
+                     const tx_dtype *out_dtype_or_null,
+                     tx_scalar beta,
+                     tx_scalar alpha,
+                     tx_tensor **out);
+
+/**
+ * The sum of a matrix's diagonal.
+ */
+tx_status tx_trace(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * The cross products along `dim`, which has size 3. Other languages default to `dim = -1`.
+ */
+tx_status tx_linalg_cross(const tx_tensor *t, const tx_tensor *other, int64_t dim, tx_tensor **out);
+
+/**
+ * The dot products along `dim`, with the tensor conjugated. Other languages default to `dim =
+ * -1`.
+ */
+tx_status tx_linalg_vecdot(const tx_tensor *t, const tx_tensor *y, int64_t dim, tx_tensor **out);
+
+/**
+ * The product of several matrices, in the cheapest order.
+ */
+tx_status tx_linalg_multi_dot(tx_tensor *const *tensors, size_t tensors_count, tx_tensor **out);
+
+/**
+ * Each matrix to the power `n`, which may be negative.
+ */
+tx_status tx_linalg_matrix_power(const tx_tensor *t, int64_t n, tx_tensor **out);
+
+/**
+ * The exponential of each matrix.
+ */
+tx_status tx_matrix_exp(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * The square root of each Hermitian positive definite matrix.
+ */
+tx_status tx_linalg_matrix_sqrth(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * The powers 0 to `N` - 1 of each element, in a new last dimension. Without `N`, each matrix
+ * is square.
+ */
+tx_status tx_linalg_vander(const tx_tensor *t, const int64_t *N_or_null, tx_tensor **out);
+
+/**
+ * `diagonal`, by default of each matrix in a batch. The result is a view. Other languages
+ * default to `offset = 0`, `dim1 = -2`, `dim2 = -1`.
+ */
+tx_status tx_linalg_diagonal(const tx_tensor *t,
+                             int64_t offset,
+                             int64_t dim1,
+                             int64_t dim2,
+                             tx_tensor **out);
+
+/**
+ * The determinant of each matrix.
+ */
+tx_status tx_linalg_det(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * The sign of each determinant, and the logarithm of its absolute value.
+ */
+tx_status tx_linalg_slogdet(const tx_tensor *t, tx_tensor **sign, tx_tensor **logabsdet);
+
+/**
+ * The logarithm of each determinant; NaN for a negative one.
+ */
+tx_status tx_logdet(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * The `ord`-norm of the vectors along `dim`, or of all elements as one. Other languages
+ * default to `ord = 2`, `keepdim = false`.
+ */
+tx_status tx_linalg_vector_norm(const tx_tensor *t,
+                                tx_scalar ord,
+                                const int64_t *dim_or_null,
+                                size_t dim_count,
+                                bool keepdim,
+                                const tx_dtype *dtype_or_null,
+                                tx_tensor **out);
+
+/**
+ * The norm of each matrix: `ord` is ±1, ±2 or ±infinity, and absent for Frobenius's. Other
+ * languages default to `dim = [-2, -1]`, `keepdim = false`.
+ */
+tx_status tx_linalg_matrix_norm(const tx_tensor *t,
+                                const tx_scalar *ord_or_null,
+                                const int64_t *dim,
+                                size_t dim_count,
+                                bool keepdim,
+                                const tx_dtype *dtype_or_null,
+                                tx_tensor **out);
+
+/**
+ * The Frobenius or nuclear norm of each matrix. `ord` is one of the `TX_MATRIX_NORM_` values.
+ * Other languages default to `dim = [-2, -1]`, `keepdim = false`.
+ */
+tx_status tx_linalg_matrix_norm_named(const tx_tensor *t,
+                                      int64_t ord,
+                                      const int64_t *dim,
+                                      size_t dim_count,
+                                      bool keepdim,
+                                      const tx_dtype *dtype_or_null,
+                                      tx_tensor **out);
+
+/**
+ * A vector norm along one dimension, or a matrix norm along two. With neither `ord` nor `dim`,
+ * the 2-norm of all elements. Other languages default to `keepdim = false`.
+ */
+tx_status tx_linalg_norm(const tx_tensor *t,
+                         const tx_scalar *ord_or_null,
+                         const int64_t *dim_or_null,
+                         size_t dim_count,
+                         bool keepdim,
+                         const tx_dtype *dtype_or_null,
+                         tx_tensor **out);
+
+/**
+ * The Frobenius or nuclear norm of a matrix, or of those along `dim`. `ord` is one of the
+ * `TX_MATRIX_NORM_` values. Other languages default to `keepdim = false`.
+ */
+tx_status tx_linalg_norm_named(const tx_tensor *t,
+                               int64_t ord,
+                               const int64_t *dim_or_null,
+                               size_t dim_count,
+                               bool keepdim,
+                               const tx_dtype *dtype_or_null,
+                               tx_tensor **out);
+
+/**
+ * The condition number of each matrix in the norm `p`, by default 2.
+ */
+tx_status tx_linalg_cond(const tx_tensor *t, const tx_scalar *p_or_null, tx_tensor **out);
+
+/**
+ * The condition number of each matrix in the Frobenius or nuclear norm. `p` is one of the
+ * `TX_MATRIX_NORM_` values.
+ */
+tx_status tx_linalg_cond_named(const tx_tensor *t, int64_t p, tx_tensor **out);
+
+/**
+ * How many singular values of each matrix are above both `atol` and `rtol` times the largest.
+ * Other languages default to `hermitian = false`.
+ */
+tx_status tx_linalg_matrix_rank(const tx_tensor *t,
+                                const double *atol_or_null,
+                                const double *rtol_or_null,
+                                bool hermitian,
+                                tx_tensor **out);
+
+/**
+ * `linalg_matrix_rank` with tolerances for each matrix. Other languages default to `hermitian
+ * = false`.
+ */
+tx_status tx_linalg_matrix_rank_tensor(const tx_tensor *t,
+                                       const tx_tensor *atol_or_null,
+                                       const tx_tensor *rtol_or_null,
+                                       bool hermitian,
+                                       tx_tensor **out);
+
+/**
+ * The triangular L with L Lᴴ equal to each positive definite matrix, or Lᴴ if `upper`.
+ * Other languages default to `upper = false`.
+ */
+tx_status tx_linalg_cholesky(const tx_tensor *t, bool upper, tx_tensor **out);
+
+/**
+ * `linalg_cholesky`, with LAPACK's status for each matrix in place of an error, unless
+ * `check_errors`. 0 is success. Other languages default to `upper = false`, `check_errors =
+ * false`.
+ */
+tx_status tx_linalg_cholesky_ex(const tx_tensor *t,
+                                bool upper,
+                                bool check_errors,
+                                tx_tensor **L,
+                                tx_tensor **info);
+
+/**
+ * Each matrix as an orthonormal Q times an upper triangular R. `mode` is one of the
+ * `TX_QR_MODE_` values. Other languages default to `mode = reduced`.
+ */
+tx_status tx_linalg_qr(const tx_tensor *t, int64_t mode, tx_tensor **Q, tx_tensor **R);
+
+/**
+ * The QR decomposition in LAPACK's packed form: R and the reflectors, and their scales.
+ */
+tx_status tx_geqrf(const tx_tensor *t, tx_tensor **a, tx_tensor **tau);
+
+/**
+ * The Q that the result of `geqrf` stands for.
+ */
+tx_status tx_linalg_householder_product(const tx_tensor *t, const tx_tensor *tau, tx_tensor **out);
+
+/**
+ * Multiplies `other` by the Q that the result of `geqrf` stands for. Other languages default
+ * to `left = true`, `transpose = false`.
+ */
+tx_status tx_ormqr(const tx_tensor *t,
+                   const tx_tensor *tau,
+                   const tx_tensor *other,
+                   bool left,
+                   bool transpose,
+                   tx_tensor **out);
+
+/**
+ * Each matrix as a permutation times a lower and an upper triangular matrix. Other languages
+ * default to `pivot = true`.
+ */
+tx_status tx_linalg_lu(const tx_tensor *t, bool pivot, tx_tensor **P, tx_tensor **L, tx_tensor **U);
+
+/**
+ * The LU decomposition in LAPACK's packed form, whose pivots count from 1. Other languages
+ * default to `pivot = true`.
+ */
+tx_status tx_linalg_lu_factor(const tx_tensor *t, bool pivot, tx_tensor **LU, tx_tensor **pivots);
+
+/**
+ * `linalg_lu_factor`, with LAPACK's status for each matrix in place of an error, unless
+ * `check_errors`. 0 is success. Other languages default to `pivot = true`, `check_errors =
+ * false`.
+ */
+tx_status tx_linalg_lu_factor_ex(const tx_tensor *t,
+                                 bool pivot,
+                                 bool check_errors,
+                                 tx_tensor **LU,
+                                 tx_tensor **pivots,
+                                 tx_tensor **info);
+
+/**
+ * The three matrices that the result of `linalg_lu_factor` stands for. Other languages default
+ * to `unpack_data = true`, `unpack_pivots = true`.
+ */
+tx_status tx_lu_unpack(const tx_tensor *t,
+                       const tx_tensor *LU_pivots,
+                       bool unpack_data,
+                       bool unpack_pivots,
+                       tx_tensor **P,
+                       tx_tensor **L,
+                       tx_tensor **U);
+
+/**
+ * The LDLᵀ decomposition of each symmetric or Hermitian matrix, in LAPACK's packed form.
+ * Other languages default to `hermitian = false`.
+ */
+tx_status tx_linalg_ldl_factor(const tx_tensor *t,
+                               bool hermitian,
+                               tx_tensor **LD,
+                               tx_tensor **pivots);
+
+/**
+ * `linalg_ldl_factor`, with LAPACK's status for each matrix in place of an error, unless
+ * `check_errors`. 0 is success. Other languages default to `hermitian = false`, `check_errors
+ * = false`.
+ */
+tx_status tx_linalg_ldl_factor_ex(const tx_tensor *t,
+                                  bool hermitian,
+                                  bool check_errors,
+                                  tx_tensor **LD,
+                                  tx_tensor **pivots,
+                                  tx_tensor **info);
+
+/**
+ * The complex eigenvalues of each matrix, and its eigenvectors as columns.
+ */
+tx_status tx_linalg_eig(const tx_tensor *t, tx_tensor **eigenvalues, tx_tensor **eigenvectors);
+
+/**
+ * The complex eigenvalues of each matrix.
+ */
+tx_status tx_linalg_eigvals(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * The rising eigenvalues of each Hermitian matrix, and its eigenvectors as columns. It reads
+ * one triangle. `UPLO` is one of the `TX_TRIANGLE_` values. Other languages default to `UPLO =
+ * L`.
+ */
+tx_status tx_linalg_eigh(const tx_tensor *t,
+                         int64_t UPLO,
+                         tx_tensor **eigenvalues,
+                         tx_tensor **eigenvectors);
+
+/**
+ * The rising eigenvalues of each Hermitian matrix. It reads one triangle. `UPLO` is one of the
+ * `TX_TRIANGLE_` values. Other languages default to `UPLO = L`.
+ */
+tx_status tx_linalg_eigvalsh(const tx_tensor *t, int64_t UPLO, tx_tensor **out);
+
+/**
+ * Each matrix as U diag(S) Vh, with S falling. Only CUDA takes a `driver`. `driver` is one of
+ * the `TX_SVD_DRIVER_` values. Other languages default to `full_matrices = true`.
+ */
+tx_status tx_linalg_svd(const tx_tensor *t,
+                        bool full_matrices,
+                        const int64_t *driver_or_null,
+                        tx_tensor **U,
+                        tx_tensor **S,
+                        tx_tensor **Vh);
+
+/**
+ * The falling singular values of each matrix. `driver` is one of the `TX_SVD_DRIVER_` values.
+ */
+tx_status tx_linalg_svdvals(const tx_tensor *t, const int64_t *driver_or_null, tx_tensor **out);
+
+/**
+ * The older form of `linalg_svd`: thin by default, and with V in place of its adjoint. Other
+ * languages default to `some = true`, `compute_uv = true`.
+ */
+tx_status tx_svd(const tx_tensor *t,
+                 bool some,
+                 bool compute_uv,
+                 tx_tensor **U,
+                 tx_tensor **S,
+                 tx_tensor **V);
+
+/**
+ * Each matrix as an orthonormal U times a positive semidefinite H.
+ */
+tx_status tx_linalg_polar(const tx_tensor *t, tx_tensor **U, tx_tensor **H);
+
+/**
+ * The X with A X = B, or X A = B if not `left`, where A is the tensor. Other languages default
+ * to `left = true`.
+ */
+tx_status tx_linalg_solve(const tx_tensor *t, const tx_tensor *B, bool left, tx_tensor **out);
+
+/**
+ * `linalg_solve`, with LAPACK's status for each matrix in place of an error, unless
+ * `check_errors`. 0 is success. Other languages default to `left = true`, `check_errors =
+ * false`.
+ */
+tx_status tx_linalg_solve_ex(const tx_tensor *t,
+                             const tx_tensor *B,
+                             bool left,
+                             bool check_errors,
+                             tx_tensor **result,
+                             tx_tensor **info);
+
+/**
+ * `linalg_solve` for one triangle of the tensor, with ones on its diagonal if `unitriangular`.
+ * Other languages default to `left = true`, `unitriangular = false`.
+ */
+tx_status tx_linalg_solve_triangular(const tx_tensor *t,
+                                     const tx_tensor *B,
+                                     bool upper,
+                                     bool left,
+                                     bool unitriangular,
+                                     tx_tensor **out);
+
+/**
+ * The older form of `linalg_solve_triangular`, with the right-hand side first. Other languages
+ * default to `upper = true`, `transpose = false`, `unitriangular = false`.
+ */
+tx_status tx_triangular_solve(const tx_tensor *t,
+                              const tx_tensor *A,
+                              bool upper,
+                              bool transpose,
+                              bool unitriangular,
+                              tx_tensor **solution,
+                              tx_tensor **cloned_coefficient);
+
+/**
+ * `linalg_solve` from the result of `linalg_lu_factor`. Other languages default to `left =
+ * true`, `adjoint = false`.
+ */
+tx_status tx_linalg_lu_solve(const tx_tensor *t,
+                             const tx_tensor *pivots,
+                             const tx_tensor *B,
+                             bool left,
+                             bool adjoint,
+                             tx_tensor **out);
+
+/**
+ * The older form of `linalg_lu_solve`, with the right-hand side first.
+ */
+tx_status tx_lu_solve(const tx_tensor *t,
+                      const tx_tensor *LU_data,
+                      const tx_tensor *LU_pivots,
+                      tx_tensor **out);
+
+/**
+ * `linalg_solve` from the result of `linalg_ldl_factor`. Other languages default to `hermitian
+ * = false`.
+ */
+tx_status tx_linalg_ldl_solve(const tx_tensor *t,
+                              const tx_tensor *pivots,
+                              const tx_tensor *B,
+                              bool hermitian,
+                              tx_tensor **out);
+
+/**
+ * Solves for this right-hand side, given the Cholesky factor `L` of the matrix. Other
+ * languages default to `upper = false`.
+ */
+tx_status tx_cholesky_solve(const tx_tensor *t, const tx_tensor *L, bool upper, tx_tensor **out);
+
+/**
+ * The inverse of the matrix whose Cholesky factor this is. Other languages default to `upper =
+ * false`.
+ */
+tx_status tx_cholesky_inverse(const tx_tensor *t, bool upper, tx_tensor **out);
+
+/**
+ * The X that makes A X - B smallest. A result that the `driver` does not find is empty.
+ * `driver` is one of the `TX_LSTSQ_DRIVER_` values.
+ */
+tx_status tx_linalg_lstsq(const tx_tensor *t,
+                          const tx_tensor *B,
+                          const double *rcond_or_null,
+                          const int64_t *driver_or_null,
+                          tx_tensor **solution,
+                          tx_tensor **residuals,
+                          tx_tensor **rank,
+                          tx_tensor **singular_values);
+
+/**
+ * The inverse of each matrix.
+ */
+tx_status tx_linalg_inv(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * `linalg_inv`, with LAPACK's status for each matrix in place of an error, unless
+ * `check_errors`. 0 is success. Other languages default to `check_errors = false`.
+ */
+tx_status tx_linalg_inv_ex(const tx_tensor *t,
+                           bool check_errors,
+                           tx_tensor **inverse,
+                           tx_tensor **info);
+
+/**
+ * The pseudoinverse of each matrix. Singular values count as in `linalg_matrix_rank`. Other
+ * languages default to `hermitian = false`.
+ */
+tx_status tx_linalg_pinv(const tx_tensor *t,
+                         const double *atol_or_null,
+                         const double *rtol_or_null,
+                         bool hermitian,
+                         tx_tensor **out);
+
+/**
+ * `linalg_pinv` with tolerances for each matrix. Other languages default to `hermitian =
+ * false`.
+ */
+tx_status tx_linalg_pinv_tensor(const tx_tensor *t,
+                                const tx_tensor *atol_or_null,
+                                const tx_tensor *rtol_or_null,
+                                bool hermitian,
+                                tx_tensor **out);
+
+/**
+ * The older form of `linalg_pinv`, with a relative tolerance. Other languages default to
+ * `rcond = 1e-15`.
+ */
+tx_status tx_pinverse(const tx_tensor *t, double rcond, tx_tensor **out);
+
+/**
+ * The inverse under `tensordot`, with the first `ind` dimensions as the rows. Other languages
+ * default to `ind = 2`.
+ */
+tx_status tx_linalg_tensorinv(const tx_tensor *t, int64_t ind, tx_tensor **out);
+
+/**
+ * The X whose `tensordot` with the tensor is `B`, after moving `dims` to the end.
+ */
+tx_status tx_linalg_tensorsolve(const tx_tensor *t,
+                                const tx_tensor *B,
+                                const int64_t *dims_or_null,
+                                size_t dims_count,
+                                tx_tensor **out);
+
+/**
+ * A tensor drawn uniformly from [0, 1). `layout` is one of the `TX_LAYOUT_` values. Other
+ * languages default to `dtype = float32`, `device = cpu`, `pin_memory = false`.
+ */
+tx_status tx_rand_full(const int64_t *shape,
+                       size_t shape_count,
+                       tx_generator *generator_or_null,
+                       tx_dtype dtype,
+                       const int64_t *layout_or_null,
+                       tx_device device,
+                       bool pin_memory,
+                       tx_tensor **out);
+
+/**
+ * A tensor drawn from the standard normal distribution. `layout` is one of the `TX_LAYOUT_`
+ * values. Other languages default to `dtype = float32`, `device = cpu`, `pin_memory = false`.
+ */
+tx_status tx_randn_full(const int64_t *shape,
+                        size_t shape_count,
+                        tx_generator *generator_or_null,
+                        tx_dtype dtype,
+                        const int64_t *layout_or_null,
+                        tx_device device,
+                        bool pin_memory,
+                        tx_tensor **out);
+
+/**
+ * The `n` positions of a vector, in random order. `layout` is one of the `TX_LAYOUT_` values.
+ * Other languages default to `dtype = int64`, `device = cpu`, `pin_memory = false`.
+ */
+tx_status tx_randperm_full(int64_t n,
+                           tx_generator *generator_or_null,
+                           tx_dtype dtype,
+                           const int64_t *layout_or_null,
+                           tx_device device,
+                           bool pin_memory,
+                           tx_tensor **out);
+
+/**
+ * A tensor like this one, drawn uniformly from [0, 1). `layout` is one of the `TX_LAYOUT_`
+ * values. `memory_format` is one of the `TX_MEMORY_FORMAT_` values. Other languages default to
+ * `pin_memory = false`.
+ */
+tx_status tx_rand_like(const tx_tensor *t,
+                       tx_generator *generator_or_null,
+                       const tx_dtype *dtype_or_null,
+                       const int64_t *layout_or_null,
+                       const tx_device *device_or_null,
+                       bool pin_memory,
+                       const int64_t *memory_format_or_null,
+                       tx_tensor **out);
+
+/**
+ * A tensor like this one, drawn from the standard normal distribution. `layout` is one of the
+ * `TX_LAYOUT_` values. `memory_format` is one of the `TX_MEMORY_FORMAT_` values. Other
+ * languages default to `pin_memory = false`.
+ */
+tx_status tx_randn_like(const tx_tensor *t,
+                        tx_generator *generator_or_null,
+                        const tx_dtype *dtype_or_null,
+                        const int64_t *layout_or_null,
+                        const tx_device *device_or_null,
+                        bool pin_memory,
+                        const int64_t *memory_format_or_null,
+                        tx_tensor **out);
+
+/**
+ * A tensor like this one, of integers from `low` up to, but not including, `high`. `layout` is
+ * one of the `TX_LAYOUT_` values. `memory_format` is one of the `TX_MEMORY_FORMAT_` values.
+ * Other languages default to `pin_memory = false`.
+ */
+tx_status tx_randint_like(const tx_tensor *t,
+                          int64_t low,
+                          int64_t high,
+                          tx_generator *generator_or_null,
+                          const tx_dtype *dtype_or_null,
+                          const int64_t *layout_or_null,
+                          const tx_device *device_or_null,
+                          bool pin_memory,
+                          const int64_t *memory_format_or_null,
+                          tx_tensor **out);
+
+/**
+ * `randint_like` from 0. `layout` is one of the `TX_LAYOUT_` values. `memory_format` is one of
+ * the `TX_MEMORY_FORMAT_` values. Other languages default to `pin_memory = false`.
+ */
+tx_status tx_randint_like_below(const tx_tensor *t,
+                                int64_t high,
+                                tx_generator *generator_or_null,
+                                const tx_dtype *dtype_or_null,
+                                const int64_t *layout_or_null,
+                                const tx_device *device_or_null,
+                                bool pin_memory,
+                                const int64_t *memory_format_or_null,
+                                tx_tensor **out);
+
+/**
+ * 1 with the probability that each element gives, else 0.
+ */
+tx_status tx_bernoulli(const tx_tensor *t, tx_generator *generator_or_null, tx_tensor **out);
+
+/**
+ * Sets each element to 1 with probability `p`, else to 0. Other languages default to `p =
+ * 0.5`.
+ */
+tx_status tx_bernoulli_(tx_tensor *t, double p, tx_generator *generator_or_null);
+
+/**
+ * Draws positions from each row, with the row's elements as weights. Other languages default
+ * to `replacement = false`.
+ */
+tx_status tx_multinomial(const tx_tensor *t,
+                         int64_t num_samples,
+                         bool replacement,
+                         tx_generator *generator_or_null,
+                         tx_tensor **out);
+
+/**
+ * Normal draws with the tensor's elements as means.
+ */
+tx_status tx_normal(const tx_tensor *t,
+                    const tx_tensor *std,
+                    tx_generator *generator_or_null,
+                    tx_tensor **out);
+
+/**
+ * `normal` with one standard deviation. Other languages default to `std = 1.0`.
+ */
+tx_status tx_normal_scalar(const tx_tensor *t,
+                           double std,
+                           tx_generator *generator_or_null,
+                           tx_tensor **out);
+
+/**
+ * `normal` with one mean.
+ */
+tx_status tx_scalar_normal(double mean,
+                           const tx_tensor *std,
+                           tx_generator *generator_or_null,
+                           tx_tensor **out);
+
+/**
+ * A tensor of `size` drawn from one normal distribution. `layout` is one of the `TX_LAYOUT_`
+ * values. Other languages default to `dtype = float32`, `device = cpu`, `pin_memory = false`.
+ */
+tx_status tx_normal_shaped(double mean,
+                           double std,
+                           const int64_t *size,
+                           size_t size_count,
+                           tx_generator *generator_or_null,
+                           tx_dtype dtype,
+                           const int64_t *layout_or_null,
+                           tx_device device,
+                           bool pin_memory,
+                           tx_tensor **out);
+
+/**
+ * Overwrites the elements with normal draws. Other languages default to `mean = 0.0`, `std =
+ * 1.0`.
+ */
+tx_status tx_normal_(tx_tensor *t, double mean, double std, tx_generator *generator_or_null);
+
+/**
+ * A tensor like this one, drawn uniformly from `low` up to `high`. Other languages default to
+ * `low = 0.0`, `high = 1.0`.
+ */
+tx_status tx_uniform(const tx_tensor *t,
+                     double low,
+                     double high,
+                     tx_generator *generator_or_null,
+                     tx_tensor **out);
+
+/**
+ * `uniform` in place. Other languages default to `low = 0.0`, `high = 1.0`.
+ */
+tx_status tx_uniform_(tx_tensor *t, double low, double high, tx_generator *generator_or_null);
+
+/**
+ * A tensor like this one, drawn from a Cauchy distribution. Other languages default to `median
+ * = 0.0`, `sigma = 1.0`.
+ */
+tx_status tx_cauchy(const tx_tensor *t,
+                    double median,
+                    double sigma,
+                    tx_generator *generator_or_null,
+                    tx_tensor **out);
+
+/**
+ * `cauchy` in place. Other languages default to `median = 0.0`, `sigma = 1.0`.
+ */
+tx_status tx_cauchy_(tx_tensor *t, double median, double sigma, tx_generator *generator_or_null);
+
+/**
+ * A tensor like this one, drawn from the exponential distribution with rate `lambd`. Other
+ * languages default to `lambd = 1.0`.
+ */
+tx_status tx_exponential(const tx_tensor *t,
+                         double lambd,
+                         tx_generator *generator_or_null,
+                         tx_tensor **out);
+
+/**
+ * `exponential` in place. Other languages default to `lambd = 1.0`.
+ */
+tx_status tx_exponential_(tx_tensor *t, double lambd, tx_generator *generator_or_null);
+
+/**
+ * A tensor like this one, that counts the trials up to a first success of probability `p`.
+ */
+tx_status tx_geometric(const tx_tensor *t,
+                       double p,
+                       tx_generator *generator_or_null,
+                       tx_tensor **out);
+
+/**
+ * `geometric` in place.
+ */
+tx_status tx_geometric_(tx_tensor *t, double p, tx_generator *generator_or_null);
+
+/**
+ * A tensor like this one, whose logarithms are normal draws. Other languages default to `mean
+ * = 1.0`, `std = 2.0`.
+ */
+tx_status tx_log_normal(const tx_tensor *t,
+                        double mean,
+                        double std,
+                        tx_generator *generator_or_null,
+                        tx_tensor **out);
+
+/**
+ * `log_normal` in place. Other languages default to `mean = 1.0`, `std = 2.0`.
+ */
+tx_status tx_log_normal_(tx_tensor *t, double mean, double std, tx_generator *generator_or_null);
+
+/**
+ * The sums along `dim`, or of all elements, computed in `dtype`. Other languages default to
+ * `keepdim = false`.
+ */
+tx_status tx_sum_full(const tx_tensor *t,
+                      const int64_t *dim_or_null,
+                      size_t dim_count,
+                      bool keepdim,
+                      const tx_dtype *dtype_or_null,
+                      tx_tensor **out);
+
+/**
+ * The means along `dim`, or of all elements, computed in `dtype`. Other languages default to
+ * `keepdim = false`.
+ */
+tx_status tx_mean_full(const tx_tensor *t,
+                       const int64_t *dim_or_null,
+                       size_t dim_count,
+                       bool keepdim,
+                       const tx_dtype *dtype_or_null,
+                       tx_tensor **out);
+
+/**
+ * The products along `dim`, or of all elements, computed in `dtype`. Other languages default
+ * to `keepdim = false`.
+ */
+tx_status tx_prod_full(const tx_tensor *t,
+                       const int64_t *dim_or_null,
+                       bool keepdim,
+                       const tx_dtype *dtype_or_null,
+                       tx_tensor **out);
+
+/**
+ * The sums along `dim`, or of all elements, with NaN as 0. Other languages default to `keepdim
+ * = false`.
+ */
+tx_status tx_nansum(const tx_tensor *t,
+                    const int64_t *dim_or_null,
+                    size_t dim_count,
+                    bool keepdim,
+                    const tx_dtype *dtype_or_null,
+                    tx_tensor **out);
+
+/**
+ * The means of the elements that are not NaN, along `dim` or over all. Other languages default
+ * to `keepdim = false`.
+ */
+tx_status tx_nanmean(const tx_tensor *t,
+                     const int64_t *dim_or_null,
+                     size_t dim_count,
+                     bool keepdim,
+                     const tx_dtype *dtype_or_null,
+                     tx_tensor **out);
+
+/**
+ * Whether every element is true or not zero, along `dim` or over all. Other languages default
+ * to `keepdim = false`.
+ */
+tx_status tx_all_full(const tx_tensor *t,
+                      const int64_t *dim_or_null,
+                      size_t dim_count,
+                      bool keepdim,
+                      tx_tensor **out);
+
+/**
+ * Whether some element is true or not zero, along `dim` or over all. Other languages default
+ * to `keepdim = false`.
+ */
+tx_status tx_any_full(const tx_tensor *t,
+                      const int64_t *dim_or_null,
+                      size_t dim_count,
+                      bool keepdim,
+                      tx_tensor **out);
+
+/**
+ * How many elements are not zero, along `dim` or over all.
+ */
+tx_status tx_count_nonzero(const tx_tensor *t,
+                           const int64_t *dim_or_null,
+                           size_t dim_count,
+                           tx_tensor **out);
+
+/**
+ * The smallest values along `dim`, and their positions. Other languages default to `keepdim =
+ * false`.
+ */
+tx_status tx_min_full(const tx_tensor *t,
+                      int64_t dim,
+                      bool keepdim,
+                      tx_tensor **values,
+                      tx_tensor **indices);
+
+/**
+ * The largest values along `dim`, and their positions. Other languages default to `keepdim =
+ * false`.
+ */
+tx_status tx_max_full(const tx_tensor *t,
+                      int64_t dim,
+                      bool keepdim,
+                      tx_tensor **values,
+                      tx_tensor **indices);
+
+/**
+ * The smallest values along `dim`, or over all. Equal values share the gradient. Other
+ * languages default to `keepdim = false`.
+ */
+tx_status tx_amin(const tx_tensor *t,
+                  const int64_t *dim_or_null,
+                  size_t dim_count,
+                  bool keepdim,
+                  tx_tensor **out);
+
+/**
+ * The largest values along `dim`, or over all. Equal values share the gradient. Other
+ * languages default to `keepdim = false`.
+ */
+tx_status tx_amax(const tx_tensor *t,
+                  const int64_t *dim_or_null,
+                  size_t dim_count,
+                  bool keepdim,
+                  tx_tensor **out);
+
+/**
+ * The smallest and the largest values along `dim`, or over all. Other languages default to
+ * `keepdim = false`.
+ */
+tx_status tx_aminmax(const tx_tensor *t,
+                     const int64_t *dim_or_null,
+                     bool keepdim,
+                     tx_tensor **min,
+                     tx_tensor **max);
+
+/**
+ * The position of the first smallest value along `dim`, or among all. Other languages default
+ * to `keepdim = false`.
+ */
+tx_status tx_argmin_full(const tx_tensor *t,
+                         const int64_t *dim_or_null,
+                         bool keepdim,
+                         tx_tensor **out);
+
+/**
+ * The position of the first largest value along `dim`, or among all. Other languages default
+ * to `keepdim = false`.
+ */
+tx_status tx_argmax_full(const tx_tensor *t,
+                         const int64_t *dim_or_null,
+                         bool keepdim,
+                         tx_tensor **out);
+
+/**
+ * The variances along `dim`, or over all, divided by n - `correction`, which is 1 if absent.
+ * Other languages default to `keepdim = false`.
+ */
+tx_status tx_var_full(const tx_tensor *t,
+                      const int64_t *dim_or_null,
+                      size_t dim_count,
+                      const tx_scalar *correction_or_null,
+                      bool keepdim,
+                      tx_tensor **out);
+
+/**
+ * The square roots of what `var_full` gives. Other languages default to `keepdim = false`.
+ */
+tx_status tx_std_full(const tx_tensor *t,
+                      const int64_t *dim_or_null,
+                      size_t dim_count,
+                      const tx_scalar *correction_or_null,
+                      bool keepdim,
+                      tx_tensor **out);
+
+/**
+ * What `var_full` gives, and the means. Other languages default to `keepdim = false`.
+ */
+tx_status tx_var_mean(const tx_tensor *t,
+                      const int64_t *dim_or_null,
+                      size_t dim_count,
+                      const tx_scalar *correction_or_null,
+                      bool keepdim,
+                      tx_tensor **var,
+                      tx_tensor **mean);
+
+/**
+ * What `std_full` gives, and the means. Other languages default to `keepdim = false`.
+ */
+tx_status tx_std_mean(const tx_tensor *t,
+                      const int64_t *dim_or_null,
+                      size_t dim_count,
+                      const tx_scalar *correction_or_null,
+                      bool keepdim,
+                      tx_tensor **std,
+                      tx_tensor **mean);
+
+/**
+ * The `p`-norm of the vectors along `dim`, or of all elements as one. Other languages default
+ * to `p = 2`, `keepdim = false`.
+ */
+tx_status tx_norm_full(const tx_tensor *t,
+                       tx_scalar p,
+                       const int64_t *dim_or_null,
+                       size_t dim_count,
+                       bool keepdim,
+                       const tx_dtype *dtype_or_null,
+                       tx_tensor **out);
+
+/**
+ * The Frobenius norm along `dim` or over all, or the nuclear norm of the matrices along `dim`.
+ * `p` is one of the `TX_MATRIX_NORM_` values. Other languages default to `keepdim = false`.
+ */
+tx_status tx_norm_named(const tx_tensor *t,
+                        int64_t p,
+                        const int64_t *dim_or_null,
+                        size_t dim_count,
+                        bool keepdim,
+                        const tx_dtype *dtype_or_null,
+                        tx_tensor **out);
+
+/**
+ * The logarithm of the sum of exponentials along `dim`, without overflow on the way. Other
+ * languages default to `keepdim = false`.
+ */
+tx_status tx_logsumexp(const tx_tensor *t,
+                       const int64_t *dim,
+                       size_t dim_count,
+                       bool keepdim,
+                       tx_tensor **out);
+
+/**
+ * Sums the dimensions that broadcasting from `shape` would have made.
+ */
+tx_status tx_sum_to_size(const tx_tensor *t,
+                         const int64_t *shape,
+                         size_t shape_count,
+                         tx_tensor **out);
+
+/**
+ * A uint64 hash of the elements along `dim`, or of all. Mode 0 is their exclusive or. Other
+ * languages default to `dim = []`, `keepdim = false`, `mode = 0`.
+ */
+tx_status tx_hash_tensor(const tx_tensor *t,
+                         const int64_t *dim,
+                         size_t dim_count,
+                         bool keepdim,
+                         int64_t mode,
+                         tx_tensor **out);
+
+/**
+ * The running sums along `dim`, computed in `dtype`.
+ */
+tx_status tx_cumsum_full(const tx_tensor *t,
+                         int64_t dim,
+                         const tx_dtype *dtype_or_null,
+                         tx_tensor **out);
+
+/**
+ * The running products along `dim`, computed in `dtype`.
+ */
+tx_status tx_cumprod(const tx_tensor *t,
+                     int64_t dim,
+                     const tx_dtype *dtype_or_null,
+                     tx_tensor **out);
+
+/**
+ * The running maxima along `dim`, and their positions.
+ */
+tx_status tx_cummax(const tx_tensor *t, int64_t dim, tx_tensor **values, tx_tensor **indices);
+
+/**
+ * The running minima along `dim`, and their positions.
+ */
+tx_status tx_cummin(const tx_tensor *t, int64_t dim, tx_tensor **values, tx_tensor **indices);
+
+/**
+ * The running `logsumexp` along `dim`.
+ */
+tx_status tx_logcumsumexp(const tx_tensor *t, int64_t dim, tx_tensor **out);
+
+/**
+ * The differences between neighbours along `dim`, taken `n` times, after joining `prepend` and
+ * `append`. Other languages default to `n = 1`, `dim = -1`.
+ */
+tx_status tx_diff(const tx_tensor *t,
+                  int64_t n,
+                  int64_t dim,
+                  const tx_tensor *prepend_or_null,
+                  const tx_tensor *append_or_null,
+                  tx_tensor **out);
+
+/**
+ * The integral along `dim` by the trapezoid rule, at the points `x` or with steps of `dx`, by
+ * default 1. Other languages default to `dim = -1`.
+ */
+tx_status tx_trapezoid(const tx_tensor *t,
+                       const tx_tensor *x_or_null,
+                       const tx_scalar *dx_or_null,
+                       int64_t dim,
+                       tx_tensor **out);
+
+/**
+ * The older name of `trapezoid`. Other languages default to `dim = -1`.
+ */
+tx_status tx_trapz(const tx_tensor *t,
+                   const tx_tensor *x_or_null,
+                   const double *dx_or_null,
+                   int64_t dim,
+                   tx_tensor **out);
+
+/**
+ * The running `trapezoid`. Other languages default to `dim = -1`.
+ */
+tx_status tx_cumulative_trapezoid(const tx_tensor *t,
+                                  const tx_tensor *x_or_null,
+                                  const tx_scalar *dx_or_null,
+                                  int64_t dim,
+                                  tx_tensor **out);
+
+/**
+ * The middle element; the lower of two.
+ */
+tx_status tx_median(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * The middle values along `dim`, and their positions. Other languages default to `keepdim =
+ * false`.
+ */
+tx_status tx_median_dim(const tx_tensor *t,
+                        int64_t dim,
+                        bool keepdim,
+                        tx_tensor **values,
+                        tx_tensor **indices);
+
+/**
+ * `median` of the elements that are not NaN.
+ */
+tx_status tx_nanmedian(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * `median_dim` of the elements that are not NaN. Other languages default to `keepdim = false`.
+ */
+tx_status tx_nanmedian_dim(const tx_tensor *t,
+                           int64_t dim,
+                           bool keepdim,
+                           tx_tensor **values,
+                           tx_tensor **indices);
+
+/**
+ * The commonest values along `dim`, and a position of each. Other languages default to `dim =
+ * -1`, `keepdim = false`.
+ */
+tx_status tx_mode(const tx_tensor *t,
+                  int64_t dim,
+                  bool keepdim,
+                  tx_tensor **values,
+                  tx_tensor **indices);
+
+/**
+ * The `k`-th smallest values along `dim`, where 1 is the smallest, and their positions. Other
+ * languages default to `dim = -1`, `keepdim = false`.
+ */
+tx_status tx_kthvalue(const tx_tensor *t,
+                      int64_t k,
+                      int64_t dim,
+                      bool keepdim,
+                      tx_tensor **values,
+                      tx_tensor **indices);
+
+/**
+ * The quantiles `q`, each from 0 to 1, along `dim` or over all. `interpolation` is one of the
+ * `TX_INTERPOLATION_` values. Other languages default to `keepdim = false`, `interpolation =
+ * linear`.
+ */
+tx_status tx_quantile(const tx_tensor *t,
+                      const tx_tensor *q,
+                      const int64_t *dim_or_null,
+                      bool keepdim,
+                      int64_t interpolation,
+                      tx_tensor **out);
+
+/**
+ * `quantile` for one `q`. `interpolation` is one of the `TX_INTERPOLATION_` values. Other
+ * languages default to `keepdim = false`, `interpolation = linear`.
+ */
+tx_status tx_quantile_scalar(const tx_tensor *t,
+                             double q,
+                             const int64_t *dim_or_null,
+                             bool keepdim,
+                             int64_t interpolation,
+                             tx_tensor **out);
+
+/**
+ * `quantile` of the elements that are not NaN. `interpolation` is one of the
+ * `TX_INTERPOLATION_` values. Other languages default to `keepdim = false`, `interpolation =
+ * linear`.
+ */
+tx_status tx_nanquantile(const tx_tensor *t,
+                         const tx_tensor *q,
+                         const int64_t *dim_or_null,
+                         bool keepdim,
+                         int64_t interpolation,
+                         tx_tensor **out);
+
+/**
+ * `nanquantile` for one `q`. `interpolation` is one of the `TX_INTERPOLATION_` values. Other
+ * languages default to `keepdim = false`, `interpolation = linear`.
+ */
+tx_status tx_nanquantile_scalar(const tx_tensor *t,
+                                double q,
+                                const int64_t *dim_or_null,
+                                bool keepdim,
+                                int64_t interpolation,
+                                tx_tensor **out);
+
+/**
+ * The covariances between rows. Each column may have a count in `fweights` and a weight in
+ * `aweights`. Other languages default to `correction = 1`.
+ */
+tx_status tx_cov(const tx_tensor *t,
+                 int64_t correction,
+                 const tx_tensor *fweights_or_null,
+                 const tx_tensor *aweights_or_null,
+                 tx_tensor **out);
+
+/**
+ * The correlations between rows.
+ */
+tx_status tx_corrcoef(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * How often each integer from 0 up occurs, or the sum of its `weights`. Other languages
+ * default to `minlength = 0`.
+ */
+tx_status tx_bincount(const tx_tensor *t,
+                      const tx_tensor *weights_or_null,
+                      int64_t minlength,
+                      tx_tensor **out);
+
+/**
+ * The counts in equal bins from `min` to `max`, or over the data's range if those are equal.
+ * Other languages default to `bins = 100`, `min = 0`, `max = 0`.
+ */
+tx_status tx_histc(const tx_tensor *t, int64_t bins, tx_scalar min, tx_scalar max, tx_tensor **out);
+
+/**
+ * The counts in equal bins over `range` or the data's, and the edges of the bins. Other
+ * languages default to `bins = 100`, `density = false`.
+ */
+tx_status tx_histogram(const tx_tensor *t,
+                       int64_t bins,
+                       const double *range_or_null,
+                       size_t range_count,
+                       const tx_tensor *weight_or_null,
+                       bool density,
+                       tx_tensor **hist,
+                       tx_tensor **bin_edges);
+
+/**
+ * `histogram` with the given edges. Other languages default to `density = false`.
+ */
+tx_status tx_histogram_edges(const tx_tensor *t,
+                             const tx_tensor *bins,
+                             const tx_tensor *weight_or_null,
+                             bool density,
+                             tx_tensor **hist,
+                             tx_tensor **bin_edges);
+
+/**
+ * A sparse tensor on the memory of its parts: int64 `indices` with a row for each sparse
+ * dimension, and a value for each column. The indices are checked, and must not change
+ * afterwards.
+ */
+tx_status tx_sparse_coo_tensor(const tx_tensor *indices,
+                               const tx_tensor *values,
+                               const int64_t *size,
+                               size_t size_count,
+                               const bool *is_coalesced_or_null,
+                               tx_tensor **out);
+
+/**
+ * A sparse matrix on the memory of its parts: where each row starts, the rising columns of
+ * each row, and the values. The indices are checked, and must not change afterwards.
+ */
+tx_status tx_sparse_csr_tensor(const tx_tensor *crow_indices,
+                               const tx_tensor *col_indices,
+                               const tx_tensor *values,
+                               const int64_t *size,
+                               size_t size_count,
+                               tx_tensor **out);
+
+/**
+ * The elements that are not zero, in a sparse layout: by default coordinates. `layout` is one
+ * of the `TX_LAYOUT_` values.
+ */
+tx_status tx_to_sparse(const tx_tensor *t,
+                       const int64_t *sparse_dim_or_null,
+                       const int64_t *layout_or_null,
+                       const int64_t *blocksize_or_null,
+                       size_t blocksize_count,
+                       const int64_t *dense_dim_or_null,
+                       tx_tensor **out);
+
+/**
+ * The elements that are not zero, in compressed rows.
+ */
+tx_status tx_to_sparse_csr(const tx_tensor *t, const int64_t *dense_dim_or_null, tx_tensor **out);
+
+/**
+ * The strided tensor with the same elements.
+ */
+tx_status tx_to_dense(const tx_tensor *t,
+                      const tx_dtype *dtype_or_null,
+                      const bool *masked_grad_or_null,
+                      tx_tensor **out);
+
+/**
+ * A tensor of coordinates with its entries sorted, and those at one position summed.
+ */
+tx_status tx_coalesce(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * Whether a tensor of coordinates is known to be sorted and without repeats.
+ */
+tx_status tx_is_coalesced(const tx_tensor *t, bool *out);
+
+/**
+ * The number of dimensions that are stored sparsely.
+ */
+tx_status tx_sparse_dim(const tx_tensor *t, int64_t *out);
+
+/**
+ * The number of dimensions that each entry holds whole.
+ */
+tx_status tx_dense_dim(const tx_tensor *t, int64_t *out);
+
+/**
+ * The number of entries that a sparse tensor stores.
+ */
+tx_status tx_nnz(const tx_tensor *t, int64_t *out);
+
+/**
+ * The positions of a coalesced tensor's entries, on its memory and read-only.
+ */
+tx_status tx_indices(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * Where each compressed row starts, on the tensor's memory and read-only.
+ */
+tx_status tx_crow_indices(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * The column of each entry in compressed rows, on the tensor's memory and read-only.
+ */
+tx_status tx_col_indices(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * The entries of a coalesced or compressed tensor. The result is a view.
+ */
+tx_status tx_values(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * The product of a sparse matrix and another. The gradient of the sparse one has only its
+ * entries.
+ */
+tx_status tx_sparse_mm(const tx_tensor *t, const tx_tensor *mat2, tx_tensor **out);
+
+/**
+ * `addmm`, computed only at the entries of this matrix in compressed rows. Other languages
+ * default to `beta = 1`, `alpha = 1`.
+ */
+tx_status tx_sparse_sampled_addmm(const tx_tensor *t,
+                                  const tx_tensor *mat1,
+                                  const tx_tensor *mat2,
+                                  tx_scalar beta,
+                                  tx_scalar alpha,
+                                  tx_tensor **out);
+
+/**
+ * Whether the tensor is stored as coordinates.
+ */
+tx_status tx_is_sparse(const tx_tensor *t, bool *out);
+
+/**
+ * The error function of each element.
+ */
+tx_status tx_erf(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * `erf` in place.
+ */
+tx_status tx_erf_(tx_tensor *t);
+
+/**
+ * 1 - `erf`, accurate for large elements.
+ */
+tx_status tx_erfc(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * `erfc` in place.
+ */
+tx_status tx_erfc_(tx_tensor *t);
+
+/**
+ * The inverse of `erf`.
+ */
+tx_status tx_erfinv(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * `erfinv` in place.
+ */
+tx_status tx_erfinv_(tx_tensor *t);
+
+/**
+ * The logarithm of the gamma function's absolute value.
+ */
+tx_status tx_lgamma(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * `lgamma` in place.
+ */
+tx_status tx_lgamma_(tx_tensor *t);
+
+/**
+ * The derivative of `lgamma`.
+ */
+tx_status tx_digamma(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * `digamma` in place.
+ */
+tx_status tx_digamma_(tx_tensor *t);
+
+/**
+ * The `n`-th derivative of `digamma`.
+ */
+tx_status tx_polygamma(int64_t n, const tx_tensor *input, tx_tensor **out);
+
+/**
+ * `polygamma` with the tensor first.
+ */
+tx_status tx_polygamma_of_order(const tx_tensor *t, int64_t n, tx_tensor **out);
+
+/**
+ * The logarithm of the multivariate gamma function in `p` dimensions.
+ */
+tx_status tx_mvlgamma(const tx_tensor *t, int64_t p, tx_tensor **out);
+
+/**
+ * `mvlgamma` in place.
+ */
+tx_status tx_mvlgamma_(tx_tensor *t, int64_t p);
+
+/**
+ * The regularized lower incomplete gamma function, with the tensor as its shape.
+ */
+tx_status tx_igamma(const tx_tensor *t, const tx_tensor *other, tx_tensor **out);
+
+/**
+ * `igamma` in place.
+ */
+tx_status tx_igamma_(tx_tensor *t, const tx_tensor *other);
+
+/**
+ * The regularized upper incomplete gamma function, with the tensor as its shape.
+ */
+tx_status tx_igammac(const tx_tensor *t, const tx_tensor *other, tx_tensor **out);
+
+/**
+ * `igammac` in place.
+ */
+tx_status tx_igammac_(tx_tensor *t, const tx_tensor *other);
+
+/**
+ * The modified Bessel function I₀.
+ */
+tx_status tx_i0(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * `i0` in place.
+ */
+tx_status tx_i0_(tx_tensor *t);
+
+/**
+ * I₀(x) times exp(-|x|).
+ */
+tx_status tx_special_i0e(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * The modified Bessel function I₁.
+ */
+tx_status tx_special_i1(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * I₁(x) times exp(-|x|).
+ */
+tx_status tx_special_i1e(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * The Airy function Ai.
+ */
+tx_status tx_special_airy_ai(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * The Bessel function J₀.
+ */
+tx_status tx_special_bessel_j0(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * The Bessel function J₁.
+ */
+tx_status tx_special_bessel_j1(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * The Bessel function Y₀.
+ */
+tx_status tx_special_bessel_y0(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * The Bessel function Y₁.
+ */
+tx_status tx_special_bessel_y1(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * The modified Bessel function I₀.
+ */
+tx_status tx_special_modified_bessel_i0(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * The modified Bessel function I₁.
+ */
+tx_status tx_special_modified_bessel_i1(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * The modified Bessel function K₀.
+ */
+tx_status tx_special_modified_bessel_k0(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * The modified Bessel function K₁.
+ */
+tx_status tx_special_modified_bessel_k1(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * K₀(x) times exp(x).
+ */
+tx_status tx_special_scaled_modified_bessel_k0(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * K₁(x) times exp(x).
+ */
+tx_status tx_special_scaled_modified_bessel_k1(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * The spherical Bessel function j₀, which is sin(x) / x.
+ */
+tx_status tx_special_spherical_bessel_j0(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * -x log(x) of each element, which is 0 at 0 and minus infinity below it.
+ */
+tx_status tx_special_entr(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * `erfc` times exp(x²), without overflow on the way.
+ */
+tx_status tx_special_erfcx(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * The standard normal distribution function.
+ */
+tx_status tx_special_ndtr(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * The logarithm of `special_ndtr`, accurate far into the tail.
+ */
+tx_status tx_special_log_ndtr(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * The inverse of `special_ndtr`.
+ */
+tx_status tx_special_ndtri(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * x log(1 + y) of each pair, which is 0 where x is.
+ */
+tx_status tx_special_xlog1py(const tx_tensor *t, const tx_tensor *other, tx_tensor **out);
+
+/**
+ * `special_xlog1py` with a number as `other`.
+ */
+tx_status tx_special_xlog1py_scalar(const tx_tensor *t, tx_scalar other, tx_tensor **out);
+
+/**
+ * `special_xlog1py` with a number on the left.
+ */
+tx_status tx_scalar_special_xlog1py(tx_scalar input, const tx_tensor *other, tx_tensor **out);
+
+/**
+ * The Hurwitz zeta function, with the tensor as the exponent and `other` as the shift.
+ */
+tx_status tx_special_zeta(const tx_tensor *t, const tx_tensor *other, tx_tensor **out);
+
+/**
+ * `special_zeta` with a number as `other`.
+ */
+tx_status tx_special_zeta_scalar(const tx_tensor *t, tx_scalar other, tx_tensor **out);
+
+/**
+ * `special_zeta` with a number on the left.
+ */
+tx_status tx_scalar_special_zeta(tx_scalar input, const tx_tensor *other, tx_tensor **out);
+
+/**
+ * The Chebyshev polynomial of the first kind, of degree `n`.
+ */
+tx_status tx_special_chebyshev_polynomial_t(const tx_tensor *t,
+                                            const tx_tensor *n,
+                                            tx_tensor **out);
+
+/**
+ * `special_chebyshev_polynomial_t` with a number as `n`.
+ */
+tx_status tx_special_chebyshev_polynomial_t_scalar(const tx_tensor *t,
+                                                   tx_scalar n,
+                                                   tx_tensor **out);
+
+/**
+ * The Chebyshev polynomial of the second kind, of degree `n`.
+ */
+tx_status tx_special_chebyshev_polynomial_u(const tx_tensor *t,
+                                            const tx_tensor *n,
+                                            tx_tensor **out);
+
+/**
+ * `special_chebyshev_polynomial_u` with a number as `n`.
+ */
+tx_status tx_special_chebyshev_polynomial_u_scalar(const tx_tensor *t,
+                                                   tx_scalar n,
+                                                   tx_tensor **out);
+
+/**
+ * The Chebyshev polynomial of the third kind, of degree `n`.
+ */
+tx_status tx_special_chebyshev_polynomial_v(const tx_tensor *t,
+                                            const tx_tensor *n,
+                                            tx_tensor **out);
+
+/**
+ * `special_chebyshev_polynomial_v` with a number as `n`.
+ */
+tx_status tx_special_chebyshev_polynomial_v_scalar(const tx_tensor *t,
+                                                   tx_scalar n,
+                                                   tx_tensor **out);
+
+/**
+ * The Chebyshev polynomial of the fourth kind, of degree `n`.
+ */
+tx_status tx_special_chebyshev_polynomial_w(const tx_tensor *t,
+                                            const tx_tensor *n,
+                                            tx_tensor **out);
+
+/**
+ * `special_chebyshev_polynomial_w` with a number as `n`.
+ */
+tx_status tx_special_chebyshev_polynomial_w_scalar(const tx_tensor *t,
+                                                   tx_scalar n,
+                                                   tx_tensor **out);
+
+/**
+ * The Chebyshev polynomial of the first kind on [0, 1], of degree `n`.
+ */
+tx_status tx_special_shifted_chebyshev_polynomial_t(const tx_tensor *t,
+                                                    const tx_tensor *n,
+                                                    tx_tensor **out);
+
+/**
+ * `special_shifted_chebyshev_polynomial_t` with a number as `n`.
+ */
+tx_status tx_special_shifted_chebyshev_polynomial_t_scalar(const tx_tensor *t,
+                                                           tx_scalar n,
+                                                           tx_tensor **out);
+
+/**
+ * The Chebyshev polynomial of the second kind on [0, 1], of degree `n`.
+ */
+tx_status tx_special_shifted_chebyshev_polynomial_u(const tx_tensor *t,
+                                                    const tx_tensor *n,
+                                                    tx_tensor **out);
+
+/**
+ * `special_shifted_chebyshev_polynomial_u` with a number as `n`.
+ */
+tx_status tx_special_shifted_chebyshev_polynomial_u_scalar(const tx_tensor *t,
+                                                           tx_scalar n,
+                                                           tx_tensor **out);
+
+/**
+ * The Chebyshev polynomial of the third kind on [0, 1], of degree `n`.
+ */
+tx_status tx_special_shifted_chebyshev_polynomial_v(const tx_tensor *t,
+                                                    const tx_tensor *n,
+                                                    tx_tensor **out);
+
+/**
+ * `special_shifted_chebyshev_polynomial_v` with a number as `n`.
+ */
+tx_status tx_special_shifted_chebyshev_polynomial_v_scalar(const tx_tensor *t,
+                                                           tx_scalar n,
+                                                           tx_tensor **out);
+
+/**
+ * The Chebyshev polynomial of the fourth kind on [0, 1], of degree `n`.
+ */
+tx_status tx_special_shifted_chebyshev_polynomial_w(const tx_tensor *t,
+                                                    const tx_tensor *n,
+                                                    tx_tensor **out);
+
+/**
+ * `special_shifted_chebyshev_polynomial_w` with a number as `n`.
+ */
+tx_status tx_special_shifted_chebyshev_polynomial_w_scalar(const tx_tensor *t,
+                                                           tx_scalar n,
+                                                           tx_tensor **out);
+
+/**
+ * The physicists' Hermite polynomial, of degree `n`.
+ */
+tx_status tx_special_hermite_polynomial_h(const tx_tensor *t, const tx_tensor *n, tx_tensor **out);
+
+/**
+ * `special_hermite_polynomial_h` with a number as `n`.
+ */
+tx_status tx_special_hermite_polynomial_h_scalar(const tx_tensor *t, tx_scalar n, tx_tensor **out);
+
+/**
+ * The probabilists' Hermite polynomial, of degree `n`.
+ */
+tx_status tx_special_hermite_polynomial_he(const tx_tensor *t, const tx_tensor *n, tx_tensor **out);
+
+/**
+ * `special_hermite_polynomial_he` with a number as `n`.
+ */
+tx_status tx_special_hermite_polynomial_he_scalar(const tx_tensor *t, tx_scalar n, tx_tensor **out);
+
+/**
+ * The Laguerre polynomial, of degree `n`.
+ */
+tx_status tx_special_laguerre_polynomial_l(const tx_tensor *t, const tx_tensor *n, tx_tensor **out);
+
+/**
+ * `special_laguerre_polynomial_l` with a number as `n`.
+ */
+tx_status tx_special_laguerre_polynomial_l_scalar(const tx_tensor *t, tx_scalar n, tx_tensor **out);
+
+/**
+ * The Legendre polynomial, of degree `n`.
+ */
+tx_status tx_special_legendre_polynomial_p(const tx_tensor *t, const tx_tensor *n, tx_tensor **out);
+
+/**
+ * `special_legendre_polynomial_p` with a number as `n`.
+ */
+tx_status tx_special_legendre_polynomial_p_scalar(const tx_tensor *t, tx_scalar n, tx_tensor **out);
 
 #ifdef __cplusplus
 }  // extern "C"

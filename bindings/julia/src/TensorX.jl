@@ -6,7 +6,7 @@ Start with [`Tensor`](@ref), [`asarray`](@ref), [`gradient`](@ref) and [`call`](
 module TensorX
 
 # The operator table defines `sum`, `max`, `zeros` and others here. In this module those names are
-# the table's, and Base's are written `Base.sum`.
+# the table's, and Base's are written `Base.sum`; but see shadowing.jl.
 
 import Libdl
 import LinearAlgebra
@@ -48,6 +48,7 @@ include("dtypes.jl")
 include("arguments.jl")
 include("generators.jl")
 include("generated/operators.jl")
+include("shadowing.jl")
 include("inspect.jl")
 include("promotion.jl")
 include("arrays.jl")
@@ -61,7 +62,10 @@ include("arithmetic.jl")
 include("broadcast.jl")
 include("comparisons.jl")
 include("reductions.jl")
+include("ordering.jl")
+include("linear_algebra.jl")
 include("autograd.jl")
+include("structured.jl")
 include("warnings.jl")
 include("show.jl")
 include("cuda.jl")

@@ -10,7 +10,6 @@ as_tensor(t::Tensor) = t
 as_tensor(x::Number) = Tensor(x)
 as_tensor(x::Union{AbstractIrrational,Rational}) = Tensor(Float64(x))
 as_tensor(A::AbstractArray) = Tensor(is_strided(A) ? A : collect(A))
-as_tensor_or_null(x::Maybe{TensorLike}) = x === nothing ? NO_HANDLE : as_tensor(x)
 
 "A C array of handles, and the tensors that own them."
 struct HandleList
@@ -28,15 +27,19 @@ Base.unsafe_convert(::Type{Ptr{Handle}}, list::HandleList) = pointer(list.handle
 c_ints(items) = vec(Int64[item for item in items])
 c_ints(item::Integer) = Int64[item]
 c_floats(items) = Float64[item for item in items]
-c_optional(x::Real) = Ref(Float64(x))
-c_optional(::Nothing) = Ptr{Float64}(0)
 
-const REDUCTIONS = (none=C.TX_REDUCTION_NONE, mean=C.TX_REDUCTION_MEAN, sum=C.TX_REDUCTION_SUM,
-                    batchmean=C.TX_REDUCTION_BATCH_MEAN)
+"One of an enum's names, or its number."
+const Choice = Union{Symbol,AbstractString,Integer}
 
-c_reduction(code::Integer) = code
-c_reduction(name::Symbol) = get(REDUCTIONS, name) do
-    throw(ArgumentError("`reduction` must be one of $(keys(REDUCTIONS)), not :$name"))
+code_of(code::Integer, ::NamedTuple, ::Symbol) = code
+code_of(choice::Choice, codes::NamedTuple, name::Symbol) = get(codes, Symbol(choice)) do
+    throw(ArgumentError("`$name` must be one of $(keys(codes)), not :$choice"))
+end
+
+"The results that were asked for: the only one, or a named tuple."
+function present(results::NamedTuple)
+    kept = (; (name => result for (name, result) in pairs(results) if result !== nothing)...)
+    return length(kept) == 1 ? only(kept) : kept
 end
 
 "A dimension or position for C. A negative one counts from the end in both."
@@ -55,6 +58,15 @@ function indices_from_0(indices::TensorLike)
     eltype(t) <: Union{Signed,Unsigned} || return t
     return sub_scalar(to_dtype(t, Int64), 1)
 end
+
+"Positions, a mask or nothing for each dimension, for C."
+function index_list(list::List)
+    tensors = Maybe{Tensor}[item === nothing ? item : indices_from_0(item) for item in list]
+    handles = Handle[t === nothing ? NO_HANDLE : Base.unsafe_convert(Handle, t) for t in tensors]
+    return HandleList(filter(!isnothing, tensors), handles)
+end
+
+indices_from_1(::Nothing) = nothing
 
 # Not in place: the backward pass of `topk` and `sort` reads the indices that they gave.
 function indices_from_1(indices::Tensor)
@@ -79,11 +91,13 @@ with_rank(t::Tensor, rank::Int) =
     return padded(a, rank_b), padded(b, rank_a)
 end
 
-function aligned(operands::TensorLike...)
-    tensors = map(as_tensor, operands)
-    rank = Base.maximum(ndims, tensors)
-    return map(t -> padded(t, rank), tensors)
+function aligned(operands::Maybe{TensorLike}...)
+    tensors = map(x -> x === nothing ? x : as_tensor(x), operands)
+    rank = Base.maximum(t -> t === nothing ? 0 : ndims(t), tensors)
+    return map(t -> t === nothing ? t : padded(t, rank), tensors)
 end
+
+aligned_to(::Tensor, ::Nothing) = nothing
 
 "`source`, such that libtorch broadcasts it to `target` as Julia would."
 function aligned_to(target::Tensor, source::TensorLike)

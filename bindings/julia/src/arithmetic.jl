@@ -18,12 +18,15 @@ has_same_size(a, b) = size(a) == size(b)
 @noinline throw_sizes(a, b) =
     throw(DimensionMismatch("sizes $(size(a)) and $(size(b)) do not match"))
 
+@noinline throw_product(a, b) =
+    throw(DimensionMismatch("cannot multiply sizes $(size(a)) and $(size(b))"))
+
 "`t`, if it may stand for a number in `operation`."
 scalar_operand(t::Tensor, operation) = ndims(t) == 0 ? t : throw(ArgumentError(
     "`$operation` takes a tensor of no dimensions here; for each element, broadcast it with a dot"))
 
 "`t`, if it is a square matrix."
-square(t::Tensor) = ndims(t) == 2 && size(t, 1) == size(t, 2) ? t :
+square_matrix(t::Tensor) = ndims(t) == 2 && size(t, 1) == size(t, 2) ? t :
     throw(DimensionMismatch("a tensor of size $(size(t)) is not a square matrix"))
 
 "`f` of numbers and tensors of no dimensions, which is what it gives for each element with a dot."
@@ -40,11 +43,11 @@ Base.:/(t::Tensor, x::Number) = div_scalar(floating(widened(t, x)), x)
 Base.:/(x::Number, t::Tensor) = as_numbers(/, x, t)
 Base.:\(x::Number, t::Tensor) = t / x
 Base.:/(a::Tensor, b::Tensor) =
-    ndims(b) == 0 ? true_divide(promoted(a, b)...) : Base.copy(adjoint(adjoint(b) \ adjoint(a)))
-Base.inv(t::Tensor) = ndims(t) == 0 ? reciprocal(floating(t)) : aten("linalg_inv", floating(square(t)))
-Base.exp(t::Tensor) = ndims(t) == 0 ? exp(floating(t)) : aten("linalg_matrix_exp", floating(square(t)))
+    ndims(b) == 0 ? quotient(promoted(a, b)...) : Base.copy(adjoint(adjoint(b) \ adjoint(a)))
+Base.inv(t::Tensor) = ndims(t) == 0 ? reciprocal(floating(t)) : linalg_inv(floating(square_matrix(t)))
+Base.exp(t::Tensor) = ndims(t) == 0 ? exp(floating(t)) : matrix_exp(floating(square_matrix(t)))
 Base.:^(t::Tensor, n::Integer) = ndims(t) == 0 ? pow_scalar(t, n) :
-    aten("linalg_matrix_power", n < 0 ? floating(square(t)) : countable(square(t)), n)
+    linalg_matrix_power(n < 0 ? floating(square_matrix(t)) : countable(square_matrix(t)), n)
 Base.:^(a::Tensor, b::Tensor) = as_numbers(^, a, b)
 
 for operator in (:+, :-, :^)
@@ -57,8 +60,7 @@ function Base.:*(a::Tensor, b::Tensor)
     (rank_a == 0 || rank_b == 0) && return mul(promoted(a, b)...)
     rank_a <= 2 && rank_b <= 2 ||
         throw(DimensionMismatch("`*` takes vectors and matrices; `matmul` takes batches of them"))
-    size(a, 2) == size(b, 1) && (rank_a == 2 || rank_b == 2) ||
-        throw(DimensionMismatch("cannot multiply sizes $(size(a)) and $(size(b))"))
+    size(a, 2) == size(b, 1) && (rank_a == 2 || rank_b == 2) || throw_product(a, b)
     return matmul(summands(rank_a == 1 ? unsqueeze(a, 2) : a, b)...)
 end
 
@@ -67,20 +69,23 @@ function Base.:\(a::Tensor, b::Tensor)
     ndims(a) <= 2 && ndims(b) in (1, 2) && size(a, 1) == size(b, 1) ||
         throw(DimensionMismatch("cannot solve sizes $(size(a)) and $(size(b))"))
     a, b = map(floating, promoted(a, b))
-    ndims(a) == 2 && size(a, 1) == size(a, 2) && return aten("linalg_solve", a, b)
+    ndims(a) == 2 && size(a, 1) == size(a, 2) && return linalg_solve(a, b)
     # The least-squares solution of least norm, on any device.
-    solution = matmul(aten("linalg_pinv.atol_rtol_tensor", with_rank(a, 2)), b)
+    solution = matmul(linalg_pinv(with_rank(a, 2)), b)
     return ndims(a) == ndims(b) == 1 ? squeeze(solution, 1) : solution
 end
 
-for operator in (:+, :-, :*, :\, :/)
+Base.:\(a::Tensor, b::AbstractArray) = a \ as_tensor(b)
+Base.:/(a::AbstractArray, b::Tensor) = as_tensor(a) / b
+
+for operator in (:+, :-)
     @eval Base.$operator(a::Tensor, b::AbstractArray) = $operator(a, as_tensor(b))
     @eval Base.$operator(a::AbstractArray, b::Tensor) = $operator(as_tensor(a), b)
 end
 
 "`J` as a matrix like `t`."
 matrix_like(t::Tensor, J::LinearAlgebra.UniformScaling) =
-    eye(size(square(t), 1), raw_dtype(t), raw_device(t)) * J.λ
+    eye(size(square_matrix(t), 1), raw_dtype(t), raw_device(t)) * J.λ
 
 for operator in (:+, :-)
     @eval Base.$operator(t::Tensor, J::LinearAlgebra.UniformScaling) = $operator(t, matrix_like(t, J))
@@ -98,7 +103,7 @@ for name in (:abs, :abs2, :sign, :floor, :ceil, :round, :trunc, :sqrt, :exp2, :e
 end
 
 for name in (:isnan, :isinf, :isfinite)
-    @eval Base.$name(t::Tensor) = $name(scalar_operand(t, $name)[])
+    @eval Base.$name(t::Tensor) = Base.$name(scalar_operand(t, $name)[])
 end
 
 (::Type{T})(t::Tensor) where {T<:Number} = T(only(untracked(t)))
@@ -119,13 +124,7 @@ end
 
 Base.hash(t::Tensor, seed::UInt) = hash(compared(t, nothing), seed)
 
-function LinearAlgebra.dot(a::Tensor, b::Tensor)
-    length(a) == length(b) || throw_sizes(a, b)
-    return sum(mul(promoted(conj(vec(a)), vec(b))...))
-end
-
-LinearAlgebra.norm(t::Tensor) = norm(floating(t))
-LinearAlgebra.norm(t::Tensor, p::Real) = aten("linalg_vector_norm", floating(t), p)
-LinearAlgebra.tr(t::Tensor) = aten("trace", countable(square(t)))
-LinearAlgebra.det(t::Tensor) = aten("linalg_det", floating(square(t)))
-LinearAlgebra.mul!(target::Tensor, a::Tensor, b::Tensor) = Base.copy!(target, a * b)
+Base.iszero(t::Tensor) = !item(any(t))
+Base.one(t::Tensor) = ndims(t) == 0 ? ones_like(t) : matrix_like(t, LinearAlgebra.I)
+Base.float(t::Tensor) = floating(t)
+Base.clamp!(t::Tensor, low::Number, high::Number) = t .= Base.clamp.(t, low, high)

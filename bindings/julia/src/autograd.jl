@@ -33,7 +33,7 @@ function value_and_gradient(f, args::TensorLike...)
         inputs = map(args) do arg
             t = as_tensor(arg)
             # An alias stays in the outer graph, and is told apart from other uses of `t`.
-            is_nested && requires_grad(t) ? aten("alias", t) : set_requires_grad(floating(t))
+            is_nested && requires_grad(t) ? alias(t) : set_requires_grad(floating(t))
         end
         value = Base.ScopedValues.with(() -> f(inputs...), IS_DIFFERENTIATING => true)
         value isa Tensor && length(value) == 1 || throw(ArgumentError(

@@ -96,50 +96,52 @@ operands(a::Elements, b::Elements) = aligned(promoted(a.tensor, b.tensor)...)
 operands(a::Elements, b::Number) = (t = widened(a.tensor, b); (t, beside(b, t)))
 operands(a::Number, b::Elements) = reverse(operands(b, a))
 
-aten_function(name::String) = (args...) -> aten(name, args...)
-
 negation(t::Tensor) = eltype(t) === Bool ? bitwise_not(t) : throw(MethodError(!, (zero(eltype(t)),)))
 
 function sign_of(t::Tensor)
-    eltype(t) <: Complex && return aten("sgn", t)
+    eltype(t) <: Complex && return sgn(t)
     is_integer(t) && return sign(t)
     # libtorch gives 0.0 for NaN and for -0.0.
     return where_cond(greater(abs(t), 0), sign(t), detach(t))
 end
 
+operator_named(name::Symbol) = getglobal(@__MODULE__, name)
+
 const UNARY = (
     :- => neg ∘ countable, :+ => countable, :sign => sign_of, :! => negation, :~ => bitwise_not,
     :abs => (t -> eltype(t) <: Union{Bool,Unsigned} ? t : abs(t)),
-    (name => (t -> is_integer(t) ? t : aten(String(name), t)) for name in (:floor, :ceil, :round, :trunc))...,
-    :conj => conj, :real => real,
-    :imag => imag, :zero => zeros_like, :one => ones_like, :float => floating,
-    :abs2 => (t -> real(mul(t, conj(t)))), :iszero => aten_function("logical_not"),
+    (name => (t -> is_integer(t) ? t : operator_named(name)(t)) for name in (:floor, :ceil, :round, :trunc))...,
+    :conj => Base.conj, :real => Base.real,
+    :imag => Base.imag, :zero => zeros_like, :one => ones_like, :float => floating,
+    :abs2 => (t -> Base.real(mul(t, Base.conj(t)))), :iszero => logical_not,
     :inv => reciprocal ∘ floating, :exp => exp ∘ floating, :log => log ∘ floating,
     :sqrt => sqrt ∘ floating, :sin => sin ∘ floating, :cos => cos ∘ floating,
     :tanh => tanh ∘ floating,
-    (name => aten_function(String(name)) for name in (:isnan, :isinf, :isfinite, :signbit))...,
-    (name => aten_function(String(name)) ∘ floating for name in (
+    (name => operator_named(name) for name in (:isnan, :isinf, :isfinite, :signbit))...,
+    (name => operator_named(name) ∘ floating for name in (
         :tan, :asin, :acos, :atan, :sinh, :cosh, :asinh, :acosh, :atanh, :exp2, :expm1, :log2,
-        :log10, :log1p, :angle, :deg2rad, :rad2deg))...,
+        :log10, :log1p, :angle, :deg2rad, :rad2deg, :sinc))...,
+    :exp10 => (t -> scalar_pow(10, floating(t))),
 )
 
 for (name, operator) in UNARY
     @eval Base.$name(x::Elements) = derived(x, $operator(x.tensor))
 end
 
-true_divide(a::Tensor, b::Tensor) = div(floating(a), floating(b))
+quotient(a::Tensor, b::Tensor) = div(floating(a), floating(b))
 
-with_sign_of(a::Tensor, b::Tensor) = !is_integer(a) ? aten("copysign.Tensor", a, b) :
-    where_cond(aten("signbit", b), neg(abs(a)), abs(a))
+with_sign_of(a::Tensor, b::Tensor) = !is_integer(a) ? copysign(a, b) :
+    where_cond(signbit(b), neg(abs(a)), abs(a))
 
 const BINARY = (
     :+ => ((a, b) -> add(summands(a, b)...)), :- => ((a, b) -> sub(summands(a, b)...)),
-    :* => mul, :/ => true_divide, :^ => pow, :max => maximum, :min => minimum,
-    :mod => remainder, :fld => floor_divide, :rem => aten_function("fmod.Tensor"),
-    :div => ((a, b) -> aten("div.Tensor_mode", a, b, "trunc")),
+    :* => mul, :/ => quotient, :^ => pow, :max => maximum, :min => minimum,
+    :mod => remainder, :fld => floor_divide, :rem => fmod,
+    :div => ((a, b) -> div_full(a, b; rounding_mode=:trunc)),
     :& => bitwise_and, :| => bitwise_or, :xor => bitwise_xor,
-    :atan => ((a, b) -> aten("atan2", floating(a), floating(b))),
-    :hypot => ((a, b) -> aten("hypot", floating(a), floating(b))), :copysign => with_sign_of,
+    :atan => ((a, b) -> atan2(floating(a), floating(b))),
+    :hypot => ((a, b) -> hypot(floating(a), floating(b))), :copysign => with_sign_of,
+    :gcd => gcd, :lcm => lcm,
 )
 
 for (name, operator) in BINARY,

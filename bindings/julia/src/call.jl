@@ -71,10 +71,6 @@ function call_with(name::String, args::Vector{Any}, keywords::Vector{Pair{Symbol
     end
 end
 
-"For the package's own calls that give one tensor."
-aten(name::String, @nospecialize(args...)) =
-    call_with(name, Any[args...], Pair{Symbol,Any}[])::Tensor
-
 """
     schema(name)
 

@@ -33,7 +33,7 @@ for (A, B) in ((Elements, Elements), (Elements, Number), (Number, Elements))
     @eval function Base.isequal(a::$A, b::$B)
         is_complex(a) || is_complex(b) ||
             return ((a == b) & (signbit(a) == signbit(b))) | (isnan(a) & isnan(b))
-        return isequal(real(a), real(b)) & isequal(imag(a), imag(b))
+        return isequal(Base.real(a), Base.real(b)) & isequal(Base.imag(a), Base.imag(b))
     end
     @eval Base.isless(a::$A, b::$B) =
         (a < b) | (!isnan(a) & isnan(b)) | ((a == b) & signbit(a) & !signbit(b))

@@ -104,6 +104,13 @@ retained(t) = asked(C.tx_retain, Handle, t)
 received_tensors(fill, adopt_one, room::Integer) =
     Tensor[adopt_one(handle) for handle in received_list(fill, Handle, room)]
 
+"The `count` tensors that an operator has just kept for this thread. Nothing may yield before it."
+function kept_list(adopt_one, count::Integer)
+    handles = Vector{Handle}(undef, count)
+    check(C.tx_take_list(handles, count, Ref{Csize_t}()))
+    return Tensor[adopt_one(handle) for handle in handles]
+end
+
 # A copy of the fields would be a second owner of one handle.
 Base.deepcopy_internal(t::Tensor, seen::IdDict) = get!(seen, t) do
     requires_grad(t) ? set_requires_grad(Base.copy(detach(t))) : Base.copy(t)

@@ -135,11 +135,11 @@ function assign!(t::Tensor, source::Tensor, plain::Vector{Any})
     end
     positions = Tensor[]
     for extent in extents(t)
-        push!(positions, to_device_of(Tensor(places .% extent), t))
+        push!(positions, to_device_of(Tensor(places .% extent .+ 1), t))
         places .÷= extent
     end
     values = vec(expand(source, selection_size(plain)))
-    aten("index_put_", t, positions, to_dtype(to_device_of(values, t), raw_dtype(t)))
+    index_put!(t, positions, to_dtype(to_device_of(values, t), raw_dtype(t)))
     return t
 end
 
@@ -165,14 +165,14 @@ end
 
 function Base.dotview(t::Tensor, @nospecialize(indices...))
     plain = resolved(t, indices)
-    return is_viewable(t, plain) ? view(t, indices...) : Selection(t, plain)
+    return is_viewable(t, plain) ? Base.view(t, indices...) : Selection(t, plain)
 end
 
 # For `@views`.
 function Base.maybeview(t::Tensor, @nospecialize(indices...))
     plain = resolved(t, indices)
     is_element = Base.all(index -> index isa Int, plain)
-    return !is_element && is_viewable(t, plain) ? view(t, indices...) : t[indices...]
+    return !is_element && is_viewable(t, plain) ? Base.view(t, indices...) : t[indices...]
 end
 
 Base.iterate(t::Tensor, i::Int=1) = i > length(t) ? nothing : (t[i], i + 1)

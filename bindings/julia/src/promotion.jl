@@ -43,7 +43,7 @@ end
 function fits(t::Tensor, T::Type)
     S = eltype(t)
     if S <: Complex && T <: Real
-        return !item(any(not_equal(aten("imag", t), 0))) && fits(aten("real", t), T)
+        return !item(any(not_equal(imag(t), 0))) && fits(real(t), T)
     elseif !(T <: Integer) || (S <: Integer && typemin(T) <= typemin(S) && typemax(S) <= typemax(T))
         return true
     elseif S <: Integer

@@ -1,4 +1,4 @@
-# Base's reductions and sorting. Over all elements they give a tensor of no dimensions, which
+# Base's reductions. Over all elements they give a tensor of no dimensions, which
 # autograd can follow; `[]` reads its number.
 
 "Those of `dims` that `t` has. Julia lets one reduce along any further dimension."
@@ -16,15 +16,13 @@ function reduced(whole, along, t::Tensor, dims)
     return foldl((result, dim) -> along(result, dim, true), chosen; init=t)
 end
 
-aten_along(name::String) = (t, dim, keepdim) -> aten(name, t, dim - 1, keepdim)
-
 for (name, whole, along) in (
     (:sum, sum, sum_dim),
-    (:prod, prod, aten_along("prod.dim_int")),
+    (:prod, prod, prod_full),
     (:maximum, max, max_dim),
     (:minimum, min, min_dim),
-    (:all, item ∘ all, aten_along("all.dim")),
-    (:any, item ∘ any, aten_along("any.dim")),
+    (:all, item ∘ all, all_full),
+    (:any, item ∘ any, any_full),
 )
     operand = name in (:all, :any) ? :(condition(t, $(QuoteNode(name)))) : :t
     @eval Base.$name(t::Tensor; dims=:) = reduced($whole, $along, $operand, dims)
@@ -62,11 +60,4 @@ required_dim(t::Tensor, dims::Integer) = dims
 required_dim(t::Tensor, ::Nothing) = ndims(t) == 1 ? 1 : throw(UndefKeywordError(:dims))
 
 Base.cumsum(t::Tensor; dims=nothing) = cumsum(t, required_dim(t, dims))
-Base.cumprod(t::Tensor; dims=nothing) = aten("cumprod", t, from_0(required_dim(t, dims), :dims))
-Base.sort(t::Tensor; dims=nothing, rev::Bool=false) = sort(t, required_dim(t, dims), rev).values
-Base.findall(t::Tensor) = findall(Array(t))
-
-function Base.sortperm(t::Tensor; rev::Bool=false)
-    _, indices = call("sort.stable", t; stable=true, dim=required_dim(t, nothing) - 1, descending=rev)
-    return indices_from_1(indices)
-end
+Base.cumprod(t::Tensor; dims=nothing) = cumprod(t, required_dim(t, dims))

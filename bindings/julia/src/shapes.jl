@@ -66,7 +66,14 @@ repeat(t::Tensor, repeats::Union{Integer,List}) = row_major_repeat(
 Base.reshape(t::Tensor, shape::List) = reshape(t, shape)
 Base.reshape(t::Tensor, shape::Union{Integer,Colon}...) = reshape(t, shape)
 Base.vec(t::Tensor) = ndims(t) == 1 ? t : reshape(t, (length(t),))
-Base.repeat(t::Tensor, repeats::Integer...) = repeat(t, repeats)
+Base.repeat(t::Tensor, count::Integer, counts::Integer...) = repeat(t, (count, counts...))
+
+function Base.repeat(t::Tensor; inner=(), outer=())
+    for (dim, count) in enumerate(inner)
+        t = repeat_interleave_scalar(with_rank(t, dim), count, dim)
+    end
+    return repeat(t, outer)
+end
 
 function Base.transpose(t::Tensor)
     rank = ndims(t)
@@ -76,10 +83,10 @@ end
 
 Base.transpose(t::Tensor, dim0::Integer, dim1::Integer) = transpose(t, dim0, dim1)
 Base.adjoint(t::Tensor) =
-    eltype(t) <: Complex ? as_view_of(t, conj(Base.transpose(t))) : Base.transpose(t)
-Base.conj(t::Tensor) = eltype(t) <: Complex ? aten("conj_physical", t) : t
-Base.real(t::Tensor) = eltype(t) <: Complex ? Base.copy(aten("real", t)) : t
-Base.imag(t::Tensor) = eltype(t) <: Complex ? Base.copy(aten("imag", t)) : zero(t)
+    eltype(t) <: Complex ? as_view_of(t, Base.conj(Base.transpose(t))) : Base.transpose(t)
+Base.conj(t::Tensor) = eltype(t) <: Complex ? conj_physical(t) : t
+Base.real(t::Tensor) = eltype(t) <: Complex ? Base.copy(real(t)) : t
+Base.imag(t::Tensor) = eltype(t) <: Complex ? Base.copy(imag(t)) : zero(t)
 Base.permutedims(t::Tensor, dims::List) = Base.copy(permute(t, dims))
 Base.permutedims(t::Tensor) = ndims(t) == 1 ? unsqueeze(t, 1) : permutedims(t, (2, 1))
 
@@ -92,7 +99,7 @@ end
 Base.reverse(t::Tensor; dims=:) = flip(t, dims isa Colon ? (1:ndims(t)) : dims)
 
 Base.selectdim(t::Tensor, dim::Integer, index) =
-    view(t, (d == dim ? index : Colon() for d in 1:Base.max(ndims(t), dim))...)
+    Base.view(t, (d == dim ? index : Colon() for d in 1:Base.max(ndims(t), dim))...)
 Base.eachslice(t::Tensor; dims::Integer) = Tensor[select(t, dims, i) for i in axes(t, dims)]
 Base.eachrow(t::Tensor) = eachslice(with_rank(t, 2); dims=1)
 Base.eachcol(t::Tensor) = eachslice(with_rank(t, 2); dims=2)

@@ -4,29 +4,15 @@ use std::ffi::CString;
 
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
-use pyo3::types::{PyBool, PyList, PyRange, PyString, PyTuple};
+use pyo3::types::{PyBool, PyString, PyTuple};
 use smallvec::SmallVec;
 
 use crate::ffi::{self, tx_device, tx_dtype, tx_scalar, tx_tensor};
-use crate::generator::Generator;
-use crate::operand::Operand;
+pub use crate::object::{Object, is_sequence};
 use crate::tensor::Tensor;
-use crate::{calls, device, dtype, foreign, output, scalar};
+use crate::{device, dtype, foreign, scalar};
 
-pub type Object<'py> = Bound<'py, PyAny>;
 pub type Ints = SmallVec<[i64; 6]>;
-
-/// PyTorch's names for the numbers that an argument takes.
-type Choices = &'static [(&'static str, i64)];
-
-pub const REDUCTIONS: Choices = &[
-    ("none", ffi::TX_REDUCTION_NONE),
-    ("mean", ffi::TX_REDUCTION_MEAN),
-    ("sum", ffi::TX_REDUCTION_SUM),
-    ("batchmean", ffi::TX_REDUCTION_BATCH_MEAN),
-];
-pub const SAMPLING_MODES: Choices = &[("bilinear", 0), ("nearest", 1), ("bicubic", 2)];
-pub const PADDING_MODES: Choices = &[("zeros", 0), ("border", 1), ("reflection", 2)];
 
 /// A list of tensors. It holds each, since another thread may change the Python list meanwhile.
 #[derive(Default)]
@@ -52,14 +38,6 @@ impl<'py> Tensors<'py> {
     pub fn len(&self) -> usize {
         self.handles.len()
     }
-}
-
-/// Whether `object` is a list, a tuple or a range.
-#[inline]
-pub fn is_sequence(object: &Object<'_>) -> bool {
-    object.is_instance_of::<PyTuple>()
-        || object.is_instance_of::<PyList>()
-        || object.is_instance_of::<PyRange>()
 }
 
 /// An operator, and one of its arguments.
@@ -117,7 +95,7 @@ impl At<'_> {
         }
     }
 
-    fn each<'py>(
+    pub fn each<'py>(
         self,
         wanted: &str,
         object: &Object<'py>,
@@ -192,38 +170,20 @@ impl At<'_> {
         Ok(ints)
     }
 
-    /// A list given as one argument, as several, or by its keyword.
-    pub fn spread<'py>(
-        self,
-        args: &Bound<'py, PyTuple>,
-        keyword: Option<&Object<'py>>,
-    ) -> PyResult<Object<'py>> {
-        match (args.len(), keyword) {
-            (0, None) => Err(PyTypeError::new_err(format!("{self} is missing"))),
-            (0, Some(list)) => Ok(list.clone()),
-            (_, Some(_)) => Err(PyTypeError::new_err(format!("{self} is given twice"))),
-            (1, None) => args.get_item(0),
-            (_, None) => Ok(args.clone().into_any()),
-        }
-    }
-
-    #[inline]
-    pub fn operand<'a>(self, object: &'a Object<'_>) -> PyResult<Operand<'a>> {
-        self.require("a tensor or a number", object, Operand::of(object))
-    }
-
     /// As in PyTorch, a negative seed counts from 2 ** 64.
     pub fn seed(self, object: &Object<'_>) -> PyResult<u64> {
         object.extract().or_else(|_| Ok(self.int(object)? as u64))
     }
 
-    pub fn choice(self, object: &Object<'_>, choices: Choices) -> PyResult<i64> {
-        let Ok(name) = object.cast::<PyString>() else {
+    pub fn choice(self, object: &Object<'_>, choices: &[(&str, i64)]) -> PyResult<i64> {
+        let is_named = |class| foreign::is_instance(object, "torch", class);
+        if !object.is_instance_of::<PyString>() && !is_named("layout") && !is_named("memory_format")
+        {
             return object
                 .extract()
                 .map_err(|error| self.not_a("a name or its number", object, error));
-        };
-        let name = name.to_str()?;
+        }
+        let name = foreign::torch_name(object)?;
         let found = choices.iter().find(|choice| choice.0 == name);
         found.map(|choice| choice.1).ok_or_else(|| {
             let names: Vec<_> = choices.iter().map(|choice| choice.0).collect();
@@ -239,6 +199,11 @@ impl At<'_> {
     }
 
     pub fn floats(self, object: &Object<'_>) -> PyResult<Vec<f64>> {
+        if !is_sequence(object)
+            && let Ok(one) = object.extract()
+        {
+            return Ok(vec![one]);
+        }
         let mut floats = Vec::new();
         self.each("real numbers", object, |item| {
             self.float(&item).map(|float| floats.push(float))
@@ -288,53 +253,10 @@ impl At<'_> {
             device::from_python(object),
         )
     }
-
-    pub fn generator<'a>(self, object: &'a Object<'_>) -> PyResult<&'a Generator> {
-        let generator = object.cast().map(Bound::get);
-        generator.map_err(|_| self.expected("a tensorx.Generator", object))
-    }
 }
 
 impl std::fmt::Display for At<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "{}: argument `{}`", self.0, self.1)
-    }
-}
-
-/// The keywords of a function that creates a tensor.
-pub struct Options {
-    pub dtype: tx_dtype,
-    pub device: tx_device,
-    requires_grad: bool,
-}
-
-/// A new tensor, made to require a gradient or left as it is.
-pub fn as_leaf(py: Python<'_>, tensor: Tensor, requires_grad: bool) -> PyResult<Tensor> {
-    if requires_grad {
-        calls::set_requires_grad(py, &tensor, true)
-    } else {
-        Ok(tensor)
-    }
-}
-
-impl Options {
-    pub fn new(
-        function: &str,
-        dtype: Option<&Object<'_>>,
-        default_dtype: tx_dtype,
-        device: Option<&Object<'_>>,
-        requires_grad: Option<&Object<'_>>,
-    ) -> PyResult<Self> {
-        let at = |name| At(function, name);
-        Ok(Self {
-            dtype: dtype.map_or(Ok(default_dtype), |value| at("dtype").dtype(value))?,
-            device: device.map_or(Ok(device::CPU), |value| at("device").device(value))?,
-            requires_grad: at("requires_grad").switch(requires_grad)?,
-        })
-    }
-
-    /// The new tensor, as a leaf that requires a gradient if that was asked for.
-    pub fn finish<'py>(&self, py: Python<'py>, tensor: Tensor) -> PyResult<Object<'py>> {
-        output::object(py, as_leaf(py, tensor, self.requires_grad)?)
     }
 }

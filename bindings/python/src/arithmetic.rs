@@ -1,36 +1,51 @@
-//! Python's arithmetic and comparison operators, and the arithmetic methods with keywords.
+//! Python's arithmetic and comparison operators.
 
 #![allow(
     unsafe_op_in_unsafe_fn,
     reason = "it falls on PyO3's code once a macro of ours holds that"
 )]
 
-use pyo3::exceptions::{PyTypeError, PyValueError};
+use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::pyclass::CompareOp;
 
 use crate::argument::{At, Object};
-use crate::ffi::{self, tx_value};
-use crate::gil::Work;
-use crate::operand::{self, Operand, apply};
-use crate::site::{Site, site};
+use crate::ffi::tx_scalar;
 use crate::tensor::Tensor;
-use crate::{calls, create, foreign, output, value};
+use crate::{calls, create, foreign, output, scalar};
 
-/// The result of `operator`, or `NotImplemented` so that `other` gets its turn. Another library's
-/// array is shared: left to that library, the result would silently be no part of our graph.
-#[inline]
-fn forward<'py>(
+/// The result of the operator for what `other` is, or `None` if it is not ours to take. Another
+/// library's array is shared: left to that library, the result would silently be no part of our graph.
+#[inline(always)]
+fn apply<'py, R>(
     t: &Tensor,
     other: &Object<'py>,
-    operator: impl FnOnce(Python<'py>, &Tensor, Operand<'_>) -> PyResult<Tensor>,
-) -> PyResult<Object<'py>> {
+    for_tensor: impl FnOnce(Python<'py>, &Tensor, &Tensor) -> PyResult<R>,
+    for_number: impl FnOnce(Python<'py>, &Tensor, tx_scalar) -> PyResult<R>,
+) -> PyResult<Option<R>> {
     let py = other.py();
-    match Operand::of(other)? {
-        Some(other) => output::object(py, operator(py, t, other)?),
-        None => with_array(py, create::shared(other)?, |array| {
-            operator(py, t, Operand::Tensor(array))
-        }),
+    let shared;
+    let tensor = match other.cast_exact::<Tensor>() {
+        Ok(tensor) => Some(tensor),
+        Err(_) => {
+            if let Some(number) = scalar::from_python(other)? {
+                return for_number(py, t, number).map(Some);
+            }
+            shared = create::shared(other)?;
+            shared.as_ref()
+        }
+    };
+    tensor
+        .map(|tensor| for_tensor(py, t, tensor.get()))
+        .transpose()
+}
+
+/// The result, or `NotImplemented` so that the other operand gets its turn.
+#[inline(always)]
+fn answer(py: Python<'_>, result: Option<Tensor>) -> PyResult<Object<'_>> {
+    match result {
+        Some(tensor) => output::object(py, tensor),
+        None => Ok(py.NotImplemented().into_bound(py)),
     }
 }
 
@@ -44,34 +59,24 @@ fn shared_on_the_left<'py>(other: &Object<'py>) -> PyResult<Option<Bound<'py, Te
     }
 }
 
-/// As [`forward`] with the tensor on the right.
+/// An operator with the tensor on the right.
 fn reflected<'py>(
     t: &Tensor,
     other: &Object<'py>,
-    for_array: impl FnOnce(Python<'py>, &Tensor, Operand<'_>) -> PyResult<Tensor>,
-    for_number: &Site,
+    for_array: impl FnOnce(Python<'py>, &Tensor, &Tensor) -> PyResult<Tensor>,
+    for_number: impl FnOnce(Python<'py>, tx_scalar, &Tensor) -> PyResult<Tensor>,
 ) -> PyResult<Object<'py>> {
-    let (py, right) = (other.py(), Operand::Tensor(t));
-    if let Some(number @ Operand::Number(_)) = Operand::of(other)? {
-        return output::object(py, apply(py, for_number, number, right, None)?);
+    let py = other.py();
+    match scalar::from_python(other)? {
+        Some(number) => output::object(py, for_number(py, number, t)?),
+        None => with_array(py, shared_on_the_left(other)?, |left| {
+            for_array(py, left, t)
+        }),
     }
-    with_array(py, shared_on_the_left(other)?, |left| {
-        for_array(py, left, right)
-    })
 }
 
-fn in_place<'py>(
-    at: At<'_>,
-    t: &Tensor,
-    other: &Object<'py>,
-    operator: impl FnOnce(Python<'py>, &Tensor, Operand<'_>) -> PyResult<()>,
-) -> PyResult<()> {
-    let array = match Operand::of(other)? {
-        Some(operand) => return operator(other.py(), t, operand),
-        None => create::shared(other)?,
-    };
-    let operand = at.operand(array.as_ref().map_or(other, Bound::as_any))?;
-    operator(other.py(), t, operand)
+fn written(method: &str, other: &Object<'_>, outcome: Option<()>) -> PyResult<()> {
+    outcome.ok_or_else(|| At(method, "other").expected("a tensor or a number", other))
 }
 
 /// The result of `operator` on `array`, or `NotImplemented` if there is none.
@@ -81,10 +86,7 @@ fn with_array<'py>(
     array: Option<Bound<'py, Tensor>>,
     operator: impl FnOnce(&Tensor) -> PyResult<Tensor>,
 ) -> PyResult<Object<'py>> {
-    match array {
-        Some(array) => output::object(py, operator(array.get())?),
-        None => Ok(py.NotImplemented().into_bound(py)),
-    }
+    answer(py, array.map(|array| operator(array.get())).transpose()?)
 }
 
 fn no_modulo(modulo: Option<&Object<'_>>) -> PyResult<()> {
@@ -94,57 +96,53 @@ fn no_modulo(modulo: Option<&Object<'_>>) -> PyResult<()> {
     }
 }
 
-/// Each row has the three methods of one operator, each with what it calls. They are one block
-/// because a method and its reflection fill one slot.
+/// Each operator has what to call for a tensor, for a number and for a number on the left, and then
+/// the first two in place. They are one block because a method and its reflection fill one slot.
 macro_rules! binary_operators {
-    ($($plain:ident $function:ident, $reflected:ident $name:literal, $in_place:ident $writer:ident;)+) => {
+    ($(
+        $plain:ident $reflected:ident: $tensor:expr, $number:expr, $left:expr;
+        $in_place:ident: $tensor_:expr, $number_:expr;
+    )+) => {
         #[pymethods]
         impl Tensor {$(
             fn $plain<'py>(&self, other: &Object<'py>) -> PyResult<Object<'py>> {
-                forward(self, other, operand::$function)
+                answer(other.py(), apply(self, other, $tensor, $number)?)
             }
 
             fn $reflected<'py>(&self, other: &Object<'py>) -> PyResult<Object<'py>> {
-                reflected(self, other, operand::$function, site!($name))
+                reflected(self, other, $tensor, $left)
             }
 
             fn $in_place(&self, other: &Object<'_>) -> PyResult<()> {
-                in_place(At(stringify!($writer), "other"), self, other, operand::$writer)
+                written(stringify!($in_place), other, apply(self, other, $tensor_, $number_)?)
             }
         )+}
     };
 }
 
 binary_operators! {
-    __add__ add, __radd__ c"add.Tensor", __iadd__ add_;
-    __sub__ sub, __rsub__ c"sub.Tensor", __isub__ sub_;
-    __mul__ mul, __rmul__ c"mul.Tensor", __imul__ mul_;
-    __truediv__ div, __rtruediv__ c"div.Tensor", __itruediv__ div_;
-    __floordiv__ floor_divide, __rfloordiv__ c"floor_divide", __ifloordiv__ floor_divide_;
-    __mod__ remainder, __rmod__ c"remainder.Scalar_Tensor", __imod__ remainder_;
-    __and__ bitwise_and, __rand__ c"bitwise_and.Scalar_Tensor", __iand__ bitwise_and_;
-    __or__ bitwise_or, __ror__ c"bitwise_or.Scalar_Tensor", __ior__ bitwise_or_;
-    __xor__ bitwise_xor, __rxor__ c"bitwise_xor.Scalar_Tensor", __ixor__ bitwise_xor_;
-    __lshift__ left_shift, __rlshift__ c"bitwise_left_shift.Scalar_Tensor", __ilshift__ left_shift_;
-    __rshift__ right_shift, __rrshift__ c"bitwise_right_shift.Scalar_Tensor", __irshift__ right_shift_;
-}
-
-/// Calls `operator`, one of the adding ones, with its `alpha`.
-fn scaled(
-    name: &str,
-    operator: &Site,
-    t: &Tensor,
-    other: Operand<'_>,
-    alpha: &Object<'_>,
-) -> PyResult<Tensor> {
-    let factor = value::number(At(name, "alpha").scalar(alpha)?);
-    apply(
-        alpha.py(),
-        operator,
-        Operand::Tensor(t),
-        other,
-        Some(factor),
-    )
+    __add__ __radd__: calls::add, calls::add_scalar, |py, x, t| calls::add_scalar(py, t, x);
+    __iadd__: calls::add_, calls::add_scalar_;
+    __sub__ __rsub__: calls::sub, calls::sub_scalar, calls::scalar_sub;
+    __isub__: calls::sub_, calls::sub_scalar_;
+    __mul__ __rmul__: calls::mul, calls::mul_scalar, |py, x, t| calls::mul_scalar(py, t, x);
+    __imul__: calls::mul_, calls::mul_scalar_;
+    __truediv__ __rtruediv__: calls::div, calls::div_scalar, calls::scalar_div;
+    __itruediv__: calls::div_, calls::div_scalar_;
+    __floordiv__ __rfloordiv__: calls::floor_divide, calls::floor_divide_scalar, calls::scalar_floor_divide;
+    __ifloordiv__: calls::floor_divide_, calls::floor_divide_scalar_;
+    __mod__ __rmod__: calls::remainder, calls::remainder_scalar, calls::scalar_remainder;
+    __imod__: calls::remainder_, calls::remainder_scalar_;
+    __and__ __rand__: calls::bitwise_and, calls::bitwise_and_scalar, |py, x, t| calls::bitwise_and_scalar(py, t, x);
+    __iand__: calls::bitwise_and_, calls::bitwise_and_scalar_;
+    __or__ __ror__: calls::bitwise_or, calls::bitwise_or_scalar, |py, x, t| calls::bitwise_or_scalar(py, t, x);
+    __ior__: calls::bitwise_or_, calls::bitwise_or_scalar_;
+    __xor__ __rxor__: calls::bitwise_xor, calls::bitwise_xor_scalar, |py, x, t| calls::bitwise_xor_scalar(py, t, x);
+    __ixor__: calls::bitwise_xor_, calls::bitwise_xor_scalar_;
+    __lshift__ __rlshift__: calls::bitwise_left_shift, calls::bitwise_left_shift_scalar, calls::scalar_bitwise_left_shift;
+    __ilshift__: calls::bitwise_left_shift_, calls::bitwise_left_shift_scalar_;
+    __rshift__ __rrshift__: calls::bitwise_right_shift, calls::bitwise_right_shift_scalar, calls::scalar_bitwise_right_shift;
+    __irshift__: calls::bitwise_right_shift_, calls::bitwise_right_shift_scalar_;
 }
 
 #[pymethods]
@@ -155,7 +153,10 @@ impl Tensor {
         modulo: Option<&Object<'py>>,
     ) -> PyResult<Object<'py>> {
         no_modulo(modulo)?;
-        forward(self, other, operand::pow)
+        answer(
+            other.py(),
+            apply(self, other, calls::pow, calls::pow_scalar)?,
+        )
     }
 
     fn __rpow__<'py>(
@@ -164,12 +165,16 @@ impl Tensor {
         modulo: Option<&Object<'py>>,
     ) -> PyResult<Object<'py>> {
         no_modulo(modulo)?;
-        reflected(self, other, operand::pow, site!(c"pow.Scalar"))
+        reflected(self, other, calls::pow, calls::scalar_pow)
     }
 
     fn __ipow__(&self, other: &Object<'_>, modulo: Option<&Object<'_>>) -> PyResult<()> {
         no_modulo(modulo)?;
-        in_place(At("pow_", "exponent"), self, other, operand::pow_)
+        written(
+            "__ipow__",
+            other,
+            apply(self, other, calls::pow_, calls::pow_scalar_)?,
+        )
     }
 
     fn __matmul__<'py>(&self, other: &Object<'py>) -> PyResult<Object<'py>> {
@@ -191,15 +196,20 @@ impl Tensor {
         other: &Object<'py>,
         comparison: CompareOp,
     ) -> PyResult<Object<'py>> {
-        let operator = match comparison {
-            CompareOp::Lt => operand::less,
-            CompareOp::Le => operand::less_equal,
-            CompareOp::Eq => operand::equal,
-            CompareOp::Ne => operand::not_equal,
-            CompareOp::Gt => operand::greater,
-            CompareOp::Ge => operand::greater_equal,
+        let result = match comparison {
+            CompareOp::Lt => apply(self, other, calls::less, calls::less_scalar),
+            CompareOp::Le => apply(self, other, calls::less_equal, calls::less_equal_scalar),
+            CompareOp::Eq => apply(self, other, calls::equal, calls::equal_scalar),
+            CompareOp::Ne => apply(self, other, calls::not_equal, calls::not_equal_scalar),
+            CompareOp::Gt => apply(self, other, calls::greater, calls::greater_scalar),
+            CompareOp::Ge => apply(
+                self,
+                other,
+                calls::greater_equal,
+                calls::greater_equal_scalar,
+            ),
         };
-        forward(self, other, operator)
+        answer(other.py(), result?)
     }
 
     /// By identity, as in PyTorch, so that a tensor can be the key to its optimizer's state.
@@ -221,127 +231,5 @@ impl Tensor {
 
     fn __invert__(&self, py: Python<'_>) -> PyResult<Tensor> {
         calls::bitwise_not(py, self)
-    }
-
-    /// Adds `other`, times `alpha`, element by element, with broadcasting.
-    #[pyo3(signature = (other, *, alpha=None), text_signature = "($self, other, *, alpha=1)")]
-    fn add(&self, other: &Object<'_>, alpha: Option<&Object<'_>>) -> PyResult<Tensor> {
-        let operand = At("add", "other").operand(other)?;
-        match alpha {
-            None => operand::add(other.py(), self, operand),
-            Some(alpha) => scaled("add", site!(c"add.Tensor"), self, operand, alpha),
-        }
-    }
-
-    /// Adds `other`, times `alpha`, in place.
-    #[pyo3(signature = (other, *, alpha=None), text_signature = "($self, other, *, alpha=1)")]
-    fn add_<'py>(
-        t: Bound<'py, Self>,
-        other: &Object<'_>,
-        alpha: Option<&Object<'_>>,
-    ) -> PyResult<Bound<'py, Self>> {
-        let operand = At("add_", "other").operand(other)?;
-        match alpha {
-            None => operand::add_(t.py(), t.get(), operand)?,
-            Some(alpha) => drop(scaled(
-                "add_",
-                site!(c"add_.Tensor"),
-                t.get(),
-                operand,
-                alpha,
-            )?),
-        }
-        Ok(t)
-    }
-
-    /// Subtracts `other`, times `alpha`, element by element, with broadcasting.
-    #[pyo3(signature = (other, *, alpha=None), text_signature = "($self, other, *, alpha=1)")]
-    fn sub(&self, other: &Object<'_>, alpha: Option<&Object<'_>>) -> PyResult<Tensor> {
-        let operand = At("sub", "other").operand(other)?;
-        match alpha {
-            None => operand::sub(other.py(), self, operand),
-            Some(alpha) => scaled("sub", site!(c"sub.Tensor"), self, operand, alpha),
-        }
-    }
-
-    /// Subtracts `other`, times `alpha`, in place.
-    #[pyo3(signature = (other, *, alpha=None), text_signature = "($self, other, *, alpha=1)")]
-    fn sub_<'py>(
-        t: Bound<'py, Self>,
-        other: &Object<'_>,
-        alpha: Option<&Object<'_>>,
-    ) -> PyResult<Bound<'py, Self>> {
-        let operand = At("sub_", "other").operand(other)?;
-        match alpha {
-            None => operand::sub_(t.py(), t.get(), operand)?,
-            Some(alpha) => drop(scaled(
-                "sub_",
-                site!(c"sub_.Tensor"),
-                t.get(),
-                operand,
-                alpha,
-            )?),
-        }
-        Ok(t)
-    }
-
-    /// Divides by `other` element by element, with broadcasting. Integers give floats, unless
-    /// `rounding_mode` is "trunc" or "floor".
-    #[pyo3(signature = (other, *, rounding_mode=None))]
-    fn div(&self, other: &Object<'_>, rounding_mode: Option<&Object<'_>>) -> PyResult<Tensor> {
-        let (py, operand) = (other.py(), At("div", "other").operand(other)?);
-        let Some(mode) = rounding_mode else {
-            return operand::div(py, self, operand);
-        };
-        let mode = At("div", "rounding_mode").string(mode)?;
-        let mode = tx_value {
-            kind: ffi::TX_KIND_STRING,
-            pointer: mode.as_ptr().cast(),
-            ..value::NONE
-        };
-        apply(
-            py,
-            site!(c"div.Tensor_mode"),
-            Operand::Tensor(self),
-            operand,
-            Some(mode),
-        )
-    }
-
-    /// Limits each element to the range from `min` to `max`: numbers or tensors, one of which may
-    /// be left out.
-    #[pyo3(signature = (min=None, max=None))]
-    fn clamp(
-        &self,
-        py: Python<'_>,
-        min: Option<&Object<'_>>,
-        max: Option<&Object<'_>>,
-    ) -> PyResult<Tensor> {
-        let min = min.map(|min| At("clamp", "min").operand(min)).transpose()?;
-        let max = max.map(|max| At("clamp", "max").operand(max)).transpose()?;
-        match (min, max) {
-            (None, None) => Err(PyValueError::new_err("clamp: give `min`, `max` or both")),
-            (Some(Operand::Number(min)), Some(Operand::Number(max))) => {
-                calls::clamp(py, self, min, max)
-            }
-            (Some(Operand::Number(min)), None) => calls::clamp_min(py, self, min),
-            (None, Some(Operand::Number(max))) => calls::clamp_max(py, self, max),
-            _ => {
-                let bounds = [min, max].into_iter().flatten().filter_map(Operand::tensor);
-                let [min, max] = [min, max].map(|bound| bound.map_or(value::NONE, Operand::value));
-                let work = Work::NONE.and(self).and_all(bounds);
-                site!(c"clamp.Tensor").call(py, work, &[value::tensor(self), min, max])
-            }
-        }
-    }
-
-    /// The `p`-norm distance from each row to each row of `other`.
-    #[pyo3(signature = (other, p=None), text_signature = "($self, other, p=2.0)")]
-    fn cdist(&self, other: &Object<'_>, p: Option<&Object<'_>>) -> PyResult<Tensor> {
-        let (py, other) = (other.py(), At("cdist", "other").tensor(other)?);
-        match p {
-            None => calls::cdist(py, self, other),
-            Some(p) => calls::cdist_p(py, self, other, At("cdist", "p").float(p)?),
-        }
     }
 }

@@ -12,10 +12,9 @@ use crate::argument::{At, Object, Tensors, is_sequence};
 use crate::ffi::{self, tx_status, tx_tensor};
 use crate::gil::{self, Work};
 use crate::output::{self, Slot};
-use crate::site::site;
 use crate::status::{callback_failure, check};
 use crate::tensor::Tensor;
-use crate::{calls, create, value};
+use crate::{calls, create};
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(attach_backward, module)?)
@@ -47,19 +46,23 @@ impl Tensor {
         }
     }
 
-    /// Makes this leaf itself require a gradient or not, and gives it back.
-    #[pyo3(signature = (requires_grad=true))]
-    fn requires_grad_(t: Bound<'_, Self>, requires_grad: bool) -> PyResult<Bound<'_, Self>> {
-        t.get().assign_requires_grad(t.py(), requires_grad)?;
-        Ok(t)
+    /// The gradient that backward passes have added up, or None before the first. It can be set.
+    #[getter]
+    fn grad(&self, py: Python<'_>) -> PyResult<Option<Tensor>> {
+        calls::grad(py, self)
+    }
+
+    #[setter(grad)]
+    fn assign_grad(&self, py: Python<'_>, grad: Option<&Bound<'_, Tensor>>) -> PyResult<()> {
+        match grad {
+            Some(grad) => calls::set_grad(py, self, grad.get()),
+            None => calls::zero_grad_set_to_none(py, self),
+        }
     }
 
     #[setter(requires_grad)]
     fn assign_requires_grad(&self, py: Python<'_>, flag: bool) -> PyResult<()> {
-        let args = [value::tensor(self), value::flag(flag)];
-        site!(c"requires_grad_")
-            .call(py, Work::LONG, &args)
-            .map(drop)
+        calls::requires_grad_(py, self, flag)
     }
 
     /// Whether a backward pass computes a gradient for the tensor.

@@ -1,12 +1,15 @@
-//! A tensor as a Python number, or in another dtype or place.
+//! A tensor as a Python number or string, or in another dtype or place.
 
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyComplex, PyInt};
 
 use crate::argument::{At, Object};
+use crate::gil::{self, Work};
+use crate::signatures::MEMORY_FORMAT;
+use crate::status::check;
 use crate::tensor::Tensor;
-use crate::{calls, device, dtype, scalar};
+use crate::{calls, device, dtype, ffi, output, scalar};
 
 impl Tensor {
     fn number<'py>(&self, py: Python<'py>) -> PyResult<Object<'py>> {
@@ -60,15 +63,17 @@ impl Tensor {
     /// The elements in another dtype or on another device; the same memory if nothing changes and
     /// `copy` is false. `target` is a dtype, a device, or a tensor to take both from.
     #[pyo3(
-        signature = (target=None, /, dtype=None, *, device=None, copy=None),
-        text_signature = "($self, target=None, /, dtype=None, *, device=None, copy=False)"
+        signature = (target=None, /, dtype=None, *, device=None, non_blocking=None, copy=None, memory_format=None),
+        text_signature = "($self, target=None, /, dtype=None, *, device=None, non_blocking=False, copy=False, memory_format=None)"
     )]
     fn to<'py>(
         t: Bound<'py, Self>,
         target: Option<&Object<'_>>,
         dtype: Option<&Object<'_>>,
         device: Option<&Object<'_>>,
+        non_blocking: Option<&Object<'_>>,
         copy: Option<&Object<'_>>,
+        memory_format: Option<&Object<'_>>,
     ) -> PyResult<Bound<'py, Self>> {
         let (py, at) = (t.py(), |name| At("to", name));
         let mut dtype = dtype.map(|dtype| at("dtype").dtype(dtype)).transpose()?;
@@ -91,6 +96,16 @@ impl Tensor {
                 return Err(PyValueError::new_err(message));
             }
         }
+        let non_blocking = at("non_blocking").switch(non_blocking)?;
+        if non_blocking || memory_format.is_some() {
+            let format =
+                memory_format.map(|format| at("memory_format").choice(format, MEMORY_FORMAT));
+            let (copy, format) = (at("copy").switch(copy)?, format.transpose()?);
+            return Bound::new(
+                py,
+                calls::to(py, t.get(), device, dtype, non_blocking, copy, format)?,
+            );
+        }
         let mut result = t;
         if let Some(device) = device {
             result = Bound::new(py, calls::to_device(py, result.get(), device)?)?;
@@ -102,5 +117,35 @@ impl Tensor {
             result = Bound::new(py, calls::copy(py, result.get())?)?;
         }
         Ok(result)
+    }
+
+    /// A copy of the elements: row-major as from `copy`, or else in `memory_format`.
+    #[pyo3(name = "clone", signature = (*, memory_format=None))]
+    fn clone_elements(
+        &self,
+        py: Python<'_>,
+        memory_format: Option<&Object<'_>>,
+    ) -> PyResult<Tensor> {
+        let Some(format) = memory_format else {
+            return calls::copy(py, self);
+        };
+        let format = At("clone", "memory_format").choice(format, MEMORY_FORMAT)?;
+        calls::clone(py, self, Some(format))
+    }
+
+    /// A read-only tensor on the same memory, outside the graph.
+    pub fn to_read_only(&self, py: Python<'_>) -> PyResult<Tensor> {
+        // SAFETY: a live handle, and a place for the answer.
+        output::tensor(|out| check(py, unsafe { ffi::tx_to_read_only(self.as_ptr(), out) }))
+    }
+
+    fn __repr__(&self, py: Python<'_>) -> PyResult<String> {
+        let work = Work::NONE.and(self);
+        output::text(|buffer, capacity, count| {
+            // SAFETY: a live handle, and a buffer of that capacity.
+            gil::run(py, work, || unsafe {
+                ffi::tx_to_string(self.as_ptr(), buffer, capacity, count)
+            })
+        })
     }
 }

@@ -4,16 +4,55 @@ use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyComplex, PyFloat, PyInt};
 
-use crate::argument::{At, Object, Options, as_leaf, is_sequence};
-use crate::ffi::tx_dtype;
+use crate::argument::{At, Object, is_sequence};
+use crate::ffi::{tx_device, tx_dtype};
 use crate::nested::Nest;
 use crate::tensor::Tensor;
-use crate::{calls, dtype, foreign, scalar};
+use crate::{calls, device, dtype, foreign, output, scalar};
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(tensor, module)?)?;
     module.add_function(wrap_pyfunction!(arange, module)?)?;
     module.add_function(wrap_pyfunction!(randint, module)?)
+}
+
+/// The keywords of a function that creates a tensor.
+struct Options {
+    dtype: tx_dtype,
+    device: tx_device,
+    requires_grad: bool,
+}
+
+/// A new tensor, made to require a gradient or left as it is.
+#[inline]
+pub fn as_leaf(py: Python<'_>, tensor: Tensor, requires_grad: bool) -> PyResult<Tensor> {
+    if requires_grad {
+        calls::set_requires_grad(py, &tensor, true)
+    } else {
+        Ok(tensor)
+    }
+}
+
+impl Options {
+    fn new(
+        function: &str,
+        dtype: Option<&Object<'_>>,
+        default_dtype: tx_dtype,
+        device: Option<&Object<'_>>,
+        requires_grad: Option<&Object<'_>>,
+    ) -> PyResult<Self> {
+        let at = |name| At(function, name);
+        Ok(Self {
+            dtype: dtype.map_or(Ok(default_dtype), |value| at("dtype").dtype(value))?,
+            device: device.map_or(Ok(device::CPU), |value| at("device").device(value))?,
+            requires_grad: at("requires_grad").switch(requires_grad)?,
+        })
+    }
+
+    /// The new tensor, as a leaf that requires a gradient if that was asked for.
+    fn finish<'py>(&self, py: Python<'py>, tensor: Tensor) -> PyResult<Object<'py>> {
+        output::object(py, as_leaf(py, tensor, self.requires_grad)?)
+    }
 }
 
 /// `object` if it is a tensor, else a tensor on its memory if it is an array that DLPack reaches.
@@ -161,23 +200,6 @@ fn randint<'py>(
     options.finish(py, drawn?)
 }
 
-/// `made` with the options that were given, and else its own.
-fn with_options<'py>(
-    py: Python<'py>,
-    function: &str,
-    mut made: Tensor,
-    [dtype, device, requires_grad]: [Option<&Object<'_>>; 3],
-) -> PyResult<Object<'py>> {
-    let options = Options::new(function, dtype, made.dtype(), device, requires_grad)?;
-    if dtype.is_some() {
-        made = calls::to_dtype(py, &made, options.dtype)?;
-    }
-    if device.is_some() {
-        made = calls::to_device(py, &made, options.device)?;
-    }
-    options.finish(py, made)
-}
-
 #[pymethods]
 impl Tensor {
     #[new]
@@ -192,51 +214,5 @@ impl Tensor {
         requires_grad: Option<&Object<'_>>,
     ) -> PyResult<Self> {
         tensor(data, dtype, device, requires_grad)
-    }
-
-    /// Zeros with the tensor's shape, and by default its dtype and device.
-    #[pyo3(
-        signature = (*, dtype=None, device=None, requires_grad=None),
-        text_signature = "($self, *, dtype=None, device=None, requires_grad=False)"
-    )]
-    fn zeros_like<'py>(
-        &self,
-        py: Python<'py>,
-        dtype: Option<&Object<'py>>,
-        device: Option<&Object<'py>>,
-        requires_grad: Option<&Object<'py>>,
-    ) -> PyResult<Object<'py>> {
-        with_options(
-            py,
-            "zeros_like",
-            calls::zeros_like(py, self)?,
-            [dtype, device, requires_grad],
-        )
-    }
-
-    /// Ones with the tensor's shape, and by default its dtype and device.
-    #[pyo3(
-        signature = (*, dtype=None, device=None, requires_grad=None),
-        text_signature = "($self, *, dtype=None, device=None, requires_grad=False)"
-    )]
-    fn ones_like<'py>(
-        &self,
-        py: Python<'py>,
-        dtype: Option<&Object<'py>>,
-        device: Option<&Object<'py>>,
-        requires_grad: Option<&Object<'py>>,
-    ) -> PyResult<Object<'py>> {
-        with_options(
-            py,
-            "ones_like",
-            calls::ones_like(py, self)?,
-            [dtype, device, requires_grad],
-        )
-    }
-
-    /// PyTorch's name for `copy`.
-    #[pyo3(name = "clone")]
-    fn clone_elements(&self, py: Python<'_>) -> PyResult<Tensor> {
-        calls::copy(py, self)
     }
 }

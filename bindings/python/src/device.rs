@@ -5,10 +5,10 @@ use std::ffi::CString;
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyInt, PyString, PyTuple};
 
-use crate::argument::Object;
 use crate::ffi::{self, tx_device};
-use crate::status::check;
-use crate::{foreign, output};
+use crate::foreign;
+use crate::object::Object;
+use crate::status::{check, text};
 
 pub const CPU: tx_device = tx_device {
     device_type: 1,
@@ -46,7 +46,7 @@ pub fn from_python(object: &Object<'_>) -> PyResult<Option<tx_device>> {
 }
 
 pub fn to_python(py: Python<'_>, device: tx_device) -> PyResult<Bound<'_, PyString>> {
-    let name = output::text(|buffer, capacity, count| {
+    let name = text(|buffer, capacity, count| {
         // SAFETY: a buffer of that capacity.
         check(py, unsafe {
             ffi::tx_device_name(device, buffer, capacity, count)

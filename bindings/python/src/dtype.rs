@@ -6,10 +6,10 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyComplex, PyFloat, PyInt, PyString, PyType};
 
-use crate::argument::Object;
 use crate::ffi::{self, tx_dtype};
-use crate::status::check;
-use crate::{foreign, output};
+use crate::foreign;
+use crate::object::Object;
+use crate::status::{check, text};
 
 const fn of(code: u8, bits: u8) -> tx_dtype {
     tx_dtype {
@@ -98,7 +98,7 @@ fn named(py: Python<'_>, name: &str) -> PyResult<tx_dtype> {
 }
 
 pub fn to_python(py: Python<'_>, dtype: tx_dtype) -> PyResult<Bound<'_, PyString>> {
-    let name = output::text(|buffer, capacity, count| {
+    let name = text(|buffer, capacity, count| {
         // SAFETY: a buffer of that capacity.
         check(py, unsafe {
             ffi::tx_dtype_name(dtype, buffer, capacity, count)

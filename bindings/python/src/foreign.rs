@@ -4,7 +4,7 @@ use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::PyDict;
 
-use crate::argument::Object;
+use crate::object::Object;
 
 /// Whether `object` is an instance of `module.class`. It cannot be if nobody has imported `module`.
 pub fn is_instance(object: &Object<'_>, module: &str, class: &str) -> bool {

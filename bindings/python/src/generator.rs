@@ -94,3 +94,10 @@ impl Generator {
         })
     }
 }
+
+impl At<'_> {
+    pub fn generator<'a>(self, object: &'a Object<'_>) -> PyResult<&'a Generator> {
+        let generator = object.cast().map(Bound::get);
+        generator.map_err(|_| self.expected("a tensorx.Generator", object))
+    }
+}

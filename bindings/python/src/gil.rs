@@ -19,7 +19,7 @@ const MOST_PAIRS: u64 = 1 << 20;
 static LIBTORCH_HAS_RUN: AtomicBool = AtomicBool::new(false);
 
 /// An estimate of how long a call takes, from its arguments.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Work {
     elements: u64,
     pairs: u64,

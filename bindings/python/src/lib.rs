@@ -8,6 +8,7 @@ mod conversions;
 mod create;
 mod cuda;
 mod device;
+mod dispatch;
 mod doctor;
 mod dtype;
 mod exchange;
@@ -18,13 +19,12 @@ mod indexing;
 mod library;
 mod models;
 mod nested;
-mod operand;
+mod object;
 mod output;
 mod pickling;
 mod reductions;
 mod scalar;
 mod shapes;
-mod site;
 mod status;
 mod tensor;
 mod ufunc;
@@ -34,12 +34,12 @@ mod warnings;
 mod generated {
     pub mod calls;
     pub mod ffi;
-    pub mod wrappers;
+    pub mod signatures;
 }
 
 use pyo3::prelude::*;
 
-use generated::{calls, ffi, wrappers};
+use generated::{calls, ffi, signatures};
 
 type Register = fn(&Bound<'_, PyModule>) -> PyResult<()>;
 
@@ -50,7 +50,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     warnings::install();
     module.add_class::<tensor::Tensor>()?;
     module.add_class::<generator::Generator>()?;
-    wrappers::register(module)?;
+    dispatch::register(module, &signatures::FUNCTIONS)?;
     call::register(module)?;
     autograd::register(module)?;
     create::register(module)?;

@@ -1,16 +1,16 @@
 //! Collects what C functions give, and makes Python objects of it.
 
-use std::ffi::c_char;
 use std::{mem, ptr};
 
-use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::PySystemError;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
-use pyo3::types::{IntoPyDict, PyTuple};
+use pyo3::types::{IntoPyDict, PyDict, PyTuple};
 
-use crate::argument::Object;
-use crate::ffi::tx_tensor;
+use crate::ffi::{self, tx_status, tx_tensor};
+use crate::object::Object;
+pub use crate::object::{object, reserved};
+pub use crate::status::text;
 use crate::tensor::Tensor;
 
 /// A place for a handle. It releases one that is not taken, as when a warning becomes an error.
@@ -57,8 +57,8 @@ pub fn tensor(call: impl FnOnce(*mut *mut tx_tensor) -> PyResult<()>) -> PyResul
     slot.take()
 }
 
-/// The tensors that `call` gives through `(buffer, capacity, count)`. It runs again if there are
-/// many more than `expected`.
+/// The tensors that `call` gives through `(buffer, capacity, count)`, if it knows how many there
+/// are before it runs anything. A count above `expected` takes a second call.
 pub fn tensors(
     expected: usize,
     mut call: impl FnMut(*mut *mut tx_tensor, usize, *mut usize) -> PyResult<()>,
@@ -76,53 +76,43 @@ pub fn tensors(
     }
 }
 
-/// The string that `call` gives through `(buffer, capacity, count)`. It runs again for a long one.
-pub fn text(
-    mut call: impl FnMut(*mut c_char, usize, *mut usize) -> PyResult<()>,
-) -> PyResult<String> {
-    let mut buffer = vec![0u8; 1024];
-    loop {
-        let mut count = 0;
-        match call(buffer.as_mut_ptr().cast(), buffer.len(), &mut count) {
-            Ok(()) => return Ok(String::from_utf8_lossy(&buffer[..count]).into_owned()),
-            Err(_) if count >= buffer.len() => buffer.resize(count + 1, 0),
-            Err(error) => return Err(error),
-        }
+/// Runs an operator that gives a list, once, and puts the list in `slots`. It needs no GIL.
+pub fn receive_list(
+    slots: &mut Vec<Slot>,
+    operator: impl FnOnce(*mut *mut tx_tensor, usize, *mut usize) -> tx_status,
+) -> tx_status {
+    let mut count = 0;
+    let status = operator(ptr::null_mut(), ffi::TX_KEEP_LIST, &mut count);
+    if status != ffi::TX_OK {
+        return status;
     }
-}
-
-/// An empty vector with room for `count` items, or a `MemoryError`.
-pub fn reserved<T>(count: usize) -> PyResult<Vec<T>> {
-    let mut items = Vec::new();
-    items.try_reserve_exact(count).map_err(|_| {
-        pyo3::exceptions::PyMemoryError::new_err(format!("no memory for {count} items"))
-    })?;
-    Ok(items)
-}
-
-#[inline]
-pub fn object<'py>(py: Python<'py>, value: impl IntoPyObject<'py>) -> PyResult<Object<'py>> {
-    value.into_bound_py_any(py)
+    slots.resize_with(count, Slot::new);
+    // SAFETY: a buffer of that capacity.
+    unsafe { ffi::tx_take_list(slots.as_mut_ptr().cast(), count, &mut count) }
 }
 
 pub fn tuple(py: Python<'_>, tensors: Vec<Tensor>) -> PyResult<Object<'_>> {
     Ok(PyTuple::new(py, tensors)?.into_any())
 }
 
-/// A named tuple, as `sort` and its like give in PyTorch.
-pub fn values_and_indices(py: Python<'_>, pair: (Tensor, Tensor)) -> PyResult<Object<'_>> {
-    static CLASS: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
-    let class = CLASS.get_or_try_init(py, || {
-        let name = "_ValuesAndIndices";
-        let keywords = [("module", "tensorx._native")].into_py_dict(py)?;
-        let class = py.import("collections")?.call_method(
-            "namedtuple",
-            (name, ("values", "indices")),
-            Some(&keywords),
-        )?;
-        // Where pickle looks for it.
-        py.import("tensorx._native")?.setattr(name, &class)?;
-        PyResult::Ok(class.unbind())
-    })?;
-    class.bind(py).call1(pair)
+/// An instance of the named tuple `name`, as `sort` and its like give in PyTorch.
+pub fn named_tuple<'py>(
+    py: Python<'py>,
+    name: &str,
+    fields: &[&str],
+    items: Vec<Tensor>,
+) -> PyResult<Object<'py>> {
+    static MODULE: PyOnceLock<Py<PyDict>> = PyOnceLock::new();
+    // The classes are kept where pickle looks for them.
+    let classes = MODULE.import(py, "tensorx._native", "__dict__")?;
+    let class = match classes.get_item(name)? {
+        Some(class) => class,
+        None => {
+            let keywords = [("module", "tensorx._native")].into_py_dict(py)?;
+            let collections = py.import("collections")?;
+            let class = collections.call_method("namedtuple", (name, fields), Some(&keywords))?;
+            classes.call_method1("setdefault", (name, class))?
+        }
+    };
+    class.call1(PyTuple::new(py, items)?)
 }

@@ -4,7 +4,8 @@ use pyo3::exceptions::{PyMemoryError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 
-use crate::argument::{At, Object, as_leaf};
+use crate::argument::{At, Object};
+use crate::create::as_leaf;
 use crate::gil::{self, Work};
 use crate::tensor::Tensor;
 use crate::{calls, device, dtype, ffi, nested, output};

@@ -5,9 +5,9 @@ use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyComplex, PyFloat, PyInt};
 
-use crate::argument::Object;
 use crate::ffi::{self, tx_scalar};
-use crate::{foreign, output};
+use crate::foreign;
+use crate::object::Object;
 
 #[inline]
 pub const fn int(value: i64) -> tx_scalar {
@@ -82,12 +82,12 @@ fn unsigned(object: &Object<'_>) -> PyResult<tx_scalar> {
 
 pub fn to_python(py: Python<'_>, scalar: tx_scalar) -> PyResult<Object<'_>> {
     match scalar.kind {
-        ffi::TX_KIND_BOOL => output::object(py, scalar.integer != 0),
-        ffi::TX_KIND_INT => output::object(py, scalar.integer),
-        ffi::TX_KIND_UINT => output::object(py, scalar.integer as u64),
+        ffi::TX_KIND_BOOL => crate::object::object(py, scalar.integer != 0),
+        ffi::TX_KIND_INT => crate::object::object(py, scalar.integer),
+        ffi::TX_KIND_UINT => crate::object::object(py, scalar.integer as u64),
         ffi::TX_KIND_COMPLEX => {
             Ok(PyComplex::from_doubles(py, scalar.real, scalar.imag).into_any())
         }
-        _ => output::object(py, scalar.real),
+        _ => crate::object::object(py, scalar.real),
     }
 }

@@ -4,11 +4,9 @@ use pyo3::exceptions::{PyIndexError, PyTypeError};
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 
-use crate::argument::{At, Ints, Object};
-use crate::gil::Work;
-use crate::site::site;
+use crate::argument::{At, Ints, Object, is_sequence};
 use crate::tensor::Tensor;
-use crate::{calls, output, value};
+use crate::{calls, output};
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(cat, module)?)
@@ -16,11 +14,12 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
 
 /// Joins tensors along `dim`, which is 0 by default: `cat([a, b, c], dim)` or `cat(a, b, dim)`.
 #[pyfunction]
-#[pyo3(signature = (tensors, /, *rest, dim=None))]
+#[pyo3(signature = (tensors, /, *rest, dim=None, axis=None))]
 fn cat<'py>(
     tensors: &Object<'py>,
     rest: &Bound<'py, PyTuple>,
     dim: Option<&Object<'py>>,
+    axis: Option<&Object<'py>>,
 ) -> PyResult<Tensor> {
     let mut all = At("cat", "tensors").tensors(tensors)?;
     let mut rest = rest.iter();
@@ -30,7 +29,7 @@ fn cat<'py>(
             other.ok_or_else(|| PyTypeError::new_err("cat: expected a list of tensors, or two"))?,
         );
     }
-    let mut dims = rest.chain(dim.cloned());
+    let mut dims = rest.chain(dim.cloned()).chain(axis.cloned());
     let dim = dims
         .next()
         .map_or(Ok(0), |dim| At("cat", "dim").int(&dim))?;
@@ -76,41 +75,27 @@ impl Tensor {
         calls::permute(py, self, &(0..self.ndim() as i64).rev().collect::<Ints>())
     }
 
-    /// A view with the last two dimensions swapped.
-    #[getter(mT)]
-    fn matrix_transpose(&self, py: Python<'_>) -> PyResult<Tensor> {
-        calls::transpose(py, self, -2, -1)
-    }
-
-    /// As `reshape`, but an error where that would copy.
-    #[pyo3(signature = (*args, shape=None))]
-    fn view<'py>(
-        &self,
-        args: &Bound<'py, PyTuple>,
-        shape: Option<&Object<'py>>,
-    ) -> PyResult<Tensor> {
-        let at = At("view", "shape");
-        let shape = at.ints(&at.spread(args, shape)?)?;
-        site!(c"view").call(
-            args.py(),
-            Work::NONE,
-            &[value::tensor(self), value::ints(&shape)],
-        )
-    }
-
-    /// Removes the dimensions of size 1: all of them, or those among `dim`. The result is a view.
-    #[pyo3(signature = (dim=None))]
-    fn squeeze(&self, py: Python<'_>, dim: Option<&Object<'_>>) -> PyResult<Tensor> {
-        let t = value::tensor(self);
-        match dim
-            .map(|dim| At("squeeze", "dim").ints(dim))
-            .transpose()?
-            .as_deref()
-        {
-            None => site!(c"squeeze").call(py, Work::NONE, &[t]),
-            Some([dim]) => calls::squeeze(py, self, *dim),
-            Some(dims) => site!(c"squeeze.dims").call(py, Work::NONE, &[t, value::ints(dims)]),
+    /// One row with the position of each element that is not zero, or `as_tuple` one vector for
+    /// each dimension.
+    #[pyo3(signature = (*, as_tuple=false))]
+    fn nonzero<'py>(&self, py: Python<'py>, as_tuple: bool) -> PyResult<Object<'py>> {
+        match as_tuple {
+            true => output::tuple(py, calls::nonzero_tuple(py, self)?),
+            false => output::object(py, calls::nonzero(py, self)?),
         }
+    }
+
+    /// Contracts the last `dims` dimensions with the first of `other`, or those in a pair of lists.
+    #[pyo3(signature = (other, dims=None), text_signature = "($self, other, dims=2)")]
+    fn tensordot(&self, other: &Object<'_>, dims: Option<&Object<'_>>) -> PyResult<Tensor> {
+        let (py, at) = (other.py(), At("tensordot", "dims"));
+        let other = At("tensordot", "other").tensor(other)?;
+        let Some(pair) = dims.filter(|dims| is_sequence(dims)) else {
+            return calls::tensordot(py, self, other, dims.map_or(Ok(2), |dims| at.int(dims))?);
+        };
+        let lists = pair.extract::<[Object<'_>; 2]>();
+        let [own, others] = lists.map_err(|_| at.expected("an integer or two lists", pair))?;
+        calls::tensordot_dims(py, self, other, &at.ints(&own)?, &at.ints(&others)?)
     }
 
     /// Joins `other` to the end of the tensor along `dim`.

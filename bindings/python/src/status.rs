@@ -1,6 +1,6 @@
 //! Turns a status into an exception, and carries a callback's exception through the library.
 
-use std::ffi::{CStr, CString, c_void};
+use std::ffi::{CStr, CString, c_char, c_void};
 
 use pyo3::exceptions::{
     PyBufferError, PyIndexError, PyMemoryError, PyNotImplementedError, PyOSError, PyRuntimeError,
@@ -78,4 +78,19 @@ pub fn callback_failure(error: PyErr) -> tx_status {
 unsafe extern "C" fn drop_payload(payload: *mut c_void) {
     // SAFETY: the box from `callback_failure`, deleted once.
     drop(unsafe { Box::from_raw(payload.cast::<PyErr>()) });
+}
+
+/// The string that `call` gives through `(buffer, capacity, count)`. It runs again for a long one.
+pub fn text(
+    mut call: impl FnMut(*mut c_char, usize, *mut usize) -> PyResult<()>,
+) -> PyResult<String> {
+    let mut buffer = vec![0u8; 1024];
+    loop {
+        let mut count = 0;
+        match call(buffer.as_mut_ptr().cast(), buffer.len(), &mut count) {
+            Ok(()) => return Ok(String::from_utf8_lossy(&buffer[..count]).into_owned()),
+            Err(_) if count >= buffer.len() => buffer.resize(count + 1, 0),
+            Err(error) => return Err(error),
+        }
+    }
 }

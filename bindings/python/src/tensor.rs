@@ -10,7 +10,7 @@ use tensorx_dlpack::python::preserving_error;
 
 use crate::ffi::{self, tx_device, tx_dtype, tx_tensor};
 use crate::status::check;
-use crate::{calls, device, dtype};
+use crate::{device, dtype};
 
 /// An array of numbers whose shape, strides, dtype, device and address never change.
 ///
@@ -142,6 +142,12 @@ impl Tensor {
         dtype::to_python(py, self.dtype())
     }
 
+    /// The bytes of one element.
+    #[getter]
+    fn itemsize(&self) -> usize {
+        dtype::size(self.dtype())
+    }
+
     /// PyTorch's name for where the memory is, such as "cpu" or "cuda:0".
     #[getter(device)]
     fn device_name<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyString>> {
@@ -152,26 +158,6 @@ impl Tensor {
     #[getter]
     pub fn is_read_only(&self) -> bool {
         self.ask(false, ffi::tx_is_read_only)
-    }
-
-    /// Whether the tensor is not the result of a recorded operator.
-    #[getter]
-    fn is_leaf(&self, py: Python<'_>) -> PyResult<bool> {
-        calls::is_leaf(py, self)
-    }
-
-    /// The gradient that backward passes have added up, or None before the first. It can be set.
-    #[getter]
-    fn grad(&self, py: Python<'_>) -> PyResult<Option<Tensor>> {
-        calls::grad(py, self)
-    }
-
-    #[setter(grad)]
-    fn assign_grad(&self, py: Python<'_>, grad: Option<&Bound<'_, Tensor>>) -> PyResult<()> {
-        match grad {
-            Some(grad) => calls::set_grad(py, self, grad.get()),
-            None => calls::zero_grad_set_to_none(py, self),
-        }
     }
 
     /// The number of elements.
@@ -190,21 +176,5 @@ impl Tensor {
         // SAFETY: a live handle, and a place for the answer.
         check(py, unsafe { ffi::tx_data_ptr(self.as_ptr(), &mut address) })?;
         Ok(address as usize)
-    }
-
-    /// A read-only tensor on the same memory, outside the graph.
-    pub fn to_read_only(&self, py: Python<'_>) -> PyResult<Tensor> {
-        // SAFETY: a live handle, and a place for the answer.
-        crate::output::tensor(|out| check(py, unsafe { ffi::tx_to_read_only(self.as_ptr(), out) }))
-    }
-
-    fn __repr__(&self, py: Python<'_>) -> PyResult<String> {
-        let work = crate::gil::Work::NONE.and(self);
-        crate::output::text(|buffer, capacity, count| {
-            // SAFETY: a live handle, and a buffer of that capacity.
-            crate::gil::run(py, work, || unsafe {
-                ffi::tx_to_string(self.as_ptr(), buffer, capacity, count)
-            })
-        })
     }
 }

@@ -44,30 +44,10 @@ pub fn number(scalar: tx_scalar) -> tx_value {
     }
 }
 
-pub fn int(integer: i64) -> tx_value {
-    number(scalar::int(integer))
-}
-
-pub fn flag(flag: bool) -> tx_value {
-    tx_value {
-        kind: ffi::TX_KIND_BOOL,
-        ..int(flag.into())
-    }
-}
-
 pub fn of_dtype(dtype: ffi::tx_dtype) -> tx_value {
     tx_value {
         kind: ffi::TX_KIND_DTYPE,
         dtype,
-        ..NONE
-    }
-}
-
-pub fn ints(items: &[i64]) -> tx_value {
-    tx_value {
-        kind: ffi::TX_KIND_INTS,
-        pointer: items.as_ptr().cast(),
-        count: items.len(),
         ..NONE
     }
 }

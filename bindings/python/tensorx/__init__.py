@@ -2,7 +2,9 @@
 
 # ruff: noqa: F403
 
-from . import _install
+import sys as _sys
+
+from . import _fft, _install, _linalg, _methods, _special
 from . import cuda as cuda
 from ._autograd import custom_function as custom_function
 from ._autograd import enable_grad as enable_grad
@@ -13,4 +15,10 @@ from ._models import *
 from ._native import *
 from ._native import __version__ as __version__
 
+fft = _fft
+linalg = _linalg
+special = _special
+_sys.modules.update({"tensorx.fft": fft, "tensorx.linalg": linalg, "tensorx.special": special})
+
+_methods.add_to_tensor()
 _install.offer_torch()

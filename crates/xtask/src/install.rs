@@ -69,6 +69,7 @@ fn lay_out(prefix: &mut Prefix, library_name: &str) -> Result<()> {
     for headers in ["include", "bindings/cpp/include"] {
         prefix.copy_tree(&root().join(headers), "include")?;
     }
+    prefix.copy(&root().join("api.json"), "share/tensorx/api.json")?;
     for (folder, destination) in [("cmake", "cmake/tensorx"), ("pkgconfig", "pkgconfig")] {
         for template in files_in(&root().join(folder))? {
             let name = template.file_stem().context("a template has a name")?;

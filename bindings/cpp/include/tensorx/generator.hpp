@@ -33,4 +33,16 @@ class Generator {
   detail::Owned<tx_generator, tx_generator_release> handle_;
 };
 
+namespace detail {
+
+/// Null stands for the process's own generator, so one that was moved from must not become that.
+inline tx_generator* handle_of(Generator* generator) {
+  if (generator != nullptr && generator->get() == nullptr) {
+    throw Error(TX_ERR_INVALID_ARGUMENT, "the tx::Generator was moved from");
+  }
+  return generator != nullptr ? generator->get() : nullptr;
+}
+
+}  // namespace detail
+
 }  // namespace tx

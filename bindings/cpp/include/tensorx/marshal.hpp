@@ -2,7 +2,9 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <tensorx/error.hpp>
 
@@ -26,6 +28,19 @@ T output_of(Function function, Args... args) {
   T output{};
   check(function(args..., &output));
   return output;
+}
+
+/// An optional argument as C takes it.
+template <class T>
+const T* address(const std::optional<T>& value) noexcept {
+  return value ? &*value : nullptr;
+}
+
+/// The same for an enum, which C reads as its number.
+template <class Enum>
+const int64_t* code_address(const std::optional<Enum>& choice) noexcept {
+  static_assert(sizeof(Enum) == sizeof(int64_t));
+  return reinterpret_cast<const int64_t*>(address(choice));
 }
 
 /// The list that `fill(buffer, capacity, &count)` gives. It runs again if `capacity` was too small.

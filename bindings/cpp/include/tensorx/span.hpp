@@ -6,6 +6,7 @@
 #include <initializer_list>
 #include <iterator>
 #include <memory>
+#include <optional>
 #include <ostream>
 #include <type_traits>
 #include <utility>
@@ -60,6 +61,38 @@ class Span {
 
 /// A shape, strides or dims.
 using Ints = Span<int64_t>;
+
+/// A parameter that takes what a `Span` takes, a `std::optional` of that, or `std::nullopt`. An
+/// empty list is not an absent one.
+template <class T>
+class OptionalSpan {
+ public:
+  constexpr OptionalSpan() noexcept = default;
+  constexpr OptionalSpan(std::nullopt_t) noexcept {}
+  constexpr OptionalSpan(const T& item) noexcept : OptionalSpan(Span<T>(item)) {}
+  constexpr OptionalSpan(std::initializer_list<T> items) noexcept : OptionalSpan(Span<T>(items)) {}
+  template <class List, class = std::enable_if_t<std::is_same_v<
+                            decltype(std::data(std::declval<const List&>())), const T*>>>
+  constexpr OptionalSpan(const List& items) noexcept
+      : items_(std::size(items) == 0 ? &kNoItem : std::data(items)), count_(std::size(items)) {}
+  template <class List>
+  constexpr OptionalSpan(const std::optional<List>& items) noexcept
+      : OptionalSpan(items ? OptionalSpan(*items) : OptionalSpan()) {}
+  /// In `t.var(true)`, the flag would be taken for a dimension.
+  template <class Flag, std::enable_if_t<std::is_same_v<Flag, bool>, int> = 0>
+  OptionalSpan(Flag) = delete;
+
+  /// Null if absent.
+  constexpr const T* data() const noexcept { return items_; }
+  constexpr size_t size() const noexcept { return count_; }
+
+ private:
+  static constexpr T kNoItem{};
+  const T* items_ = nullptr;
+  size_t count_ = 0;
+};
+
+using OptionalInts = OptionalSpan<int64_t>;
 
 /// `Ints` that hold their items.
 class OwnedInts : public Ints {

@@ -7,6 +7,7 @@
 #include <ostream>
 #include <string>
 #include <tensorx/device.hpp>
+#include <tensorx/generated/enums.hpp>
 #include <tensorx/parameters.hpp>
 #include <tensorx/scalar.hpp>
 #include <tensorx/span.hpp>
@@ -19,6 +20,8 @@ namespace tx {
 
 template <class T, size_t Rank>
 class TypedView;
+class Generator;
+struct Subscript;
 
 /// How a loss combines those of the elements. `batch_mean` is for `kl_div_loss` only.
 enum class Reduction : int64_t {
@@ -152,6 +155,11 @@ class Tensor {
   Tensor operator[](int64_t index) const {
     return adopt(detail::output_of<tx_tensor*>(tx_select, checked(), 0, index));
   }
+  /// What `t[subscripts]` gives in Python: a view, unless a subscript is a tensor or a bool.
+  inline Tensor index(Span<Subscript> subscripts) const;
+  /// Writes `value`, broadcast and cast, to the elements that `index` names.
+  inline const Tensor& index_assign(Span<Subscript> subscripts, const Tensor& value) const;
+  inline const Tensor& index_assign(Span<Subscript> subscripts, Scalar value) const;
 
 #include <tensorx/generated/methods.inc>
 
@@ -182,6 +190,19 @@ static_assert(std::is_standard_layout_v<Tensor> && sizeof(Tensor) == sizeof(void
 namespace detail {
 
 inline tx_tensor* handle_of(const Tensor& tensor) { return tensor.checked(); }
+
+inline tx_tensor* const* handles_of(Span<OptionalTensor> tensors) noexcept {
+  static_assert(std::is_standard_layout_v<OptionalTensor> &&
+                sizeof(OptionalTensor) == sizeof(void*));
+  return reinterpret_cast<tx_tensor* const*>(tensors.data());
+}
+
+/// The `count` tensors that an operator has just kept.
+inline std::vector<Tensor> kept_list(size_t count) {
+  std::vector<Tensor> tensors(count);
+  check(tx_take_list(reinterpret_cast<tx_tensor**>(tensors.data()), count, &count));
+  return tensors;
+}
 
 /// The tensors that `function(args..., buffer, capacity, &count)` gives. It runs twice if there
 /// are more than 16 and more than `expected`.

@@ -9,6 +9,7 @@
 #include <tensorx/call.hpp>
 #include <tensorx/cuda.hpp>
 #include <tensorx/generated/operators.hpp>
+#include <tensorx/index.hpp>
 #include <tensorx/process.hpp>
 #include <tensorx/program.hpp>
 #include <tensorx/safetensors.hpp>

@@ -22,10 +22,143 @@ export
     manual_seed, set_grad_enabled, is_grad_enabled, set_num_threads, num_threads, rss_kb,
     malloc_trim, hardware_summary
 
-public zeros, ones, rand, randn, randperm, copy, div, maximum, minimum, clamp, abs, sign, exp, log,
-    sqrt, sin, cos, floor, ceil, round, tanh, mul!, copy!, fill!, less, sum, prod, mean, min,
-    max, var, std, norm, all, any, argmax, argmin, cumsum, sort, reshape, transpose, repeat,
-    triu, tril, cat, stack, detach
+public zeros, ones, rand, randn, randperm, empty, scalar_tensor, logspace, zeros_full, ones_full,
+    eye_full, empty_like, zeros_like_full, ones_like_full, full_like, new_empty, new_zeros,
+    new_ones, new_full, tril_indices, triu_indices, hann_window, one_hot, polar, copy, clone,
+    contiguous_full, to, type_as, chalf, alias, scalar_sub, div, scalar_div,
+    floor_divide_scalar, scalar_floor_divide, remainder_scalar, remainder!, remainder_scalar!,
+    scalar_remainder, scalar_pow, maximum, minimum, clamp, clamp_min!, clamp_max!, add_full,
+    add_full_scalar, add_full!, add_full_scalar!, sub_full, sub_full_scalar, sub_full!,
+    sub_full_scalar!, div_full, div_full_scalar, div_full!, div_full_scalar!, rsub, rsub_scalar,
+    true_divide, true_divide_scalar, true_divide!, true_divide_scalar!, fmod, fmod_scalar,
+    fmod!, fmod_scalar!, float_power, float_power_scalar, scalar_float_power, pow!, pow_scalar!,
+    floor_divide!, floor_divide_scalar!, fmax, fmin, addcmul, addcmul!, addcdiv, addcdiv!, lerp,
+    lerp_scalar, lerp!, lerp_scalar!, clamp_full, clamp_tensor, clamp_tensor!,
+    clamp_tensor_scalar, clamp_scalar_tensor, clamp!, gcd, gcd!, lcm, lcm!, bitwise_left_shift,
+    bitwise_left_shift_scalar, bitwise_left_shift!, bitwise_left_shift_scalar!,
+    scalar_bitwise_left_shift, bitwise_right_shift, bitwise_right_shift_scalar,
+    bitwise_right_shift!, bitwise_right_shift_scalar!, scalar_bitwise_right_shift, fill,
+    fill_scalar, fill_tensor!, neg!, abs, abs!, sign, sign!, exp, exp!, log, log!, sqrt, sqrt!,
+    sin, sin!, cos, cos!, floor, floor!, ceil, ceil!, round, round!, reciprocal!, sigmoid!,
+    tanh, tanh!, silu!, bitwise_and_scalar, bitwise_and!, bitwise_and_scalar!,
+    bitwise_or_scalar, bitwise_or!, bitwise_or_scalar!, bitwise_xor_scalar, bitwise_xor!,
+    bitwise_xor_scalar!, bitwise_not!, tan, tan!, asin, asin!, acos, acos!, atan, atan!, atan2,
+    atan2!, sinh, sinh!, cosh, cosh!, asinh, asinh!, acosh, acosh!, atanh, atanh!, sinc, sinc!,
+    deg2rad, deg2rad!, rad2deg, rad2deg!, hypot, hypot!, exp2, exp2!, expm1, expm1!, log2,
+    log2!, log10, log10!, log1p, log1p!, logaddexp, logaddexp2, logit, logit!, xlogy,
+    xlogy_scalar, xlogy!, xlogy_scalar!, scalar_xlogy, square, square!, rsqrt, rsqrt!, trunc,
+    trunc!, frac, frac!, round_full, round_full!, sgn, sgn!, positive, copysign,
+    copysign_scalar, copysign!, copysign_scalar!, nextafter, nextafter!, heaviside, heaviside!,
+    frexp, ldexp, nan_to_num, nan_to_num!, sub_scalar!, mul!, div_scalar!, copy!, fill!,
+    greater_scalar, greater_equal_scalar, less, less_scalar, less_equal_scalar, equal_scalar,
+    not_equal_scalar, eq, eq_scalar, ne, ne_scalar, isclose, allclose, isin, isin_scalar, isnan,
+    isinf, isposinf, isneginf, isfinite, isreal, signbit, logical_not, logical_not!,
+    logical_and, logical_and!, logical_or, logical_or!, logical_xor, logical_xor!, where,
+    where_scalar, scalar_where, scalar_where_scalar, keep_where, keep_where_scalar,
+    masked_fill!, masked_fill_scalar!, masked_fill_tensor, sum, prod, mean, min, max, var, std,
+    norm, all, any, argmax, argmin, cumsum, sort, sort_full, argsort, msort, searchsorted,
+    searchsorted_scalar, bucketize, unique, unique_consecutive, dist, pdist, pairwise_distance,
+    cosine_similarity, cdist_full, renorm, renorm!, reshape, transpose, repeat, triu, triu!,
+    tril, tril!, view, view_dtype, view_as, reshape_as, expand_as, broadcast_to,
+    broadcast_tensors, ravel, unflatten, squeeze_full, atleast_1d, atleast_2d, atleast_3d, t,
+    mT, mH, movedim, unfold, diagonal, diag, diagflat, diag_embed, fliplr, flipud, rot90, roll,
+    tile, repeat_interleave, repeat_interleave_scalar, constant_pad_nd, pad_full, pixel_shuffle,
+    pixel_unshuffle, channel_shuffle, cat, stack, hstack, vstack, dstack, column_stack,
+    block_diag, cartesian_prod, combinations, meshgrid_full, split, split_with_sizes,
+    tensor_split, tensor_split_at, hsplit, hsplit_at, vsplit, vsplit_at, dsplit, dsplit_at,
+    unbind, scatter_add!, nonzero, nonzero_tuple, nonzero_static, argwhere, masked_select,
+    masked_scatter, masked_scatter!, take, put, put!, take_along_dim, gather_full, scatter,
+    scatter_scalar, scatter!, scatter_scalar!, scatter_reduce, scatter_reduce!, index_add_full,
+    index_add_full!, index_copy, index_copy!, index_fill, index_fill_scalar, index_fill!,
+    index_fill_scalar!, index_reduce, index_reduce!, index_put, index_put!, slice_scatter,
+    diagonal_scatter, bilinear, embedding_full, embedding_bag, conv3d, conv1d_padded,
+    conv2d_padded, conv3d_padded, conv_transpose1d, conv_transpose3d, max_pool1d_full,
+    max_pool2d_full, max_pool3d, avg_pool2d_full, avg_pool3d, adaptive_avg_pool1d,
+    adaptive_avg_pool3d, adaptive_max_pool1d, adaptive_max_pool2d_full, adaptive_max_pool3d,
+    fractional_max_pool2d, fractional_max_pool3d, max_unpool2d, max_unpool3d, interpolate,
+    grid_sampler_2d, grid_sampler_3d, rms_norm, instance_norm, normalize, alpha_dropout,
+    alpha_dropout!, feature_alpha_dropout, feature_alpha_dropout!,
+    scaled_dot_product_attention_full, cross_entropy, nll_loss, binary_cross_entropy,
+    binary_cross_entropy_with_logits, kl_div, huber_loss, poisson_nll_loss, soft_margin_loss,
+    hinge_embedding_loss, cosine_embedding_loss, margin_ranking_loss, triplet_margin_loss,
+    multi_margin_loss, multilabel_margin_loss, ctc_loss, ctc_loss_lists, detach, requires_grad!,
+    real, imag, angle, conj, conj_physical, conj_physical!, resolve_conj, resolve_neg,
+    view_as_real, view_as_complex, fft_fft, fft_fft2, fft_fftn, fft_ifft, fft_ifft2, fft_ifftn,
+    fft_rfft, fft_rfft2, fft_rfftn, fft_irfft, fft_irfft2, fft_irfftn, fft_hfft, fft_hfft2,
+    fft_hfftn, fft_ihfft, fft_ihfft2, fft_ihfftn, fft_fftshift, fft_ifftshift, fft_fftfreq,
+    fft_rfftfreq, stft, istft, elu, elu!, celu, celu!, selu, selu!, gelu_full, relu6, relu6!,
+    leaky_relu, leaky_relu!, prelu, rrelu, rrelu!, hardtanh, hardsigmoid, hardsigmoid!,
+    hardswish, hardswish!, mish, mish!, softplus, logsigmoid, hardshrink, softshrink, threshold,
+    threshold!, glu, softmax_full, log_softmax_full, mm, mv, dot, vdot, inner, outer, kron,
+    cross, tensordot, tensordot_dims, addmm, addmm!, addmv, addmv!, addr, addr!, addbmm,
+    baddbmm, trace, linalg_cross, linalg_vecdot, linalg_multi_dot, linalg_matrix_power,
+    matrix_exp, linalg_matrix_sqrth, linalg_vander, linalg_diagonal, linalg_det, linalg_slogdet,
+    logdet, linalg_vector_norm, linalg_matrix_norm, linalg_matrix_norm_named, linalg_norm,
+    linalg_norm_named, linalg_cond, linalg_cond_named, linalg_matrix_rank,
+    linalg_matrix_rank_tensor, linalg_cholesky, linalg_cholesky_ex, linalg_qr, geqrf,
+    linalg_householder_product, ormqr, linalg_lu, linalg_lu_factor, linalg_lu_factor_ex,
+    lu_unpack, linalg_ldl_factor, linalg_ldl_factor_ex, linalg_eig, linalg_eigvals, linalg_eigh,
+    linalg_eigvalsh, linalg_svd, linalg_svdvals, svd, linalg_polar, linalg_solve,
+    linalg_solve_ex, linalg_solve_triangular, triangular_solve, linalg_lu_solve, lu_solve,
+    linalg_ldl_solve, cholesky_solve, cholesky_inverse, linalg_lstsq, linalg_inv, linalg_inv_ex,
+    linalg_pinv, linalg_pinv_tensor, pinverse, linalg_tensorinv, linalg_tensorsolve, rand_full,
+    randn_full, randperm_full, rand_like, randn_like, randint_like, randint_like_below,
+    bernoulli, bernoulli!, multinomial, normal, normal_scalar, scalar_normal, normal_shaped,
+    normal!, uniform, uniform!, cauchy, cauchy!, exponential, exponential!, geometric,
+    geometric!, log_normal, log_normal!, sum_full, mean_full, prod_full, nansum, nanmean,
+    all_full, any_full, count_nonzero, min_full, max_full, amin, amax, aminmax, argmin_full,
+    argmax_full, var_full, std_full, var_mean, std_mean, norm_full, norm_named, logsumexp,
+    sum_to_size, hash_tensor, cumsum_full, cumprod, cummax, cummin, logcumsumexp, diff,
+    trapezoid, trapz, cumulative_trapezoid, median, median_dim, nanmedian, nanmedian_dim, mode,
+    kthvalue, quantile, quantile_scalar, nanquantile, nanquantile_scalar, cov, corrcoef,
+    bincount, histc, histogram, histogram_edges, sparse_coo_tensor, sparse_csr_tensor,
+    to_sparse, to_sparse_csr, to_dense, coalesce, is_coalesced, sparse_dim, dense_dim, nnz,
+    indices, crow_indices, col_indices, values, sparse_mm, sparse_sampled_addmm, is_sparse, erf,
+    erf!, erfc, erfc!, erfinv, erfinv!, lgamma, lgamma!, digamma, digamma!, polygamma,
+    polygamma_of_order, mvlgamma, mvlgamma!, igamma, igamma!, igammac, igammac!, i0, i0!,
+    special_i0e, special_i1, special_i1e, special_airy_ai, special_bessel_j0, special_bessel_j1,
+    special_bessel_y0, special_bessel_y1, special_modified_bessel_i0,
+    special_modified_bessel_i1, special_modified_bessel_k0, special_modified_bessel_k1,
+    special_scaled_modified_bessel_k0, special_scaled_modified_bessel_k1,
+    special_spherical_bessel_j0, special_entr, special_erfcx, special_ndtr, special_log_ndtr,
+    special_ndtri, special_xlog1py, special_xlog1py_scalar, scalar_special_xlog1py,
+    special_zeta, special_zeta_scalar, scalar_special_zeta, special_chebyshev_polynomial_t,
+    special_chebyshev_polynomial_t_scalar, special_chebyshev_polynomial_u,
+    special_chebyshev_polynomial_u_scalar, special_chebyshev_polynomial_v,
+    special_chebyshev_polynomial_v_scalar, special_chebyshev_polynomial_w,
+    special_chebyshev_polynomial_w_scalar, special_shifted_chebyshev_polynomial_t,
+    special_shifted_chebyshev_polynomial_t_scalar, special_shifted_chebyshev_polynomial_u,
+    special_shifted_chebyshev_polynomial_u_scalar, special_shifted_chebyshev_polynomial_v,
+    special_shifted_chebyshev_polynomial_v_scalar, special_shifted_chebyshev_polynomial_w,
+    special_shifted_chebyshev_polynomial_w_scalar, special_hermite_polynomial_h,
+    special_hermite_polynomial_h_scalar, special_hermite_polynomial_he,
+    special_hermite_polynomial_he_scalar, special_laguerre_polynomial_l,
+    special_laguerre_polynomial_l_scalar, special_legendre_polynomial_p,
+    special_legendre_polynomial_p_scalar
+
+const REDUCTION_CODES = (none=0, mean=1, sum=2, batchmean=5)
+const LAYOUT_CODES = (strided=0, sparse_coo=1, sparse_csr=2, sparse_csc=4, sparse_bsr=5, sparse_bsc=6)
+const MEMORY_FORMAT_CODES = (contiguous_format=0, preserve_format=1, channels_last=2, channels_last_3d=3)
+const SAMPLING_CODES = (bilinear=0, nearest=1, bicubic=2)
+const BORDER_CODES = (zeros=0, border=1, reflection=2)
+const ROUNDING_CODES = (trunc=0, floor=1)
+const APPROXIMATION_CODES = (none=0, tanh=1)
+const PAD_MODE_CODES = (constant=0, reflect=1, replicate=2, circular=3)
+const CONV_PADDING_CODES = (valid=0, same=1)
+const INTERPOLATION_CODES = (linear=0, lower=1, higher=2, midpoint=3, nearest=4)
+const RESAMPLING_CODES = (nearest=0, nearest_exact=1, linear=2, bilinear=3, bicubic=4, trilinear=5, area=6)
+const DISTANCE_METHOD_CODES = (use_mm_for_euclid_dist_if_necessary=0, use_mm_for_euclid_dist=1, donot_use_mm_for_euclid_dist=2)
+const SIDE_CODES = (left=0, right=1)
+const GRID_ORDER_CODES = (ij=0, xy=1)
+const COMBINATION_CODES = (sum=0, prod=1, mean=2, amax=3, amin=4)
+const SCATTER_MODE_CODES = (add=0, multiply=1)
+const BAG_MODE_CODES = (sum=0, mean=1, max=2)
+const FFT_NORM_CODES = (backward=0, forward=1, ortho=2)
+const TRIANGLE_CODES = (L=0, U=1)
+const QR_MODE_CODES = (reduced=0, complete=1, r=2)
+const MATRIX_NORM_CODES = (fro=0, nuc=1)
+const LSTSQ_DRIVER_CODES = (gels=0, gelsy=1, gelsd=2, gelss=3)
+const SVD_DRIVER_CODES = (gesvd=0, gesvdj=1, gesvda=2)
 
 """
     zeros(shape, dtype=Float32, device="cpu")
@@ -217,6 +350,7 @@ function zeros_like(t::Tensor)
     check(C.tx_zeros_like(t, out_))
     return adopt(out_[])
 end
+zeros_like(t::Tensor, rest...; more...) = zeros_like_full(t, rest...; more...)
 
 """
     ones_like(t)
@@ -226,6 +360,239 @@ Ones with the tensor's shape, dtype and device.
 function ones_like(t::Tensor)
     out_ = Ref{Handle}()
     check(C.tx_ones_like(t, out_))
+    return adopt(out_[])
+end
+ones_like(t::Tensor, rest...; more...) = ones_like_full(t, rest...; more...)
+
+"""
+    empty(shape; dtype=Float32, layout=nothing, device="cpu", pin_memory=false, memory_format=nothing)
+
+A tensor whose elements are not set.
+"""
+function empty(shape::List;
+        dtype::DTypeLike=Float32, layout::Maybe{Choice}=nothing, device::DeviceLike=CPU, pin_memory::Bool=false, memory_format::Maybe{Choice}=nothing)
+    out_ = Ref{Handle}()
+    check(C.tx_empty(c_ints(shape), length(shape), c_dtype(dtype), (layout === nothing ? C_NULL : Ref{Int64}(code_of(layout, LAYOUT_CODES, :layout))), c_device(device), pin_memory, (memory_format === nothing ? C_NULL : Ref{Int64}(code_of(memory_format, MEMORY_FORMAT_CODES, :memory_format))), out_))
+    return adopt(out_[])
+end
+
+"""
+    scalar_tensor(value; dtype=Float32, layout=nothing, device="cpu", pin_memory=false)
+
+A tensor of no dimensions that holds `value`.
+"""
+function scalar_tensor(value::Number;
+        dtype::DTypeLike=Float32, layout::Maybe{Choice}=nothing, device::DeviceLike=CPU, pin_memory::Bool=false)
+    out_ = Ref{Handle}()
+    check(C.tx_scalar_tensor(c_scalar(value), c_dtype(dtype), (layout === nothing ? C_NULL : Ref{Int64}(code_of(layout, LAYOUT_CODES, :layout))), c_device(device), pin_memory, out_))
+    return adopt(out_[])
+end
+
+"""
+    logspace(start, stop, steps, base=10.0; dtype=Float32, layout=nothing, device="cpu", pin_memory=false)
+
+`base` to the power of `steps` evenly spaced values from `start` to `stop`.
+"""
+function logspace(start::Number, stop::Number, steps::Integer, _base::Real=10.0;
+        base::Real=_base, dtype::DTypeLike=Float32, layout::Maybe{Choice}=nothing, device::DeviceLike=CPU, pin_memory::Bool=false)
+    out_ = Ref{Handle}()
+    check(C.tx_logspace(c_scalar(start), c_scalar(stop), steps, base, c_dtype(dtype), (layout === nothing ? C_NULL : Ref{Int64}(code_of(layout, LAYOUT_CODES, :layout))), c_device(device), pin_memory, out_))
+    return adopt(out_[])
+end
+
+"""
+    zeros_full(shape; dtype=Float32, layout=nothing, device="cpu", pin_memory=false)
+
+`zeros` in any layout.
+"""
+function zeros_full(shape::List;
+        dtype::DTypeLike=Float32, layout::Maybe{Choice}=nothing, device::DeviceLike=CPU, pin_memory::Bool=false)
+    out_ = Ref{Handle}()
+    check(C.tx_zeros_full(c_ints(shape), length(shape), c_dtype(dtype), (layout === nothing ? C_NULL : Ref{Int64}(code_of(layout, LAYOUT_CODES, :layout))), c_device(device), pin_memory, out_))
+    return adopt(out_[])
+end
+
+"""
+    ones_full(shape; dtype=Float32, layout=nothing, device="cpu", pin_memory=false)
+
+`ones`, which may be pinned.
+"""
+function ones_full(shape::List;
+        dtype::DTypeLike=Float32, layout::Maybe{Choice}=nothing, device::DeviceLike=CPU, pin_memory::Bool=false)
+    out_ = Ref{Handle}()
+    check(C.tx_ones_full(c_ints(shape), length(shape), c_dtype(dtype), (layout === nothing ? C_NULL : Ref{Int64}(code_of(layout, LAYOUT_CODES, :layout))), c_device(device), pin_memory, out_))
+    return adopt(out_[])
+end
+
+"""
+    eye_full(n, m=nothing; dtype=Float32, layout=nothing, device="cpu", pin_memory=false)
+
+An `n` by `m` matrix with ones on its diagonal. `m` is `n` if absent.
+"""
+function eye_full(n::Integer, _m::Maybe{Integer}=nothing;
+        m::Maybe{Integer}=_m, dtype::DTypeLike=Float32, layout::Maybe{Choice}=nothing, device::DeviceLike=CPU, pin_memory::Bool=false)
+    out_ = Ref{Handle}()
+    check(C.tx_eye_full(n, (m === nothing ? C_NULL : Ref{Int64}(m)), c_dtype(dtype), (layout === nothing ? C_NULL : Ref{Int64}(code_of(layout, LAYOUT_CODES, :layout))), c_device(device), pin_memory, out_))
+    return adopt(out_[])
+end
+
+"""
+    empty_like(t; dtype=nothing, layout=nothing, device=nothing, pin_memory=false, memory_format=nothing)
+
+A tensor like this one, whose elements are not set.
+"""
+function empty_like(t::Tensor;
+        dtype::Maybe{DTypeLike}=nothing, layout::Maybe{Choice}=nothing, device::Maybe{DeviceLike}=nothing, pin_memory::Bool=false, memory_format::Maybe{Choice}=nothing)
+    out_ = Ref{Handle}()
+    check(C.tx_empty_like(t, (dtype === nothing ? C_NULL : Ref{C.tx_dtype}(c_dtype(dtype))), (layout === nothing ? C_NULL : Ref{Int64}(code_of(layout, LAYOUT_CODES, :layout))), (device === nothing ? C_NULL : Ref{C.tx_device}(c_device(device))), pin_memory, (memory_format === nothing ? C_NULL : Ref{Int64}(code_of(memory_format, MEMORY_FORMAT_CODES, :memory_format))), out_))
+    return adopt(out_[])
+end
+
+"""
+    zeros_like_full(t; dtype=nothing, layout=nothing, device=nothing, pin_memory=false, memory_format=nothing)
+
+Zeros with the tensor's shape, and by default its dtype and device.
+"""
+function zeros_like_full(t::Tensor;
+        dtype::Maybe{DTypeLike}=nothing, layout::Maybe{Choice}=nothing, device::Maybe{DeviceLike}=nothing, pin_memory::Bool=false, memory_format::Maybe{Choice}=nothing)
+    out_ = Ref{Handle}()
+    check(C.tx_zeros_like_full(t, (dtype === nothing ? C_NULL : Ref{C.tx_dtype}(c_dtype(dtype))), (layout === nothing ? C_NULL : Ref{Int64}(code_of(layout, LAYOUT_CODES, :layout))), (device === nothing ? C_NULL : Ref{C.tx_device}(c_device(device))), pin_memory, (memory_format === nothing ? C_NULL : Ref{Int64}(code_of(memory_format, MEMORY_FORMAT_CODES, :memory_format))), out_))
+    return adopt(out_[])
+end
+
+"""
+    ones_like_full(t; dtype=nothing, layout=nothing, device=nothing, pin_memory=false, memory_format=nothing)
+
+Ones with the tensor's shape, and by default its dtype and device.
+"""
+function ones_like_full(t::Tensor;
+        dtype::Maybe{DTypeLike}=nothing, layout::Maybe{Choice}=nothing, device::Maybe{DeviceLike}=nothing, pin_memory::Bool=false, memory_format::Maybe{Choice}=nothing)
+    out_ = Ref{Handle}()
+    check(C.tx_ones_like_full(t, (dtype === nothing ? C_NULL : Ref{C.tx_dtype}(c_dtype(dtype))), (layout === nothing ? C_NULL : Ref{Int64}(code_of(layout, LAYOUT_CODES, :layout))), (device === nothing ? C_NULL : Ref{C.tx_device}(c_device(device))), pin_memory, (memory_format === nothing ? C_NULL : Ref{Int64}(code_of(memory_format, MEMORY_FORMAT_CODES, :memory_format))), out_))
+    return adopt(out_[])
+end
+
+"""
+    full_like(t, fill_value; dtype=nothing, layout=nothing, device=nothing, pin_memory=false, memory_format=nothing)
+
+A tensor like this one, filled with `fill_value`.
+"""
+function full_like(t::Tensor, fill_value::Number;
+        dtype::Maybe{DTypeLike}=nothing, layout::Maybe{Choice}=nothing, device::Maybe{DeviceLike}=nothing, pin_memory::Bool=false, memory_format::Maybe{Choice}=nothing)
+    out_ = Ref{Handle}()
+    check(C.tx_full_like(t, c_scalar(fill_value), (dtype === nothing ? C_NULL : Ref{C.tx_dtype}(c_dtype(dtype))), (layout === nothing ? C_NULL : Ref{Int64}(code_of(layout, LAYOUT_CODES, :layout))), (device === nothing ? C_NULL : Ref{C.tx_device}(c_device(device))), pin_memory, (memory_format === nothing ? C_NULL : Ref{Int64}(code_of(memory_format, MEMORY_FORMAT_CODES, :memory_format))), out_))
+    return adopt(out_[])
+end
+
+"""
+    new_empty(t, shape; dtype=nothing, layout=nothing, device=nothing, pin_memory=false)
+
+A tensor of `shape` with this one's dtype and device, whose elements are not set.
+"""
+function new_empty(t::Tensor, shape::List;
+        dtype::Maybe{DTypeLike}=nothing, layout::Maybe{Choice}=nothing, device::Maybe{DeviceLike}=nothing, pin_memory::Bool=false)
+    out_ = Ref{Handle}()
+    check(C.tx_new_empty(t, c_ints(shape), length(shape), (dtype === nothing ? C_NULL : Ref{C.tx_dtype}(c_dtype(dtype))), (layout === nothing ? C_NULL : Ref{Int64}(code_of(layout, LAYOUT_CODES, :layout))), (device === nothing ? C_NULL : Ref{C.tx_device}(c_device(device))), pin_memory, out_))
+    return adopt(out_[])
+end
+
+"""
+    new_zeros(t, shape; dtype=nothing, layout=nothing, device=nothing, pin_memory=false)
+
+Zeros of `shape` with the tensor's dtype and device.
+"""
+function new_zeros(t::Tensor, shape::List;
+        dtype::Maybe{DTypeLike}=nothing, layout::Maybe{Choice}=nothing, device::Maybe{DeviceLike}=nothing, pin_memory::Bool=false)
+    out_ = Ref{Handle}()
+    check(C.tx_new_zeros(t, c_ints(shape), length(shape), (dtype === nothing ? C_NULL : Ref{C.tx_dtype}(c_dtype(dtype))), (layout === nothing ? C_NULL : Ref{Int64}(code_of(layout, LAYOUT_CODES, :layout))), (device === nothing ? C_NULL : Ref{C.tx_device}(c_device(device))), pin_memory, out_))
+    return adopt(out_[])
+end
+
+"""
+    new_ones(t, shape; dtype=nothing, layout=nothing, device=nothing, pin_memory=false)
+
+Ones of `shape` with the tensor's dtype and device.
+"""
+function new_ones(t::Tensor, shape::List;
+        dtype::Maybe{DTypeLike}=nothing, layout::Maybe{Choice}=nothing, device::Maybe{DeviceLike}=nothing, pin_memory::Bool=false)
+    out_ = Ref{Handle}()
+    check(C.tx_new_ones(t, c_ints(shape), length(shape), (dtype === nothing ? C_NULL : Ref{C.tx_dtype}(c_dtype(dtype))), (layout === nothing ? C_NULL : Ref{Int64}(code_of(layout, LAYOUT_CODES, :layout))), (device === nothing ? C_NULL : Ref{C.tx_device}(c_device(device))), pin_memory, out_))
+    return adopt(out_[])
+end
+
+"""
+    new_full(t, shape, fill_value; dtype=nothing, layout=nothing, device=nothing, pin_memory=false)
+
+A tensor of `shape` with this one's dtype and device, filled with `fill_value`.
+"""
+function new_full(t::Tensor, shape::List, fill_value::Number;
+        dtype::Maybe{DTypeLike}=nothing, layout::Maybe{Choice}=nothing, device::Maybe{DeviceLike}=nothing, pin_memory::Bool=false)
+    out_ = Ref{Handle}()
+    check(C.tx_new_full(t, c_ints(shape), length(shape), c_scalar(fill_value), (dtype === nothing ? C_NULL : Ref{C.tx_dtype}(c_dtype(dtype))), (layout === nothing ? C_NULL : Ref{Int64}(code_of(layout, LAYOUT_CODES, :layout))), (device === nothing ? C_NULL : Ref{C.tx_device}(c_device(device))), pin_memory, out_))
+    return adopt(out_[])
+end
+
+"""
+    tril_indices(row, col, offset=0; dtype=Int64, layout=nothing, device="cpu", pin_memory=false)
+
+The row and the column of each element of a `row` by `col` matrix that is on or below a
+diagonal. Dimensions, positions and classes count from 1.
+"""
+function tril_indices(row::Integer, col::Integer, _offset::Integer=0;
+        offset::Integer=_offset, dtype::DTypeLike=Int64, layout::Maybe{Choice}=nothing, device::DeviceLike=CPU, pin_memory::Bool=false)
+    out_ = Ref{Handle}()
+    check(C.tx_tril_indices(row, col, offset, c_dtype(dtype), (layout === nothing ? C_NULL : Ref{Int64}(code_of(layout, LAYOUT_CODES, :layout))), c_device(device), pin_memory, out_))
+    return indices_from_1(adopt(out_[]))
+end
+
+"""
+    triu_indices(row, col, offset=0; dtype=Int64, layout=nothing, device="cpu", pin_memory=false)
+
+The row and the column of each element of a `row` by `col` matrix that is on or above a
+diagonal. Dimensions, positions and classes count from 1.
+"""
+function triu_indices(row::Integer, col::Integer, _offset::Integer=0;
+        offset::Integer=_offset, dtype::DTypeLike=Int64, layout::Maybe{Choice}=nothing, device::DeviceLike=CPU, pin_memory::Bool=false)
+    out_ = Ref{Handle}()
+    check(C.tx_triu_indices(row, col, offset, c_dtype(dtype), (layout === nothing ? C_NULL : Ref{Int64}(code_of(layout, LAYOUT_CODES, :layout))), c_device(device), pin_memory, out_))
+    return indices_from_1(adopt(out_[]))
+end
+
+"""
+    hann_window(window_length, periodic=true; dtype=Float32, layout=nothing, device="cpu", pin_memory=false)
+
+The Hann window, a raised cosine.
+"""
+function hann_window(window_length::Integer, _periodic::Bool=true;
+        periodic::Bool=_periodic, dtype::DTypeLike=Float32, layout::Maybe{Choice}=nothing, device::DeviceLike=CPU, pin_memory::Bool=false)
+    out_ = Ref{Handle}()
+    check(C.tx_hann_window(window_length, periodic, c_dtype(dtype), (layout === nothing ? C_NULL : Ref{Int64}(code_of(layout, LAYOUT_CODES, :layout))), c_device(device), pin_memory, out_))
+    return adopt(out_[])
+end
+
+"""
+    one_hot(t, num_classes=-1)
+
+Adds a last dimension that holds 1 at each element's class. With -1, the largest class sets its
+size. Dimensions, positions and classes count from 1.
+"""
+function one_hot(t::TensorLike, _num_classes::Integer=-1;
+        num_classes::Integer=_num_classes)
+    out_ = Ref{Handle}()
+    check(C.tx_one_hot(indices_from_0(t), num_classes, out_))
+    return adopt(out_[])
+end
+
+"""
+    polar(t, angle)
+
+The complex numbers with these magnitudes and angles. Broadcasting aligns the leading
+dimensions.
+"""
+function polar(t::Tensor, angle::TensorLike)
+    t, angle = aligned(t, angle)
+    out_ = Ref{Handle}()
+    check(C.tx_polar(t, as_tensor(angle), out_))
     return adopt(out_[])
 end
 
@@ -305,6 +672,7 @@ function contiguous(t::Tensor)
     check(C.tx_contiguous(t, out_))
     return adopt(out_[])
 end
+contiguous(t::Tensor, rest...; more...) = contiguous_full(t, rest...; more...)
 
 """
     pin_memory(t)
@@ -329,6 +697,76 @@ function is_pinned(t::Tensor)
 end
 
 """
+    clone(t, memory_format=nothing)
+
+A copy that keeps the order of the elements in memory.
+"""
+function clone(t::Tensor, _memory_format::Maybe{Choice}=nothing;
+        memory_format::Maybe{Choice}=_memory_format)
+    out_ = Ref{Handle}()
+    check(C.tx_clone(t, (memory_format === nothing ? C_NULL : Ref{Int64}(code_of(memory_format, MEMORY_FORMAT_CODES, :memory_format))), out_))
+    return adopt(out_[])
+end
+
+"""
+    contiguous_full(t, memory_format)
+
+The same memory if it is in `memory_format`, else a copy that is.
+"""
+function contiguous_full(t::Tensor, memory_format::Choice)
+    out_ = Ref{Handle}()
+    check(C.tx_contiguous_full(t, code_of(memory_format, MEMORY_FORMAT_CODES, :memory_format), out_))
+    return adopt(out_[])
+end
+
+"""
+    to(t, device=nothing, dtype=nothing, non_blocking=false, copy=false, memory_format=nothing)
+
+The elements on `device` and in `dtype`; the same memory if nothing changes and `copy` is
+false.
+"""
+function to(t::Tensor, _device::Maybe{DeviceLike}=nothing, _dtype::Maybe{DTypeLike}=nothing, _non_blocking::Bool=false, _copy::Bool=false, _memory_format::Maybe{Choice}=nothing;
+        device::Maybe{DeviceLike}=_device, dtype::Maybe{DTypeLike}=_dtype, non_blocking::Bool=_non_blocking, copy::Bool=_copy, memory_format::Maybe{Choice}=_memory_format)
+    out_ = Ref{Handle}()
+    check(C.tx_to(t, (device === nothing ? C_NULL : Ref{C.tx_device}(c_device(device))), (dtype === nothing ? C_NULL : Ref{C.tx_dtype}(c_dtype(dtype))), non_blocking, copy, (memory_format === nothing ? C_NULL : Ref{Int64}(code_of(memory_format, MEMORY_FORMAT_CODES, :memory_format))), out_))
+    return adopt(out_[])
+end
+
+"""
+    type_as(t, other)
+
+The elements in the dtype and on the device of `other`.
+"""
+function type_as(t::Tensor, other::TensorLike)
+    out_ = Ref{Handle}()
+    check(C.tx_type_as(t, as_tensor(other), out_))
+    return adopt(out_[])
+end
+
+"""
+    chalf(t, memory_format=nothing)
+
+The elements as complex numbers of two 16-bit floats.
+"""
+function chalf(t::Tensor, _memory_format::Maybe{Choice}=nothing;
+        memory_format::Maybe{Choice}=_memory_format)
+    out_ = Ref{Handle}()
+    check(C.tx_chalf(t, (memory_format === nothing ? C_NULL : Ref{Int64}(code_of(memory_format, MEMORY_FORMAT_CODES, :memory_format))), out_))
+    return adopt(out_[])
+end
+
+"""
+    alias(t)
+
+A second tensor on the same memory, which stays in the graph. The result is a view.
+"""
+function alias(t::Tensor)
+    out_ = Ref{Handle}()
+    check(C.tx_alias(t, out_))
+    return adopt_view(out_[])
+end
+
+"""
     add(t, other)
 
 Adds `other` element by element, with broadcasting. Broadcasting aligns the leading dimensions.
@@ -339,6 +777,7 @@ function add(t::Tensor, other::TensorLike)
     check(C.tx_add(t, as_tensor(other), out_))
     return adopt(out_[])
 end
+add(t::Tensor, rest...; more...) = add_full(t, rest...; more...)
 
 """
     sub(t, other)
@@ -350,6 +789,18 @@ function sub(t::Tensor, other::TensorLike)
     t, other = aligned(t, other)
     out_ = Ref{Handle}()
     check(C.tx_sub(t, as_tensor(other), out_))
+    return adopt(out_[])
+end
+sub(t::Tensor, rest...; more...) = sub_full(t, rest...; more...)
+
+"""
+    scalar_sub(input, other)
+
+`sub` with a number on the left.
+"""
+function scalar_sub(input::Number, other::TensorLike)
+    out_ = Ref{Handle}()
+    check(C.tx_scalar_sub(c_scalar(input), as_tensor(other), out_))
     return adopt(out_[])
 end
 
@@ -378,6 +829,18 @@ function div(t::Tensor, other::TensorLike)
     check(C.tx_div(t, as_tensor(other), out_))
     return adopt(out_[])
 end
+div(t::Tensor, rest...; more...) = div_full(t, rest...; more...)
+
+"""
+    scalar_div(input, other)
+
+`div` with a number on the left.
+"""
+function scalar_div(input::Number, other::TensorLike)
+    out_ = Ref{Handle}()
+    check(C.tx_scalar_div(c_scalar(input), as_tensor(other), out_))
+    return adopt(out_[])
+end
 
 """
     floor_divide(t, other)
@@ -388,6 +851,28 @@ function floor_divide(t::Tensor, other::TensorLike)
     t, other = aligned(t, other)
     out_ = Ref{Handle}()
     check(C.tx_floor_divide(t, as_tensor(other), out_))
+    return adopt(out_[])
+end
+
+"""
+    floor_divide_scalar(t, other)
+
+`floor_divide` with a number as `other`.
+"""
+function floor_divide_scalar(t::Tensor, other::Number)
+    out_ = Ref{Handle}()
+    check(C.tx_floor_divide_scalar(t, c_scalar(other), out_))
+    return adopt(out_[])
+end
+
+"""
+    scalar_floor_divide(input, other)
+
+`floor_divide` with a number on the left.
+"""
+function scalar_floor_divide(input::Number, other::TensorLike)
+    out_ = Ref{Handle}()
+    check(C.tx_scalar_floor_divide(c_scalar(input), as_tensor(other), out_))
     return adopt(out_[])
 end
 
@@ -405,6 +890,49 @@ function remainder(t::Tensor, other::TensorLike)
 end
 
 """
+    remainder_scalar(t, other)
+
+`remainder` with a number as `other`.
+"""
+function remainder_scalar(t::Tensor, other::Number)
+    out_ = Ref{Handle}()
+    check(C.tx_remainder_scalar(t, c_scalar(other), out_))
+    return adopt(out_[])
+end
+
+"""
+    remainder!(t, other)
+
+`remainder` in place. Broadcasting aligns the leading dimensions.
+"""
+function remainder!(t::Tensor, other::TensorLike)
+    other = aligned_to(t, other)
+    check(C.tx_remainder_(t, as_tensor(other)))
+    return t
+end
+
+"""
+    remainder_scalar!(t, other)
+
+`remainder_scalar` in place.
+"""
+function remainder_scalar!(t::Tensor, other::Number)
+    check(C.tx_remainder_scalar_(t, c_scalar(other)))
+    return t
+end
+
+"""
+    scalar_remainder(input, other)
+
+`remainder` with a number on the left.
+"""
+function scalar_remainder(input::Number, other::TensorLike)
+    out_ = Ref{Handle}()
+    check(C.tx_scalar_remainder(c_scalar(input), as_tensor(other), out_))
+    return adopt(out_[])
+end
+
+"""
     pow(t, exponent)
 
 Raises each element to the matching element of `exponent`. Broadcasting aligns the leading
@@ -414,6 +942,17 @@ function pow(t::Tensor, exponent::TensorLike)
     t, exponent = aligned(t, exponent)
     out_ = Ref{Handle}()
     check(C.tx_pow(t, as_tensor(exponent), out_))
+    return adopt(out_[])
+end
+
+"""
+    scalar_pow(input, exponent)
+
+`pow` with a number on the left.
+"""
+function scalar_pow(input::Number, exponent::TensorLike)
+    out_ = Ref{Handle}()
+    check(C.tx_scalar_pow(c_scalar(input), as_tensor(exponent), out_))
     return adopt(out_[])
 end
 
@@ -539,6 +1078,7 @@ function clamp(t::Tensor, min::Number, max::Number)
     check(C.tx_clamp(t, c_scalar(min), c_scalar(max), out_))
     return adopt(out_[])
 end
+clamp(t::Tensor, rest...; more...) = clamp_full(t, rest...; more...)
 
 """
     clamp_min(t, min)
@@ -549,6 +1089,16 @@ function clamp_min(t::Tensor, min::Number)
     out_ = Ref{Handle}()
     check(C.tx_clamp_min(t, c_scalar(min), out_))
     return adopt(out_[])
+end
+
+"""
+    clamp_min!(t, min)
+
+`clamp_min` in place.
+"""
+function clamp_min!(t::Tensor, min::Number)
+    check(C.tx_clamp_min_(t, c_scalar(min)))
+    return t
 end
 
 """
@@ -563,6 +1113,744 @@ function clamp_max(t::Tensor, max::Number)
 end
 
 """
+    clamp_max!(t, max)
+
+`clamp_max` in place.
+"""
+function clamp_max!(t::Tensor, max::Number)
+    check(C.tx_clamp_max_(t, c_scalar(max)))
+    return t
+end
+
+"""
+    add_full(t, other; alpha=1)
+
+Adds `other` times `alpha`. Broadcasting aligns the leading dimensions.
+"""
+function add_full(t::Tensor, other::TensorLike;
+        alpha::Number=1)
+    t, other = aligned(t, other)
+    out_ = Ref{Handle}()
+    check(C.tx_add_full(t, as_tensor(other), c_scalar(alpha), out_))
+    return adopt(out_[])
+end
+
+"""
+    add_full_scalar(t, other; alpha=1)
+
+`add_full` with a number as `other`.
+"""
+function add_full_scalar(t::Tensor, other::Number;
+        alpha::Number=1)
+    out_ = Ref{Handle}()
+    check(C.tx_add_full_scalar(t, c_scalar(other), c_scalar(alpha), out_))
+    return adopt(out_[])
+end
+
+"""
+    add_full!(t, other; alpha=1)
+
+`add_full` in place. Broadcasting aligns the leading dimensions.
+"""
+function add_full!(t::Tensor, other::TensorLike;
+        alpha::Number=1)
+    other = aligned_to(t, other)
+    check(C.tx_add_full_(t, as_tensor(other), c_scalar(alpha)))
+    return t
+end
+
+"""
+    add_full_scalar!(t, other; alpha=1)
+
+`add_full_scalar` in place.
+"""
+function add_full_scalar!(t::Tensor, other::Number;
+        alpha::Number=1)
+    check(C.tx_add_full_scalar_(t, c_scalar(other), c_scalar(alpha)))
+    return t
+end
+
+"""
+    sub_full(t, other; alpha=1)
+
+Subtracts `other` times `alpha`. Broadcasting aligns the leading dimensions.
+"""
+function sub_full(t::Tensor, other::TensorLike;
+        alpha::Number=1)
+    t, other = aligned(t, other)
+    out_ = Ref{Handle}()
+    check(C.tx_sub_full(t, as_tensor(other), c_scalar(alpha), out_))
+    return adopt(out_[])
+end
+
+"""
+    sub_full_scalar(t, other; alpha=1)
+
+`sub_full` with a number as `other`.
+"""
+function sub_full_scalar(t::Tensor, other::Number;
+        alpha::Number=1)
+    out_ = Ref{Handle}()
+    check(C.tx_sub_full_scalar(t, c_scalar(other), c_scalar(alpha), out_))
+    return adopt(out_[])
+end
+
+"""
+    sub_full!(t, other; alpha=1)
+
+`sub_full` in place. Broadcasting aligns the leading dimensions.
+"""
+function sub_full!(t::Tensor, other::TensorLike;
+        alpha::Number=1)
+    other = aligned_to(t, other)
+    check(C.tx_sub_full_(t, as_tensor(other), c_scalar(alpha)))
+    return t
+end
+
+"""
+    sub_full_scalar!(t, other; alpha=1)
+
+`sub_full_scalar` in place.
+"""
+function sub_full_scalar!(t::Tensor, other::Number;
+        alpha::Number=1)
+    check(C.tx_sub_full_scalar_(t, c_scalar(other), c_scalar(alpha)))
+    return t
+end
+
+"""
+    div_full(t, other; rounding_mode=nothing)
+
+Divides by `other`, and rounds the quotient if `rounding_mode` is given. Broadcasting aligns
+the leading dimensions.
+"""
+function div_full(t::Tensor, other::TensorLike;
+        rounding_mode::Maybe{Choice}=nothing)
+    t, other = aligned(t, other)
+    out_ = Ref{Handle}()
+    check(C.tx_div_full(t, as_tensor(other), (rounding_mode === nothing ? C_NULL : Ref{Int64}(code_of(rounding_mode, ROUNDING_CODES, :rounding_mode))), out_))
+    return adopt(out_[])
+end
+
+"""
+    div_full_scalar(t, other; rounding_mode=nothing)
+
+`div_full` with a number as `other`.
+"""
+function div_full_scalar(t::Tensor, other::Number;
+        rounding_mode::Maybe{Choice}=nothing)
+    out_ = Ref{Handle}()
+    check(C.tx_div_full_scalar(t, c_scalar(other), (rounding_mode === nothing ? C_NULL : Ref{Int64}(code_of(rounding_mode, ROUNDING_CODES, :rounding_mode))), out_))
+    return adopt(out_[])
+end
+
+"""
+    div_full!(t, other; rounding_mode=nothing)
+
+`div_full` in place. Broadcasting aligns the leading dimensions.
+"""
+function div_full!(t::Tensor, other::TensorLike;
+        rounding_mode::Maybe{Choice}=nothing)
+    other = aligned_to(t, other)
+    check(C.tx_div_full_(t, as_tensor(other), (rounding_mode === nothing ? C_NULL : Ref{Int64}(code_of(rounding_mode, ROUNDING_CODES, :rounding_mode)))))
+    return t
+end
+
+"""
+    div_full_scalar!(t, other; rounding_mode=nothing)
+
+`div_full_scalar` in place.
+"""
+function div_full_scalar!(t::Tensor, other::Number;
+        rounding_mode::Maybe{Choice}=nothing)
+    check(C.tx_div_full_scalar_(t, c_scalar(other), (rounding_mode === nothing ? C_NULL : Ref{Int64}(code_of(rounding_mode, ROUNDING_CODES, :rounding_mode)))))
+    return t
+end
+
+"""
+    rsub(t, other; alpha=1)
+
+`other` minus `alpha` times the tensor. Broadcasting aligns the leading dimensions.
+"""
+function rsub(t::Tensor, other::TensorLike;
+        alpha::Number=1)
+    t, other = aligned(t, other)
+    out_ = Ref{Handle}()
+    check(C.tx_rsub(t, as_tensor(other), c_scalar(alpha), out_))
+    return adopt(out_[])
+end
+
+"""
+    rsub_scalar(t, other; alpha=1)
+
+`rsub` with a number as `other`.
+"""
+function rsub_scalar(t::Tensor, other::Number;
+        alpha::Number=1)
+    out_ = Ref{Handle}()
+    check(C.tx_rsub_scalar(t, c_scalar(other), c_scalar(alpha), out_))
+    return adopt(out_[])
+end
+
+"""
+    true_divide(t, other)
+
+Divides by `other`, as `div` does. Broadcasting aligns the leading dimensions.
+"""
+function true_divide(t::Tensor, other::TensorLike)
+    t, other = aligned(t, other)
+    out_ = Ref{Handle}()
+    check(C.tx_true_divide(t, as_tensor(other), out_))
+    return adopt(out_[])
+end
+
+"""
+    true_divide_scalar(t, other)
+
+`true_divide` with a number as `other`.
+"""
+function true_divide_scalar(t::Tensor, other::Number)
+    out_ = Ref{Handle}()
+    check(C.tx_true_divide_scalar(t, c_scalar(other), out_))
+    return adopt(out_[])
+end
+
+"""
+    true_divide!(t, other)
+
+`true_divide` in place. Broadcasting aligns the leading dimensions.
+"""
+function true_divide!(t::Tensor, other::TensorLike)
+    other = aligned_to(t, other)
+    check(C.tx_true_divide_(t, as_tensor(other)))
+    return t
+end
+
+"""
+    true_divide_scalar!(t, other)
+
+`true_divide_scalar` in place.
+"""
+function true_divide_scalar!(t::Tensor, other::Number)
+    check(C.tx_true_divide_scalar_(t, c_scalar(other)))
+    return t
+end
+
+"""
+    fmod(t, other)
+
+The remainder of a division toward zero, which has the sign of the dividend. Broadcasting
+aligns the leading dimensions.
+"""
+function fmod(t::Tensor, other::TensorLike)
+    t, other = aligned(t, other)
+    out_ = Ref{Handle}()
+    check(C.tx_fmod(t, as_tensor(other), out_))
+    return adopt(out_[])
+end
+
+"""
+    fmod_scalar(t, other)
+
+`fmod` with a number as `other`.
+"""
+function fmod_scalar(t::Tensor, other::Number)
+    out_ = Ref{Handle}()
+    check(C.tx_fmod_scalar(t, c_scalar(other), out_))
+    return adopt(out_[])
+end
+
+"""
+    fmod!(t, other)
+
+`fmod` in place. Broadcasting aligns the leading dimensions.
+"""
+function fmod!(t::Tensor, other::TensorLike)
+    other = aligned_to(t, other)
+    check(C.tx_fmod_(t, as_tensor(other)))
+    return t
+end
+
+"""
+    fmod_scalar!(t, other)
+
+`fmod_scalar` in place.
+"""
+function fmod_scalar!(t::Tensor, other::Number)
+    check(C.tx_fmod_scalar_(t, c_scalar(other)))
+    return t
+end
+
+"""
+    float_power(t, exponent)
+
+Raises each element to `exponent`, in double precision. Broadcasting aligns the leading
+dimensions.
+"""
+function float_power(t::Tensor, exponent::TensorLike)
+    t, exponent = aligned(t, exponent)
+    out_ = Ref{Handle}()
+    check(C.tx_float_power(t, as_tensor(exponent), out_))
+    return adopt(out_[])
+end
+
+"""
+    float_power_scalar(t, exponent)
+
+`float_power` with a number as `exponent`.
+"""
+function float_power_scalar(t::Tensor, exponent::Number)
+    out_ = Ref{Handle}()
+    check(C.tx_float_power_scalar(t, c_scalar(exponent), out_))
+    return adopt(out_[])
+end
+
+"""
+    scalar_float_power(input, exponent)
+
+`float_power` with a number on the left.
+"""
+function scalar_float_power(input::Number, exponent::TensorLike)
+    out_ = Ref{Handle}()
+    check(C.tx_scalar_float_power(c_scalar(input), as_tensor(exponent), out_))
+    return adopt(out_[])
+end
+
+"""
+    pow!(t, exponent)
+
+Raises each element to `exponent`, in place. Broadcasting aligns the leading dimensions.
+"""
+function pow!(t::Tensor, exponent::TensorLike)
+    exponent = aligned_to(t, exponent)
+    check(C.tx_pow_(t, as_tensor(exponent)))
+    return t
+end
+
+"""
+    pow_scalar!(t, exponent)
+
+`pow_` with a number as `exponent`.
+"""
+function pow_scalar!(t::Tensor, exponent::Number)
+    check(C.tx_pow_scalar_(t, c_scalar(exponent)))
+    return t
+end
+
+"""
+    floor_divide!(t, other)
+
+Divides by `other` and rounds down, in place. Broadcasting aligns the leading dimensions.
+"""
+function floor_divide!(t::Tensor, other::TensorLike)
+    other = aligned_to(t, other)
+    check(C.tx_floor_divide_(t, as_tensor(other)))
+    return t
+end
+
+"""
+    floor_divide_scalar!(t, other)
+
+`floor_divide_` with a number as `other`.
+"""
+function floor_divide_scalar!(t::Tensor, other::Number)
+    check(C.tx_floor_divide_scalar_(t, c_scalar(other)))
+    return t
+end
+
+"""
+    fmax(t, other)
+
+The larger of each pair of elements, where a NaN loses. Broadcasting aligns the leading
+dimensions.
+"""
+function fmax(t::Tensor, other::TensorLike)
+    t, other = aligned(t, other)
+    out_ = Ref{Handle}()
+    check(C.tx_fmax(t, as_tensor(other), out_))
+    return adopt(out_[])
+end
+
+"""
+    fmin(t, other)
+
+The smaller of each pair of elements, where a NaN loses. Broadcasting aligns the leading
+dimensions.
+"""
+function fmin(t::Tensor, other::TensorLike)
+    t, other = aligned(t, other)
+    out_ = Ref{Handle}()
+    check(C.tx_fmin(t, as_tensor(other), out_))
+    return adopt(out_[])
+end
+
+"""
+    addcmul(t, tensor1, tensor2; value=1)
+
+Adds `value` times `tensor1` times `tensor2`. Broadcasting aligns the leading dimensions.
+"""
+function addcmul(t::Tensor, tensor1::TensorLike, tensor2::TensorLike;
+        value::Number=1)
+    t, tensor1, tensor2 = aligned(t, tensor1, tensor2)
+    out_ = Ref{Handle}()
+    check(C.tx_addcmul(t, as_tensor(tensor1), as_tensor(tensor2), c_scalar(value), out_))
+    return adopt(out_[])
+end
+
+"""
+    addcmul!(t, tensor1, tensor2; value=1)
+
+`addcmul` in place. Broadcasting aligns the leading dimensions.
+"""
+function addcmul!(t::Tensor, tensor1::TensorLike, tensor2::TensorLike;
+        value::Number=1)
+    tensor1 = aligned_to(t, tensor1)
+    tensor2 = aligned_to(t, tensor2)
+    check(C.tx_addcmul_(t, as_tensor(tensor1), as_tensor(tensor2), c_scalar(value)))
+    return t
+end
+
+"""
+    addcdiv(t, tensor1, tensor2; value=1)
+
+Adds `value` times `tensor1` over `tensor2`. Broadcasting aligns the leading dimensions.
+"""
+function addcdiv(t::Tensor, tensor1::TensorLike, tensor2::TensorLike;
+        value::Number=1)
+    t, tensor1, tensor2 = aligned(t, tensor1, tensor2)
+    out_ = Ref{Handle}()
+    check(C.tx_addcdiv(t, as_tensor(tensor1), as_tensor(tensor2), c_scalar(value), out_))
+    return adopt(out_[])
+end
+
+"""
+    addcdiv!(t, tensor1, tensor2; value=1)
+
+`addcdiv` in place. Broadcasting aligns the leading dimensions.
+"""
+function addcdiv!(t::Tensor, tensor1::TensorLike, tensor2::TensorLike;
+        value::Number=1)
+    tensor1 = aligned_to(t, tensor1)
+    tensor2 = aligned_to(t, tensor2)
+    check(C.tx_addcdiv_(t, as_tensor(tensor1), as_tensor(tensor2), c_scalar(value)))
+    return t
+end
+
+"""
+    lerp(t, stop, weight)
+
+The point that lies the fraction `weight` of the way to `stop`. Broadcasting aligns the leading
+dimensions.
+"""
+function lerp(t::Tensor, stop::TensorLike, weight::TensorLike)
+    t, stop, weight = aligned(t, stop, weight)
+    out_ = Ref{Handle}()
+    check(C.tx_lerp(t, as_tensor(stop), as_tensor(weight), out_))
+    return adopt(out_[])
+end
+
+"""
+    lerp_scalar(t, stop, weight)
+
+`lerp` with a number as `weight`. Broadcasting aligns the leading dimensions.
+"""
+function lerp_scalar(t::Tensor, stop::TensorLike, weight::Number)
+    t, stop = aligned(t, stop)
+    out_ = Ref{Handle}()
+    check(C.tx_lerp_scalar(t, as_tensor(stop), c_scalar(weight), out_))
+    return adopt(out_[])
+end
+
+"""
+    lerp!(t, stop, weight)
+
+`lerp` in place. Broadcasting aligns the leading dimensions.
+"""
+function lerp!(t::Tensor, stop::TensorLike, weight::TensorLike)
+    stop = aligned_to(t, stop)
+    weight = aligned_to(t, weight)
+    check(C.tx_lerp_(t, as_tensor(stop), as_tensor(weight)))
+    return t
+end
+
+"""
+    lerp_scalar!(t, stop, weight)
+
+`lerp_scalar` in place. Broadcasting aligns the leading dimensions.
+"""
+function lerp_scalar!(t::Tensor, stop::TensorLike, weight::Number)
+    stop = aligned_to(t, stop)
+    check(C.tx_lerp_scalar_(t, as_tensor(stop), c_scalar(weight)))
+    return t
+end
+
+"""
+    clamp_full(t, min=nothing, max=nothing)
+
+Limits each element to `min`, `max` or both.
+"""
+function clamp_full(t::Tensor, _min::Maybe{Number}=nothing, _max::Maybe{Number}=nothing;
+        min::Maybe{Number}=_min, max::Maybe{Number}=_max)
+    out_ = Ref{Handle}()
+    check(C.tx_clamp_full(t, (min === nothing ? C_NULL : Ref{C.tx_scalar}(c_scalar(min))), (max === nothing ? C_NULL : Ref{C.tx_scalar}(c_scalar(max))), out_))
+    return adopt(out_[])
+end
+
+"""
+    clamp_tensor(t, min=nothing, max=nothing)
+
+Limits each element to the matching elements of `min`, `max` or both. Broadcasting aligns the
+leading dimensions.
+"""
+function clamp_tensor(t::Tensor, _min::Maybe{TensorLike}=nothing, _max::Maybe{TensorLike}=nothing;
+        min::Maybe{TensorLike}=_min, max::Maybe{TensorLike}=_max)
+    t, min, max = aligned(t, min, max)
+    out_ = Ref{Handle}()
+    check(C.tx_clamp_tensor(t, (min === nothing ? C_NULL : as_tensor(min)), (max === nothing ? C_NULL : as_tensor(max)), out_))
+    return adopt(out_[])
+end
+
+"""
+    clamp_tensor!(t, min=nothing, max=nothing)
+
+`clamp_tensor` in place. Broadcasting aligns the leading dimensions.
+"""
+function clamp_tensor!(t::Tensor, _min::Maybe{TensorLike}=nothing, _max::Maybe{TensorLike}=nothing;
+        min::Maybe{TensorLike}=_min, max::Maybe{TensorLike}=_max)
+    min = aligned_to(t, min)
+    max = aligned_to(t, max)
+    check(C.tx_clamp_tensor_(t, (min === nothing ? C_NULL : as_tensor(min)), (max === nothing ? C_NULL : as_tensor(max))))
+    return t
+end
+
+"""
+    clamp_tensor_scalar(t, min, max)
+
+Limits each element to the matching element of `min` and to the number `max`. Broadcasting
+aligns the leading dimensions.
+"""
+function clamp_tensor_scalar(t::Tensor, min::TensorLike, max::Number)
+    t, min = aligned(t, min)
+    out_ = Ref{Handle}()
+    check(C.tx_clamp_tensor_scalar(t, as_tensor(min), c_scalar(max), out_))
+    return adopt(out_[])
+end
+
+"""
+    clamp_scalar_tensor(t, min, max)
+
+Limits each element to the number `min` and to the matching element of `max`. Broadcasting
+aligns the leading dimensions.
+"""
+function clamp_scalar_tensor(t::Tensor, min::Number, max::TensorLike)
+    t, max = aligned(t, max)
+    out_ = Ref{Handle}()
+    check(C.tx_clamp_scalar_tensor(t, c_scalar(min), as_tensor(max), out_))
+    return adopt(out_[])
+end
+
+"""
+    clamp!(t, min=nothing, max=nothing)
+
+Limits each element to `min`, `max` or both, in place.
+"""
+function clamp!(t::Tensor, _min::Maybe{Number}=nothing, _max::Maybe{Number}=nothing;
+        min::Maybe{Number}=_min, max::Maybe{Number}=_max)
+    check(C.tx_clamp_(t, (min === nothing ? C_NULL : Ref{C.tx_scalar}(c_scalar(min))), (max === nothing ? C_NULL : Ref{C.tx_scalar}(c_scalar(max)))))
+    return t
+end
+
+"""
+    gcd(t, other)
+
+The greatest common divisor of each pair of integers. Broadcasting aligns the leading
+dimensions.
+"""
+function gcd(t::Tensor, other::TensorLike)
+    t, other = aligned(t, other)
+    out_ = Ref{Handle}()
+    check(C.tx_gcd(t, as_tensor(other), out_))
+    return adopt(out_[])
+end
+
+"""
+    gcd!(t, other)
+
+`gcd` in place. Broadcasting aligns the leading dimensions.
+"""
+function gcd!(t::Tensor, other::TensorLike)
+    other = aligned_to(t, other)
+    check(C.tx_gcd_(t, as_tensor(other)))
+    return t
+end
+
+"""
+    lcm(t, other)
+
+The least common multiple of each pair of integers. Broadcasting aligns the leading dimensions.
+"""
+function lcm(t::Tensor, other::TensorLike)
+    t, other = aligned(t, other)
+    out_ = Ref{Handle}()
+    check(C.tx_lcm(t, as_tensor(other), out_))
+    return adopt(out_[])
+end
+
+"""
+    lcm!(t, other)
+
+`lcm` in place. Broadcasting aligns the leading dimensions.
+"""
+function lcm!(t::Tensor, other::TensorLike)
+    other = aligned_to(t, other)
+    check(C.tx_lcm_(t, as_tensor(other)))
+    return t
+end
+
+"""
+    bitwise_left_shift(t, other)
+
+Shifts each integer left by `other` bits. Broadcasting aligns the leading dimensions.
+"""
+function bitwise_left_shift(t::Tensor, other::TensorLike)
+    t, other = aligned(t, other)
+    out_ = Ref{Handle}()
+    check(C.tx_bitwise_left_shift(t, as_tensor(other), out_))
+    return adopt(out_[])
+end
+
+"""
+    bitwise_left_shift_scalar(t, other)
+
+`bitwise_left_shift` with a number as `other`.
+"""
+function bitwise_left_shift_scalar(t::Tensor, other::Number)
+    out_ = Ref{Handle}()
+    check(C.tx_bitwise_left_shift_scalar(t, c_scalar(other), out_))
+    return adopt(out_[])
+end
+
+"""
+    bitwise_left_shift!(t, other)
+
+`bitwise_left_shift` in place. Broadcasting aligns the leading dimensions.
+"""
+function bitwise_left_shift!(t::Tensor, other::TensorLike)
+    other = aligned_to(t, other)
+    check(C.tx_bitwise_left_shift_(t, as_tensor(other)))
+    return t
+end
+
+"""
+    bitwise_left_shift_scalar!(t, other)
+
+`bitwise_left_shift_scalar` in place.
+"""
+function bitwise_left_shift_scalar!(t::Tensor, other::Number)
+    check(C.tx_bitwise_left_shift_scalar_(t, c_scalar(other)))
+    return t
+end
+
+"""
+    scalar_bitwise_left_shift(input, other)
+
+`bitwise_left_shift` with a number on the left.
+"""
+function scalar_bitwise_left_shift(input::Number, other::TensorLike)
+    out_ = Ref{Handle}()
+    check(C.tx_scalar_bitwise_left_shift(c_scalar(input), as_tensor(other), out_))
+    return adopt(out_[])
+end
+
+"""
+    bitwise_right_shift(t, other)
+
+Shifts each integer right by `other` bits, keeping its sign. Broadcasting aligns the leading
+dimensions.
+"""
+function bitwise_right_shift(t::Tensor, other::TensorLike)
+    t, other = aligned(t, other)
+    out_ = Ref{Handle}()
+    check(C.tx_bitwise_right_shift(t, as_tensor(other), out_))
+    return adopt(out_[])
+end
+
+"""
+    bitwise_right_shift_scalar(t, other)
+
+`bitwise_right_shift` with a number as `other`.
+"""
+function bitwise_right_shift_scalar(t::Tensor, other::Number)
+    out_ = Ref{Handle}()
+    check(C.tx_bitwise_right_shift_scalar(t, c_scalar(other), out_))
+    return adopt(out_[])
+end
+
+"""
+    bitwise_right_shift!(t, other)
+
+`bitwise_right_shift` in place. Broadcasting aligns the leading dimensions.
+"""
+function bitwise_right_shift!(t::Tensor, other::TensorLike)
+    other = aligned_to(t, other)
+    check(C.tx_bitwise_right_shift_(t, as_tensor(other)))
+    return t
+end
+
+"""
+    bitwise_right_shift_scalar!(t, other)
+
+`bitwise_right_shift_scalar` in place.
+"""
+function bitwise_right_shift_scalar!(t::Tensor, other::Number)
+    check(C.tx_bitwise_right_shift_scalar_(t, c_scalar(other)))
+    return t
+end
+
+"""
+    scalar_bitwise_right_shift(input, other)
+
+`bitwise_right_shift` with a number on the left.
+"""
+function scalar_bitwise_right_shift(input::Number, other::TensorLike)
+    out_ = Ref{Handle}()
+    check(C.tx_scalar_bitwise_right_shift(c_scalar(input), as_tensor(other), out_))
+    return adopt(out_[])
+end
+
+"""
+    fill(t, value)
+
+A tensor like this one with `value`, which has no dimensions, in every element.
+"""
+function fill(t::Tensor, value::TensorLike)
+    out_ = Ref{Handle}()
+    check(C.tx_fill(t, as_tensor(value), out_))
+    return adopt(out_[])
+end
+
+"""
+    fill_scalar(t, value)
+
+`fill` with a number as `value`.
+"""
+function fill_scalar(t::Tensor, value::Number)
+    out_ = Ref{Handle}()
+    check(C.tx_fill_scalar(t, c_scalar(value), out_))
+    return adopt(out_[])
+end
+
+"""
+    fill_tensor!(t, value)
+
+Sets every element to the one element of `value`.
+"""
+function fill_tensor!(t::Tensor, value::TensorLike)
+    check(C.tx_fill_tensor_(t, as_tensor(value)))
+    return t
+end
+
+"""
     neg(t)
 
 The negative of each element.
@@ -571,6 +1859,16 @@ function neg(t::Tensor)
     out_ = Ref{Handle}()
     check(C.tx_neg(t, out_))
     return adopt(out_[])
+end
+
+"""
+    neg!(t)
+
+`neg` in place.
+"""
+function neg!(t::Tensor)
+    check(C.tx_neg_(t))
+    return t
 end
 
 """
@@ -585,6 +1883,16 @@ function abs(t::Tensor)
 end
 
 """
+    abs!(t)
+
+`abs` in place.
+"""
+function abs!(t::Tensor)
+    check(C.tx_abs_(t))
+    return t
+end
+
+"""
     sign(t)
 
 -1, 0 or 1 for each element.
@@ -593,6 +1901,16 @@ function sign(t::Tensor)
     out_ = Ref{Handle}()
     check(C.tx_sign(t, out_))
     return adopt(out_[])
+end
+
+"""
+    sign!(t)
+
+`sign` in place.
+"""
+function sign!(t::Tensor)
+    check(C.tx_sign_(t))
+    return t
 end
 
 """
@@ -607,6 +1925,16 @@ function exp(t::Tensor)
 end
 
 """
+    exp!(t)
+
+`exp` in place.
+"""
+function exp!(t::Tensor)
+    check(C.tx_exp_(t))
+    return t
+end
+
+"""
     log(t)
 
 The natural logarithm of each element.
@@ -615,6 +1943,16 @@ function log(t::Tensor)
     out_ = Ref{Handle}()
     check(C.tx_log(t, out_))
     return adopt(out_[])
+end
+
+"""
+    log!(t)
+
+`log` in place.
+"""
+function log!(t::Tensor)
+    check(C.tx_log_(t))
+    return t
 end
 
 """
@@ -629,6 +1967,16 @@ function sqrt(t::Tensor)
 end
 
 """
+    sqrt!(t)
+
+`sqrt` in place.
+"""
+function sqrt!(t::Tensor)
+    check(C.tx_sqrt_(t))
+    return t
+end
+
+"""
     sin(t)
 
 The sine of each element.
@@ -637,6 +1985,16 @@ function sin(t::Tensor)
     out_ = Ref{Handle}()
     check(C.tx_sin(t, out_))
     return adopt(out_[])
+end
+
+"""
+    sin!(t)
+
+`sin` in place.
+"""
+function sin!(t::Tensor)
+    check(C.tx_sin_(t))
+    return t
 end
 
 """
@@ -651,6 +2009,16 @@ function cos(t::Tensor)
 end
 
 """
+    cos!(t)
+
+`cos` in place.
+"""
+function cos!(t::Tensor)
+    check(C.tx_cos_(t))
+    return t
+end
+
+"""
     floor(t)
 
 Rounds each element down.
@@ -659,6 +2027,16 @@ function floor(t::Tensor)
     out_ = Ref{Handle}()
     check(C.tx_floor(t, out_))
     return adopt(out_[])
+end
+
+"""
+    floor!(t)
+
+`floor` in place.
+"""
+function floor!(t::Tensor)
+    check(C.tx_floor_(t))
+    return t
 end
 
 """
@@ -673,6 +2051,16 @@ function ceil(t::Tensor)
 end
 
 """
+    ceil!(t)
+
+`ceil` in place.
+"""
+function ceil!(t::Tensor)
+    check(C.tx_ceil_(t))
+    return t
+end
+
+"""
     round(t)
 
 Rounds each element to the nearest integer, halves to the even one.
@@ -681,6 +2069,17 @@ function round(t::Tensor)
     out_ = Ref{Handle}()
     check(C.tx_round(t, out_))
     return adopt(out_[])
+end
+round(t::Tensor, rest...; more...) = round_full(t, rest...; more...)
+
+"""
+    round!(t)
+
+`round` in place.
+"""
+function round!(t::Tensor)
+    check(C.tx_round_(t))
+    return t
 end
 
 """
@@ -692,6 +2091,16 @@ function reciprocal(t::Tensor)
     out_ = Ref{Handle}()
     check(C.tx_reciprocal(t, out_))
     return adopt(out_[])
+end
+
+"""
+    reciprocal!(t)
+
+`reciprocal` in place.
+"""
+function reciprocal!(t::Tensor)
+    check(C.tx_reciprocal_(t))
+    return t
 end
 
 """
@@ -717,6 +2126,16 @@ function sigmoid(t::Tensor)
 end
 
 """
+    sigmoid!(t)
+
+`sigmoid` in place.
+"""
+function sigmoid!(t::Tensor)
+    check(C.tx_sigmoid_(t))
+    return t
+end
+
+"""
     tanh(t)
 
 The hyperbolic tangent of each element.
@@ -725,6 +2144,16 @@ function tanh(t::Tensor)
     out_ = Ref{Handle}()
     check(C.tx_tanh(t, out_))
     return adopt(out_[])
+end
+
+"""
+    tanh!(t)
+
+`tanh` in place.
+"""
+function tanh!(t::Tensor)
+    check(C.tx_tanh_(t))
+    return t
 end
 
 """
@@ -737,6 +2166,7 @@ function gelu(t::Tensor)
     check(C.tx_gelu(t, out_))
     return adopt(out_[])
 end
+gelu(t::Tensor, rest...; more...) = gelu_full(t, rest...; more...)
 
 """
     silu(t)
@@ -747,6 +2177,16 @@ function silu(t::Tensor)
     out_ = Ref{Handle}()
     check(C.tx_silu(t, out_))
     return adopt(out_[])
+end
+
+"""
+    silu!(t)
+
+`silu` in place.
+"""
+function silu!(t::Tensor)
+    check(C.tx_silu_(t))
+    return t
 end
 
 """
@@ -763,6 +2203,38 @@ function bitwise_and(t::Tensor, other::TensorLike)
 end
 
 """
+    bitwise_and_scalar(t, other)
+
+`bitwise_and` with a number as `other`.
+"""
+function bitwise_and_scalar(t::Tensor, other::Number)
+    out_ = Ref{Handle}()
+    check(C.tx_bitwise_and_scalar(t, c_scalar(other), out_))
+    return adopt(out_[])
+end
+
+"""
+    bitwise_and!(t, other)
+
+`bitwise_and` in place. Broadcasting aligns the leading dimensions.
+"""
+function bitwise_and!(t::Tensor, other::TensorLike)
+    other = aligned_to(t, other)
+    check(C.tx_bitwise_and_(t, as_tensor(other)))
+    return t
+end
+
+"""
+    bitwise_and_scalar!(t, other)
+
+`bitwise_and_scalar` in place.
+"""
+function bitwise_and_scalar!(t::Tensor, other::Number)
+    check(C.tx_bitwise_and_scalar_(t, c_scalar(other)))
+    return t
+end
+
+"""
     bitwise_or(t, other)
 
 The bitwise or of integers, or the logical one of bools. Broadcasting aligns the leading
@@ -773,6 +2245,38 @@ function bitwise_or(t::Tensor, other::TensorLike)
     out_ = Ref{Handle}()
     check(C.tx_bitwise_or(t, as_tensor(other), out_))
     return adopt(out_[])
+end
+
+"""
+    bitwise_or_scalar(t, other)
+
+`bitwise_or` with a number as `other`.
+"""
+function bitwise_or_scalar(t::Tensor, other::Number)
+    out_ = Ref{Handle}()
+    check(C.tx_bitwise_or_scalar(t, c_scalar(other), out_))
+    return adopt(out_[])
+end
+
+"""
+    bitwise_or!(t, other)
+
+`bitwise_or` in place. Broadcasting aligns the leading dimensions.
+"""
+function bitwise_or!(t::Tensor, other::TensorLike)
+    other = aligned_to(t, other)
+    check(C.tx_bitwise_or_(t, as_tensor(other)))
+    return t
+end
+
+"""
+    bitwise_or_scalar!(t, other)
+
+`bitwise_or_scalar` in place.
+"""
+function bitwise_or_scalar!(t::Tensor, other::Number)
+    check(C.tx_bitwise_or_scalar_(t, c_scalar(other)))
+    return t
 end
 
 """
@@ -789,6 +2293,38 @@ function bitwise_xor(t::Tensor, other::TensorLike)
 end
 
 """
+    bitwise_xor_scalar(t, other)
+
+`bitwise_xor` with a number as `other`.
+"""
+function bitwise_xor_scalar(t::Tensor, other::Number)
+    out_ = Ref{Handle}()
+    check(C.tx_bitwise_xor_scalar(t, c_scalar(other), out_))
+    return adopt(out_[])
+end
+
+"""
+    bitwise_xor!(t, other)
+
+`bitwise_xor` in place. Broadcasting aligns the leading dimensions.
+"""
+function bitwise_xor!(t::Tensor, other::TensorLike)
+    other = aligned_to(t, other)
+    check(C.tx_bitwise_xor_(t, as_tensor(other)))
+    return t
+end
+
+"""
+    bitwise_xor_scalar!(t, other)
+
+`bitwise_xor_scalar` in place.
+"""
+function bitwise_xor_scalar!(t::Tensor, other::Number)
+    check(C.tx_bitwise_xor_scalar_(t, c_scalar(other)))
+    return t
+end
+
+"""
     bitwise_not(t)
 
 The bitwise complement of integers, or the logical one of bools.
@@ -797,6 +2333,802 @@ function bitwise_not(t::Tensor)
     out_ = Ref{Handle}()
     check(C.tx_bitwise_not(t, out_))
     return adopt(out_[])
+end
+
+"""
+    bitwise_not!(t)
+
+`bitwise_not` in place.
+"""
+function bitwise_not!(t::Tensor)
+    check(C.tx_bitwise_not_(t))
+    return t
+end
+
+"""
+    tan(t)
+
+The tangent of each element.
+"""
+function tan(t::Tensor)
+    out_ = Ref{Handle}()
+    check(C.tx_tan(t, out_))
+    return adopt(out_[])
+end
+
+"""
+    tan!(t)
+
+`tan` in place.
+"""
+function tan!(t::Tensor)
+    check(C.tx_tan_(t))
+    return t
+end
+
+"""
+    asin(t)
+
+The arcsine of each element.
+"""
+function asin(t::Tensor)
+    out_ = Ref{Handle}()
+    check(C.tx_asin(t, out_))
+    return adopt(out_[])
+end
+
+"""
+    asin!(t)
+
+`asin` in place.
+"""
+function asin!(t::Tensor)
+    check(C.tx_asin_(t))
+    return t
+end
+
+"""
+    acos(t)
+
+The arccosine of each element.
+"""
+function acos(t::Tensor)
+    out_ = Ref{Handle}()
+    check(C.tx_acos(t, out_))
+    return adopt(out_[])
+end
+
+"""
+    acos!(t)
+
+`acos` in place.
+"""
+function acos!(t::Tensor)
+    check(C.tx_acos_(t))
+    return t
+end
+
+"""
+    atan(t)
+
+The arctangent of each element.
+"""
+function atan(t::Tensor)
+    out_ = Ref{Handle}()
+    check(C.tx_atan(t, out_))
+    return adopt(out_[])
+end
+
+"""
+    atan!(t)
+
+`atan` in place.
+"""
+function atan!(t::Tensor)
+    check(C.tx_atan_(t))
+    return t
+end
+
+"""
+    atan2(t, other)
+
+The angle of each point that has the element as its y and `other` as its x. Broadcasting aligns
+the leading dimensions.
+"""
+function atan2(t::Tensor, other::TensorLike)
+    t, other = aligned(t, other)
+    out_ = Ref{Handle}()
+    check(C.tx_atan2(t, as_tensor(other), out_))
+    return adopt(out_[])
+end
+
+"""
+    atan2!(t, other)
+
+`atan2` in place. Broadcasting aligns the leading dimensions.
+"""
+function atan2!(t::Tensor, other::TensorLike)
+    other = aligned_to(t, other)
+    check(C.tx_atan2_(t, as_tensor(other)))
+    return t
+end
+
+"""
+    sinh(t)
+
+The hyperbolic sine of each element.
+"""
+function sinh(t::Tensor)
+    out_ = Ref{Handle}()
+    check(C.tx_sinh(t, out_))
+    return adopt(out_[])
+end
+
+"""
+    sinh!(t)
+
+`sinh` in place.
+"""
+function sinh!(t::Tensor)
+    check(C.tx_sinh_(t))
+    return t
+end
+
+"""
+    cosh(t)
+
+The hyperbolic cosine of each element.
+"""
+function cosh(t::Tensor)
+    out_ = Ref{Handle}()
+    check(C.tx_cosh(t, out_))
+    return adopt(out_[])
+end
+
+"""
+    cosh!(t)
+
+`cosh` in place.
+"""
+function cosh!(t::Tensor)
+    check(C.tx_cosh_(t))
+    return t
+end
+
+"""
+    asinh(t)
+
+The inverse hyperbolic sine of each element.
+"""
+function asinh(t::Tensor)
+    out_ = Ref{Handle}()
+    check(C.tx_asinh(t, out_))
+    return adopt(out_[])
+end
+
+"""
+    asinh!(t)
+
+`asinh` in place.
+"""
+function asinh!(t::Tensor)
+    check(C.tx_asinh_(t))
+    return t
+end
+
+"""
+    acosh(t)
+
+The inverse hyperbolic cosine of each element.
+"""
+function acosh(t::Tensor)
+    out_ = Ref{Handle}()
+    check(C.tx_acosh(t, out_))
+    return adopt(out_[])
+end
+
+"""
+    acosh!(t)
+
+`acosh` in place.
+"""
+function acosh!(t::Tensor)
+    check(C.tx_acosh_(t))
+    return t
+end
+
+"""
+    atanh(t)
+
+The inverse hyperbolic tangent of each element.
+"""
+function atanh(t::Tensor)
+    out_ = Ref{Handle}()
+    check(C.tx_atanh(t, out_))
+    return adopt(out_[])
+end
+
+"""
+    atanh!(t)
+
+`atanh` in place.
+"""
+function atanh!(t::Tensor)
+    check(C.tx_atanh_(t))
+    return t
+end
+
+"""
+    sinc(t)
+
+sin(πx) / (πx) of each element, which is 1 at 0.
+"""
+function sinc(t::Tensor)
+    out_ = Ref{Handle}()
+    check(C.tx_sinc(t, out_))
+    return adopt(out_[])
+end
+
+"""
+    sinc!(t)
+
+`sinc` in place.
+"""
+function sinc!(t::Tensor)
+    check(C.tx_sinc_(t))
+    return t
+end
+
+"""
+    deg2rad(t)
+
+Degrees as radians.
+"""
+function deg2rad(t::Tensor)
+    out_ = Ref{Handle}()
+    check(C.tx_deg2rad(t, out_))
+    return adopt(out_[])
+end
+
+"""
+    deg2rad!(t)
+
+`deg2rad` in place.
+"""
+function deg2rad!(t::Tensor)
+    check(C.tx_deg2rad_(t))
+    return t
+end
+
+"""
+    rad2deg(t)
+
+Radians as degrees.
+"""
+function rad2deg(t::Tensor)
+    out_ = Ref{Handle}()
+    check(C.tx_rad2deg(t, out_))
+    return adopt(out_[])
+end
+
+"""
+    rad2deg!(t)
+
+`rad2deg` in place.
+"""
+function rad2deg!(t::Tensor)
+    check(C.tx_rad2deg_(t))
+    return t
+end
+
+"""
+    hypot(t, other)
+
+The root of each pair's sum of squares, without overflow on the way. Broadcasting aligns the
+leading dimensions.
+"""
+function hypot(t::Tensor, other::TensorLike)
+    t, other = aligned(t, other)
+    out_ = Ref{Handle}()
+    check(C.tx_hypot(t, as_tensor(other), out_))
+    return adopt(out_[])
+end
+
+"""
+    hypot!(t, other)
+
+`hypot` in place. Broadcasting aligns the leading dimensions.
+"""
+function hypot!(t::Tensor, other::TensorLike)
+    other = aligned_to(t, other)
+    check(C.tx_hypot_(t, as_tensor(other)))
+    return t
+end
+
+"""
+    exp2(t)
+
+2 to the power of each element.
+"""
+function exp2(t::Tensor)
+    out_ = Ref{Handle}()
+    check(C.tx_exp2(t, out_))
+    return adopt(out_[])
+end
+
+"""
+    exp2!(t)
+
+`exp2` in place.
+"""
+function exp2!(t::Tensor)
+    check(C.tx_exp2_(t))
+    return t
+end
+
+"""
+    expm1(t)
+
+exp(x) - 1 of each element, accurate near 0.
+"""
+function expm1(t::Tensor)
+    out_ = Ref{Handle}()
+    check(C.tx_expm1(t, out_))
+    return adopt(out_[])
+end
+
+"""
+    expm1!(t)
+
+`expm1` in place.
+"""
+function expm1!(t::Tensor)
+    check(C.tx_expm1_(t))
+    return t
+end
+
+"""
+    log2(t)
+
+The logarithm of each element to base 2.
+"""
+function log2(t::Tensor)
+    out_ = Ref{Handle}()
+    check(C.tx_log2(t, out_))
+    return adopt(out_[])
+end
+
+"""
+    log2!(t)
+
+`log2` in place.
+"""
+function log2!(t::Tensor)
+    check(C.tx_log2_(t))
+    return t
+end
+
+"""
+    log10(t)
+
+The logarithm of each element to base 10.
+"""
+function log10(t::Tensor)
+    out_ = Ref{Handle}()
+    check(C.tx_log10(t, out_))
+    return adopt(out_[])
+end
+
+"""
+    log10!(t)
+
+`log10` in place.
+"""
+function log10!(t::Tensor)
+    check(C.tx_log10_(t))
+    return t
+end
+
+"""
+    log1p(t)
+
+log(1 + x) of each element, accurate near 0.
+"""
+function log1p(t::Tensor)
+    out_ = Ref{Handle}()
+    check(C.tx_log1p(t, out_))
+    return adopt(out_[])
+end
+
+"""
+    log1p!(t)
+
+`log1p` in place.
+"""
+function log1p!(t::Tensor)
+    check(C.tx_log1p_(t))
+    return t
+end
+
+"""
+    logaddexp(t, other)
+
+log(exp(x) + exp(y)) of each pair, without overflow on the way. Broadcasting aligns the leading
+dimensions.
+"""
+function logaddexp(t::Tensor, other::TensorLike)
+    t, other = aligned(t, other)
+    out_ = Ref{Handle}()
+    check(C.tx_logaddexp(t, as_tensor(other), out_))
+    return adopt(out_[])
+end
+
+"""
+    logaddexp2(t, other)
+
+`logaddexp` to base 2. Broadcasting aligns the leading dimensions.
+"""
+function logaddexp2(t::Tensor, other::TensorLike)
+    t, other = aligned(t, other)
+    out_ = Ref{Handle}()
+    check(C.tx_logaddexp2(t, as_tensor(other), out_))
+    return adopt(out_[])
+end
+
+"""
+    logit(t, eps=nothing)
+
+The inverse of `sigmoid`. With `eps`, each element is first kept that far from 0 and 1.
+"""
+function logit(t::Tensor, _eps::Maybe{Real}=nothing;
+        eps::Maybe{Real}=_eps)
+    out_ = Ref{Handle}()
+    check(C.tx_logit(t, (eps === nothing ? C_NULL : Ref{Float64}(eps)), out_))
+    return adopt(out_[])
+end
+
+"""
+    logit!(t, eps=nothing)
+
+`logit` in place.
+"""
+function logit!(t::Tensor, _eps::Maybe{Real}=nothing;
+        eps::Maybe{Real}=_eps)
+    check(C.tx_logit_(t, (eps === nothing ? C_NULL : Ref{Float64}(eps))))
+    return t
+end
+
+"""
+    xlogy(t, other)
+
+x log(y) of each pair, which is 0 where x is. Broadcasting aligns the leading dimensions.
+"""
+function xlogy(t::Tensor, other::TensorLike)
+    t, other = aligned(t, other)
+    out_ = Ref{Handle}()
+    check(C.tx_xlogy(t, as_tensor(other), out_))
+    return adopt(out_[])
+end
+
+"""
+    xlogy_scalar(t, other)
+
+`xlogy` with a number as `other`.
+"""
+function xlogy_scalar(t::Tensor, other::Number)
+    out_ = Ref{Handle}()
+    check(C.tx_xlogy_scalar(t, c_scalar(other), out_))
+    return adopt(out_[])
+end
+
+"""
+    xlogy!(t, other)
+
+`xlogy` in place. Broadcasting aligns the leading dimensions.
+"""
+function xlogy!(t::Tensor, other::TensorLike)
+    other = aligned_to(t, other)
+    check(C.tx_xlogy_(t, as_tensor(other)))
+    return t
+end
+
+"""
+    xlogy_scalar!(t, other)
+
+`xlogy_scalar` in place.
+"""
+function xlogy_scalar!(t::Tensor, other::Number)
+    check(C.tx_xlogy_scalar_(t, c_scalar(other)))
+    return t
+end
+
+"""
+    scalar_xlogy(input, other)
+
+`xlogy` with a number on the left.
+"""
+function scalar_xlogy(input::Number, other::TensorLike)
+    out_ = Ref{Handle}()
+    check(C.tx_scalar_xlogy(c_scalar(input), as_tensor(other), out_))
+    return adopt(out_[])
+end
+
+"""
+    square(t)
+
+Each element times itself.
+"""
+function square(t::Tensor)
+    out_ = Ref{Handle}()
+    check(C.tx_square(t, out_))
+    return adopt(out_[])
+end
+
+"""
+    square!(t)
+
+`square` in place.
+"""
+function square!(t::Tensor)
+    check(C.tx_square_(t))
+    return t
+end
+
+"""
+    rsqrt(t)
+
+One over the square root of each element.
+"""
+function rsqrt(t::Tensor)
+    out_ = Ref{Handle}()
+    check(C.tx_rsqrt(t, out_))
+    return adopt(out_[])
+end
+
+"""
+    rsqrt!(t)
+
+`rsqrt` in place.
+"""
+function rsqrt!(t::Tensor)
+    check(C.tx_rsqrt_(t))
+    return t
+end
+
+"""
+    trunc(t)
+
+Rounds each element toward zero.
+"""
+function trunc(t::Tensor)
+    out_ = Ref{Handle}()
+    check(C.tx_trunc(t, out_))
+    return adopt(out_[])
+end
+
+"""
+    trunc!(t)
+
+`trunc` in place.
+"""
+function trunc!(t::Tensor)
+    check(C.tx_trunc_(t))
+    return t
+end
+
+"""
+    frac(t)
+
+What `trunc` cuts off each element.
+"""
+function frac(t::Tensor)
+    out_ = Ref{Handle}()
+    check(C.tx_frac(t, out_))
+    return adopt(out_[])
+end
+
+"""
+    frac!(t)
+
+`frac` in place.
+"""
+function frac!(t::Tensor)
+    check(C.tx_frac_(t))
+    return t
+end
+
+"""
+    round_full(t; decimals)
+
+Rounds each element to `decimals` places, halves to the even one.
+"""
+function round_full(t::Tensor;
+        decimals::Integer)
+    out_ = Ref{Handle}()
+    check(C.tx_round_full(t, decimals, out_))
+    return adopt(out_[])
+end
+
+"""
+    round_full!(t; decimals)
+
+`round_full` in place.
+"""
+function round_full!(t::Tensor;
+        decimals::Integer)
+    check(C.tx_round_full_(t, decimals))
+    return t
+end
+
+"""
+    sgn(t)
+
+Each element over its absolute value, or 0: `sign` for complex numbers too.
+"""
+function sgn(t::Tensor)
+    out_ = Ref{Handle}()
+    check(C.tx_sgn(t, out_))
+    return adopt(out_[])
+end
+
+"""
+    sgn!(t)
+
+`sgn` in place.
+"""
+function sgn!(t::Tensor)
+    check(C.tx_sgn_(t))
+    return t
+end
+
+"""
+    positive(t)
+
+The tensor as it is, unless it holds bools. The result is a view.
+"""
+function positive(t::Tensor)
+    out_ = Ref{Handle}()
+    check(C.tx_positive(t, out_))
+    return adopt_view(out_[])
+end
+
+"""
+    copysign(t, other)
+
+Each element's magnitude with the sign of `other`. Broadcasting aligns the leading dimensions.
+"""
+function copysign(t::Tensor, other::TensorLike)
+    t, other = aligned(t, other)
+    out_ = Ref{Handle}()
+    check(C.tx_copysign(t, as_tensor(other), out_))
+    return adopt(out_[])
+end
+
+"""
+    copysign_scalar(t, other)
+
+`copysign` with a number as `other`.
+"""
+function copysign_scalar(t::Tensor, other::Number)
+    out_ = Ref{Handle}()
+    check(C.tx_copysign_scalar(t, c_scalar(other), out_))
+    return adopt(out_[])
+end
+
+"""
+    copysign!(t, other)
+
+`copysign` in place. Broadcasting aligns the leading dimensions.
+"""
+function copysign!(t::Tensor, other::TensorLike)
+    other = aligned_to(t, other)
+    check(C.tx_copysign_(t, as_tensor(other)))
+    return t
+end
+
+"""
+    copysign_scalar!(t, other)
+
+`copysign_scalar` in place.
+"""
+function copysign_scalar!(t::Tensor, other::Number)
+    check(C.tx_copysign_scalar_(t, c_scalar(other)))
+    return t
+end
+
+"""
+    nextafter(t, other)
+
+The float next to each element, in the direction of `other`. Broadcasting aligns the leading
+dimensions.
+"""
+function nextafter(t::Tensor, other::TensorLike)
+    t, other = aligned(t, other)
+    out_ = Ref{Handle}()
+    check(C.tx_nextafter(t, as_tensor(other), out_))
+    return adopt(out_[])
+end
+
+"""
+    nextafter!(t, other)
+
+`nextafter` in place. Broadcasting aligns the leading dimensions.
+"""
+function nextafter!(t::Tensor, other::TensorLike)
+    other = aligned_to(t, other)
+    check(C.tx_nextafter_(t, as_tensor(other)))
+    return t
+end
+
+"""
+    heaviside(t, values)
+
+0 for a negative element, 1 for a positive one, and `values` at 0. Broadcasting aligns the
+leading dimensions.
+"""
+function heaviside(t::Tensor, values::TensorLike)
+    t, values = aligned(t, values)
+    out_ = Ref{Handle}()
+    check(C.tx_heaviside(t, as_tensor(values), out_))
+    return adopt(out_[])
+end
+
+"""
+    heaviside!(t, values)
+
+`heaviside` in place. Broadcasting aligns the leading dimensions.
+"""
+function heaviside!(t::Tensor, values::TensorLike)
+    values = aligned_to(t, values)
+    check(C.tx_heaviside_(t, as_tensor(values)))
+    return t
+end
+
+"""
+    frexp(t)
+
+Splits each element into a fraction of magnitude in [0.5, 1) and a power of 2.
+"""
+function frexp(t::Tensor)
+    mantissa_ = Ref{Handle}()
+    exponent_ = Ref{Handle}()
+    check(C.tx_frexp(t, mantissa_, exponent_))
+    return (mantissa=adopt(mantissa_[]), exponent=adopt(exponent_[]))
+end
+
+"""
+    ldexp(t, other)
+
+Each element times 2 to the power of `other`. Broadcasting aligns the leading dimensions.
+"""
+function ldexp(t::Tensor, other::TensorLike)
+    t, other = aligned(t, other)
+    out_ = Ref{Handle}()
+    check(C.tx_ldexp(t, as_tensor(other), out_))
+    return adopt(out_[])
+end
+
+"""
+    nan_to_num(t, nan=nothing, posinf=nothing, neginf=nothing)
+
+Replaces NaN and the infinities: by default with 0 and the dtype's extremes.
+"""
+function nan_to_num(t::Tensor, _nan::Maybe{Real}=nothing, _posinf::Maybe{Real}=nothing, _neginf::Maybe{Real}=nothing;
+        nan::Maybe{Real}=_nan, posinf::Maybe{Real}=_posinf, neginf::Maybe{Real}=_neginf)
+    out_ = Ref{Handle}()
+    check(C.tx_nan_to_num(t, (nan === nothing ? C_NULL : Ref{Float64}(nan)), (posinf === nothing ? C_NULL : Ref{Float64}(posinf)), (neginf === nothing ? C_NULL : Ref{Float64}(neginf)), out_))
+    return adopt(out_[])
+end
+
+"""
+    nan_to_num!(t, nan=nothing, posinf=nothing, neginf=nothing)
+
+`nan_to_num` in place.
+"""
+function nan_to_num!(t::Tensor, _nan::Maybe{Real}=nothing, _posinf::Maybe{Real}=nothing, _neginf::Maybe{Real}=nothing;
+        nan::Maybe{Real}=_nan, posinf::Maybe{Real}=_posinf, neginf::Maybe{Real}=_neginf)
+    check(C.tx_nan_to_num_(t, (nan === nothing ? C_NULL : Ref{Float64}(nan)), (posinf === nothing ? C_NULL : Ref{Float64}(posinf)), (neginf === nothing ? C_NULL : Ref{Float64}(neginf))))
+    return t
 end
 
 """
@@ -822,6 +3154,16 @@ function sub!(t::Tensor, other::TensorLike)
 end
 
 """
+    sub_scalar!(t, other)
+
+`sub_` with a number as `other`.
+"""
+function sub_scalar!(t::Tensor, other::Number)
+    check(C.tx_sub_scalar_(t, c_scalar(other)))
+    return t
+end
+
+"""
     mul!(t, other)
 
 Multiplies by `other` in place. Broadcasting aligns the leading dimensions.
@@ -840,6 +3182,16 @@ Divides by `other` in place. Broadcasting aligns the leading dimensions.
 function div!(t::Tensor, other::TensorLike)
     other = aligned_to(t, other)
     check(C.tx_div_(t, as_tensor(other)))
+    return t
+end
+
+"""
+    div_scalar!(t, other)
+
+`div_` with a number as `other`.
+"""
+function div_scalar!(t::Tensor, other::Number)
+    check(C.tx_div_scalar_(t, c_scalar(other)))
     return t
 end
 
@@ -1041,6 +3393,17 @@ function greater(t::Tensor, other::TensorLike)
 end
 
 """
+    greater_scalar(t, other)
+
+`greater` with a number as `other`.
+"""
+function greater_scalar(t::Tensor, other::Number)
+    out_ = Ref{Handle}()
+    check(C.tx_greater_scalar(t, c_scalar(other), out_))
+    return adopt(out_[])
+end
+
+"""
     greater_equal(t, other)
 
 Whether each element is at least that of `other`, as bools. Broadcasting aligns the leading
@@ -1050,6 +3413,17 @@ function greater_equal(t::Tensor, other::TensorLike)
     t, other = aligned(t, other)
     out_ = Ref{Handle}()
     check(C.tx_greater_equal(t, as_tensor(other), out_))
+    return adopt(out_[])
+end
+
+"""
+    greater_equal_scalar(t, other)
+
+`greater_equal` with a number as `other`.
+"""
+function greater_equal_scalar(t::Tensor, other::Number)
+    out_ = Ref{Handle}()
+    check(C.tx_greater_equal_scalar(t, c_scalar(other), out_))
     return adopt(out_[])
 end
 
@@ -1067,6 +3441,17 @@ function less(t::Tensor, other::TensorLike)
 end
 
 """
+    less_scalar(t, other)
+
+`less` with a number as `other`.
+"""
+function less_scalar(t::Tensor, other::Number)
+    out_ = Ref{Handle}()
+    check(C.tx_less_scalar(t, c_scalar(other), out_))
+    return adopt(out_[])
+end
+
+"""
     less_equal(t, other)
 
 Whether each element is at most that of `other`, as bools. Broadcasting aligns the leading
@@ -1076,6 +3461,17 @@ function less_equal(t::Tensor, other::TensorLike)
     t, other = aligned(t, other)
     out_ = Ref{Handle}()
     check(C.tx_less_equal(t, as_tensor(other), out_))
+    return adopt(out_[])
+end
+
+"""
+    less_equal_scalar(t, other)
+
+`less_equal` with a number as `other`.
+"""
+function less_equal_scalar(t::Tensor, other::Number)
+    out_ = Ref{Handle}()
+    check(C.tx_less_equal_scalar(t, c_scalar(other), out_))
     return adopt(out_[])
 end
 
@@ -1093,6 +3489,17 @@ function equal(t::Tensor, other::TensorLike)
 end
 
 """
+    equal_scalar(t, other)
+
+`equal` with a number as `other`.
+"""
+function equal_scalar(t::Tensor, other::Number)
+    out_ = Ref{Handle}()
+    check(C.tx_equal_scalar(t, c_scalar(other), out_))
+    return adopt(out_[])
+end
+
+"""
     not_equal(t, other)
 
 Whether each element differs from that of `other`, as bools. Broadcasting aligns the leading
@@ -1102,6 +3509,17 @@ function not_equal(t::Tensor, other::TensorLike)
     t, other = aligned(t, other)
     out_ = Ref{Handle}()
     check(C.tx_not_equal(t, as_tensor(other), out_))
+    return adopt(out_[])
+end
+
+"""
+    not_equal_scalar(t, other)
+
+`not_equal` with a number as `other`.
+"""
+function not_equal_scalar(t::Tensor, other::Number)
+    out_ = Ref{Handle}()
+    check(C.tx_not_equal_scalar(t, c_scalar(other), out_))
     return adopt(out_[])
 end
 
@@ -1132,6 +3550,379 @@ function masked_fill(t::Tensor, mask::TensorLike, value::Number)
 end
 
 """
+    eq(t, other)
+
+Whether each element equals `other`, as bools. Broadcasting aligns the leading dimensions.
+"""
+function eq(t::Tensor, other::TensorLike)
+    t, other = aligned(t, other)
+    out_ = Ref{Handle}()
+    check(C.tx_eq(t, as_tensor(other), out_))
+    return adopt(out_[])
+end
+
+"""
+    eq_scalar(t, other)
+
+`eq` with a number as `other`.
+"""
+function eq_scalar(t::Tensor, other::Number)
+    out_ = Ref{Handle}()
+    check(C.tx_eq_scalar(t, c_scalar(other), out_))
+    return adopt(out_[])
+end
+
+"""
+    ne(t, other)
+
+Whether each element differs from `other`, as bools. Broadcasting aligns the leading
+dimensions.
+"""
+function ne(t::Tensor, other::TensorLike)
+    t, other = aligned(t, other)
+    out_ = Ref{Handle}()
+    check(C.tx_ne(t, as_tensor(other), out_))
+    return adopt(out_[])
+end
+
+"""
+    ne_scalar(t, other)
+
+`ne` with a number as `other`.
+"""
+function ne_scalar(t::Tensor, other::Number)
+    out_ = Ref{Handle}()
+    check(C.tx_ne_scalar(t, c_scalar(other), out_))
+    return adopt(out_[])
+end
+
+"""
+    isclose(t, other, rtol=1e-5, atol=1e-8, equal_nan=false)
+
+Whether each element is within `atol` + `rtol` × |`other`| of `other`. Broadcasting aligns the
+leading dimensions.
+"""
+function isclose(t::Tensor, other::TensorLike, _rtol::Real=1e-5, _atol::Real=1e-8, _equal_nan::Bool=false;
+        rtol::Real=_rtol, atol::Real=_atol, equal_nan::Bool=_equal_nan)
+    t, other = aligned(t, other)
+    out_ = Ref{Handle}()
+    check(C.tx_isclose(t, as_tensor(other), rtol, atol, equal_nan, out_))
+    return adopt(out_[])
+end
+
+"""
+    allclose(t, other, rtol=1e-5, atol=1e-8, equal_nan=false)
+
+Whether `isclose` holds for every element.
+"""
+function allclose(t::Tensor, other::TensorLike, _rtol::Real=1e-5, _atol::Real=1e-8, _equal_nan::Bool=false;
+        rtol::Real=_rtol, atol::Real=_atol, equal_nan::Bool=_equal_nan)
+    out_ = Ref{Bool}()
+    check(C.tx_allclose(t, as_tensor(other), rtol, atol, equal_nan, out_))
+    return out_[]
+end
+
+"""
+    isin(t, test_elements; assume_unique=false, invert=false)
+
+Whether each element is among `test_elements`.
+"""
+function isin(t::Tensor, test_elements::TensorLike;
+        assume_unique::Bool=false, invert::Bool=false)
+    out_ = Ref{Handle}()
+    check(C.tx_isin(t, as_tensor(test_elements), assume_unique, invert, out_))
+    return adopt(out_[])
+end
+
+"""
+    isin_scalar(t, test_elements; assume_unique=false, invert=false)
+
+`isin` with a number as `test_elements`.
+"""
+function isin_scalar(t::Tensor, test_elements::Number;
+        assume_unique::Bool=false, invert::Bool=false)
+    out_ = Ref{Handle}()
+    check(C.tx_isin_scalar(t, c_scalar(test_elements), assume_unique, invert, out_))
+    return adopt(out_[])
+end
+
+"""
+    isnan(t)
+
+Whether each element is NaN.
+"""
+function isnan(t::Tensor)
+    out_ = Ref{Handle}()
+    check(C.tx_isnan(t, out_))
+    return adopt(out_[])
+end
+
+"""
+    isinf(t)
+
+Whether each element is infinite.
+"""
+function isinf(t::Tensor)
+    out_ = Ref{Handle}()
+    check(C.tx_isinf(t, out_))
+    return adopt(out_[])
+end
+
+"""
+    isposinf(t)
+
+Whether each element is plus infinity.
+"""
+function isposinf(t::Tensor)
+    out_ = Ref{Handle}()
+    check(C.tx_isposinf(t, out_))
+    return adopt(out_[])
+end
+
+"""
+    isneginf(t)
+
+Whether each element is minus infinity.
+"""
+function isneginf(t::Tensor)
+    out_ = Ref{Handle}()
+    check(C.tx_isneginf(t, out_))
+    return adopt(out_[])
+end
+
+"""
+    isfinite(t)
+
+Whether each element is neither infinite nor NaN.
+"""
+function isfinite(t::Tensor)
+    out_ = Ref{Handle}()
+    check(C.tx_isfinite(t, out_))
+    return adopt(out_[])
+end
+
+"""
+    isreal(t)
+
+Whether each element's imaginary part is zero.
+"""
+function isreal(t::Tensor)
+    out_ = Ref{Handle}()
+    check(C.tx_isreal(t, out_))
+    return adopt(out_[])
+end
+
+"""
+    signbit(t)
+
+Whether each element's sign bit is set, as it is for -0.0.
+"""
+function signbit(t::Tensor)
+    out_ = Ref{Handle}()
+    check(C.tx_signbit(t, out_))
+    return adopt(out_[])
+end
+
+"""
+    logical_not(t)
+
+Whether each element is zero.
+"""
+function logical_not(t::Tensor)
+    out_ = Ref{Handle}()
+    check(C.tx_logical_not(t, out_))
+    return adopt(out_[])
+end
+
+"""
+    logical_not!(t)
+
+`logical_not` in place.
+"""
+function logical_not!(t::Tensor)
+    check(C.tx_logical_not_(t))
+    return t
+end
+
+"""
+    logical_and(t, other)
+
+Whether both elements of each pair are not zero. Broadcasting aligns the leading dimensions.
+"""
+function logical_and(t::Tensor, other::TensorLike)
+    t, other = aligned(t, other)
+    out_ = Ref{Handle}()
+    check(C.tx_logical_and(t, as_tensor(other), out_))
+    return adopt(out_[])
+end
+
+"""
+    logical_and!(t, other)
+
+`logical_and` in place. Broadcasting aligns the leading dimensions.
+"""
+function logical_and!(t::Tensor, other::TensorLike)
+    other = aligned_to(t, other)
+    check(C.tx_logical_and_(t, as_tensor(other)))
+    return t
+end
+
+"""
+    logical_or(t, other)
+
+Whether either element of each pair is not zero. Broadcasting aligns the leading dimensions.
+"""
+function logical_or(t::Tensor, other::TensorLike)
+    t, other = aligned(t, other)
+    out_ = Ref{Handle}()
+    check(C.tx_logical_or(t, as_tensor(other), out_))
+    return adopt(out_[])
+end
+
+"""
+    logical_or!(t, other)
+
+`logical_or` in place. Broadcasting aligns the leading dimensions.
+"""
+function logical_or!(t::Tensor, other::TensorLike)
+    other = aligned_to(t, other)
+    check(C.tx_logical_or_(t, as_tensor(other)))
+    return t
+end
+
+"""
+    logical_xor(t, other)
+
+Whether just one element of each pair is not zero. Broadcasting aligns the leading dimensions.
+"""
+function logical_xor(t::Tensor, other::TensorLike)
+    t, other = aligned(t, other)
+    out_ = Ref{Handle}()
+    check(C.tx_logical_xor(t, as_tensor(other), out_))
+    return adopt(out_[])
+end
+
+"""
+    logical_xor!(t, other)
+
+`logical_xor` in place. Broadcasting aligns the leading dimensions.
+"""
+function logical_xor!(t::Tensor, other::TensorLike)
+    other = aligned_to(t, other)
+    check(C.tx_logical_xor_(t, as_tensor(other)))
+    return t
+end
+
+"""
+    where(condition, input, other)
+
+Takes from `input` where the bool `condition` holds, else from `other`. Broadcasting aligns the
+leading dimensions.
+"""
+function where(condition::TensorLike, input::TensorLike, other::TensorLike)
+    condition, input, other = aligned(condition, input, other)
+    out_ = Ref{Handle}()
+    check(C.tx_where(as_tensor(condition), as_tensor(input), as_tensor(other), out_))
+    return adopt(out_[])
+end
+
+"""
+    where_scalar(condition, input, other)
+
+`where` with a number as `other`. Broadcasting aligns the leading dimensions.
+"""
+function where_scalar(condition::TensorLike, input::TensorLike, other::Number)
+    condition, input = aligned(condition, input)
+    out_ = Ref{Handle}()
+    check(C.tx_where_scalar(as_tensor(condition), as_tensor(input), c_scalar(other), out_))
+    return adopt(out_[])
+end
+
+"""
+    scalar_where(condition, input, other)
+
+`where` with a number as `input`. Broadcasting aligns the leading dimensions.
+"""
+function scalar_where(condition::TensorLike, input::Number, other::TensorLike)
+    condition, other = aligned(condition, other)
+    out_ = Ref{Handle}()
+    check(C.tx_scalar_where(as_tensor(condition), c_scalar(input), as_tensor(other), out_))
+    return adopt(out_[])
+end
+
+"""
+    scalar_where_scalar(condition, input, other)
+
+`scalar_where` with a number as `other`.
+"""
+function scalar_where_scalar(condition::TensorLike, input::Number, other::Number)
+    out_ = Ref{Handle}()
+    check(C.tx_scalar_where_scalar(as_tensor(condition), c_scalar(input), c_scalar(other), out_))
+    return adopt(out_[])
+end
+
+"""
+    keep_where(t, condition, other)
+
+Keeps the elements where the bool `condition` holds, and takes the rest from `other`.
+Broadcasting aligns the leading dimensions.
+"""
+function keep_where(t::Tensor, condition::TensorLike, other::TensorLike)
+    t, condition, other = aligned(t, condition, other)
+    out_ = Ref{Handle}()
+    check(C.tx_keep_where(t, as_tensor(condition), as_tensor(other), out_))
+    return adopt(out_[])
+end
+
+"""
+    keep_where_scalar(t, condition, other)
+
+`keep_where` with a number as `other`. Broadcasting aligns the leading dimensions.
+"""
+function keep_where_scalar(t::Tensor, condition::TensorLike, other::Number)
+    t, condition = aligned(t, condition)
+    out_ = Ref{Handle}()
+    check(C.tx_keep_where_scalar(t, as_tensor(condition), c_scalar(other), out_))
+    return adopt(out_[])
+end
+
+"""
+    masked_fill!(t, mask, value)
+
+Writes `value` wherever the bool `mask` holds. Broadcasting aligns the leading dimensions.
+"""
+function masked_fill!(t::Tensor, mask::TensorLike, value::TensorLike)
+    mask = aligned_to(t, mask)
+    value = aligned_to(t, value)
+    check(C.tx_masked_fill_(t, as_tensor(mask), as_tensor(value)))
+    return t
+end
+
+"""
+    masked_fill_scalar!(t, mask, value)
+
+`masked_fill_` with a number as `value`. Broadcasting aligns the leading dimensions.
+"""
+function masked_fill_scalar!(t::Tensor, mask::TensorLike, value::Number)
+    mask = aligned_to(t, mask)
+    check(C.tx_masked_fill_scalar_(t, as_tensor(mask), c_scalar(value)))
+    return t
+end
+
+"""
+    masked_fill_tensor(t, mask, value)
+
+A copy with the one element of `value` wherever the bool `mask` holds. Broadcasting aligns the
+leading dimensions.
+"""
+function masked_fill_tensor(t::Tensor, mask::TensorLike, value::TensorLike)
+    t, mask, value = aligned(t, mask, value)
+    out_ = Ref{Handle}()
+    check(C.tx_masked_fill_tensor(t, as_tensor(mask), as_tensor(value), out_))
+    return adopt(out_[])
+end
+
+"""
     sum(t)
 
 The sum of all elements.
@@ -1141,6 +3932,7 @@ function sum(t::Tensor)
     check(C.tx_sum(t, out_))
     return adopt(out_[])
 end
+sum(t::Tensor, rest...; more...) = sum_full(t, rest...; more...)
 
 """
     prod(t)
@@ -1152,6 +3944,7 @@ function prod(t::Tensor)
     check(C.tx_prod(t, out_))
     return adopt(out_[])
 end
+prod(t::Tensor, rest...; more...) = prod_full(t, rest...; more...)
 
 """
     mean(t)
@@ -1163,6 +3956,7 @@ function mean(t::Tensor)
     check(C.tx_mean(t, out_))
     return adopt(out_[])
 end
+mean(t::Tensor, rest...; more...) = mean_full(t, rest...; more...)
 
 """
     min(t)
@@ -1174,6 +3968,7 @@ function min(t::Tensor)
     check(C.tx_min(t, out_))
     return adopt(out_[])
 end
+min(t::Tensor, rest...; more...) = min_full(t, rest...; more...)
 
 """
     max(t)
@@ -1185,6 +3980,7 @@ function max(t::Tensor)
     check(C.tx_max(t, out_))
     return adopt(out_[])
 end
+max(t::Tensor, rest...; more...) = max_full(t, rest...; more...)
 
 """
     var(t)
@@ -1196,6 +3992,7 @@ function var(t::Tensor)
     check(C.tx_var(t, out_))
     return adopt(out_[])
 end
+var(t::Tensor, rest...; more...) = var_full(t, rest...; more...)
 
 """
     std(t)
@@ -1207,6 +4004,7 @@ function std(t::Tensor)
     check(C.tx_std(t, out_))
     return adopt(out_[])
 end
+std(t::Tensor, rest...; more...) = std_full(t, rest...; more...)
 
 """
     norm(t)
@@ -1218,6 +4016,7 @@ function norm(t::Tensor)
     check(C.tx_norm(t, out_))
     return adopt(out_[])
 end
+norm(t::Tensor, rest...; more...) = norm_full(t, rest...; more...)
 
 """
     all(t)
@@ -1229,6 +4028,7 @@ function all(t::Tensor)
     check(C.tx_all(t, out_))
     return adopt(out_[])
 end
+all(t::Tensor, rest...; more...) = all_full(t, rest...; more...)
 
 """
     any(t)
@@ -1240,6 +4040,7 @@ function any(t::Tensor)
     check(C.tx_any(t, out_))
     return adopt(out_[])
 end
+any(t::Tensor, rest...; more...) = any_full(t, rest...; more...)
 
 """
     sum_dim(t, dim, keepdim=false)
@@ -1321,11 +4122,13 @@ The position of the first largest value along `dim`. Dimensions, positions and c
 from 1.
 """
 function argmax(t::Tensor, dim::Integer, _keepdim::Bool=false;
-        keepdim::Bool=_keepdim)
+        keepdim::Bool=_keepdim, more...)
+    isempty(more) || return argmax_full(t, dim; keepdim, more...)
     out_ = Ref{Handle}()
     check(C.tx_argmax(t, from_0(dim, :dim), keepdim, out_))
     return indices_from_1(adopt(out_[]))
 end
+argmax(t::Tensor, rest...; more...) = argmax_full(t, rest...; more...)
 
 """
     argmin(t, dim, keepdim=false)
@@ -1334,11 +4137,13 @@ The position of the first smallest value along `dim`. Dimensions, positions and 
 from 1.
 """
 function argmin(t::Tensor, dim::Integer, _keepdim::Bool=false;
-        keepdim::Bool=_keepdim)
+        keepdim::Bool=_keepdim, more...)
+    isempty(more) || return argmin_full(t, dim; keepdim, more...)
     out_ = Ref{Handle}()
     check(C.tx_argmin(t, from_0(dim, :dim), keepdim, out_))
     return indices_from_1(adopt(out_[]))
 end
+argmin(t::Tensor, rest...; more...) = argmin_full(t, rest...; more...)
 
 """
     cumsum(t, dim)
@@ -1350,6 +4155,7 @@ function cumsum(t::Tensor, dim::Integer)
     check(C.tx_cumsum(t, from_0(dim, :dim), out_))
     return adopt(out_[])
 end
+cumsum(t::Tensor, rest...; more...) = cumsum_full(t, rest...; more...)
 
 """
     topk(t, k, dim=-1, largest=true, sorted=true)
@@ -1372,12 +4178,14 @@ The values sorted along `dim`, and the position that each came from. Dimensions,
 classes count from 1.
 """
 function sort(t::Tensor, _dim::Integer=-1, _descending::Bool=false;
-        dim::Integer=_dim, descending::Bool=_descending)
+        dim::Integer=_dim, descending::Bool=_descending, more...)
+    isempty(more) || return sort_full(t; dim, descending, more...)
     values_ = Ref{Handle}()
     indices_ = Ref{Handle}()
     check(C.tx_sort(t, from_0(dim, :dim), descending, values_, indices_))
     return (values=adopt(values_[]), indices=indices_from_1(adopt(indices_[])))
 end
+sort(t::Tensor, rest...; more...) = sort_full(t, rest...; more...)
 
 """
     cdist(t, other)
@@ -1389,6 +4197,7 @@ function cdist(t::Tensor, other::TensorLike)
     check(C.tx_cdist(t, as_tensor(other), out_))
     return adopt(out_[])
 end
+cdist(t::Tensor, rest...; more...) = cdist_full(t, rest...; more...)
 
 """
     cdist_p(t, other, p)
@@ -1399,6 +4208,196 @@ function cdist_p(t::Tensor, other::TensorLike, p::Real)
     out_ = Ref{Handle}()
     check(C.tx_cdist_p(t, as_tensor(other), p, out_))
     return adopt(out_[])
+end
+
+"""
+    sort_full(t, dim=-1, descending=false, stable=false)
+
+`sort`, which keeps equal values in order if `stable`. Dimensions, positions and classes count
+from 1.
+"""
+function sort_full(t::Tensor, _dim::Integer=-1, _descending::Bool=false, _stable::Bool=false;
+        dim::Integer=_dim, descending::Bool=_descending, stable::Bool=_stable)
+    values_ = Ref{Handle}()
+    indices_ = Ref{Handle}()
+    check(C.tx_sort_full(t, from_0(dim, :dim), descending, stable, values_, indices_))
+    return (values=adopt(values_[]), indices=indices_from_1(adopt(indices_[])))
+end
+
+"""
+    argsort(t, dim=-1, descending=false, stable=false)
+
+The positions that sort the tensor along `dim`. Dimensions, positions and classes count from 1.
+"""
+function argsort(t::Tensor, _dim::Integer=-1, _descending::Bool=false, _stable::Bool=false;
+        dim::Integer=_dim, descending::Bool=_descending, stable::Bool=_stable)
+    out_ = Ref{Handle}()
+    check(C.tx_argsort(t, from_0(dim, :dim), descending, stable, out_))
+    return indices_from_1(adopt(out_[]))
+end
+
+"""
+    msort(t)
+
+The values sorted along the first dimension.
+"""
+function msort(t::Tensor)
+    out_ = Ref{Handle}()
+    check(C.tx_msort(t, out_))
+    return adopt(out_[])
+end
+
+"""
+    searchsorted(t, values; out_int32=false, right=false, side=nothing, sorter=nothing)
+
+Where each of `values` would go in the sorted last dimension: before equal elements, or after
+them if `right`. Dimensions, positions and classes count from 1.
+"""
+function searchsorted(t::Tensor, values::TensorLike;
+        out_int32::Bool=false, right::Bool=false, side::Maybe{Choice}=nothing, sorter::Maybe{TensorLike}=nothing)
+    out_ = Ref{Handle}()
+    check(C.tx_searchsorted(t, as_tensor(values), out_int32, right, (side === nothing ? C_NULL : Ref{Int64}(code_of(side, SIDE_CODES, :side))), (sorter === nothing ? C_NULL : indices_from_0(sorter)), out_))
+    return indices_from_1(adopt(out_[]))
+end
+
+"""
+    searchsorted_scalar(t, values; out_int32=false, right=false, side=nothing, sorter=nothing)
+
+`searchsorted` with a number as `values`. Dimensions, positions and classes count from 1.
+"""
+function searchsorted_scalar(t::Tensor, values::Number;
+        out_int32::Bool=false, right::Bool=false, side::Maybe{Choice}=nothing, sorter::Maybe{TensorLike}=nothing)
+    out_ = Ref{Handle}()
+    check(C.tx_searchsorted_scalar(t, c_scalar(values), out_int32, right, (side === nothing ? C_NULL : Ref{Int64}(code_of(side, SIDE_CODES, :side))), (sorter === nothing ? C_NULL : indices_from_0(sorter)), out_))
+    return indices_from_1(adopt(out_[]))
+end
+
+"""
+    bucketize(t, boundaries; out_int32=false, right=false)
+
+The bucket of each element among the rising `boundaries`. One on a boundary goes to the later
+bucket if `right`. Dimensions, positions and classes count from 1.
+"""
+function bucketize(t::Tensor, boundaries::TensorLike;
+        out_int32::Bool=false, right::Bool=false)
+    out_ = Ref{Handle}()
+    check(C.tx_bucketize(t, as_tensor(boundaries), out_int32, right, out_))
+    return indices_from_1(adopt(out_[]))
+end
+
+"""
+    unique(t, sorted=true, return_inverse=false, return_counts=false, dim=nothing)
+
+The distinct elements, or slices along `dim`. It can also tell where each input went, and count
+each. Dimensions, positions and classes count from 1.
+"""
+function unique(t::Tensor, _sorted::Bool=true, _return_inverse::Bool=false, _return_counts::Bool=false, _dim::Maybe{Integer}=nothing;
+        sorted::Bool=_sorted, return_inverse::Bool=_return_inverse, return_counts::Bool=_return_counts, dim::Maybe{Integer}=_dim)
+    output_ = Ref{Handle}()
+    inverse_ = Ref{Handle}()
+    counts_ = Ref{Handle}()
+    check(C.tx_unique(t, sorted, return_inverse, return_counts, (dim === nothing ? C_NULL : Ref{Int64}(from_0(dim, :dim))), output_, inverse_, counts_))
+    return present((output=adopt(output_[]), inverse=indices_from_1(adopt_if_any(inverse_[])), counts=adopt_if_any(counts_[])))
+end
+
+"""
+    unique_consecutive(t, return_inverse=false, return_counts=false, dim=nothing)
+
+As `unique`, but merges only equal neighbours. Dimensions, positions and classes count from 1.
+Where the order of the elements matters, it is row-major.
+"""
+function unique_consecutive(t::Tensor, _return_inverse::Bool=false, _return_counts::Bool=false, _dim::Maybe{Integer}=nothing;
+        return_inverse::Bool=_return_inverse, return_counts::Bool=_return_counts, dim::Maybe{Integer}=_dim)
+    output_ = Ref{Handle}()
+    inverse_ = Ref{Handle}()
+    counts_ = Ref{Handle}()
+    check(C.tx_unique_consecutive(t, return_inverse, return_counts, (dim === nothing ? C_NULL : Ref{Int64}(from_0(dim, :dim))), output_, inverse_, counts_))
+    return present((output=adopt(output_[]), inverse=indices_from_1(adopt_if_any(inverse_[])), counts=adopt_if_any(counts_[])))
+end
+
+"""
+    dist(t, other, p=2)
+
+The `p`-norm of the difference from `other`.
+"""
+function dist(t::Tensor, other::TensorLike, _p::Number=2;
+        p::Number=_p)
+    out_ = Ref{Handle}()
+    check(C.tx_dist(t, as_tensor(other), c_scalar(p), out_))
+    return adopt(out_[])
+end
+
+"""
+    pdist(t, p=2.0)
+
+The `p`-norm distance between each two rows, as a vector.
+"""
+function pdist(t::Tensor, _p::Real=2.0;
+        p::Real=_p)
+    out_ = Ref{Handle}()
+    check(C.tx_pdist(t, p, out_))
+    return adopt(out_[])
+end
+
+"""
+    pairwise_distance(t, x2, p=2.0, eps=1e-6, keepdim=false)
+
+The `p`-norm distance from each row to the same row of `x2`, with `eps` added to each
+difference.
+"""
+function pairwise_distance(t::Tensor, x2::TensorLike, _p::Real=2.0, _eps::Real=1e-6, _keepdim::Bool=false;
+        p::Real=_p, eps::Real=_eps, keepdim::Bool=_keepdim)
+    out_ = Ref{Handle}()
+    check(C.tx_pairwise_distance(t, as_tensor(x2), p, eps, keepdim, out_))
+    return adopt(out_[])
+end
+
+"""
+    cosine_similarity(t, x2, dim=2, eps=1e-8)
+
+The cosine of the angle to `x2` along `dim`. No norm counts as less than `eps`. Dimensions,
+positions and classes count from 1.
+"""
+function cosine_similarity(t::Tensor, x2::TensorLike, _dim::Integer=2, _eps::Real=1e-8;
+        dim::Integer=_dim, eps::Real=_eps)
+    out_ = Ref{Handle}()
+    check(C.tx_cosine_similarity(t, as_tensor(x2), from_0(dim, :dim), eps, out_))
+    return adopt(out_[])
+end
+
+"""
+    cdist_full(t, other, p=2.0, compute_mode=nothing)
+
+The `p`-norm distance from each row to each row of `other`. By default a matrix product serves
+for many rows.
+"""
+function cdist_full(t::Tensor, other::TensorLike, _p::Real=2.0, _compute_mode::Maybe{Choice}=nothing;
+        p::Real=_p, compute_mode::Maybe{Choice}=_compute_mode)
+    out_ = Ref{Handle}()
+    check(C.tx_cdist_full(t, as_tensor(other), p, (compute_mode === nothing ? C_NULL : Ref{Int64}(code_of(compute_mode, DISTANCE_METHOD_CODES, :compute_mode))), out_))
+    return adopt(out_[])
+end
+
+"""
+    renorm(t, p, dim, maxnorm)
+
+Scales down each slice along `dim` whose `p`-norm is above `maxnorm`. Dimensions, positions and
+classes count from 1.
+"""
+function renorm(t::Tensor, p::Number, dim::Integer, maxnorm::Number)
+    out_ = Ref{Handle}()
+    check(C.tx_renorm(t, c_scalar(p), from_0(dim, :dim), c_scalar(maxnorm), out_))
+    return adopt(out_[])
+end
+
+"""
+    renorm!(t, p, dim, maxnorm)
+
+`renorm` in place. Dimensions, positions and classes count from 1.
+"""
+function renorm!(t::Tensor, p::Number, dim::Integer, maxnorm::Number)
+    check(C.tx_renorm_(t, c_scalar(p), from_0(dim, :dim), c_scalar(maxnorm)))
+    return t
 end
 
 function row_major_reshape(t::Tensor, shape::List)
@@ -1454,6 +4453,7 @@ function squeeze(t::Tensor, dim::Integer)
     check(C.tx_squeeze(t, from_0(dim, :dim), out_))
     return adopt_view(out_[])
 end
+squeeze(t::Tensor, rest...; more...) = squeeze_full(t, rest...; more...)
 
 """
     unsqueeze(t, dim)
@@ -1492,11 +4492,13 @@ Pads with `value`. `padding` holds a before and an after for each dimension, fro
 back.
 """
 function pad(t::Tensor, padding::Union{Integer,List}, _value::Number=0;
-        value::Number=_value)
+        value::Number=_value, more...)
+    isempty(more) || return pad_full(t, padding; value, more...)
     out_ = Ref{Handle}()
     check(C.tx_pad(t, c_ints(padding), length(padding), c_scalar(value), out_))
     return adopt(out_[])
 end
+pad(t::Tensor, rest...; more...) = pad_full(t, rest...; more...)
 
 """
     flip(t, dims)
@@ -1522,6 +4524,17 @@ function triu(t::Tensor, _diagonal::Integer=0;
 end
 
 """
+    triu!(t, diagonal=0)
+
+`triu` in place.
+"""
+function triu!(t::Tensor, _diagonal::Integer=0;
+        diagonal::Integer=_diagonal)
+    check(C.tx_triu_(t, diagonal))
+    return t
+end
+
+"""
     tril(t, diagonal=0)
 
 A copy with zeros above the given diagonal; 0 is the main one.
@@ -1530,6 +4543,420 @@ function tril(t::Tensor, _diagonal::Integer=0;
         diagonal::Integer=_diagonal)
     out_ = Ref{Handle}()
     check(C.tx_tril(t, diagonal, out_))
+    return adopt(out_[])
+end
+
+"""
+    tril!(t, diagonal=0)
+
+`tril` in place.
+"""
+function tril!(t::Tensor, _diagonal::Integer=0;
+        diagonal::Integer=_diagonal)
+    check(C.tx_tril_(t, diagonal))
+    return t
+end
+
+"""
+    view(t, shape)
+
+As `reshape`, but an error where that would copy. The result is a view. Where the order of the
+elements matters, it is row-major.
+"""
+function view(t::Tensor, shape::List)
+    out_ = Ref{Handle}()
+    check(C.tx_view(t, c_ints(shape), length(shape), out_))
+    return adopt_view(out_[])
+end
+
+"""
+    view_dtype(t, dtype)
+
+The same bytes read as `dtype`. The result is a view.
+"""
+function view_dtype(t::Tensor, dtype::DTypeLike)
+    out_ = Ref{Handle}()
+    check(C.tx_view_dtype(t, c_dtype(dtype), out_))
+    return adopt_view(out_[])
+end
+
+"""
+    view_as(t, other)
+
+`view` with the shape of `other`. The result is a view. Where the order of the elements
+matters, it is row-major.
+"""
+function view_as(t::Tensor, other::TensorLike)
+    out_ = Ref{Handle}()
+    check(C.tx_view_as(t, as_tensor(other), out_))
+    return adopt_view(out_[])
+end
+
+"""
+    reshape_as(t, other)
+
+`reshape` with the shape of `other`. Where the order of the elements matters, it is row-major.
+"""
+function reshape_as(t::Tensor, other::TensorLike)
+    out_ = Ref{Handle}()
+    check(C.tx_reshape_as(t, as_tensor(other), out_))
+    return adopt(out_[])
+end
+
+"""
+    expand_as(t, other)
+
+`broadcast_to` the shape of `other`. The result is a view.
+"""
+function expand_as(t::Tensor, other::TensorLike)
+    out_ = Ref{Handle}()
+    check(C.tx_expand_as(t, as_tensor(other), out_))
+    return adopt_view(out_[])
+end
+
+"""
+    broadcast_to(t, shape)
+
+Repeats dimensions of size 1, and adds new ones in front, to reach `shape`. The result is a
+view.
+"""
+function broadcast_to(t::Tensor, shape::List)
+    out_ = Ref{Handle}()
+    check(C.tx_broadcast_to(t, c_ints(shape), length(shape), out_))
+    return adopt_view(out_[])
+end
+
+"""
+    broadcast_tensors(tensors)
+
+The tensors, each broadcast to their common shape. The results are views.
+"""
+function broadcast_tensors(tensors::List)
+    count_ = Ref{Csize_t}()
+    check(C.tx_broadcast_tensors(HandleList(tensors), length(tensors), C_NULL, C.TX_KEEP_LIST, count_))
+    return kept_list(adopt_view, count_[])
+end
+
+"""
+    ravel(t)
+
+The elements as a vector. A view where the strides allow it. Where the order of the elements
+matters, it is row-major.
+"""
+function ravel(t::Tensor)
+    out_ = Ref{Handle}()
+    check(C.tx_ravel(t, out_))
+    return adopt(out_[])
+end
+
+"""
+    unflatten(t, dim, sizes)
+
+Splits `dim` into dimensions of `sizes`, one of which may be -1. The result is a view.
+Dimensions, positions and classes count from 1. Where the order of the elements matters, it is
+row-major.
+"""
+function unflatten(t::Tensor, dim::Integer, sizes::Union{Integer,List})
+    out_ = Ref{Handle}()
+    check(C.tx_unflatten(t, from_0(dim, :dim), c_ints(sizes), length(sizes), out_))
+    return adopt_view(out_[])
+end
+
+"""
+    squeeze_full(t, dim=nothing)
+
+Removes the dimensions of size 1: all of them, or those among `dim`. The result is a view.
+Dimensions, positions and classes count from 1.
+"""
+function squeeze_full(t::Tensor, _dim::Maybe{Union{Integer,List}}=nothing;
+        dim::Maybe{Union{Integer,List}}=_dim)
+    out_ = Ref{Handle}()
+    check(C.tx_squeeze_full(t, (dim === nothing ? C_NULL : dims_from_0(dim)), (dim === nothing ? 0 : length(dim)), out_))
+    return adopt_view(out_[])
+end
+
+"""
+    atleast_1d(t)
+
+The tensor with one dimension if it has none. The result is a view.
+"""
+function atleast_1d(t::Tensor)
+    out_ = Ref{Handle}()
+    check(C.tx_atleast_1d(t, out_))
+    return adopt_view(out_[])
+end
+
+"""
+    atleast_2d(t)
+
+The tensor with dimensions of size 1 in front, up to two. The result is a view.
+"""
+function atleast_2d(t::Tensor)
+    out_ = Ref{Handle}()
+    check(C.tx_atleast_2d(t, out_))
+    return adopt_view(out_[])
+end
+
+"""
+    atleast_3d(t)
+
+The tensor with dimensions of size 1 up to three: (1, n, 1) for a vector, (m, n, 1) for a
+matrix. The result is a view.
+"""
+function atleast_3d(t::Tensor)
+    out_ = Ref{Handle}()
+    check(C.tx_atleast_3d(t, out_))
+    return adopt_view(out_[])
+end
+
+"""
+    t(t)
+
+The transpose of a matrix. A vector or a number stays as it is. The result is a view.
+"""
+function t(t::Tensor)
+    out_ = Ref{Handle}()
+    check(C.tx_t(t, out_))
+    return adopt_view(out_[])
+end
+
+"""
+    mT(t)
+
+Swaps the last two dimensions. The result is a view.
+"""
+function mT(t::Tensor)
+    out_ = Ref{Handle}()
+    check(C.tx_mT(t, out_))
+    return adopt_view(out_[])
+end
+
+"""
+    mH(t)
+
+Swaps the last two dimensions, and conjugates. The result is a view.
+"""
+function mH(t::Tensor)
+    out_ = Ref{Handle}()
+    check(C.tx_mH(t, out_))
+    return adopt_view(out_[])
+end
+
+"""
+    movedim(t, source, destination)
+
+Moves the dimensions `source` to `destination`, and keeps the others in order. The result is a
+view. Dimensions, positions and classes count from 1.
+"""
+function movedim(t::Tensor, source::Union{Integer,List}, destination::Union{Integer,List})
+    out_ = Ref{Handle}()
+    check(C.tx_movedim(t, dims_from_0(source), length(source), dims_from_0(destination), length(destination), out_))
+    return adopt_view(out_[])
+end
+
+"""
+    unfold(t, dimension, size, step)
+
+The windows of `size` elements along `dimension`, `step` apart, in a new last dimension. The
+result is a view. Dimensions, positions and classes count from 1.
+"""
+function unfold(t::Tensor, dimension::Integer, size::Integer, step::Integer)
+    out_ = Ref{Handle}()
+    check(C.tx_unfold(t, from_0(dimension, :dimension), size, step, out_))
+    return adopt_view(out_[])
+end
+
+"""
+    diagonal(t, offset=0, dim1=1, dim2=2)
+
+A diagonal across `dim1` and `dim2`, as the last dimension. A positive `offset` is above the
+main one. The result is a view. Dimensions, positions and classes count from 1.
+"""
+function diagonal(t::Tensor, _offset::Integer=0, _dim1::Integer=1, _dim2::Integer=2;
+        offset::Integer=_offset, dim1::Integer=_dim1, dim2::Integer=_dim2)
+    out_ = Ref{Handle}()
+    check(C.tx_diagonal(t, offset, from_0(dim1, :dim1), from_0(dim2, :dim2), out_))
+    return adopt_view(out_[])
+end
+
+"""
+    diag(t, diagonal=0)
+
+The matrix with a vector on the given diagonal, or a copy of that diagonal of a matrix.
+"""
+function diag(t::Tensor, _diagonal::Integer=0;
+        diagonal::Integer=_diagonal)
+    out_ = Ref{Handle}()
+    check(C.tx_diag(t, diagonal, out_))
+    return adopt(out_[])
+end
+
+"""
+    diagflat(t, offset=0)
+
+The matrix with all the elements on one diagonal. Where the order of the elements matters, it
+is row-major.
+"""
+function diagflat(t::Tensor, _offset::Integer=0;
+        offset::Integer=_offset)
+    out_ = Ref{Handle}()
+    check(C.tx_diagflat(t, offset, out_))
+    return adopt(out_[])
+end
+
+"""
+    diag_embed(t, offset=0, dim1=-2, dim2=-1)
+
+Spreads the last dimension along a diagonal across `dim1` and `dim2`. Dimensions, positions and
+classes count from 1.
+"""
+function diag_embed(t::Tensor, _offset::Integer=0, _dim1::Integer=-2, _dim2::Integer=-1;
+        offset::Integer=_offset, dim1::Integer=_dim1, dim2::Integer=_dim2)
+    out_ = Ref{Handle}()
+    check(C.tx_diag_embed(t, offset, from_0(dim1, :dim1), from_0(dim2, :dim2), out_))
+    return adopt(out_[])
+end
+
+"""
+    fliplr(t)
+
+A copy with the second dimension reversed.
+"""
+function fliplr(t::Tensor)
+    out_ = Ref{Handle}()
+    check(C.tx_fliplr(t, out_))
+    return adopt(out_[])
+end
+
+"""
+    flipud(t)
+
+A copy with the first dimension reversed.
+"""
+function flipud(t::Tensor)
+    out_ = Ref{Handle}()
+    check(C.tx_flipud(t, out_))
+    return adopt(out_[])
+end
+
+"""
+    rot90(t, k=1, dims=(1, 2))
+
+A copy turned `k` quarter turns, from the first of `dims` toward the second. Dimensions,
+positions and classes count from 1.
+"""
+function rot90(t::Tensor, _k::Integer=1, _dims::Union{Integer,List}=(1, 2);
+        k::Integer=_k, dims::Union{Integer,List}=_dims)
+    out_ = Ref{Handle}()
+    check(C.tx_rot90(t, k, dims_from_0(dims), length(dims), out_))
+    return adopt(out_[])
+end
+
+"""
+    roll(t, shifts, dims=())
+
+A copy shifted cyclically along `dims`, or as one vector if there are none. Dimensions,
+positions and classes count from 1. Where the order of the elements matters, it is row-major.
+"""
+function roll(t::Tensor, shifts::Union{Integer,List}, _dims::Union{Integer,List}=();
+        dims::Union{Integer,List}=_dims)
+    out_ = Ref{Handle}()
+    check(C.tx_roll(t, c_ints(shifts), length(shifts), dims_from_0(dims), length(dims), out_))
+    return adopt(out_[])
+end
+
+"""
+    tile(t, dims)
+
+As `repeat`, with ones put in front of a short list of counts.
+"""
+function tile(t::Tensor, dims::Union{Integer,List})
+    out_ = Ref{Handle}()
+    check(C.tx_tile(t, c_ints(dims), length(dims), out_))
+    return adopt(out_[])
+end
+
+"""
+    repeat_interleave(t, repeats, dim=nothing; output_size=nothing)
+
+Repeats each slice along `dim`, or each element, as often as `repeats` says. `output_size` is
+the total, if known. Dimensions, positions and classes count from 1. Where the order of the
+elements matters, it is row-major.
+"""
+function repeat_interleave(t::Tensor, repeats::TensorLike, _dim::Maybe{Integer}=nothing;
+        dim::Maybe{Integer}=_dim, output_size::Maybe{Integer}=nothing)
+    out_ = Ref{Handle}()
+    check(C.tx_repeat_interleave(t, as_tensor(repeats), (dim === nothing ? C_NULL : Ref{Int64}(from_0(dim, :dim))), (output_size === nothing ? C_NULL : Ref{Int64}(output_size)), out_))
+    return adopt(out_[])
+end
+
+"""
+    repeat_interleave_scalar(t, repeats, dim=nothing; output_size=nothing)
+
+`repeat_interleave` with one count for all. Dimensions, positions and classes count from 1.
+Where the order of the elements matters, it is row-major.
+"""
+function repeat_interleave_scalar(t::Tensor, repeats::Integer, _dim::Maybe{Integer}=nothing;
+        dim::Maybe{Integer}=_dim, output_size::Maybe{Integer}=nothing)
+    out_ = Ref{Handle}()
+    check(C.tx_repeat_interleave_scalar(t, repeats, (dim === nothing ? C_NULL : Ref{Int64}(from_0(dim, :dim))), (output_size === nothing ? C_NULL : Ref{Int64}(output_size)), out_))
+    return adopt(out_[])
+end
+
+"""
+    constant_pad_nd(t, pad, value=0)
+
+Pads with `value`, as `pad` does. A negative amount crops.
+"""
+function constant_pad_nd(t::Tensor, pad::Union{Integer,List}, _value::Number=0;
+        value::Number=_value)
+    out_ = Ref{Handle}()
+    check(C.tx_constant_pad_nd(t, c_ints(pad), length(pad), c_scalar(value), out_))
+    return adopt(out_[])
+end
+
+"""
+    pad_full(t, pad, mode=:constant, value=nothing)
+
+Pads in any mode. `pad` holds a before and an after for each dimension, from the last one back.
+"""
+function pad_full(t::Tensor, pad::Union{Integer,List}, _mode::Choice=:constant, _value::Maybe{Real}=nothing;
+        mode::Choice=_mode, value::Maybe{Real}=_value)
+    out_ = Ref{Handle}()
+    check(C.tx_pad_full(t, c_ints(pad), length(pad), code_of(mode, PAD_MODE_CODES, :mode), (value === nothing ? C_NULL : Ref{Float64}(value)), out_))
+    return adopt(out_[])
+end
+
+"""
+    pixel_shuffle(t, upscale_factor)
+
+Turns each r² channels into an r by r block of one channel.
+"""
+function pixel_shuffle(t::Tensor, upscale_factor::Integer)
+    out_ = Ref{Handle}()
+    check(C.tx_pixel_shuffle(t, upscale_factor, out_))
+    return adopt(out_[])
+end
+
+"""
+    pixel_unshuffle(t, downscale_factor)
+
+The inverse of `pixel_shuffle`.
+"""
+function pixel_unshuffle(t::Tensor, downscale_factor::Integer)
+    out_ = Ref{Handle}()
+    check(C.tx_pixel_unshuffle(t, downscale_factor, out_))
+    return adopt(out_[])
+end
+
+"""
+    channel_shuffle(t, groups)
+
+Interleaves the channels of `groups` equal groups.
+"""
+function channel_shuffle(t::Tensor, groups::Integer)
+    out_ = Ref{Handle}()
+    check(C.tx_channel_shuffle(t, groups, out_))
     return adopt(out_[])
 end
 
@@ -1578,9 +5005,9 @@ Dimensions, positions and classes count from 1.
 """
 function chunk(t::Tensor, chunks::Integer, _dim::Integer=1;
         dim::Integer=_dim)
-    return received_tensors(adopt_view, 16) do buffer, capacity, count
-        C.tx_chunk(t, chunks, from_0(dim, :dim), buffer, capacity, count)
-    end
+    count_ = Ref{Csize_t}()
+    check(C.tx_chunk(t, chunks, from_0(dim, :dim), C_NULL, C.TX_KEEP_LIST, count_))
+    return kept_list(adopt_view, count_[])
 end
 
 """
@@ -1590,9 +5017,9 @@ Cuts the first dimension into parts of `batch_size`, the last one shorter. The r
 views.
 """
 function batches(t::Tensor, batch_size::Integer)
-    return received_tensors(adopt_view, 16) do buffer, capacity, count
-        C.tx_batches(t, batch_size, buffer, capacity, count)
-    end
+    count_ = Ref{Csize_t}()
+    check(C.tx_batches(t, batch_size, C_NULL, C.TX_KEEP_LIST, count_))
+    return kept_list(adopt_view, count_[])
 end
 
 """
@@ -1601,9 +5028,233 @@ end
 One coordinate grid for each vector in `tensors`, with "ij" indexing. The results are views.
 """
 function meshgrid(tensors::List)
-    return received_tensors(adopt_view, 16 + length(tensors)) do buffer, capacity, count
-        C.tx_meshgrid(HandleList(tensors), length(tensors), buffer, capacity, count)
-    end
+    count_ = Ref{Csize_t}()
+    check(C.tx_meshgrid(HandleList(tensors), length(tensors), C_NULL, C.TX_KEEP_LIST, count_))
+    return kept_list(adopt_view, count_[])
+end
+
+"""
+    hstack(tensors)
+
+Joins vectors end to end, and other tensors along the second dimension.
+"""
+function hstack(tensors::List)
+    out_ = Ref{Handle}()
+    check(C.tx_hstack(HandleList(tensors), length(tensors), out_))
+    return adopt(out_[])
+end
+
+"""
+    vstack(tensors)
+
+Joins along the first dimension, with each vector as a row.
+"""
+function vstack(tensors::List)
+    out_ = Ref{Handle}()
+    check(C.tx_vstack(HandleList(tensors), length(tensors), out_))
+    return adopt(out_[])
+end
+
+"""
+    dstack(tensors)
+
+Joins along the third dimension, after `atleast_3d`.
+"""
+function dstack(tensors::List)
+    out_ = Ref{Handle}()
+    check(C.tx_dstack(HandleList(tensors), length(tensors), out_))
+    return adopt(out_[])
+end
+
+"""
+    column_stack(tensors)
+
+Joins along the second dimension, with each vector as a column.
+"""
+function column_stack(tensors::List)
+    out_ = Ref{Handle}()
+    check(C.tx_column_stack(HandleList(tensors), length(tensors), out_))
+    return adopt(out_[])
+end
+
+"""
+    block_diag(tensors)
+
+The matrix with `tensors` along its diagonal, and zeros elsewhere.
+"""
+function block_diag(tensors::List)
+    out_ = Ref{Handle}()
+    check(C.tx_block_diag(HandleList(tensors), length(tensors), out_))
+    return adopt(out_[])
+end
+
+"""
+    cartesian_prod(tensors)
+
+One row for each way to take an element from every vector.
+"""
+function cartesian_prod(tensors::List)
+    out_ = Ref{Handle}()
+    check(C.tx_cartesian_prod(HandleList(tensors), length(tensors), out_))
+    return adopt(out_[])
+end
+
+"""
+    combinations(t, r=2, with_replacement=false)
+
+One row for each choice of `r` elements of a vector.
+"""
+function combinations(t::Tensor, _r::Integer=2, _with_replacement::Bool=false;
+        r::Integer=_r, with_replacement::Bool=_with_replacement)
+    out_ = Ref{Handle}()
+    check(C.tx_combinations(t, r, with_replacement, out_))
+    return adopt(out_[])
+end
+
+"""
+    meshgrid_full(tensors, indexing=:ij)
+
+One coordinate grid for each vector in `tensors`. The results are views.
+"""
+function meshgrid_full(tensors::List, _indexing::Choice=:ij;
+        indexing::Choice=_indexing)
+    count_ = Ref{Csize_t}()
+    check(C.tx_meshgrid_full(HandleList(tensors), length(tensors), code_of(indexing, GRID_ORDER_CODES, :indexing), C_NULL, C.TX_KEEP_LIST, count_))
+    return kept_list(adopt_view, count_[])
+end
+
+"""
+    split(t, split_size, dim=1)
+
+Cuts `dim` into parts of `split_size`, the last one shorter. The results are views. Dimensions,
+positions and classes count from 1.
+"""
+function split(t::Tensor, split_size::Integer, _dim::Integer=1;
+        dim::Integer=_dim)
+    count_ = Ref{Csize_t}()
+    check(C.tx_split(t, split_size, from_0(dim, :dim), C_NULL, C.TX_KEEP_LIST, count_))
+    return kept_list(adopt_view, count_[])
+end
+
+"""
+    split_with_sizes(t, split_sizes, dim=1)
+
+Cuts `dim` into parts of the given sizes. The results are views. Dimensions, positions and
+classes count from 1.
+"""
+function split_with_sizes(t::Tensor, split_sizes::Union{Integer,List}, _dim::Integer=1;
+        dim::Integer=_dim)
+    count_ = Ref{Csize_t}()
+    check(C.tx_split_with_sizes(t, c_ints(split_sizes), length(split_sizes), from_0(dim, :dim), C_NULL, C.TX_KEEP_LIST, count_))
+    return kept_list(adopt_view, count_[])
+end
+
+"""
+    tensor_split(t, sections, dim=1)
+
+Cuts `dim` into exactly `sections` parts, whose sizes differ by at most 1. The results are
+views. Dimensions, positions and classes count from 1.
+"""
+function tensor_split(t::Tensor, sections::Integer, _dim::Integer=1;
+        dim::Integer=_dim)
+    count_ = Ref{Csize_t}()
+    check(C.tx_tensor_split(t, sections, from_0(dim, :dim), C_NULL, C.TX_KEEP_LIST, count_))
+    return kept_list(adopt_view, count_[])
+end
+
+"""
+    tensor_split_at(t, indices, dim=1)
+
+Cuts `dim` before each of `indices`. The results are views. Dimensions, positions and classes
+count from 1.
+"""
+function tensor_split_at(t::Tensor, indices::Union{Integer,List}, _dim::Integer=1;
+        dim::Integer=_dim)
+    count_ = Ref{Csize_t}()
+    check(C.tx_tensor_split_at(t, dims_from_0(indices), length(indices), from_0(dim, :dim), C_NULL, C.TX_KEEP_LIST, count_))
+    return kept_list(adopt_view, count_[])
+end
+
+"""
+    hsplit(t, sections)
+
+Cuts the second dimension, or a vector, into equal parts. The results are views.
+"""
+function hsplit(t::Tensor, sections::Integer)
+    count_ = Ref{Csize_t}()
+    check(C.tx_hsplit(t, sections, C_NULL, C.TX_KEEP_LIST, count_))
+    return kept_list(adopt_view, count_[])
+end
+
+"""
+    hsplit_at(t, indices)
+
+Cuts the second dimension, or a vector, before each of `indices`. The results are views.
+Dimensions, positions and classes count from 1.
+"""
+function hsplit_at(t::Tensor, indices::Union{Integer,List})
+    count_ = Ref{Csize_t}()
+    check(C.tx_hsplit_at(t, dims_from_0(indices), length(indices), C_NULL, C.TX_KEEP_LIST, count_))
+    return kept_list(adopt_view, count_[])
+end
+
+"""
+    vsplit(t, sections)
+
+Cuts the first dimension into equal parts. The results are views.
+"""
+function vsplit(t::Tensor, sections::Integer)
+    count_ = Ref{Csize_t}()
+    check(C.tx_vsplit(t, sections, C_NULL, C.TX_KEEP_LIST, count_))
+    return kept_list(adopt_view, count_[])
+end
+
+"""
+    vsplit_at(t, indices)
+
+Cuts the first dimension before each of `indices`. The results are views. Dimensions, positions
+and classes count from 1.
+"""
+function vsplit_at(t::Tensor, indices::Union{Integer,List})
+    count_ = Ref{Csize_t}()
+    check(C.tx_vsplit_at(t, dims_from_0(indices), length(indices), C_NULL, C.TX_KEEP_LIST, count_))
+    return kept_list(adopt_view, count_[])
+end
+
+"""
+    dsplit(t, sections)
+
+Cuts the third dimension into equal parts. The results are views.
+"""
+function dsplit(t::Tensor, sections::Integer)
+    count_ = Ref{Csize_t}()
+    check(C.tx_dsplit(t, sections, C_NULL, C.TX_KEEP_LIST, count_))
+    return kept_list(adopt_view, count_[])
+end
+
+"""
+    dsplit_at(t, indices)
+
+Cuts the third dimension before each of `indices`. The results are views. Dimensions, positions
+and classes count from 1.
+"""
+function dsplit_at(t::Tensor, indices::Union{Integer,List})
+    count_ = Ref{Csize_t}()
+    check(C.tx_dsplit_at(t, dims_from_0(indices), length(indices), C_NULL, C.TX_KEEP_LIST, count_))
+    return kept_list(adopt_view, count_[])
+end
+
+"""
+    unbind(t, dim=1)
+
+Each slice along `dim`, without that dimension. The results are views. Dimensions, positions
+and classes count from 1.
+"""
+function unbind(t::Tensor, _dim::Integer=1;
+        dim::Integer=_dim)
+    count_ = Ref{Csize_t}()
+    check(C.tx_unbind(t, from_0(dim, :dim), C_NULL, C.TX_KEEP_LIST, count_))
+    return kept_list(adopt_view, count_[])
 end
 
 """
@@ -1666,6 +5317,7 @@ function gather(t::Tensor, dim::Integer, index::TensorLike)
     check(C.tx_gather(t, from_0(dim, :dim), indices_from_0(index), out_))
     return adopt(out_[])
 end
+gather(t::Tensor, rest...; more...) = gather_full(t, rest...; more...)
 
 """
     index_add(t, dim, index, src)
@@ -1678,6 +5330,7 @@ function index_add(t::Tensor, dim::Integer, index::TensorLike, src::TensorLike)
     check(C.tx_index_add(t, from_0(dim, :dim), indices_from_0(index), as_tensor(src), out_))
     return adopt(out_[])
 end
+index_add(t::Tensor, rest...; more...) = index_add_full(t, rest...; more...)
 
 """
     scatter_add(t, dim, index, src)
@@ -1689,6 +5342,16 @@ function scatter_add(t::Tensor, dim::Integer, index::TensorLike, src::TensorLike
     out_ = Ref{Handle}()
     check(C.tx_scatter_add(t, from_0(dim, :dim), indices_from_0(index), as_tensor(src), out_))
     return adopt(out_[])
+end
+
+"""
+    scatter_add!(t, dim, index, src)
+
+`scatter_add` in place. Dimensions, positions and classes count from 1.
+"""
+function scatter_add!(t::Tensor, dim::Integer, index::TensorLike, src::TensorLike)
+    check(C.tx_scatter_add_(t, from_0(dim, :dim), indices_from_0(index), as_tensor(src)))
+    return t
 end
 
 """
@@ -1716,6 +5379,386 @@ function select_scatter(t::Tensor, src::TensorLike, dim::Integer, index::Integer
 end
 
 """
+    nonzero(t)
+
+One row with the position of each element that is not zero. Dimensions, positions and classes
+count from 1.
+"""
+function nonzero(t::Tensor)
+    out_ = Ref{Handle}()
+    check(C.tx_nonzero(t, out_))
+    return indices_from_1(adopt(out_[]))
+end
+
+"""
+    nonzero_tuple(t)
+
+For each dimension, the positions along it of the elements that are not zero. Dimensions,
+positions and classes count from 1.
+"""
+function nonzero_tuple(t::Tensor)
+    count_ = Ref{Csize_t}()
+    check(C.tx_nonzero_tuple(t, C_NULL, C.TX_KEEP_LIST, count_))
+    return kept_list(indices_from_1 ∘ adopt, count_[])
+end
+
+"""
+    nonzero_static(t; size, fill_value=-1)
+
+`nonzero`, cut or filled up to exactly `size` rows. Dimensions, positions and classes count
+from 1.
+"""
+function nonzero_static(t::Tensor;
+        size::Integer, fill_value::Integer=-1)
+    out_ = Ref{Handle}()
+    check(C.tx_nonzero_static(t, size, fill_value - 1, out_))
+    return indices_from_1(adopt(out_[]))
+end
+
+"""
+    argwhere(t)
+
+The same as `nonzero`. Dimensions, positions and classes count from 1.
+"""
+function argwhere(t::Tensor)
+    out_ = Ref{Handle}()
+    check(C.tx_argwhere(t, out_))
+    return indices_from_1(adopt(out_[]))
+end
+
+"""
+    masked_select(t, mask)
+
+A vector of the elements where the bool `mask` holds. Where the order of the elements matters,
+it is row-major.
+"""
+function masked_select(t::Tensor, mask::TensorLike)
+    out_ = Ref{Handle}()
+    check(C.tx_masked_select(t, as_tensor(mask), out_))
+    return adopt(out_[])
+end
+
+"""
+    masked_scatter(t, mask, source)
+
+A copy with the elements of `source`, one after another, wherever the bool `mask` holds. Where
+the order of the elements matters, it is row-major.
+"""
+function masked_scatter(t::Tensor, mask::TensorLike, source::TensorLike)
+    out_ = Ref{Handle}()
+    check(C.tx_masked_scatter(t, as_tensor(mask), as_tensor(source), out_))
+    return adopt(out_[])
+end
+
+"""
+    masked_scatter!(t, mask, source)
+
+`masked_scatter` in place. Where the order of the elements matters, it is row-major.
+"""
+function masked_scatter!(t::Tensor, mask::TensorLike, source::TensorLike)
+    check(C.tx_masked_scatter_(t, as_tensor(mask), as_tensor(source)))
+    return t
+end
+
+"""
+    take(t, index)
+
+The elements at `index`, with the tensor read as one vector. Dimensions, positions and classes
+count from 1. Where the order of the elements matters, it is row-major.
+"""
+function take(t::Tensor, index::TensorLike)
+    out_ = Ref{Handle}()
+    check(C.tx_take(t, indices_from_0(index), out_))
+    return adopt(out_[])
+end
+
+"""
+    put(t, index, source, accumulate=false)
+
+A copy with `source` written or added at `index`, with the tensor read as one vector.
+Dimensions, positions and classes count from 1. Where the order of the elements matters, it is
+row-major.
+"""
+function put(t::Tensor, index::TensorLike, source::TensorLike, _accumulate::Bool=false;
+        accumulate::Bool=_accumulate)
+    out_ = Ref{Handle}()
+    check(C.tx_put(t, indices_from_0(index), as_tensor(source), accumulate, out_))
+    return adopt(out_[])
+end
+
+"""
+    put!(t, index, source, accumulate=false)
+
+`put` in place. Dimensions, positions and classes count from 1. Where the order of the elements
+matters, it is row-major.
+"""
+function put!(t::Tensor, index::TensorLike, source::TensorLike, _accumulate::Bool=false;
+        accumulate::Bool=_accumulate)
+    check(C.tx_put_(t, indices_from_0(index), as_tensor(source), accumulate))
+    return t
+end
+
+"""
+    take_along_dim(t, indices, dim=nothing)
+
+As `gather`, with broadcasting. Without `dim`, both tensors are read as vectors. Dimensions,
+positions and classes count from 1. Where the order of the elements matters, it is row-major.
+"""
+function take_along_dim(t::Tensor, indices::TensorLike, _dim::Maybe{Integer}=nothing;
+        dim::Maybe{Integer}=_dim)
+    out_ = Ref{Handle}()
+    check(C.tx_take_along_dim(t, indices_from_0(indices), (dim === nothing ? C_NULL : Ref{Int64}(from_0(dim, :dim))), out_))
+    return adopt(out_[])
+end
+
+"""
+    gather_full(t, dim, index; sparse_grad=false)
+
+`gather`, whose gradient is a sparse tensor if `sparse_grad`. Dimensions, positions and classes
+count from 1.
+"""
+function gather_full(t::Tensor, dim::Integer, index::TensorLike;
+        sparse_grad::Bool=false)
+    out_ = Ref{Handle}()
+    check(C.tx_gather_full(t, from_0(dim, :dim), indices_from_0(index), sparse_grad, out_))
+    return adopt(out_[])
+end
+
+"""
+    scatter(t, dim, index, src; reduce=nothing)
+
+A copy with each element of `src` at the position along `dim` that `index` gives it.
+Dimensions, positions and classes count from 1.
+"""
+function scatter(t::Tensor, dim::Integer, index::TensorLike, src::TensorLike;
+        reduce::Maybe{Choice}=nothing)
+    out_ = Ref{Handle}()
+    check(C.tx_scatter(t, from_0(dim, :dim), indices_from_0(index), as_tensor(src), (reduce === nothing ? C_NULL : Ref{Int64}(code_of(reduce, SCATTER_MODE_CODES, :reduce))), out_))
+    return adopt(out_[])
+end
+
+"""
+    scatter_scalar(t, dim, index, src; reduce=nothing)
+
+`scatter` with a number as `src`. Dimensions, positions and classes count from 1.
+"""
+function scatter_scalar(t::Tensor, dim::Integer, index::TensorLike, src::Number;
+        reduce::Maybe{Choice}=nothing)
+    out_ = Ref{Handle}()
+    check(C.tx_scatter_scalar(t, from_0(dim, :dim), indices_from_0(index), c_scalar(src), (reduce === nothing ? C_NULL : Ref{Int64}(code_of(reduce, SCATTER_MODE_CODES, :reduce))), out_))
+    return adopt(out_[])
+end
+
+"""
+    scatter!(t, dim, index, src; reduce=nothing)
+
+`scatter` in place. Dimensions, positions and classes count from 1.
+"""
+function scatter!(t::Tensor, dim::Integer, index::TensorLike, src::TensorLike;
+        reduce::Maybe{Choice}=nothing)
+    check(C.tx_scatter_(t, from_0(dim, :dim), indices_from_0(index), as_tensor(src), (reduce === nothing ? C_NULL : Ref{Int64}(code_of(reduce, SCATTER_MODE_CODES, :reduce)))))
+    return t
+end
+
+"""
+    scatter_scalar!(t, dim, index, src; reduce=nothing)
+
+`scatter_scalar` in place. Dimensions, positions and classes count from 1.
+"""
+function scatter_scalar!(t::Tensor, dim::Integer, index::TensorLike, src::Number;
+        reduce::Maybe{Choice}=nothing)
+    check(C.tx_scatter_scalar_(t, from_0(dim, :dim), indices_from_0(index), c_scalar(src), (reduce === nothing ? C_NULL : Ref{Int64}(code_of(reduce, SCATTER_MODE_CODES, :reduce)))))
+    return t
+end
+
+"""
+    scatter_reduce(t, dim, index, src, reduce; include_self=true)
+
+As `scatter`, but combines all that lands on an element, with what was there if `include_self`.
+Dimensions, positions and classes count from 1.
+"""
+function scatter_reduce(t::Tensor, dim::Integer, index::TensorLike, src::TensorLike, reduce::Choice;
+        include_self::Bool=true)
+    out_ = Ref{Handle}()
+    check(C.tx_scatter_reduce(t, from_0(dim, :dim), indices_from_0(index), as_tensor(src), code_of(reduce, COMBINATION_CODES, :reduce), include_self, out_))
+    return adopt(out_[])
+end
+
+"""
+    scatter_reduce!(t, dim, index, src, reduce; include_self=true)
+
+`scatter_reduce` in place. Dimensions, positions and classes count from 1.
+"""
+function scatter_reduce!(t::Tensor, dim::Integer, index::TensorLike, src::TensorLike, reduce::Choice;
+        include_self::Bool=true)
+    check(C.tx_scatter_reduce_(t, from_0(dim, :dim), indices_from_0(index), as_tensor(src), code_of(reduce, COMBINATION_CODES, :reduce), include_self))
+    return t
+end
+
+"""
+    index_add_full(t, dim, index, source; alpha=1)
+
+A copy with each slice of `source` along `dim`, times `alpha`, added at the position that
+`index` gives it. Dimensions, positions and classes count from 1.
+"""
+function index_add_full(t::Tensor, dim::Integer, index::TensorLike, source::TensorLike;
+        alpha::Number=1)
+    out_ = Ref{Handle}()
+    check(C.tx_index_add_full(t, from_0(dim, :dim), indices_from_0(index), as_tensor(source), c_scalar(alpha), out_))
+    return adopt(out_[])
+end
+
+"""
+    index_add_full!(t, dim, index, source; alpha=1)
+
+`index_add_full` in place. Dimensions, positions and classes count from 1.
+"""
+function index_add_full!(t::Tensor, dim::Integer, index::TensorLike, source::TensorLike;
+        alpha::Number=1)
+    check(C.tx_index_add_full_(t, from_0(dim, :dim), indices_from_0(index), as_tensor(source), c_scalar(alpha)))
+    return t
+end
+
+"""
+    index_copy(t, dim, index, source)
+
+A copy with each slice of `source` along `dim` at the position that `index` gives it.
+Dimensions, positions and classes count from 1.
+"""
+function index_copy(t::Tensor, dim::Integer, index::TensorLike, source::TensorLike)
+    out_ = Ref{Handle}()
+    check(C.tx_index_copy(t, from_0(dim, :dim), indices_from_0(index), as_tensor(source), out_))
+    return adopt(out_[])
+end
+
+"""
+    index_copy!(t, dim, index, source)
+
+`index_copy` in place. Dimensions, positions and classes count from 1.
+"""
+function index_copy!(t::Tensor, dim::Integer, index::TensorLike, source::TensorLike)
+    check(C.tx_index_copy_(t, from_0(dim, :dim), indices_from_0(index), as_tensor(source)))
+    return t
+end
+
+"""
+    index_fill(t, dim, index, value)
+
+A copy with `value` in the slices along `dim` that `index` names. Dimensions, positions and
+classes count from 1.
+"""
+function index_fill(t::Tensor, dim::Integer, index::TensorLike, value::TensorLike)
+    out_ = Ref{Handle}()
+    check(C.tx_index_fill(t, from_0(dim, :dim), indices_from_0(index), as_tensor(value), out_))
+    return adopt(out_[])
+end
+
+"""
+    index_fill_scalar(t, dim, index, value)
+
+`index_fill` with a number as `value`. Dimensions, positions and classes count from 1.
+"""
+function index_fill_scalar(t::Tensor, dim::Integer, index::TensorLike, value::Number)
+    out_ = Ref{Handle}()
+    check(C.tx_index_fill_scalar(t, from_0(dim, :dim), indices_from_0(index), c_scalar(value), out_))
+    return adopt(out_[])
+end
+
+"""
+    index_fill!(t, dim, index, value)
+
+`index_fill` in place. Dimensions, positions and classes count from 1.
+"""
+function index_fill!(t::Tensor, dim::Integer, index::TensorLike, value::TensorLike)
+    check(C.tx_index_fill_(t, from_0(dim, :dim), indices_from_0(index), as_tensor(value)))
+    return t
+end
+
+"""
+    index_fill_scalar!(t, dim, index, value)
+
+`index_fill_scalar` in place. Dimensions, positions and classes count from 1.
+"""
+function index_fill_scalar!(t::Tensor, dim::Integer, index::TensorLike, value::Number)
+    check(C.tx_index_fill_scalar_(t, from_0(dim, :dim), indices_from_0(index), c_scalar(value)))
+    return t
+end
+
+"""
+    index_reduce(t, dim, index, source, reduce; include_self=true)
+
+As `index_add`, but combines the slices by `reduce`, which cannot be the sum. Dimensions,
+positions and classes count from 1.
+"""
+function index_reduce(t::Tensor, dim::Integer, index::TensorLike, source::TensorLike, reduce::Choice;
+        include_self::Bool=true)
+    out_ = Ref{Handle}()
+    check(C.tx_index_reduce(t, from_0(dim, :dim), indices_from_0(index), as_tensor(source), code_of(reduce, COMBINATION_CODES, :reduce), include_self, out_))
+    return adopt(out_[])
+end
+
+"""
+    index_reduce!(t, dim, index, source, reduce; include_self=true)
+
+`index_reduce` in place. Dimensions, positions and classes count from 1.
+"""
+function index_reduce!(t::Tensor, dim::Integer, index::TensorLike, source::TensorLike, reduce::Choice;
+        include_self::Bool=true)
+    check(C.tx_index_reduce_(t, from_0(dim, :dim), indices_from_0(index), as_tensor(source), code_of(reduce, COMBINATION_CODES, :reduce), include_self))
+    return t
+end
+
+"""
+    index_put(t, indices, values, accumulate=false)
+
+A copy with `values` written or added at `indices`: positions or a mask for each dimension, or
+nothing to take it whole. Dimensions, positions and classes count from 1.
+"""
+function index_put(t::Tensor, indices::List, values::TensorLike, _accumulate::Bool=false;
+        accumulate::Bool=_accumulate)
+    out_ = Ref{Handle}()
+    check(C.tx_index_put(t, index_list(indices), length(indices), as_tensor(values), accumulate, out_))
+    return adopt(out_[])
+end
+
+"""
+    index_put!(t, indices, values, accumulate=false)
+
+`index_put` in place. Dimensions, positions and classes count from 1.
+"""
+function index_put!(t::Tensor, indices::List, values::TensorLike, _accumulate::Bool=false;
+        accumulate::Bool=_accumulate)
+    check(C.tx_index_put_(t, index_list(indices), length(indices), as_tensor(values), accumulate))
+    return t
+end
+
+"""
+    slice_scatter(t, src, dim=1, start=nothing, stop=nothing, step=1)
+
+A copy with `src` in place of what `slice` would give. Dimensions, positions and classes count
+from 1. `stop` is included.
+"""
+function slice_scatter(t::Tensor, src::TensorLike, _dim::Integer=1, _start::Maybe{Integer}=nothing, _stop::Maybe{Integer}=nothing, _step::Integer=1;
+        dim::Integer=_dim, start::Maybe{Integer}=_start, stop::Maybe{Integer}=_stop, step::Integer=_step)
+    out_ = Ref{Handle}()
+    check(C.tx_slice_scatter(t, as_tensor(src), from_0(dim, :dim), (start === nothing ? C_NULL : Ref{Int64}(from_0(start, :start))), (stop === nothing ? C_NULL : Ref{Int64}(past(stop))), step, out_))
+    return adopt(out_[])
+end
+
+"""
+    diagonal_scatter(t, src, offset=0, dim1=1, dim2=2)
+
+A copy with `src` in place of what `diagonal` would give. Dimensions, positions and classes
+count from 1.
+"""
+function diagonal_scatter(t::Tensor, src::TensorLike, _offset::Integer=0, _dim1::Integer=1, _dim2::Integer=2;
+        offset::Integer=_offset, dim1::Integer=_dim1, dim2::Integer=_dim2)
+    out_ = Ref{Handle}()
+    check(C.tx_diagonal_scatter(t, as_tensor(src), offset, from_0(dim1, :dim1), from_0(dim2, :dim2), out_))
+    return adopt(out_[])
+end
+
+"""
     linear(t, weight, bias=nothing)
 
 The tensor times the transpose of `weight`, plus `bias`.
@@ -1723,7 +5766,7 @@ The tensor times the transpose of `weight`, plus `bias`.
 function linear(t::Tensor, weight::TensorLike, _bias::Maybe{TensorLike}=nothing;
         bias::Maybe{TensorLike}=_bias)
     out_ = Ref{Handle}()
-    check(C.tx_linear(t, as_tensor(weight), as_tensor_or_null(bias), out_))
+    check(C.tx_linear(t, as_tensor(weight), (bias === nothing ? C_NULL : as_tensor(bias)), out_))
     return adopt(out_[])
 end
 
@@ -1738,6 +5781,7 @@ function embedding(t::TensorLike, weight::TensorLike)
     check(C.tx_embedding(indices_from_0(t), as_tensor(weight), out_))
     return adopt(out_[])
 end
+embedding(t::Tensor, rest...; more...) = embedding_full(t, rest...; more...)
 
 """
     softmax(t, dim)
@@ -1749,6 +5793,7 @@ function softmax(t::Tensor, dim::Integer)
     check(C.tx_softmax(t, from_0(dim, :dim), out_))
     return adopt(out_[])
 end
+softmax(t::Tensor, rest...; more...) = softmax_full(t, rest...; more...)
 
 """
     log_softmax(t, dim)
@@ -1760,6 +5805,7 @@ function log_softmax(t::Tensor, dim::Integer)
     check(C.tx_log_softmax(t, from_0(dim, :dim), out_))
     return adopt(out_[])
 end
+log_softmax(t::Tensor, rest...; more...) = log_softmax_full(t, rest...; more...)
 
 """
     conv1d(t, weight, bias=nothing, stride=1, padding=0, dilation=1, groups=1)
@@ -1769,7 +5815,7 @@ The convolution of (batch, channels, length) input.
 function conv1d(t::Tensor, weight::TensorLike, _bias::Maybe{TensorLike}=nothing, _stride::Union{Integer,List}=1, _padding::Union{Integer,List}=0, _dilation::Union{Integer,List}=1, _groups::Integer=1;
         bias::Maybe{TensorLike}=_bias, stride::Union{Integer,List}=_stride, padding::Union{Integer,List}=_padding, dilation::Union{Integer,List}=_dilation, groups::Integer=_groups)
     out_ = Ref{Handle}()
-    check(C.tx_conv1d(t, as_tensor(weight), as_tensor_or_null(bias), c_ints(stride), length(stride), c_ints(padding), length(padding), c_ints(dilation), length(dilation), groups, out_))
+    check(C.tx_conv1d(t, as_tensor(weight), (bias === nothing ? C_NULL : as_tensor(bias)), c_ints(stride), length(stride), c_ints(padding), length(padding), c_ints(dilation), length(dilation), groups, out_))
     return adopt(out_[])
 end
 
@@ -1782,7 +5828,7 @@ axes.
 function conv2d(t::Tensor, weight::TensorLike, _bias::Maybe{TensorLike}=nothing, _stride::Union{Integer,List}=1, _padding::Union{Integer,List}=0, _dilation::Union{Integer,List}=1, _groups::Integer=1;
         bias::Maybe{TensorLike}=_bias, stride::Union{Integer,List}=_stride, padding::Union{Integer,List}=_padding, dilation::Union{Integer,List}=_dilation, groups::Integer=_groups)
     out_ = Ref{Handle}()
-    check(C.tx_conv2d(t, as_tensor(weight), as_tensor_or_null(bias), c_ints(stride), length(stride), c_ints(padding), length(padding), c_ints(dilation), length(dilation), groups, out_))
+    check(C.tx_conv2d(t, as_tensor(weight), (bias === nothing ? C_NULL : as_tensor(bias)), c_ints(stride), length(stride), c_ints(padding), length(padding), c_ints(dilation), length(dilation), groups, out_))
     return adopt(out_[])
 end
 
@@ -1794,7 +5840,7 @@ The transposed convolution of (batch, channels, height, width) input.
 function conv_transpose2d(t::Tensor, weight::TensorLike, _bias::Maybe{TensorLike}=nothing, _stride::Union{Integer,List}=1, _padding::Union{Integer,List}=0, _output_padding::Union{Integer,List}=0, _dilation::Union{Integer,List}=1, _groups::Integer=1;
         bias::Maybe{TensorLike}=_bias, stride::Union{Integer,List}=_stride, padding::Union{Integer,List}=_padding, output_padding::Union{Integer,List}=_output_padding, dilation::Union{Integer,List}=_dilation, groups::Integer=_groups)
     out_ = Ref{Handle}()
-    check(C.tx_conv_transpose2d(t, as_tensor(weight), as_tensor_or_null(bias), c_ints(stride), length(stride), c_ints(padding), length(padding), c_ints(output_padding), length(output_padding), c_ints(dilation), length(dilation), groups, out_))
+    check(C.tx_conv_transpose2d(t, as_tensor(weight), (bias === nothing ? C_NULL : as_tensor(bias)), c_ints(stride), length(stride), c_ints(padding), length(padding), c_ints(output_padding), length(output_padding), c_ints(dilation), length(dilation), groups, out_))
     return adopt(out_[])
 end
 
@@ -1804,11 +5850,13 @@ end
 The largest value in each window of the last dimension. An empty `stride` is `kernel_size`.
 """
 function max_pool1d(t::Tensor, kernel_size::Union{Integer,List}, _stride::Union{Integer,List}=(), _padding::Union{Integer,List}=0, _dilation::Union{Integer,List}=1, _ceil_mode::Bool=false;
-        stride::Union{Integer,List}=_stride, padding::Union{Integer,List}=_padding, dilation::Union{Integer,List}=_dilation, ceil_mode::Bool=_ceil_mode)
+        stride::Union{Integer,List}=_stride, padding::Union{Integer,List}=_padding, dilation::Union{Integer,List}=_dilation, ceil_mode::Bool=_ceil_mode, more...)
+    isempty(more) || return max_pool1d_full(t, kernel_size; stride, padding, dilation, ceil_mode, more...)
     out_ = Ref{Handle}()
     check(C.tx_max_pool1d(t, c_ints(kernel_size), length(kernel_size), c_ints(stride), length(stride), c_ints(padding), length(padding), c_ints(dilation), length(dilation), ceil_mode, out_))
     return adopt(out_[])
 end
+max_pool1d(t::Tensor, rest...; more...) = max_pool1d_full(t, rest...; more...)
 
 """
     max_pool2d(t, kernel_size, stride=(), padding=0, dilation=1, ceil_mode=false)
@@ -1817,11 +5865,13 @@ The largest value in each window of the last two dimensions. An empty `stride` i
 `kernel_size`.
 """
 function max_pool2d(t::Tensor, kernel_size::Union{Integer,List}, _stride::Union{Integer,List}=(), _padding::Union{Integer,List}=0, _dilation::Union{Integer,List}=1, _ceil_mode::Bool=false;
-        stride::Union{Integer,List}=_stride, padding::Union{Integer,List}=_padding, dilation::Union{Integer,List}=_dilation, ceil_mode::Bool=_ceil_mode)
+        stride::Union{Integer,List}=_stride, padding::Union{Integer,List}=_padding, dilation::Union{Integer,List}=_dilation, ceil_mode::Bool=_ceil_mode, more...)
+    isempty(more) || return max_pool2d_full(t, kernel_size; stride, padding, dilation, ceil_mode, more...)
     out_ = Ref{Handle}()
     check(C.tx_max_pool2d(t, c_ints(kernel_size), length(kernel_size), c_ints(stride), length(stride), c_ints(padding), length(padding), c_ints(dilation), length(dilation), ceil_mode, out_))
     return adopt(out_[])
 end
+max_pool2d(t::Tensor, rest...; more...) = max_pool2d_full(t, rest...; more...)
 
 """
     avg_pool1d(t, kernel_size, stride=(), padding=0, ceil_mode=false, count_include_pad=true)
@@ -1841,11 +5891,13 @@ end
 The mean of each window of the last two dimensions. An empty `stride` is `kernel_size`.
 """
 function avg_pool2d(t::Tensor, kernel_size::Union{Integer,List}, _stride::Union{Integer,List}=(), _padding::Union{Integer,List}=0, _ceil_mode::Bool=false, _count_include_pad::Bool=true;
-        stride::Union{Integer,List}=_stride, padding::Union{Integer,List}=_padding, ceil_mode::Bool=_ceil_mode, count_include_pad::Bool=_count_include_pad)
+        stride::Union{Integer,List}=_stride, padding::Union{Integer,List}=_padding, ceil_mode::Bool=_ceil_mode, count_include_pad::Bool=_count_include_pad, more...)
+    isempty(more) || return avg_pool2d_full(t, kernel_size; stride, padding, ceil_mode, count_include_pad, more...)
     out_ = Ref{Handle}()
     check(C.tx_avg_pool2d(t, c_ints(kernel_size), length(kernel_size), c_ints(stride), length(stride), c_ints(padding), length(padding), ceil_mode, count_include_pad, out_))
     return adopt(out_[])
 end
+avg_pool2d(t::Tensor, rest...; more...) = avg_pool2d_full(t, rest...; more...)
 
 """
     adaptive_avg_pool2d(t, output_size)
@@ -1868,6 +5920,7 @@ function adaptive_max_pool2d(t::Tensor, output_size::Union{Integer,List})
     check(C.tx_adaptive_max_pool2d(t, c_ints(output_size), length(output_size), out_))
     return adopt(out_[])
 end
+adaptive_max_pool2d(t::Tensor, rest...; more...) = adaptive_max_pool2d_full(t, rest...; more...)
 
 """
     layer_norm(t, normalized_shape, weight=nothing, bias=nothing, eps=1e-5)
@@ -1877,7 +5930,7 @@ Normalizes over the last dimensions, whose extents are `normalized_shape`.
 function layer_norm(t::Tensor, normalized_shape::Union{Integer,List}, _weight::Maybe{TensorLike}=nothing, _bias::Maybe{TensorLike}=nothing, _eps::Real=1e-5;
         weight::Maybe{TensorLike}=_weight, bias::Maybe{TensorLike}=_bias, eps::Real=_eps)
     out_ = Ref{Handle}()
-    check(C.tx_layer_norm(t, c_ints(normalized_shape), length(normalized_shape), as_tensor_or_null(weight), as_tensor_or_null(bias), eps, out_))
+    check(C.tx_layer_norm(t, c_ints(normalized_shape), length(normalized_shape), (weight === nothing ? C_NULL : as_tensor(weight)), (bias === nothing ? C_NULL : as_tensor(bias)), eps, out_))
     return adopt(out_[])
 end
 
@@ -1903,7 +5956,7 @@ Normalizes each of `num_groups` groups of channels.
 function group_norm(t::Tensor, num_groups::Integer, _weight::Maybe{TensorLike}=nothing, _bias::Maybe{TensorLike}=nothing, _eps::Real=1e-5;
         weight::Maybe{TensorLike}=_weight, bias::Maybe{TensorLike}=_bias, eps::Real=_eps)
     out_ = Ref{Handle}()
-    check(C.tx_group_norm(t, num_groups, as_tensor_or_null(weight), as_tensor_or_null(bias), eps, out_))
+    check(C.tx_group_norm(t, num_groups, (weight === nothing ? C_NULL : as_tensor(weight)), (bias === nothing ? C_NULL : as_tensor(bias)), eps, out_))
     return adopt(out_[])
 end
 
@@ -1916,7 +5969,7 @@ else by those.
 function batch_norm(t::Tensor, _weight::Maybe{TensorLike}=nothing, _bias::Maybe{TensorLike}=nothing, _running_mean::Maybe{Tensor}=nothing, _running_var::Maybe{Tensor}=nothing, _training::Bool=false, _momentum::Real=0.1, _eps::Real=1e-5;
         weight::Maybe{TensorLike}=_weight, bias::Maybe{TensorLike}=_bias, running_mean::Maybe{Tensor}=_running_mean, running_var::Maybe{Tensor}=_running_var, training::Bool=_training, momentum::Real=_momentum, eps::Real=_eps)
     out_ = Ref{Handle}()
-    check(C.tx_batch_norm(t, as_tensor_or_null(weight), as_tensor_or_null(bias), as_tensor_or_null(running_mean), as_tensor_or_null(running_var), training, momentum, eps, out_))
+    check(C.tx_batch_norm(t, (weight === nothing ? C_NULL : as_tensor(weight)), (bias === nothing ? C_NULL : as_tensor(bias)), (running_mean === nothing ? C_NULL : as_tensor(running_mean)), (running_var === nothing ? C_NULL : as_tensor(running_var)), training, momentum, eps, out_))
     return adopt(out_[])
 end
 
@@ -1945,15 +5998,15 @@ function feature_dropout(t::Tensor, _p::Real=0.5, _training::Bool=true;
 end
 
 """
-    grid_sample(t, grid, mode=0, padding_mode=0, align_corners=false)
+    grid_sample(t, grid, mode=:bilinear, padding_mode=:zeros, align_corners=false)
 
 Samples at the points of `grid`. `mode`: 0 bilinear, 1 nearest, 2 bicubic. `padding_mode`: 0
 zeros, 1 border, 2 reflection.
 """
-function grid_sample(t::Tensor, grid::TensorLike, _mode::Integer=0, _padding_mode::Integer=0, _align_corners::Bool=false;
-        mode::Integer=_mode, padding_mode::Integer=_padding_mode, align_corners::Bool=_align_corners)
+function grid_sample(t::Tensor, grid::TensorLike, _mode::Choice=:bilinear, _padding_mode::Choice=:zeros, _align_corners::Bool=false;
+        mode::Choice=_mode, padding_mode::Choice=_padding_mode, align_corners::Bool=_align_corners)
     out_ = Ref{Handle}()
-    check(C.tx_grid_sample(t, as_tensor(grid), mode, padding_mode, align_corners, out_))
+    check(C.tx_grid_sample(t, as_tensor(grid), code_of(mode, SAMPLING_CODES, :mode), code_of(padding_mode, BORDER_CODES, :padding_mode), align_corners, out_))
     return adopt(out_[])
 end
 
@@ -1964,11 +6017,13 @@ Attention with the tensor as the query. Without a `scale`, it is one over the ro
 extent.
 """
 function scaled_dot_product_attention(t::Tensor, key::TensorLike, value::TensorLike, _attn_mask::Maybe{TensorLike}=nothing, _dropout_p::Real=0.0, _is_causal::Bool=false, _scale::Maybe{Real}=nothing;
-        attn_mask::Maybe{TensorLike}=_attn_mask, dropout_p::Real=_dropout_p, is_causal::Bool=_is_causal, scale::Maybe{Real}=_scale)
+        attn_mask::Maybe{TensorLike}=_attn_mask, dropout_p::Real=_dropout_p, is_causal::Bool=_is_causal, scale::Maybe{Real}=_scale, more...)
+    isempty(more) || return scaled_dot_product_attention_full(t, key, value; attn_mask, dropout_p, is_causal, scale, more...)
     out_ = Ref{Handle}()
-    check(C.tx_scaled_dot_product_attention(t, as_tensor(key), as_tensor(value), as_tensor_or_null(attn_mask), dropout_p, is_causal, c_optional(scale), out_))
+    check(C.tx_scaled_dot_product_attention(t, as_tensor(key), as_tensor(value), (attn_mask === nothing ? C_NULL : as_tensor(attn_mask)), dropout_p, is_causal, (scale === nothing ? C_NULL : Ref{Float64}(scale)), out_))
     return adopt(out_[])
 end
+scaled_dot_product_attention(t::Tensor, rest...; more...) = scaled_dot_product_attention_full(t, rest...; more...)
 
 """
     gru_cell(t, hx, w_ih, w_hh, b_ih, b_hh)
@@ -2023,14 +6078,447 @@ function lstm(t::Tensor, hx::TensorLike, cx::TensorLike, params::List, _batch_fi
 end
 
 """
+    bilinear(t, input2, weight, bias=nothing)
+
+For each matrix W of `weight`, the tensor times W times `input2`, plus `bias`.
+"""
+function bilinear(t::Tensor, input2::TensorLike, weight::TensorLike, _bias::Maybe{TensorLike}=nothing;
+        bias::Maybe{TensorLike}=_bias)
+    out_ = Ref{Handle}()
+    check(C.tx_bilinear(t, as_tensor(input2), as_tensor(weight), (bias === nothing ? C_NULL : as_tensor(bias)), out_))
+    return adopt(out_[])
+end
+
+"""
+    embedding_full(t, weight, padding_idx=nothing, max_norm=nothing, norm_type=2.0, scale_grad_by_freq=false, sparse=false)
+
+`embedding`, where the row `padding_idx` gets no gradient. Only `max_norm` writes to `weight`:
+it first scales down the named rows that are longer. Dimensions, positions and classes count
+from 1.
+"""
+function embedding_full(t::TensorLike, weight::Tensor, _padding_idx::Maybe{Integer}=nothing, _max_norm::Maybe{Real}=nothing, _norm_type::Real=2.0, _scale_grad_by_freq::Bool=false, _sparse::Bool=false;
+        padding_idx::Maybe{Integer}=_padding_idx, max_norm::Maybe{Real}=_max_norm, norm_type::Real=_norm_type, scale_grad_by_freq::Bool=_scale_grad_by_freq, sparse::Bool=_sparse)
+    out_ = Ref{Handle}()
+    check(C.tx_embedding_full(indices_from_0(t), as_tensor(weight), (padding_idx === nothing ? C_NULL : Ref{Int64}(from_0(padding_idx, :padding_idx))), (max_norm === nothing ? C_NULL : Ref{Float64}(max_norm)), norm_type, scale_grad_by_freq, sparse, out_))
+    return adopt(out_[])
+end
+
+"""
+    embedding_bag(t, weight, offsets=nothing, max_norm=nothing, norm_type=2.0, scale_grad_by_freq=false, mode=:mean, sparse=false, per_sample_weights=nothing, include_last_offset=false, padding_idx=nothing)
+
+Combines the embeddings of each bag: a row of a matrix, or the part of a vector from each of
+`offsets`. The rest is as in `embedding_full`. Dimensions, positions and classes count from 1.
+"""
+function embedding_bag(t::TensorLike, weight::Tensor, _offsets::Maybe{TensorLike}=nothing, _max_norm::Maybe{Real}=nothing, _norm_type::Real=2.0, _scale_grad_by_freq::Bool=false, _mode::Choice=:mean, _sparse::Bool=false, _per_sample_weights::Maybe{TensorLike}=nothing, _include_last_offset::Bool=false, _padding_idx::Maybe{Integer}=nothing;
+        offsets::Maybe{TensorLike}=_offsets, max_norm::Maybe{Real}=_max_norm, norm_type::Real=_norm_type, scale_grad_by_freq::Bool=_scale_grad_by_freq, mode::Choice=_mode, sparse::Bool=_sparse, per_sample_weights::Maybe{TensorLike}=_per_sample_weights, include_last_offset::Bool=_include_last_offset, padding_idx::Maybe{Integer}=_padding_idx)
+    out_ = Ref{Handle}()
+    check(C.tx_embedding_bag(indices_from_0(t), as_tensor(weight), (offsets === nothing ? C_NULL : indices_from_0(offsets)), (max_norm === nothing ? C_NULL : Ref{Float64}(max_norm)), norm_type, scale_grad_by_freq, code_of(mode, BAG_MODE_CODES, :mode), sparse, (per_sample_weights === nothing ? C_NULL : as_tensor(per_sample_weights)), include_last_offset, (padding_idx === nothing ? C_NULL : Ref{Int64}(from_0(padding_idx, :padding_idx))), out_))
+    return adopt(out_[])
+end
+
+"""
+    conv3d(t, weight, bias=nothing, stride=1, padding=0, dilation=1, groups=1)
+
+The convolution of (batch, channels, depth, height, width) input. One value in a list serves
+every axis.
+"""
+function conv3d(t::Tensor, weight::TensorLike, _bias::Maybe{TensorLike}=nothing, _stride::Union{Integer,List}=1, _padding::Union{Integer,List}=0, _dilation::Union{Integer,List}=1, _groups::Integer=1;
+        bias::Maybe{TensorLike}=_bias, stride::Union{Integer,List}=_stride, padding::Union{Integer,List}=_padding, dilation::Union{Integer,List}=_dilation, groups::Integer=_groups)
+    out_ = Ref{Handle}()
+    check(C.tx_conv3d(t, as_tensor(weight), (bias === nothing ? C_NULL : as_tensor(bias)), c_ints(stride), length(stride), c_ints(padding), length(padding), c_ints(dilation), length(dilation), groups, out_))
+    return adopt(out_[])
+end
+
+"""
+    conv1d_padded(t, weight, bias=nothing, stride=1, padding=:valid, dilation=1, groups=1)
+
+`conv1d` with its padding given by name.
+"""
+function conv1d_padded(t::Tensor, weight::TensorLike, _bias::Maybe{TensorLike}=nothing, _stride::Union{Integer,List}=1, _padding::Choice=:valid, _dilation::Union{Integer,List}=1, _groups::Integer=1;
+        bias::Maybe{TensorLike}=_bias, stride::Union{Integer,List}=_stride, padding::Choice=_padding, dilation::Union{Integer,List}=_dilation, groups::Integer=_groups)
+    out_ = Ref{Handle}()
+    check(C.tx_conv1d_padded(t, as_tensor(weight), (bias === nothing ? C_NULL : as_tensor(bias)), c_ints(stride), length(stride), code_of(padding, CONV_PADDING_CODES, :padding), c_ints(dilation), length(dilation), groups, out_))
+    return adopt(out_[])
+end
+
+"""
+    conv2d_padded(t, weight, bias=nothing, stride=1, padding=:valid, dilation=1, groups=1)
+
+`conv2d` with its padding given by name.
+"""
+function conv2d_padded(t::Tensor, weight::TensorLike, _bias::Maybe{TensorLike}=nothing, _stride::Union{Integer,List}=1, _padding::Choice=:valid, _dilation::Union{Integer,List}=1, _groups::Integer=1;
+        bias::Maybe{TensorLike}=_bias, stride::Union{Integer,List}=_stride, padding::Choice=_padding, dilation::Union{Integer,List}=_dilation, groups::Integer=_groups)
+    out_ = Ref{Handle}()
+    check(C.tx_conv2d_padded(t, as_tensor(weight), (bias === nothing ? C_NULL : as_tensor(bias)), c_ints(stride), length(stride), code_of(padding, CONV_PADDING_CODES, :padding), c_ints(dilation), length(dilation), groups, out_))
+    return adopt(out_[])
+end
+
+"""
+    conv3d_padded(t, weight, bias=nothing, stride=1, padding=:valid, dilation=1, groups=1)
+
+`conv3d` with its padding given by name.
+"""
+function conv3d_padded(t::Tensor, weight::TensorLike, _bias::Maybe{TensorLike}=nothing, _stride::Union{Integer,List}=1, _padding::Choice=:valid, _dilation::Union{Integer,List}=1, _groups::Integer=1;
+        bias::Maybe{TensorLike}=_bias, stride::Union{Integer,List}=_stride, padding::Choice=_padding, dilation::Union{Integer,List}=_dilation, groups::Integer=_groups)
+    out_ = Ref{Handle}()
+    check(C.tx_conv3d_padded(t, as_tensor(weight), (bias === nothing ? C_NULL : as_tensor(bias)), c_ints(stride), length(stride), code_of(padding, CONV_PADDING_CODES, :padding), c_ints(dilation), length(dilation), groups, out_))
+    return adopt(out_[])
+end
+
+"""
+    conv_transpose1d(t, weight, bias=nothing, stride=1, padding=0, output_padding=0, groups=1, dilation=1)
+
+The transposed convolution of (batch, channels, length) input.
+"""
+function conv_transpose1d(t::Tensor, weight::TensorLike, _bias::Maybe{TensorLike}=nothing, _stride::Union{Integer,List}=1, _padding::Union{Integer,List}=0, _output_padding::Union{Integer,List}=0, _groups::Integer=1, _dilation::Union{Integer,List}=1;
+        bias::Maybe{TensorLike}=_bias, stride::Union{Integer,List}=_stride, padding::Union{Integer,List}=_padding, output_padding::Union{Integer,List}=_output_padding, groups::Integer=_groups, dilation::Union{Integer,List}=_dilation)
+    out_ = Ref{Handle}()
+    check(C.tx_conv_transpose1d(t, as_tensor(weight), (bias === nothing ? C_NULL : as_tensor(bias)), c_ints(stride), length(stride), c_ints(padding), length(padding), c_ints(output_padding), length(output_padding), groups, c_ints(dilation), length(dilation), out_))
+    return adopt(out_[])
+end
+
+"""
+    conv_transpose3d(t, weight, bias=nothing, stride=1, padding=0, output_padding=0, groups=1, dilation=1)
+
+The transposed convolution of (batch, channels, depth, height, width) input.
+"""
+function conv_transpose3d(t::Tensor, weight::TensorLike, _bias::Maybe{TensorLike}=nothing, _stride::Union{Integer,List}=1, _padding::Union{Integer,List}=0, _output_padding::Union{Integer,List}=0, _groups::Integer=1, _dilation::Union{Integer,List}=1;
+        bias::Maybe{TensorLike}=_bias, stride::Union{Integer,List}=_stride, padding::Union{Integer,List}=_padding, output_padding::Union{Integer,List}=_output_padding, groups::Integer=_groups, dilation::Union{Integer,List}=_dilation)
+    out_ = Ref{Handle}()
+    check(C.tx_conv_transpose3d(t, as_tensor(weight), (bias === nothing ? C_NULL : as_tensor(bias)), c_ints(stride), length(stride), c_ints(padding), length(padding), c_ints(output_padding), length(output_padding), groups, c_ints(dilation), length(dilation), out_))
+    return adopt(out_[])
+end
+
+"""
+    max_pool1d_full(t, kernel_size, stride=(), padding=0, dilation=1, ceil_mode=false, return_indices=false)
+
+`max_pool1d`, and if asked the position of each maximum. Dimensions, positions and classes
+count from 1.
+"""
+function max_pool1d_full(t::Tensor, kernel_size::Union{Integer,List}, _stride::Union{Integer,List}=(), _padding::Union{Integer,List}=0, _dilation::Union{Integer,List}=1, _ceil_mode::Bool=false, _return_indices::Bool=false;
+        stride::Union{Integer,List}=_stride, padding::Union{Integer,List}=_padding, dilation::Union{Integer,List}=_dilation, ceil_mode::Bool=_ceil_mode, return_indices::Bool=_return_indices)
+    output_ = Ref{Handle}()
+    indices_ = Ref{Handle}()
+    check(C.tx_max_pool1d_full(t, c_ints(kernel_size), length(kernel_size), c_ints(stride), length(stride), c_ints(padding), length(padding), c_ints(dilation), length(dilation), ceil_mode, return_indices, output_, indices_))
+    return present((output=adopt(output_[]), indices=indices_from_1(adopt_if_any(indices_[]))))
+end
+
+"""
+    max_pool2d_full(t, kernel_size, stride=(), padding=0, dilation=1, ceil_mode=false, return_indices=false)
+
+`max_pool2d`, and if asked the position of each maximum in its plane. Dimensions, positions and
+classes count from 1. Where the order of the elements matters, it is row-major.
+"""
+function max_pool2d_full(t::Tensor, kernel_size::Union{Integer,List}, _stride::Union{Integer,List}=(), _padding::Union{Integer,List}=0, _dilation::Union{Integer,List}=1, _ceil_mode::Bool=false, _return_indices::Bool=false;
+        stride::Union{Integer,List}=_stride, padding::Union{Integer,List}=_padding, dilation::Union{Integer,List}=_dilation, ceil_mode::Bool=_ceil_mode, return_indices::Bool=_return_indices)
+    output_ = Ref{Handle}()
+    indices_ = Ref{Handle}()
+    check(C.tx_max_pool2d_full(t, c_ints(kernel_size), length(kernel_size), c_ints(stride), length(stride), c_ints(padding), length(padding), c_ints(dilation), length(dilation), ceil_mode, return_indices, output_, indices_))
+    return present((output=adopt(output_[]), indices=indices_from_1(adopt_if_any(indices_[]))))
+end
+
+"""
+    max_pool3d(t, kernel_size, stride=(), padding=0, dilation=1, ceil_mode=false, return_indices=false)
+
+The largest value in each window of the last three dimensions, and if asked its position. An
+empty `stride` is `kernel_size`. Dimensions, positions and classes count from 1. Where the
+order of the elements matters, it is row-major.
+"""
+function max_pool3d(t::Tensor, kernel_size::Union{Integer,List}, _stride::Union{Integer,List}=(), _padding::Union{Integer,List}=0, _dilation::Union{Integer,List}=1, _ceil_mode::Bool=false, _return_indices::Bool=false;
+        stride::Union{Integer,List}=_stride, padding::Union{Integer,List}=_padding, dilation::Union{Integer,List}=_dilation, ceil_mode::Bool=_ceil_mode, return_indices::Bool=_return_indices)
+    output_ = Ref{Handle}()
+    indices_ = Ref{Handle}()
+    check(C.tx_max_pool3d(t, c_ints(kernel_size), length(kernel_size), c_ints(stride), length(stride), c_ints(padding), length(padding), c_ints(dilation), length(dilation), ceil_mode, return_indices, output_, indices_))
+    return present((output=adopt(output_[]), indices=indices_from_1(adopt_if_any(indices_[]))))
+end
+
+"""
+    avg_pool2d_full(t, kernel_size, stride=(), padding=0, ceil_mode=false, count_include_pad=true, divisor_override=nothing)
+
+`avg_pool2d`, which divides each sum by `divisor_override` if that is given.
+"""
+function avg_pool2d_full(t::Tensor, kernel_size::Union{Integer,List}, _stride::Union{Integer,List}=(), _padding::Union{Integer,List}=0, _ceil_mode::Bool=false, _count_include_pad::Bool=true, _divisor_override::Maybe{Integer}=nothing;
+        stride::Union{Integer,List}=_stride, padding::Union{Integer,List}=_padding, ceil_mode::Bool=_ceil_mode, count_include_pad::Bool=_count_include_pad, divisor_override::Maybe{Integer}=_divisor_override)
+    out_ = Ref{Handle}()
+    check(C.tx_avg_pool2d_full(t, c_ints(kernel_size), length(kernel_size), c_ints(stride), length(stride), c_ints(padding), length(padding), ceil_mode, count_include_pad, (divisor_override === nothing ? C_NULL : Ref{Int64}(divisor_override)), out_))
+    return adopt(out_[])
+end
+
+"""
+    avg_pool3d(t, kernel_size, stride=(), padding=0, ceil_mode=false, count_include_pad=true, divisor_override=nothing)
+
+The mean of each window of the last three dimensions, or its sum over `divisor_override`. An
+empty `stride` is `kernel_size`.
+"""
+function avg_pool3d(t::Tensor, kernel_size::Union{Integer,List}, _stride::Union{Integer,List}=(), _padding::Union{Integer,List}=0, _ceil_mode::Bool=false, _count_include_pad::Bool=true, _divisor_override::Maybe{Integer}=nothing;
+        stride::Union{Integer,List}=_stride, padding::Union{Integer,List}=_padding, ceil_mode::Bool=_ceil_mode, count_include_pad::Bool=_count_include_pad, divisor_override::Maybe{Integer}=_divisor_override)
+    out_ = Ref{Handle}()
+    check(C.tx_avg_pool3d(t, c_ints(kernel_size), length(kernel_size), c_ints(stride), length(stride), c_ints(padding), length(padding), ceil_mode, count_include_pad, (divisor_override === nothing ? C_NULL : Ref{Int64}(divisor_override)), out_))
+    return adopt(out_[])
+end
+
+"""
+    adaptive_avg_pool1d(t, output_size)
+
+Means over windows chosen so that the last dimension becomes `output_size`.
+"""
+function adaptive_avg_pool1d(t::Tensor, output_size::Union{Integer,List})
+    out_ = Ref{Handle}()
+    check(C.tx_adaptive_avg_pool1d(t, c_ints(output_size), length(output_size), out_))
+    return adopt(out_[])
+end
+
+"""
+    adaptive_avg_pool3d(t, output_size)
+
+Means over windows chosen so that the last three dimensions become `output_size`.
+"""
+function adaptive_avg_pool3d(t::Tensor, output_size::Union{Integer,List})
+    out_ = Ref{Handle}()
+    check(C.tx_adaptive_avg_pool3d(t, c_ints(output_size), length(output_size), out_))
+    return adopt(out_[])
+end
+
+"""
+    adaptive_max_pool1d(t, output_size, return_indices=false)
+
+Maxima over windows chosen so that the last dimension becomes `output_size`, and if asked their
+positions. Dimensions, positions and classes count from 1.
+"""
+function adaptive_max_pool1d(t::Tensor, output_size::Union{Integer,List}, _return_indices::Bool=false;
+        return_indices::Bool=_return_indices)
+    output_ = Ref{Handle}()
+    indices_ = Ref{Handle}()
+    check(C.tx_adaptive_max_pool1d(t, c_ints(output_size), length(output_size), return_indices, output_, indices_))
+    return present((output=adopt(output_[]), indices=indices_from_1(adopt_if_any(indices_[]))))
+end
+
+"""
+    adaptive_max_pool2d_full(t, output_size, return_indices=false)
+
+`adaptive_max_pool2d`, and if asked the position of each maximum in its plane. Dimensions,
+positions and classes count from 1. Where the order of the elements matters, it is row-major.
+"""
+function adaptive_max_pool2d_full(t::Tensor, output_size::Union{Integer,List}, _return_indices::Bool=false;
+        return_indices::Bool=_return_indices)
+    output_ = Ref{Handle}()
+    indices_ = Ref{Handle}()
+    check(C.tx_adaptive_max_pool2d_full(t, c_ints(output_size), length(output_size), return_indices, output_, indices_))
+    return present((output=adopt(output_[]), indices=indices_from_1(adopt_if_any(indices_[]))))
+end
+
+"""
+    adaptive_max_pool3d(t, output_size, return_indices=false)
+
+Maxima over windows chosen so that the last three dimensions become `output_size`, and if asked
+their positions. Dimensions, positions and classes count from 1. Where the order of the
+elements matters, it is row-major.
+"""
+function adaptive_max_pool3d(t::Tensor, output_size::Union{Integer,List}, _return_indices::Bool=false;
+        return_indices::Bool=_return_indices)
+    output_ = Ref{Handle}()
+    indices_ = Ref{Handle}()
+    check(C.tx_adaptive_max_pool3d(t, c_ints(output_size), length(output_size), return_indices, output_, indices_))
+    return present((output=adopt(output_[]), indices=indices_from_1(adopt_if_any(indices_[]))))
+end
+
+"""
+    fractional_max_pool2d(t, kernel_size, output_size=nothing, output_ratio=nothing, return_indices=false, random_samples=nothing)
+
+Maxima over randomly spaced windows in the last two dimensions. Give `output_size` or
+`output_ratio`. Dimensions, positions and classes count from 1. Where the order of the elements
+matters, it is row-major.
+"""
+function fractional_max_pool2d(t::Tensor, kernel_size::Union{Integer,List}, _output_size::Maybe{Union{Integer,List}}=nothing, _output_ratio::Maybe{List}=nothing, _return_indices::Bool=false, _random_samples::Maybe{TensorLike}=nothing;
+        output_size::Maybe{Union{Integer,List}}=_output_size, output_ratio::Maybe{List}=_output_ratio, return_indices::Bool=_return_indices, random_samples::Maybe{TensorLike}=_random_samples)
+    output_ = Ref{Handle}()
+    indices_ = Ref{Handle}()
+    check(C.tx_fractional_max_pool2d(t, c_ints(kernel_size), length(kernel_size), (output_size === nothing ? C_NULL : c_ints(output_size)), (output_size === nothing ? 0 : length(output_size)), (output_ratio === nothing ? C_NULL : c_floats(output_ratio)), (output_ratio === nothing ? 0 : length(output_ratio)), return_indices, (random_samples === nothing ? C_NULL : as_tensor(random_samples)), output_, indices_))
+    return present((output=adopt(output_[]), indices=indices_from_1(adopt_if_any(indices_[]))))
+end
+
+"""
+    fractional_max_pool3d(t, kernel_size, output_size=nothing, output_ratio=nothing, return_indices=false, random_samples=nothing)
+
+Maxima over randomly spaced windows in the last three dimensions. Give `output_size` or
+`output_ratio`. Dimensions, positions and classes count from 1. Where the order of the elements
+matters, it is row-major.
+"""
+function fractional_max_pool3d(t::Tensor, kernel_size::Union{Integer,List}, _output_size::Maybe{Union{Integer,List}}=nothing, _output_ratio::Maybe{List}=nothing, _return_indices::Bool=false, _random_samples::Maybe{TensorLike}=nothing;
+        output_size::Maybe{Union{Integer,List}}=_output_size, output_ratio::Maybe{List}=_output_ratio, return_indices::Bool=_return_indices, random_samples::Maybe{TensorLike}=_random_samples)
+    output_ = Ref{Handle}()
+    indices_ = Ref{Handle}()
+    check(C.tx_fractional_max_pool3d(t, c_ints(kernel_size), length(kernel_size), (output_size === nothing ? C_NULL : c_ints(output_size)), (output_size === nothing ? 0 : length(output_size)), (output_ratio === nothing ? C_NULL : c_floats(output_ratio)), (output_ratio === nothing ? 0 : length(output_ratio)), return_indices, (random_samples === nothing ? C_NULL : as_tensor(random_samples)), output_, indices_))
+    return present((output=adopt(output_[]), indices=indices_from_1(adopt_if_any(indices_[]))))
+end
+
+"""
+    max_unpool2d(t, indices, kernel_size, stride=nothing, padding=0, output_size=nothing)
+
+Puts each maximum of a 2-D pooling back at its position, among zeros. Dimensions, positions and
+classes count from 1. Where the order of the elements matters, it is row-major.
+"""
+function max_unpool2d(t::Tensor, indices::TensorLike, kernel_size::Union{Integer,List}, _stride::Maybe{Union{Integer,List}}=nothing, _padding::Union{Integer,List}=0, _output_size::Maybe{Union{Integer,List}}=nothing;
+        stride::Maybe{Union{Integer,List}}=_stride, padding::Union{Integer,List}=_padding, output_size::Maybe{Union{Integer,List}}=_output_size)
+    out_ = Ref{Handle}()
+    check(C.tx_max_unpool2d(t, indices_from_0(indices), c_ints(kernel_size), length(kernel_size), (stride === nothing ? C_NULL : c_ints(stride)), (stride === nothing ? 0 : length(stride)), c_ints(padding), length(padding), (output_size === nothing ? C_NULL : c_ints(output_size)), (output_size === nothing ? 0 : length(output_size)), out_))
+    return adopt(out_[])
+end
+
+"""
+    max_unpool3d(t, indices, kernel_size, stride=nothing, padding=0, output_size=nothing)
+
+Puts each maximum of a 3-D pooling back at its position, among zeros. Dimensions, positions and
+classes count from 1. Where the order of the elements matters, it is row-major.
+"""
+function max_unpool3d(t::Tensor, indices::TensorLike, kernel_size::Union{Integer,List}, _stride::Maybe{Union{Integer,List}}=nothing, _padding::Union{Integer,List}=0, _output_size::Maybe{Union{Integer,List}}=nothing;
+        stride::Maybe{Union{Integer,List}}=_stride, padding::Union{Integer,List}=_padding, output_size::Maybe{Union{Integer,List}}=_output_size)
+    out_ = Ref{Handle}()
+    check(C.tx_max_unpool3d(t, indices_from_0(indices), c_ints(kernel_size), length(kernel_size), (stride === nothing ? C_NULL : c_ints(stride)), (stride === nothing ? 0 : length(stride)), c_ints(padding), length(padding), (output_size === nothing ? C_NULL : c_ints(output_size)), (output_size === nothing ? 0 : length(output_size)), out_))
+    return adopt(out_[])
+end
+
+"""
+    interpolate(t, size=nothing, scale_factor=nothing, mode=:nearest, align_corners=nothing, recompute_scale_factor=nothing, antialias=false)
+
+Resizes the dimensions after batch and channels, to `size` or by `scale_factor`.
+"""
+function interpolate(t::Tensor, _size::Maybe{Union{Integer,List}}=nothing, _scale_factor::Maybe{List}=nothing, _mode::Choice=:nearest, _align_corners::Maybe{Bool}=nothing, _recompute_scale_factor::Maybe{Bool}=nothing, _antialias::Bool=false;
+        size::Maybe{Union{Integer,List}}=_size, scale_factor::Maybe{List}=_scale_factor, mode::Choice=_mode, align_corners::Maybe{Bool}=_align_corners, recompute_scale_factor::Maybe{Bool}=_recompute_scale_factor, antialias::Bool=_antialias)
+    out_ = Ref{Handle}()
+    check(C.tx_interpolate(t, (size === nothing ? C_NULL : c_ints(size)), (size === nothing ? 0 : length(size)), (scale_factor === nothing ? C_NULL : c_floats(scale_factor)), (scale_factor === nothing ? 0 : length(scale_factor)), code_of(mode, RESAMPLING_CODES, :mode), (align_corners === nothing ? C_NULL : Ref{Bool}(align_corners)), (recompute_scale_factor === nothing ? C_NULL : Ref{Bool}(recompute_scale_factor)), antialias, out_))
+    return adopt(out_[])
+end
+
+"""
+    grid_sampler_2d(t, grid, interpolation_mode, padding_mode, align_corners)
+
+`grid_sample` for images.
+"""
+function grid_sampler_2d(t::Tensor, grid::TensorLike, interpolation_mode::Choice, padding_mode::Choice, align_corners::Bool)
+    out_ = Ref{Handle}()
+    check(C.tx_grid_sampler_2d(t, as_tensor(grid), code_of(interpolation_mode, SAMPLING_CODES, :interpolation_mode), code_of(padding_mode, BORDER_CODES, :padding_mode), align_corners, out_))
+    return adopt(out_[])
+end
+
+"""
+    grid_sampler_3d(t, grid, interpolation_mode, padding_mode, align_corners)
+
+`grid_sample` for volumes.
+"""
+function grid_sampler_3d(t::Tensor, grid::TensorLike, interpolation_mode::Choice, padding_mode::Choice, align_corners::Bool)
+    out_ = Ref{Handle}()
+    check(C.tx_grid_sampler_3d(t, as_tensor(grid), code_of(interpolation_mode, SAMPLING_CODES, :interpolation_mode), code_of(padding_mode, BORDER_CODES, :padding_mode), align_corners, out_))
+    return adopt(out_[])
+end
+
+"""
+    rms_norm(t, normalized_shape, weight=nothing, eps=nothing)
+
+Divides by the root mean square over the last dimensions, whose extents are `normalized_shape`.
+Without `eps`, it is the dtype's.
+"""
+function rms_norm(t::Tensor, normalized_shape::Union{Integer,List}, _weight::Maybe{TensorLike}=nothing, _eps::Maybe{Real}=nothing;
+        weight::Maybe{TensorLike}=_weight, eps::Maybe{Real}=_eps)
+    out_ = Ref{Handle}()
+    check(C.tx_rms_norm(t, c_ints(normalized_shape), length(normalized_shape), (weight === nothing ? C_NULL : as_tensor(weight)), (eps === nothing ? C_NULL : Ref{Float64}(eps)), out_))
+    return adopt(out_[])
+end
+
+"""
+    instance_norm(t, running_mean=nothing, running_var=nothing, weight=nothing, bias=nothing, use_input_stats=true, momentum=0.1, eps=1e-5)
+
+Normalizes each channel of each sample: by itself if `use_input_stats`, which also updates the
+running statistics, else by those.
+"""
+function instance_norm(t::Tensor, _running_mean::Maybe{Tensor}=nothing, _running_var::Maybe{Tensor}=nothing, _weight::Maybe{TensorLike}=nothing, _bias::Maybe{TensorLike}=nothing, _use_input_stats::Bool=true, _momentum::Real=0.1, _eps::Real=1e-5;
+        running_mean::Maybe{Tensor}=_running_mean, running_var::Maybe{Tensor}=_running_var, weight::Maybe{TensorLike}=_weight, bias::Maybe{TensorLike}=_bias, use_input_stats::Bool=_use_input_stats, momentum::Real=_momentum, eps::Real=_eps)
+    out_ = Ref{Handle}()
+    check(C.tx_instance_norm(t, (running_mean === nothing ? C_NULL : as_tensor(running_mean)), (running_var === nothing ? C_NULL : as_tensor(running_var)), (weight === nothing ? C_NULL : as_tensor(weight)), (bias === nothing ? C_NULL : as_tensor(bias)), use_input_stats, momentum, eps, out_))
+    return adopt(out_[])
+end
+
+"""
+    normalize(t, p=2.0, dim=2, eps=1e-12)
+
+Divides each vector along `dim` by its `p`-norm, or by `eps` if that is more. Dimensions,
+positions and classes count from 1.
+"""
+function normalize(t::Tensor, _p::Real=2.0, _dim::Union{Integer,List}=2, _eps::Real=1e-12;
+        p::Real=_p, dim::Union{Integer,List}=_dim, eps::Real=_eps)
+    out_ = Ref{Handle}()
+    check(C.tx_normalize(t, p, dims_from_0(dim), length(dim), eps, out_))
+    return adopt(out_[])
+end
+
+"""
+    alpha_dropout(t, p=0.5, training=false)
+
+If `training`, drops each element with probability `p` in the way that keeps the mean and
+variance after `selu`.
+"""
+function alpha_dropout(t::Tensor, _p::Real=0.5, _training::Bool=false;
+        p::Real=_p, training::Bool=_training)
+    out_ = Ref{Handle}()
+    check(C.tx_alpha_dropout(t, p, training, out_))
+    return adopt(out_[])
+end
+
+"""
+    alpha_dropout!(t, p=0.5, training=false)
+
+`alpha_dropout` in place.
+"""
+function alpha_dropout!(t::Tensor, _p::Real=0.5, _training::Bool=false;
+        p::Real=_p, training::Bool=_training)
+    check(C.tx_alpha_dropout_(t, p, training))
+    return t
+end
+
+"""
+    feature_alpha_dropout(t, p=0.5, training=false)
+
+`alpha_dropout` of whole channels.
+"""
+function feature_alpha_dropout(t::Tensor, _p::Real=0.5, _training::Bool=false;
+        p::Real=_p, training::Bool=_training)
+    out_ = Ref{Handle}()
+    check(C.tx_feature_alpha_dropout(t, p, training, out_))
+    return adopt(out_[])
+end
+
+"""
+    feature_alpha_dropout!(t, p=0.5, training=false)
+
+`feature_alpha_dropout` in place.
+"""
+function feature_alpha_dropout!(t::Tensor, _p::Real=0.5, _training::Bool=false;
+        p::Real=_p, training::Bool=_training)
+    check(C.tx_feature_alpha_dropout_(t, p, training))
+    return t
+end
+
+"""
+    scaled_dot_product_attention_full(t, key, value, attn_mask=nothing, dropout_p=0.0, is_causal=false, scale=nothing, enable_gqa=false)
+
+Attention in which groups of query heads may share a key and a value head, if `enable_gqa`.
+"""
+function scaled_dot_product_attention_full(t::Tensor, key::TensorLike, value::TensorLike, _attn_mask::Maybe{TensorLike}=nothing, _dropout_p::Real=0.0, _is_causal::Bool=false, _scale::Maybe{Real}=nothing, _enable_gqa::Bool=false;
+        attn_mask::Maybe{TensorLike}=_attn_mask, dropout_p::Real=_dropout_p, is_causal::Bool=_is_causal, scale::Maybe{Real}=_scale, enable_gqa::Bool=_enable_gqa)
+    out_ = Ref{Handle}()
+    check(C.tx_scaled_dot_product_attention_full(t, as_tensor(key), as_tensor(value), (attn_mask === nothing ? C_NULL : as_tensor(attn_mask)), dropout_p, is_causal, (scale === nothing ? C_NULL : Ref{Float64}(scale)), enable_gqa, out_))
+    return adopt(out_[])
+end
+
+"""
     mse_loss(t, target, reduction=:mean)
 
 The squared error against `target`.
 """
-function mse_loss(t::Tensor, target::TensorLike, _reduction::Union{Symbol,Integer}=:mean;
-        reduction::Union{Symbol,Integer}=_reduction)
+function mse_loss(t::Tensor, target::TensorLike, _reduction::Choice=:mean;
+        reduction::Choice=_reduction)
     out_ = Ref{Handle}()
-    check(C.tx_mse_loss(t, as_tensor(target), c_reduction(reduction), out_))
+    check(C.tx_mse_loss(t, as_tensor(target), code_of(reduction, REDUCTION_CODES, :reduction), out_))
     return adopt(out_[])
 end
 
@@ -2039,10 +6527,10 @@ end
 
 The absolute error against `target`.
 """
-function l1_loss(t::Tensor, target::TensorLike, _reduction::Union{Symbol,Integer}=:mean;
-        reduction::Union{Symbol,Integer}=_reduction)
+function l1_loss(t::Tensor, target::TensorLike, _reduction::Choice=:mean;
+        reduction::Choice=_reduction)
     out_ = Ref{Handle}()
-    check(C.tx_l1_loss(t, as_tensor(target), c_reduction(reduction), out_))
+    check(C.tx_l1_loss(t, as_tensor(target), code_of(reduction, REDUCTION_CODES, :reduction), out_))
     return adopt(out_[])
 end
 
@@ -2051,10 +6539,10 @@ end
 
 The error against `target`: squared below `beta`, absolute above it.
 """
-function smooth_l1_loss(t::Tensor, target::TensorLike, _reduction::Union{Symbol,Integer}=:mean, _beta::Real=1.0;
-        reduction::Union{Symbol,Integer}=_reduction, beta::Real=_beta)
+function smooth_l1_loss(t::Tensor, target::TensorLike, _reduction::Choice=:mean, _beta::Real=1.0;
+        reduction::Choice=_reduction, beta::Real=_beta)
     out_ = Ref{Handle}()
-    check(C.tx_smooth_l1_loss(t, as_tensor(target), c_reduction(reduction), beta, out_))
+    check(C.tx_smooth_l1_loss(t, as_tensor(target), code_of(reduction, REDUCTION_CODES, :reduction), beta, out_))
     return adopt(out_[])
 end
 
@@ -2063,10 +6551,10 @@ end
 
 The binary cross entropy of logits against the probabilities `target`.
 """
-function bce_with_logits_loss(t::Tensor, target::TensorLike, _reduction::Union{Symbol,Integer}=:mean;
-        reduction::Union{Symbol,Integer}=_reduction)
+function bce_with_logits_loss(t::Tensor, target::TensorLike, _reduction::Choice=:mean;
+        reduction::Choice=_reduction)
     out_ = Ref{Handle}()
-    check(C.tx_bce_with_logits_loss(t, as_tensor(target), c_reduction(reduction), out_))
+    check(C.tx_bce_with_logits_loss(t, as_tensor(target), code_of(reduction, REDUCTION_CODES, :reduction), out_))
     return adopt(out_[])
 end
 
@@ -2076,10 +6564,10 @@ end
 The divergence of `target` from log-probabilities. `reduction` may also be 5: the sum over the
 batch size.
 """
-function kl_div_loss(t::Tensor, target::TensorLike, _reduction::Union{Symbol,Integer}=:mean, _log_target::Bool=false;
-        reduction::Union{Symbol,Integer}=_reduction, log_target::Bool=_log_target)
+function kl_div_loss(t::Tensor, target::TensorLike, _reduction::Choice=:mean, _log_target::Bool=false;
+        reduction::Choice=_reduction, log_target::Bool=_log_target)
     out_ = Ref{Handle}()
-    check(C.tx_kl_div_loss(t, as_tensor(target), c_reduction(reduction), log_target, out_))
+    check(C.tx_kl_div_loss(t, as_tensor(target), code_of(reduction, REDUCTION_CODES, :reduction), log_target, out_))
     return adopt(out_[])
 end
 
@@ -2089,10 +6577,211 @@ end
 The cross entropy of logits against `target`: int64 classes, or probabilities. Dimensions,
 positions and classes count from 1.
 """
-function cross_entropy_loss(t::Tensor, target::TensorLike, _reduction::Union{Symbol,Integer}=:mean, _ignore_index::Integer=-100, _label_smoothing::Real=0.0;
-        reduction::Union{Symbol,Integer}=_reduction, ignore_index::Integer=_ignore_index, label_smoothing::Real=_label_smoothing)
+function cross_entropy_loss(t::Tensor, target::TensorLike, _reduction::Choice=:mean, _ignore_index::Integer=-100, _label_smoothing::Real=0.0;
+        reduction::Choice=_reduction, ignore_index::Integer=_ignore_index, label_smoothing::Real=_label_smoothing)
     out_ = Ref{Handle}()
-    check(C.tx_cross_entropy_loss(t, indices_from_0(target), c_reduction(reduction), ignore_index - 1, label_smoothing, out_))
+    check(C.tx_cross_entropy_loss(t, indices_from_0(target), code_of(reduction, REDUCTION_CODES, :reduction), ignore_index - 1, label_smoothing, out_))
+    return adopt(out_[])
+end
+
+"""
+    cross_entropy(t, target, weight=nothing; ignore_index=-100, reduction=:mean, label_smoothing=0.0)
+
+The cross entropy of logits against int64 classes or probabilities, with a `weight` for each
+class. Dimensions, positions and classes count from 1.
+"""
+function cross_entropy(t::Tensor, target::TensorLike, _weight::Maybe{TensorLike}=nothing;
+        weight::Maybe{TensorLike}=_weight, ignore_index::Integer=-100, reduction::Choice=:mean, label_smoothing::Real=0.0)
+    out_ = Ref{Handle}()
+    check(C.tx_cross_entropy(t, indices_from_0(target), (weight === nothing ? C_NULL : as_tensor(weight)), ignore_index - 1, code_of(reduction, REDUCTION_CODES, :reduction), label_smoothing, out_))
+    return adopt(out_[])
+end
+
+"""
+    nll_loss(t, target, weight=nothing; ignore_index=-100, reduction=:mean)
+
+Minus the log-probability of each class in `target`, with a `weight` for each class.
+Dimensions, positions and classes count from 1.
+"""
+function nll_loss(t::Tensor, target::TensorLike, _weight::Maybe{TensorLike}=nothing;
+        weight::Maybe{TensorLike}=_weight, ignore_index::Integer=-100, reduction::Choice=:mean)
+    out_ = Ref{Handle}()
+    check(C.tx_nll_loss(t, indices_from_0(target), (weight === nothing ? C_NULL : as_tensor(weight)), ignore_index - 1, code_of(reduction, REDUCTION_CODES, :reduction), out_))
+    return adopt(out_[])
+end
+
+"""
+    binary_cross_entropy(t, target, weight=nothing; reduction=:mean)
+
+The binary cross entropy of probabilities against `target`, which has their shape.
+"""
+function binary_cross_entropy(t::Tensor, target::TensorLike, _weight::Maybe{TensorLike}=nothing;
+        weight::Maybe{TensorLike}=_weight, reduction::Choice=:mean)
+    out_ = Ref{Handle}()
+    check(C.tx_binary_cross_entropy(t, as_tensor(target), (weight === nothing ? C_NULL : as_tensor(weight)), code_of(reduction, REDUCTION_CODES, :reduction), out_))
+    return adopt(out_[])
+end
+
+"""
+    binary_cross_entropy_with_logits(t, target, weight=nothing; reduction=:mean, pos_weight=nothing)
+
+The binary cross entropy of logits against `target`, which has their shape. `pos_weight` scales
+the positive term.
+"""
+function binary_cross_entropy_with_logits(t::Tensor, target::TensorLike, _weight::Maybe{TensorLike}=nothing;
+        weight::Maybe{TensorLike}=_weight, reduction::Choice=:mean, pos_weight::Maybe{TensorLike}=nothing)
+    out_ = Ref{Handle}()
+    check(C.tx_binary_cross_entropy_with_logits(t, as_tensor(target), (weight === nothing ? C_NULL : as_tensor(weight)), code_of(reduction, REDUCTION_CODES, :reduction), (pos_weight === nothing ? C_NULL : as_tensor(pos_weight)), out_))
+    return adopt(out_[])
+end
+
+"""
+    kl_div(t, target; reduction=:mean, log_target=false)
+
+The divergence of `target` from log-probabilities, as `kl_div_loss` gives it.
+"""
+function kl_div(t::Tensor, target::TensorLike;
+        reduction::Choice=:mean, log_target::Bool=false)
+    out_ = Ref{Handle}()
+    check(C.tx_kl_div(t, as_tensor(target), code_of(reduction, REDUCTION_CODES, :reduction), log_target, out_))
+    return adopt(out_[])
+end
+
+"""
+    huber_loss(t, target, reduction=:mean, delta=1.0, weight=nothing)
+
+Half the squared error below `delta`, and linear with that slope above it.
+"""
+function huber_loss(t::Tensor, target::TensorLike, _reduction::Choice=:mean, _delta::Real=1.0, _weight::Maybe{TensorLike}=nothing;
+        reduction::Choice=_reduction, delta::Real=_delta, weight::Maybe{TensorLike}=_weight)
+    out_ = Ref{Handle}()
+    check(C.tx_huber_loss(t, as_tensor(target), code_of(reduction, REDUCTION_CODES, :reduction), delta, (weight === nothing ? C_NULL : as_tensor(weight)), out_))
+    return adopt(out_[])
+end
+
+"""
+    poisson_nll_loss(t, target, log_input=true, full=false; eps=1e-8, reduction=:mean)
+
+Minus the log-likelihood of the counts `target` under Poisson rates, or their logarithms.
+`full` adds Stirling's term.
+"""
+function poisson_nll_loss(t::Tensor, target::TensorLike, _log_input::Bool=true, _full::Bool=false;
+        log_input::Bool=_log_input, full::Bool=_full, eps::Real=1e-8, reduction::Choice=:mean)
+    out_ = Ref{Handle}()
+    check(C.tx_poisson_nll_loss(t, as_tensor(target), log_input, full, eps, code_of(reduction, REDUCTION_CODES, :reduction), out_))
+    return adopt(out_[])
+end
+
+"""
+    soft_margin_loss(t, target; reduction=:mean)
+
+log(1 + exp(-x y)) for targets of 1 and -1.
+"""
+function soft_margin_loss(t::Tensor, target::TensorLike;
+        reduction::Choice=:mean)
+    out_ = Ref{Handle}()
+    check(C.tx_soft_margin_loss(t, as_tensor(target), code_of(reduction, REDUCTION_CODES, :reduction), out_))
+    return adopt(out_[])
+end
+
+"""
+    hinge_embedding_loss(t, target, margin=1.0; reduction=:mean)
+
+Each distance where `target` is 1, and how far it falls short of `margin` where that is -1.
+"""
+function hinge_embedding_loss(t::Tensor, target::TensorLike, _margin::Real=1.0;
+        margin::Real=_margin, reduction::Choice=:mean)
+    out_ = Ref{Handle}()
+    check(C.tx_hinge_embedding_loss(t, as_tensor(target), margin, code_of(reduction, REDUCTION_CODES, :reduction), out_))
+    return adopt(out_[])
+end
+
+"""
+    cosine_embedding_loss(t, input2, target, margin=0.0; reduction=:mean)
+
+1 minus each pair's cosine where `target` is 1, and the cosine's excess over `margin` where
+that is -1.
+"""
+function cosine_embedding_loss(t::Tensor, input2::TensorLike, target::TensorLike, _margin::Real=0.0;
+        margin::Real=_margin, reduction::Choice=:mean)
+    out_ = Ref{Handle}()
+    check(C.tx_cosine_embedding_loss(t, as_tensor(input2), as_tensor(target), margin, code_of(reduction, REDUCTION_CODES, :reduction), out_))
+    return adopt(out_[])
+end
+
+"""
+    margin_ranking_loss(t, input2, target, margin=0.0; reduction=:mean)
+
+How far each element falls short of leading `input2` by `margin`, or of trailing it where
+`target` is -1.
+"""
+function margin_ranking_loss(t::Tensor, input2::TensorLike, target::TensorLike, _margin::Real=0.0;
+        margin::Real=_margin, reduction::Choice=:mean)
+    out_ = Ref{Handle}()
+    check(C.tx_margin_ranking_loss(t, as_tensor(input2), as_tensor(target), margin, code_of(reduction, REDUCTION_CODES, :reduction), out_))
+    return adopt(out_[])
+end
+
+"""
+    triplet_margin_loss(t, positive, negative, margin=1.0, p=2.0, eps=1e-6, swap=false; reduction=:mean)
+
+How far each row falls short of being `margin` nearer to `positive` than to `negative`.
+"""
+function triplet_margin_loss(t::Tensor, positive::TensorLike, negative::TensorLike, _margin::Real=1.0, _p::Real=2.0, _eps::Real=1e-6, _swap::Bool=false;
+        margin::Real=_margin, p::Real=_p, eps::Real=_eps, swap::Bool=_swap, reduction::Choice=:mean)
+    out_ = Ref{Handle}()
+    check(C.tx_triplet_margin_loss(t, as_tensor(positive), as_tensor(negative), margin, p, eps, swap, code_of(reduction, REDUCTION_CODES, :reduction), out_))
+    return adopt(out_[])
+end
+
+"""
+    multi_margin_loss(t, target, p=1, margin=1.0, weight=nothing; reduction=:mean)
+
+How far the score of the class `target` falls short of leading each other by `margin`, to the
+power `p`. Dimensions, positions and classes count from 1.
+"""
+function multi_margin_loss(t::Tensor, target::TensorLike, _p::Number=1, _margin::Number=1.0, _weight::Maybe{TensorLike}=nothing;
+        p::Number=_p, margin::Number=_margin, weight::Maybe{TensorLike}=_weight, reduction::Choice=:mean)
+    out_ = Ref{Handle}()
+    check(C.tx_multi_margin_loss(t, indices_from_0(target), c_scalar(p), c_scalar(margin), (weight === nothing ? C_NULL : as_tensor(weight)), code_of(reduction, REDUCTION_CODES, :reduction), out_))
+    return adopt(out_[])
+end
+
+"""
+    multilabel_margin_loss(t, target; reduction=:mean)
+
+The hinge loss for several right classes. Each row of `target` lists them, up to a value one
+below the first class. Dimensions, positions and classes count from 1.
+"""
+function multilabel_margin_loss(t::Tensor, target::TensorLike;
+        reduction::Choice=:mean)
+    out_ = Ref{Handle}()
+    check(C.tx_multilabel_margin_loss(t, indices_from_0(target), code_of(reduction, REDUCTION_CODES, :reduction), out_))
+    return adopt(out_[])
+end
+
+"""
+    ctc_loss(t, targets, input_lengths, target_lengths, blank=1, reduction=:mean, zero_infinity=false)
+
+The connectionist temporal classification loss of (time, batch, classes) log-probabilities.
+Dimensions, positions and classes count from 1.
+"""
+function ctc_loss(t::Tensor, targets::TensorLike, input_lengths::TensorLike, target_lengths::TensorLike, _blank::Integer=1, _reduction::Choice=:mean, _zero_infinity::Bool=false;
+        blank::Integer=_blank, reduction::Choice=_reduction, zero_infinity::Bool=_zero_infinity)
+    out_ = Ref{Handle}()
+    check(C.tx_ctc_loss(t, indices_from_0(targets), as_tensor(input_lengths), as_tensor(target_lengths), blank - 1, code_of(reduction, REDUCTION_CODES, :reduction), zero_infinity, out_))
+    return adopt(out_[])
+end
+
+"""
+    ctc_loss_lists(t, targets, input_lengths, target_lengths, blank=1, reduction=:mean, zero_infinity=false)
+
+`ctc_loss` with the lengths in lists. Dimensions, positions and classes count from 1.
+"""
+function ctc_loss_lists(t::Tensor, targets::TensorLike, input_lengths::Union{Integer,List}, target_lengths::Union{Integer,List}, _blank::Integer=1, _reduction::Choice=:mean, _zero_infinity::Bool=false;
+        blank::Integer=_blank, reduction::Choice=_reduction, zero_infinity::Bool=_zero_infinity)
+    out_ = Ref{Handle}()
+    check(C.tx_ctc_loss_lists(t, indices_from_0(targets), c_ints(input_lengths), length(input_lengths), c_ints(target_lengths), length(target_lengths), blank - 1, code_of(reduction, REDUCTION_CODES, :reduction), zero_infinity, out_))
     return adopt(out_[])
 end
 
@@ -2148,7 +6837,7 @@ As `backward`, starting from `grad`. `retain_graph` allows another pass over the
 """
 function backward_with(t::Tensor, _grad::Maybe{TensorLike}=nothing, _retain_graph::Bool=false;
         grad::Maybe{TensorLike}=_grad, retain_graph::Bool=_retain_graph)
-    check(C.tx_backward_with(t, as_tensor_or_null(grad), retain_graph))
+    check(C.tx_backward_with(t, (grad === nothing ? C_NULL : as_tensor(grad)), retain_graph))
     return nothing
 end
 
@@ -2160,9 +6849,9 @@ Empty `grad_outputs` means ones; `create_graph` allows a second order.
 """
 function gradients(outputs::List, inputs::List, _grad_outputs::List=(), _retain_graph::Bool=false, _create_graph::Bool=false;
         grad_outputs::List=_grad_outputs, retain_graph::Bool=_retain_graph, create_graph::Bool=_create_graph)
-    return received_tensors(adopt, 16 + length(outputs) + length(inputs) + length(grad_outputs)) do buffer, capacity, count
-        C.tx_gradients(HandleList(outputs), length(outputs), HandleList(inputs), length(inputs), HandleList(grad_outputs), length(grad_outputs), retain_graph, create_graph, buffer, capacity, count)
-    end
+    count_ = Ref{Csize_t}()
+    check(C.tx_gradients(HandleList(outputs), length(outputs), HandleList(inputs), length(inputs), HandleList(grad_outputs), length(grad_outputs), retain_graph, create_graph, C_NULL, C.TX_KEEP_LIST, count_))
+    return kept_list(adopt, count_[])
 end
 
 """
@@ -2247,6 +6936,17 @@ function autograd_node_count(t::Tensor)
     out_ = Ref{Int64}()
     check(C.tx_autograd_node_count(t, out_))
     return out_[]
+end
+
+"""
+    requires_grad!(t, requires_grad=true)
+
+Makes this leaf itself require a gradient or not.
+"""
+function requires_grad!(t::Tensor, _requires_grad::Bool=true;
+        requires_grad::Bool=_requires_grad)
+    check(C.tx_requires_grad_(t, requires_grad))
+    return t
 end
 
 """
@@ -2362,16 +7062,3760 @@ end
 One line that names the CPU, its threads, the memory and the GPUs.
 """
 function hardware_summary()
-    return received_text() do buffer, capacity, count
-        C.tx_hardware_summary(buffer, capacity, count)
-    end
+    return received_text((buffer...) -> C.tx_hardware_summary(buffer...))
+end
+
+"""
+    real(t)
+
+The real parts. The result is a view.
+"""
+function real(t::Tensor)
+    out_ = Ref{Handle}()
+    check(C.tx_real(t, out_))
+    return adopt_view(out_[])
+end
+
+"""
+    imag(t)
+
+The imaginary parts of a complex tensor. The result is a view.
+"""
+function imag(t::Tensor)
+    out_ = Ref{Handle}()
+    check(C.tx_imag(t, out_))
+    return adopt_view(out_[])
+end
+
+"""
+    angle(t)
+
+The phase of each element, in radians.
+"""
+function angle(t::Tensor)
+    out_ = Ref{Handle}()
+    check(C.tx_angle(t, out_))
+    return adopt(out_[])
+end
+
+"""
+    conj(t)
+
+The conjugates, computed only when they are read. The result is a view.
+"""
+function conj(t::Tensor)
+    out_ = Ref{Handle}()
+    check(C.tx_conj(t, out_))
+    return adopt_view(out_[])
+end
+
+"""
+    conj_physical(t)
+
+The conjugates, computed now.
+"""
+function conj_physical(t::Tensor)
+    out_ = Ref{Handle}()
+    check(C.tx_conj_physical(t, out_))
+    return adopt(out_[])
+end
+
+"""
+    conj_physical!(t)
+
+`conj_physical` in place.
+"""
+function conj_physical!(t::Tensor)
+    check(C.tx_conj_physical_(t))
+    return t
+end
+
+"""
+    resolve_conj(t)
+
+Carries out a pending conjugation; the same memory if there is none.
+"""
+function resolve_conj(t::Tensor)
+    out_ = Ref{Handle}()
+    check(C.tx_resolve_conj(t, out_))
+    return adopt(out_[])
+end
+
+"""
+    resolve_neg(t)
+
+Carries out a pending negation; the same memory if there is none.
+"""
+function resolve_neg(t::Tensor)
+    out_ = Ref{Handle}()
+    check(C.tx_resolve_neg(t, out_))
+    return adopt(out_[])
+end
+
+"""
+    view_as_real(t)
+
+Each complex element as a last dimension of two reals. The result is a view.
+"""
+function view_as_real(t::Tensor)
+    out_ = Ref{Handle}()
+    check(C.tx_view_as_real(t, out_))
+    return adopt_view(out_[])
+end
+
+"""
+    view_as_complex(t)
+
+Each pair of reals in the last dimension as one complex element. The result is a view.
+"""
+function view_as_complex(t::Tensor)
+    out_ = Ref{Handle}()
+    check(C.tx_view_as_complex(t, out_))
+    return adopt_view(out_[])
+end
+
+"""
+    fft_fft(t, n=nothing, dim=-1, norm=:backward)
+
+The discrete Fourier transform, along `dim`. `n` cuts or pads the signal to that length.
+Dimensions, positions and classes count from 1.
+"""
+function fft_fft(t::Tensor, _n::Maybe{Integer}=nothing, _dim::Integer=-1, _norm::Choice=:backward;
+        n::Maybe{Integer}=_n, dim::Integer=_dim, norm::Choice=_norm)
+    out_ = Ref{Handle}()
+    check(C.tx_fft_fft(t, (n === nothing ? C_NULL : Ref{Int64}(n)), from_0(dim, :dim), code_of(norm, FFT_NORM_CODES, :norm), out_))
+    return adopt(out_[])
+end
+
+"""
+    fft_fft2(t, s=nothing, dim=(-2, -1), norm=:backward)
+
+`fft_fft` in two dimensions, with the signal's extents in `s`. Dimensions, positions and
+classes count from 1.
+"""
+function fft_fft2(t::Tensor, _s::Maybe{Union{Integer,List}}=nothing, _dim::Union{Integer,List}=(-2, -1), _norm::Choice=:backward;
+        s::Maybe{Union{Integer,List}}=_s, dim::Union{Integer,List}=_dim, norm::Choice=_norm)
+    out_ = Ref{Handle}()
+    check(C.tx_fft_fft2(t, (s === nothing ? C_NULL : c_ints(s)), (s === nothing ? 0 : length(s)), dims_from_0(dim), length(dim), code_of(norm, FFT_NORM_CODES, :norm), out_))
+    return adopt(out_[])
+end
+
+"""
+    fft_fftn(t, s=nothing, dim=nothing, norm=:backward)
+
+`fft_fft` along `dim`: by default the last dimensions that `s` has extents for, or all.
+Dimensions, positions and classes count from 1.
+"""
+function fft_fftn(t::Tensor, _s::Maybe{Union{Integer,List}}=nothing, _dim::Maybe{Union{Integer,List}}=nothing, _norm::Choice=:backward;
+        s::Maybe{Union{Integer,List}}=_s, dim::Maybe{Union{Integer,List}}=_dim, norm::Choice=_norm)
+    out_ = Ref{Handle}()
+    check(C.tx_fft_fftn(t, (s === nothing ? C_NULL : c_ints(s)), (s === nothing ? 0 : length(s)), (dim === nothing ? C_NULL : dims_from_0(dim)), (dim === nothing ? 0 : length(dim)), code_of(norm, FFT_NORM_CODES, :norm), out_))
+    return adopt(out_[])
+end
+
+"""
+    fft_ifft(t, n=nothing, dim=-1, norm=:backward)
+
+The inverse Fourier transform, along `dim`. `n` cuts or pads the signal to that length.
+Dimensions, positions and classes count from 1.
+"""
+function fft_ifft(t::Tensor, _n::Maybe{Integer}=nothing, _dim::Integer=-1, _norm::Choice=:backward;
+        n::Maybe{Integer}=_n, dim::Integer=_dim, norm::Choice=_norm)
+    out_ = Ref{Handle}()
+    check(C.tx_fft_ifft(t, (n === nothing ? C_NULL : Ref{Int64}(n)), from_0(dim, :dim), code_of(norm, FFT_NORM_CODES, :norm), out_))
+    return adopt(out_[])
+end
+
+"""
+    fft_ifft2(t, s=nothing, dim=(-2, -1), norm=:backward)
+
+`fft_ifft` in two dimensions, with the signal's extents in `s`. Dimensions, positions and
+classes count from 1.
+"""
+function fft_ifft2(t::Tensor, _s::Maybe{Union{Integer,List}}=nothing, _dim::Union{Integer,List}=(-2, -1), _norm::Choice=:backward;
+        s::Maybe{Union{Integer,List}}=_s, dim::Union{Integer,List}=_dim, norm::Choice=_norm)
+    out_ = Ref{Handle}()
+    check(C.tx_fft_ifft2(t, (s === nothing ? C_NULL : c_ints(s)), (s === nothing ? 0 : length(s)), dims_from_0(dim), length(dim), code_of(norm, FFT_NORM_CODES, :norm), out_))
+    return adopt(out_[])
+end
+
+"""
+    fft_ifftn(t, s=nothing, dim=nothing, norm=:backward)
+
+`fft_ifft` along `dim`: by default the last dimensions that `s` has extents for, or all.
+Dimensions, positions and classes count from 1.
+"""
+function fft_ifftn(t::Tensor, _s::Maybe{Union{Integer,List}}=nothing, _dim::Maybe{Union{Integer,List}}=nothing, _norm::Choice=:backward;
+        s::Maybe{Union{Integer,List}}=_s, dim::Maybe{Union{Integer,List}}=_dim, norm::Choice=_norm)
+    out_ = Ref{Handle}()
+    check(C.tx_fft_ifftn(t, (s === nothing ? C_NULL : c_ints(s)), (s === nothing ? 0 : length(s)), (dim === nothing ? C_NULL : dims_from_0(dim)), (dim === nothing ? 0 : length(dim)), code_of(norm, FFT_NORM_CODES, :norm), out_))
+    return adopt(out_[])
+end
+
+"""
+    fft_rfft(t, n=nothing, dim=-1, norm=:backward)
+
+The non-negative frequencies of the Fourier transform of real input, along `dim`. `n` cuts or
+pads the signal to that length. Dimensions, positions and classes count from 1.
+"""
+function fft_rfft(t::Tensor, _n::Maybe{Integer}=nothing, _dim::Integer=-1, _norm::Choice=:backward;
+        n::Maybe{Integer}=_n, dim::Integer=_dim, norm::Choice=_norm)
+    out_ = Ref{Handle}()
+    check(C.tx_fft_rfft(t, (n === nothing ? C_NULL : Ref{Int64}(n)), from_0(dim, :dim), code_of(norm, FFT_NORM_CODES, :norm), out_))
+    return adopt(out_[])
+end
+
+"""
+    fft_rfft2(t, s=nothing, dim=(-2, -1), norm=:backward)
+
+`fft_rfft` in two dimensions, with the signal's extents in `s`. Dimensions, positions and
+classes count from 1.
+"""
+function fft_rfft2(t::Tensor, _s::Maybe{Union{Integer,List}}=nothing, _dim::Union{Integer,List}=(-2, -1), _norm::Choice=:backward;
+        s::Maybe{Union{Integer,List}}=_s, dim::Union{Integer,List}=_dim, norm::Choice=_norm)
+    out_ = Ref{Handle}()
+    check(C.tx_fft_rfft2(t, (s === nothing ? C_NULL : c_ints(s)), (s === nothing ? 0 : length(s)), dims_from_0(dim), length(dim), code_of(norm, FFT_NORM_CODES, :norm), out_))
+    return adopt(out_[])
+end
+
+"""
+    fft_rfftn(t, s=nothing, dim=nothing, norm=:backward)
+
+`fft_rfft` along `dim`: by default the last dimensions that `s` has extents for, or all.
+Dimensions, positions and classes count from 1.
+"""
+function fft_rfftn(t::Tensor, _s::Maybe{Union{Integer,List}}=nothing, _dim::Maybe{Union{Integer,List}}=nothing, _norm::Choice=:backward;
+        s::Maybe{Union{Integer,List}}=_s, dim::Maybe{Union{Integer,List}}=_dim, norm::Choice=_norm)
+    out_ = Ref{Handle}()
+    check(C.tx_fft_rfftn(t, (s === nothing ? C_NULL : c_ints(s)), (s === nothing ? 0 : length(s)), (dim === nothing ? C_NULL : dims_from_0(dim)), (dim === nothing ? 0 : length(dim)), code_of(norm, FFT_NORM_CODES, :norm), out_))
+    return adopt(out_[])
+end
+
+"""
+    fft_irfft(t, n=nothing, dim=-1, norm=:backward)
+
+The real signal with these non-negative frequencies, along `dim`. `n` cuts or pads the signal
+to that length. Dimensions, positions and classes count from 1.
+"""
+function fft_irfft(t::Tensor, _n::Maybe{Integer}=nothing, _dim::Integer=-1, _norm::Choice=:backward;
+        n::Maybe{Integer}=_n, dim::Integer=_dim, norm::Choice=_norm)
+    out_ = Ref{Handle}()
+    check(C.tx_fft_irfft(t, (n === nothing ? C_NULL : Ref{Int64}(n)), from_0(dim, :dim), code_of(norm, FFT_NORM_CODES, :norm), out_))
+    return adopt(out_[])
+end
+
+"""
+    fft_irfft2(t, s=nothing, dim=(-2, -1), norm=:backward)
+
+`fft_irfft` in two dimensions, with the signal's extents in `s`. Dimensions, positions and
+classes count from 1.
+"""
+function fft_irfft2(t::Tensor, _s::Maybe{Union{Integer,List}}=nothing, _dim::Union{Integer,List}=(-2, -1), _norm::Choice=:backward;
+        s::Maybe{Union{Integer,List}}=_s, dim::Union{Integer,List}=_dim, norm::Choice=_norm)
+    out_ = Ref{Handle}()
+    check(C.tx_fft_irfft2(t, (s === nothing ? C_NULL : c_ints(s)), (s === nothing ? 0 : length(s)), dims_from_0(dim), length(dim), code_of(norm, FFT_NORM_CODES, :norm), out_))
+    return adopt(out_[])
+end
+
+"""
+    fft_irfftn(t, s=nothing, dim=nothing, norm=:backward)
+
+`fft_irfft` along `dim`: by default the last dimensions that `s` has extents for, or all.
+Dimensions, positions and classes count from 1.
+"""
+function fft_irfftn(t::Tensor, _s::Maybe{Union{Integer,List}}=nothing, _dim::Maybe{Union{Integer,List}}=nothing, _norm::Choice=:backward;
+        s::Maybe{Union{Integer,List}}=_s, dim::Maybe{Union{Integer,List}}=_dim, norm::Choice=_norm)
+    out_ = Ref{Handle}()
+    check(C.tx_fft_irfftn(t, (s === nothing ? C_NULL : c_ints(s)), (s === nothing ? 0 : length(s)), (dim === nothing ? C_NULL : dims_from_0(dim)), (dim === nothing ? 0 : length(dim)), code_of(norm, FFT_NORM_CODES, :norm), out_))
+    return adopt(out_[])
+end
+
+"""
+    fft_hfft(t, n=nothing, dim=-1, norm=:backward)
+
+The real spectrum of a Hermitian signal, given half of it, along `dim`. `n` cuts or pads the
+signal to that length. Dimensions, positions and classes count from 1.
+"""
+function fft_hfft(t::Tensor, _n::Maybe{Integer}=nothing, _dim::Integer=-1, _norm::Choice=:backward;
+        n::Maybe{Integer}=_n, dim::Integer=_dim, norm::Choice=_norm)
+    out_ = Ref{Handle}()
+    check(C.tx_fft_hfft(t, (n === nothing ? C_NULL : Ref{Int64}(n)), from_0(dim, :dim), code_of(norm, FFT_NORM_CODES, :norm), out_))
+    return adopt(out_[])
+end
+
+"""
+    fft_hfft2(t, s=nothing, dim=(-2, -1), norm=:backward)
+
+`fft_hfft` in two dimensions, with the signal's extents in `s`. Dimensions, positions and
+classes count from 1.
+"""
+function fft_hfft2(t::Tensor, _s::Maybe{Union{Integer,List}}=nothing, _dim::Union{Integer,List}=(-2, -1), _norm::Choice=:backward;
+        s::Maybe{Union{Integer,List}}=_s, dim::Union{Integer,List}=_dim, norm::Choice=_norm)
+    out_ = Ref{Handle}()
+    check(C.tx_fft_hfft2(t, (s === nothing ? C_NULL : c_ints(s)), (s === nothing ? 0 : length(s)), dims_from_0(dim), length(dim), code_of(norm, FFT_NORM_CODES, :norm), out_))
+    return adopt(out_[])
+end
+
+"""
+    fft_hfftn(t, s=nothing, dim=nothing, norm=:backward)
+
+`fft_hfft` along `dim`: by default the last dimensions that `s` has extents for, or all.
+Dimensions, positions and classes count from 1.
+"""
+function fft_hfftn(t::Tensor, _s::Maybe{Union{Integer,List}}=nothing, _dim::Maybe{Union{Integer,List}}=nothing, _norm::Choice=:backward;
+        s::Maybe{Union{Integer,List}}=_s, dim::Maybe{Union{Integer,List}}=_dim, norm::Choice=_norm)
+    out_ = Ref{Handle}()
+    check(C.tx_fft_hfftn(t, (s === nothing ? C_NULL : c_ints(s)), (s === nothing ? 0 : length(s)), (dim === nothing ? C_NULL : dims_from_0(dim)), (dim === nothing ? 0 : length(dim)), code_of(norm, FFT_NORM_CODES, :norm), out_))
+    return adopt(out_[])
+end
+
+"""
+    fft_ihfft(t, n=nothing, dim=-1, norm=:backward)
+
+Half of the Hermitian signal with this real spectrum, along `dim`. `n` cuts or pads the signal
+to that length. Dimensions, positions and classes count from 1.
+"""
+function fft_ihfft(t::Tensor, _n::Maybe{Integer}=nothing, _dim::Integer=-1, _norm::Choice=:backward;
+        n::Maybe{Integer}=_n, dim::Integer=_dim, norm::Choice=_norm)
+    out_ = Ref{Handle}()
+    check(C.tx_fft_ihfft(t, (n === nothing ? C_NULL : Ref{Int64}(n)), from_0(dim, :dim), code_of(norm, FFT_NORM_CODES, :norm), out_))
+    return adopt(out_[])
+end
+
+"""
+    fft_ihfft2(t, s=nothing, dim=(-2, -1), norm=:backward)
+
+`fft_ihfft` in two dimensions, with the signal's extents in `s`. Dimensions, positions and
+classes count from 1.
+"""
+function fft_ihfft2(t::Tensor, _s::Maybe{Union{Integer,List}}=nothing, _dim::Union{Integer,List}=(-2, -1), _norm::Choice=:backward;
+        s::Maybe{Union{Integer,List}}=_s, dim::Union{Integer,List}=_dim, norm::Choice=_norm)
+    out_ = Ref{Handle}()
+    check(C.tx_fft_ihfft2(t, (s === nothing ? C_NULL : c_ints(s)), (s === nothing ? 0 : length(s)), dims_from_0(dim), length(dim), code_of(norm, FFT_NORM_CODES, :norm), out_))
+    return adopt(out_[])
+end
+
+"""
+    fft_ihfftn(t, s=nothing, dim=nothing, norm=:backward)
+
+`fft_ihfft` along `dim`: by default the last dimensions that `s` has extents for, or all.
+Dimensions, positions and classes count from 1.
+"""
+function fft_ihfftn(t::Tensor, _s::Maybe{Union{Integer,List}}=nothing, _dim::Maybe{Union{Integer,List}}=nothing, _norm::Choice=:backward;
+        s::Maybe{Union{Integer,List}}=_s, dim::Maybe{Union{Integer,List}}=_dim, norm::Choice=_norm)
+    out_ = Ref{Handle}()
+    check(C.tx_fft_ihfftn(t, (s === nothing ? C_NULL : c_ints(s)), (s === nothing ? 0 : length(s)), (dim === nothing ? C_NULL : dims_from_0(dim)), (dim === nothing ? 0 : length(dim)), code_of(norm, FFT_NORM_CODES, :norm), out_))
+    return adopt(out_[])
+end
+
+"""
+    fft_fftshift(t, dim=nothing)
+
+Moves the zero frequency to the middle of `dim`, or of every dimension. Dimensions, positions
+and classes count from 1.
+"""
+function fft_fftshift(t::Tensor, _dim::Maybe{Union{Integer,List}}=nothing;
+        dim::Maybe{Union{Integer,List}}=_dim)
+    out_ = Ref{Handle}()
+    check(C.tx_fft_fftshift(t, (dim === nothing ? C_NULL : dims_from_0(dim)), (dim === nothing ? 0 : length(dim)), out_))
+    return adopt(out_[])
+end
+
+"""
+    fft_ifftshift(t, dim=nothing)
+
+The inverse of `fft_fftshift`. Dimensions, positions and classes count from 1.
+"""
+function fft_ifftshift(t::Tensor, _dim::Maybe{Union{Integer,List}}=nothing;
+        dim::Maybe{Union{Integer,List}}=_dim)
+    out_ = Ref{Handle}()
+    check(C.tx_fft_ifftshift(t, (dim === nothing ? C_NULL : dims_from_0(dim)), (dim === nothing ? 0 : length(dim)), out_))
+    return adopt(out_[])
+end
+
+"""
+    fft_fftfreq(n, d=1.0; dtype=Float32, layout=nothing, device="cpu", pin_memory=false)
+
+The frequency of each element that `fft_fft` gives for `n` samples `d` apart.
+"""
+function fft_fftfreq(n::Integer, _d::Real=1.0;
+        d::Real=_d, dtype::DTypeLike=Float32, layout::Maybe{Choice}=nothing, device::DeviceLike=CPU, pin_memory::Bool=false)
+    out_ = Ref{Handle}()
+    check(C.tx_fft_fftfreq(n, d, c_dtype(dtype), (layout === nothing ? C_NULL : Ref{Int64}(code_of(layout, LAYOUT_CODES, :layout))), c_device(device), pin_memory, out_))
+    return adopt(out_[])
+end
+
+"""
+    fft_rfftfreq(n, d=1.0; dtype=Float32, layout=nothing, device="cpu", pin_memory=false)
+
+The frequency of each element that `fft_rfft` gives for `n` samples `d` apart.
+"""
+function fft_rfftfreq(n::Integer, _d::Real=1.0;
+        d::Real=_d, dtype::DTypeLike=Float32, layout::Maybe{Choice}=nothing, device::DeviceLike=CPU, pin_memory::Bool=false)
+    out_ = Ref{Handle}()
+    check(C.tx_fft_rfftfreq(n, d, c_dtype(dtype), (layout === nothing ? C_NULL : Ref{Int64}(code_of(layout, LAYOUT_CODES, :layout))), c_device(device), pin_memory, out_))
+    return adopt(out_[])
+end
+
+"""
+    stft(t, n_fft, hop_length=nothing, win_length=nothing, window=nothing, center=true, pad_mode=:reflect, normalized=false, onesided=nothing, return_complex=nothing, align_to_window=nothing)
+
+The spectra of frames of `n_fft` samples, `hop_length` apart (by default a quarter frame). A
+real signal needs `return_complex`.
+"""
+function stft(t::Tensor, n_fft::Integer, _hop_length::Maybe{Integer}=nothing, _win_length::Maybe{Integer}=nothing, _window::Maybe{TensorLike}=nothing, _center::Bool=true, _pad_mode::Choice=:reflect, _normalized::Bool=false, _onesided::Maybe{Bool}=nothing, _return_complex::Maybe{Bool}=nothing, _align_to_window::Maybe{Bool}=nothing;
+        hop_length::Maybe{Integer}=_hop_length, win_length::Maybe{Integer}=_win_length, window::Maybe{TensorLike}=_window, center::Bool=_center, pad_mode::Choice=_pad_mode, normalized::Bool=_normalized, onesided::Maybe{Bool}=_onesided, return_complex::Maybe{Bool}=_return_complex, align_to_window::Maybe{Bool}=_align_to_window)
+    out_ = Ref{Handle}()
+    check(C.tx_stft(t, n_fft, (hop_length === nothing ? C_NULL : Ref{Int64}(hop_length)), (win_length === nothing ? C_NULL : Ref{Int64}(win_length)), (window === nothing ? C_NULL : as_tensor(window)), center, code_of(pad_mode, PAD_MODE_CODES, :pad_mode), normalized, (onesided === nothing ? C_NULL : Ref{Bool}(onesided)), (return_complex === nothing ? C_NULL : Ref{Bool}(return_complex)), (align_to_window === nothing ? C_NULL : Ref{Bool}(align_to_window)), out_))
+    return adopt(out_[])
+end
+
+"""
+    istft(t, n_fft, hop_length=nothing, win_length=nothing, window=nothing, center=true, normalized=false, onesided=nothing, length=nothing, return_complex=false)
+
+The signal whose `stft` this is, cut or padded to `length`.
+"""
+function istft(t::Tensor, n_fft::Integer, _hop_length::Maybe{Integer}=nothing, _win_length::Maybe{Integer}=nothing, _window::Maybe{TensorLike}=nothing, _center::Bool=true, _normalized::Bool=false, _onesided::Maybe{Bool}=nothing, _length::Maybe{Integer}=nothing, _return_complex::Bool=false;
+        hop_length::Maybe{Integer}=_hop_length, win_length::Maybe{Integer}=_win_length, window::Maybe{TensorLike}=_window, center::Bool=_center, normalized::Bool=_normalized, onesided::Maybe{Bool}=_onesided, length::Maybe{Integer}=_length, return_complex::Bool=_return_complex)
+    out_ = Ref{Handle}()
+    check(C.tx_istft(t, n_fft, (hop_length === nothing ? C_NULL : Ref{Int64}(hop_length)), (win_length === nothing ? C_NULL : Ref{Int64}(win_length)), (window === nothing ? C_NULL : as_tensor(window)), center, normalized, (onesided === nothing ? C_NULL : Ref{Bool}(onesided)), (length === nothing ? C_NULL : Ref{Int64}(length)), return_complex, out_))
+    return adopt(out_[])
+end
+
+"""
+    elu(t, alpha=1.0)
+
+Each positive element, else `alpha` (exp(x) - 1).
+"""
+function elu(t::Tensor, _alpha::Number=1.0;
+        alpha::Number=_alpha)
+    out_ = Ref{Handle}()
+    check(C.tx_elu(t, c_scalar(alpha), out_))
+    return adopt(out_[])
+end
+
+"""
+    elu!(t, alpha=1.0)
+
+`elu` in place.
+"""
+function elu!(t::Tensor, _alpha::Number=1.0;
+        alpha::Number=_alpha)
+    check(C.tx_elu_(t, c_scalar(alpha)))
+    return t
+end
+
+"""
+    celu(t, alpha=1.0)
+
+Each positive element, else `alpha` (exp(x / `alpha`) - 1).
+"""
+function celu(t::Tensor, _alpha::Number=1.0;
+        alpha::Number=_alpha)
+    out_ = Ref{Handle}()
+    check(C.tx_celu(t, c_scalar(alpha), out_))
+    return adopt(out_[])
+end
+
+"""
+    celu!(t, alpha=1.0)
+
+`celu` in place.
+"""
+function celu!(t::Tensor, _alpha::Number=1.0;
+        alpha::Number=_alpha)
+    check(C.tx_celu_(t, c_scalar(alpha)))
+    return t
+end
+
+"""
+    selu(t)
+
+`elu` with the constants that keep activations normalized.
+"""
+function selu(t::Tensor)
+    out_ = Ref{Handle}()
+    check(C.tx_selu(t, out_))
+    return adopt(out_[])
+end
+
+"""
+    selu!(t)
+
+`selu` in place.
+"""
+function selu!(t::Tensor)
+    check(C.tx_selu_(t))
+    return t
+end
+
+"""
+    gelu_full(t, approximate=:none)
+
+The Gaussian error linear unit of each element, exact or estimated.
+"""
+function gelu_full(t::Tensor, _approximate::Choice=:none;
+        approximate::Choice=_approximate)
+    out_ = Ref{Handle}()
+    check(C.tx_gelu_full(t, code_of(approximate, APPROXIMATION_CODES, :approximate), out_))
+    return adopt(out_[])
+end
+
+"""
+    relu6(t)
+
+Limits each element to the range from 0 to 6.
+"""
+function relu6(t::Tensor)
+    out_ = Ref{Handle}()
+    check(C.tx_relu6(t, out_))
+    return adopt(out_[])
+end
+
+"""
+    relu6!(t)
+
+`relu6` in place.
+"""
+function relu6!(t::Tensor)
+    check(C.tx_relu6_(t))
+    return t
+end
+
+"""
+    leaky_relu(t, negative_slope=0.01)
+
+Scales each negative element by `negative_slope`.
+"""
+function leaky_relu(t::Tensor, _negative_slope::Number=0.01;
+        negative_slope::Number=_negative_slope)
+    out_ = Ref{Handle}()
+    check(C.tx_leaky_relu(t, c_scalar(negative_slope), out_))
+    return adopt(out_[])
+end
+
+"""
+    leaky_relu!(t, negative_slope=0.01)
+
+`leaky_relu` in place.
+"""
+function leaky_relu!(t::Tensor, _negative_slope::Number=0.01;
+        negative_slope::Number=_negative_slope)
+    check(C.tx_leaky_relu_(t, c_scalar(negative_slope)))
+    return t
+end
+
+"""
+    prelu(t, weight)
+
+`leaky_relu` with the slopes in `weight`: one, or one for each channel.
+"""
+function prelu(t::Tensor, weight::TensorLike)
+    out_ = Ref{Handle}()
+    check(C.tx_prelu(t, as_tensor(weight), out_))
+    return adopt(out_[])
+end
+
+"""
+    rrelu(t, lower=0.125, upper=0.3333333333333333, training=false, generator=nothing)
+
+`leaky_relu` with slopes from `lower` to `upper`: random if `training`, else their mean.
+"""
+function rrelu(t::Tensor, _lower::Number=0.125, _upper::Number=0.3333333333333333, _training::Bool=false, _generator::Maybe{Generator}=nothing;
+        lower::Number=_lower, upper::Number=_upper, training::Bool=_training, generator::Maybe{Generator}=_generator)
+    out_ = Ref{Handle}()
+    check(C.tx_rrelu(t, c_scalar(lower), c_scalar(upper), training, (generator === nothing ? C_NULL : generator), out_))
+    return adopt(out_[])
+end
+
+"""
+    rrelu!(t, lower=0.125, upper=0.3333333333333333, training=false, generator=nothing)
+
+`rrelu` in place.
+"""
+function rrelu!(t::Tensor, _lower::Number=0.125, _upper::Number=0.3333333333333333, _training::Bool=false, _generator::Maybe{Generator}=nothing;
+        lower::Number=_lower, upper::Number=_upper, training::Bool=_training, generator::Maybe{Generator}=_generator)
+    check(C.tx_rrelu_(t, c_scalar(lower), c_scalar(upper), training, (generator === nothing ? C_NULL : generator)))
+    return t
+end
+
+"""
+    hardtanh(t, min_val=-1.0, max_val=1.0)
+
+Limits each element to the range from `min_val` to `max_val`.
+"""
+function hardtanh(t::Tensor, _min_val::Number=-1.0, _max_val::Number=1.0;
+        min_val::Number=_min_val, max_val::Number=_max_val)
+    out_ = Ref{Handle}()
+    check(C.tx_hardtanh(t, c_scalar(min_val), c_scalar(max_val), out_))
+    return adopt(out_[])
+end
+
+"""
+    hardsigmoid(t)
+
+x / 6 + 1/2 of each element, limited to the range from 0 to 1.
+"""
+function hardsigmoid(t::Tensor)
+    out_ = Ref{Handle}()
+    check(C.tx_hardsigmoid(t, out_))
+    return adopt(out_[])
+end
+
+"""
+    hardsigmoid!(t)
+
+`hardsigmoid` in place.
+"""
+function hardsigmoid!(t::Tensor)
+    check(C.tx_hardsigmoid_(t))
+    return t
+end
+
+"""
+    hardswish(t)
+
+Each element times its `hardsigmoid`.
+"""
+function hardswish(t::Tensor)
+    out_ = Ref{Handle}()
+    check(C.tx_hardswish(t, out_))
+    return adopt(out_[])
+end
+
+"""
+    hardswish!(t)
+
+`hardswish` in place.
+"""
+function hardswish!(t::Tensor)
+    check(C.tx_hardswish_(t))
+    return t
+end
+
+"""
+    mish(t)
+
+Each element times the tanh of its `softplus`.
+"""
+function mish(t::Tensor)
+    out_ = Ref{Handle}()
+    check(C.tx_mish(t, out_))
+    return adopt(out_[])
+end
+
+"""
+    mish!(t)
+
+`mish` in place.
+"""
+function mish!(t::Tensor)
+    check(C.tx_mish_(t))
+    return t
+end
+
+"""
+    softplus(t, beta=1.0, threshold=20.0)
+
+log(1 + exp(`beta` x)) / `beta`, or x itself where `beta` x is above `threshold`.
+"""
+function softplus(t::Tensor, _beta::Number=1.0, _threshold::Number=20.0;
+        beta::Number=_beta, threshold::Number=_threshold)
+    out_ = Ref{Handle}()
+    check(C.tx_softplus(t, c_scalar(beta), c_scalar(threshold), out_))
+    return adopt(out_[])
+end
+
+"""
+    logsigmoid(t)
+
+The logarithm of `sigmoid`, computed stably.
+"""
+function logsigmoid(t::Tensor)
+    out_ = Ref{Handle}()
+    check(C.tx_logsigmoid(t, out_))
+    return adopt(out_[])
+end
+
+"""
+    hardshrink(t, lambd=0.5)
+
+Zeroes each element within `lambd` of 0.
+"""
+function hardshrink(t::Tensor, _lambd::Number=0.5;
+        lambd::Number=_lambd)
+    out_ = Ref{Handle}()
+    check(C.tx_hardshrink(t, c_scalar(lambd), out_))
+    return adopt(out_[])
+end
+
+"""
+    softshrink(t, lambd=0.5)
+
+Moves each element toward 0 by at most `lambd`.
+"""
+function softshrink(t::Tensor, _lambd::Number=0.5;
+        lambd::Number=_lambd)
+    out_ = Ref{Handle}()
+    check(C.tx_softshrink(t, c_scalar(lambd), out_))
+    return adopt(out_[])
+end
+
+"""
+    threshold(t, threshold, value)
+
+Replaces each element that is at most `threshold` with `value`.
+"""
+function threshold(t::Tensor, threshold::Number, value::Number)
+    out_ = Ref{Handle}()
+    check(C.tx_threshold(t, c_scalar(threshold), c_scalar(value), out_))
+    return adopt(out_[])
+end
+
+"""
+    threshold!(t, threshold, value)
+
+`threshold` in place.
+"""
+function threshold!(t::Tensor, threshold::Number, value::Number)
+    check(C.tx_threshold_(t, c_scalar(threshold), c_scalar(value)))
+    return t
+end
+
+"""
+    glu(t, dim=-1)
+
+The first half along `dim` times the sigmoid of the second. Dimensions, positions and classes
+count from 1.
+"""
+function glu(t::Tensor, _dim::Integer=-1;
+        dim::Integer=_dim)
+    out_ = Ref{Handle}()
+    check(C.tx_glu(t, from_0(dim, :dim), out_))
+    return adopt(out_[])
+end
+
+"""
+    softmax_full(t, dim, dtype=nothing)
+
+`softmax` of the elements cast to `dtype`. Dimensions, positions and classes count from 1.
+"""
+function softmax_full(t::Tensor, dim::Integer, _dtype::Maybe{DTypeLike}=nothing;
+        dtype::Maybe{DTypeLike}=_dtype)
+    out_ = Ref{Handle}()
+    check(C.tx_softmax_full(t, from_0(dim, :dim), (dtype === nothing ? C_NULL : Ref{C.tx_dtype}(c_dtype(dtype))), out_))
+    return adopt(out_[])
+end
+
+"""
+    log_softmax_full(t, dim, dtype=nothing)
+
+`log_softmax` of the elements cast to `dtype`. Dimensions, positions and classes count from 1.
+"""
+function log_softmax_full(t::Tensor, dim::Integer, _dtype::Maybe{DTypeLike}=nothing;
+        dtype::Maybe{DTypeLike}=_dtype)
+    out_ = Ref{Handle}()
+    check(C.tx_log_softmax_full(t, from_0(dim, :dim), (dtype === nothing ? C_NULL : Ref{C.tx_dtype}(c_dtype(dtype))), out_))
+    return adopt(out_[])
+end
+
+"""
+    mm(t, mat2, out_dtype=nothing)
+
+The product of two matrices. Only CUDA takes `out_dtype`.
+"""
+function mm(t::Tensor, mat2::TensorLike, _out_dtype::Maybe{DTypeLike}=nothing;
+        out_dtype::Maybe{DTypeLike}=_out_dtype)
+    out_ = Ref{Handle}()
+    check(C.tx_mm(t, as_tensor(mat2), (out_dtype === nothing ? C_NULL : Ref{C.tx_dtype}(c_dtype(out_dtype))), out_))
+    return adopt(out_[])
+end
+
+"""
+    mv(t, vec)
+
+The product of a matrix and a vector.
+"""
+function mv(t::Tensor, vec::TensorLike)
+    out_ = Ref{Handle}()
+    check(C.tx_mv(t, as_tensor(vec), out_))
+    return adopt(out_[])
+end
+
+"""
+    dot(t, tensor)
+
+The dot product of two vectors.
+"""
+function dot(t::Tensor, tensor::TensorLike)
+    out_ = Ref{Handle}()
+    check(C.tx_dot(t, as_tensor(tensor), out_))
+    return adopt(out_[])
+end
+
+"""
+    vdot(t, other)
+
+The dot product of two vectors, with the first conjugated.
+"""
+function vdot(t::Tensor, other::TensorLike)
+    out_ = Ref{Handle}()
+    check(C.tx_vdot(t, as_tensor(other), out_))
+    return adopt(out_[])
+end
+
+"""
+    inner(t, other)
+
+The dot products along the last dimension, for each pair of rows.
+"""
+function inner(t::Tensor, other::TensorLike)
+    out_ = Ref{Handle}()
+    check(C.tx_inner(t, as_tensor(other), out_))
+    return adopt(out_[])
+end
+
+"""
+    outer(t, vec2)
+
+The matrix of the products of two vectors' elements.
+"""
+function outer(t::Tensor, vec2::TensorLike)
+    out_ = Ref{Handle}()
+    check(C.tx_outer(t, as_tensor(vec2), out_))
+    return adopt(out_[])
+end
+
+"""
+    kron(t, other)
+
+The Kronecker product.
+"""
+function kron(t::Tensor, other::TensorLike)
+    out_ = Ref{Handle}()
+    check(C.tx_kron(t, as_tensor(other), out_))
+    return adopt(out_[])
+end
+
+"""
+    cross(t, other, dim=nothing)
+
+The cross products along `dim`, or along the first dimension of size 3. Dimensions, positions
+and classes count from 1.
+"""
+function cross(t::Tensor, other::TensorLike, _dim::Maybe{Integer}=nothing;
+        dim::Maybe{Integer}=_dim)
+    out_ = Ref{Handle}()
+    check(C.tx_cross(t, as_tensor(other), (dim === nothing ? C_NULL : Ref{Int64}(from_0(dim, :dim))), out_))
+    return adopt(out_[])
+end
+
+"""
+    tensordot(t, other, dims=2)
+
+Contracts the last `dims` dimensions with the first `dims` of `other`.
+"""
+function tensordot(t::Tensor, other::TensorLike, _dims::Integer=2;
+        dims::Integer=_dims)
+    out_ = Ref{Handle}()
+    check(C.tx_tensordot(t, as_tensor(other), dims, out_))
+    return adopt(out_[])
+end
+
+"""
+    tensordot_dims(t, other, dims_self, dims_other)
+
+Contracts each of `dims_self` with the matching one of `dims_other`. Dimensions, positions and
+classes count from 1.
+"""
+function tensordot_dims(t::Tensor, other::TensorLike, dims_self::Union{Integer,List}, dims_other::Union{Integer,List})
+    out_ = Ref{Handle}()
+    check(C.tx_tensordot_dims(t, as_tensor(other), dims_from_0(dims_self), length(dims_self), dims_from_0(dims_other), length(dims_other), out_))
+    return adopt(out_[])
+end
+
+"""
+    addmm(t, mat1, mat2, out_dtype=nothing; beta=1, alpha=1)
+
+`beta` times the tensor, plus `alpha` times the product of two matrices.
+"""
+function addmm(t::Tensor, mat1::TensorLike, mat2::TensorLike, _out_dtype::Maybe{DTypeLike}=nothing;
+        out_dtype::Maybe{DTypeLike}=_out_dtype, beta::Number=1, alpha::Number=1)
+    out_ = Ref{Handle}()
+    check(C.tx_addmm(t, as_tensor(mat1), as_tensor(mat2), (out_dtype === nothing ? C_NULL : Ref{C.tx_dtype}(c_dtype(out_dtype))), c_scalar(beta), c_scalar(alpha), out_))
+    return adopt(out_[])
+end
+
+"""
+    addmm!(t, mat1, mat2; beta=1, alpha=1)
+
+`addmm` in place.
+"""
+function addmm!(t::Tensor, mat1::TensorLike, mat2::TensorLike;
+        beta::Number=1, alpha::Number=1)
+    check(C.tx_addmm_(t, as_tensor(mat1), as_tensor(mat2), c_scalar(beta), c_scalar(alpha)))
+    return t
+end
+
+"""
+    addmv(t, mat, vec; beta=1, alpha=1)
+
+`beta` times the tensor, plus `alpha` times the product of a matrix and a vector.
+"""
+function addmv(t::Tensor, mat::TensorLike, vec::TensorLike;
+        beta::Number=1, alpha::Number=1)
+    out_ = Ref{Handle}()
+    check(C.tx_addmv(t, as_tensor(mat), as_tensor(vec), c_scalar(beta), c_scalar(alpha), out_))
+    return adopt(out_[])
+end
+
+"""
+    addmv!(t, mat, vec; beta=1, alpha=1)
+
+`addmv` in place.
+"""
+function addmv!(t::Tensor, mat::TensorLike, vec::TensorLike;
+        beta::Number=1, alpha::Number=1)
+    check(C.tx_addmv_(t, as_tensor(mat), as_tensor(vec), c_scalar(beta), c_scalar(alpha)))
+    return t
+end
+
+"""
+    addr(t, vec1, vec2; beta=1, alpha=1)
+
+`beta` times the tensor, plus `alpha` times the outer product of two vectors.
+"""
+function addr(t::Tensor, vec1::TensorLike, vec2::TensorLike;
+        beta::Number=1, alpha::Number=1)
+    out_ = Ref{Handle}()
+    check(C.tx_addr(t, as_tensor(vec1), as_tensor(vec2), c_scalar(beta), c_scalar(alpha), out_))
+    return adopt(out_[])
+end
+
+"""
+    addr!(t, vec1, vec2; beta=1, alpha=1)
+
+`addr` in place.
+"""
+function addr!(t::Tensor, vec1::TensorLike, vec2::TensorLike;
+        beta::Number=1, alpha::Number=1)
+    check(C.tx_addr_(t, as_tensor(vec1), as_tensor(vec2), c_scalar(beta), c_scalar(alpha)))
+    return t
+end
+
+"""
+    addbmm(t, batch1, batch2; beta=1, alpha=1)
+
+`beta` times the tensor, plus `alpha` times the sum of a batch of matrix products.
+"""
+function addbmm(t::Tensor, batch1::TensorLike, batch2::TensorLike;
+        beta::Number=1, alpha::Number=1)
+    out_ = Ref{Handle}()
+    check(C.tx_addbmm(t, as_tensor(batch1), as_tensor(batch2), c_scalar(beta), c_scalar(alpha), out_))
+    return adopt(out_[])
+end
+
+"""
+    baddbmm(t, batch1, batch2, out_dtype=nothing; beta=1, alpha=1)
+
+`addmm` for each matrix of a batch.
+"""
+function baddbmm(t::Tensor, batch1::TensorLike, batch2::TensorLike, _out_dtype::Maybe{DTypeLike}=nothing;
+        out_dtype::Maybe{DTypeLike}=_out_dtype, beta::Number=1, alpha::Number=1)
+    out_ = Ref{Handle}()
+    check(C.tx_baddbmm(t, as_tensor(batch1), as_tensor(batch2), (out_dtype === nothing ? C_NULL : Ref{C.tx_dtype}(c_dtype(out_dtype))), c_scalar(beta), c_scalar(alpha), out_))
+    return adopt(out_[])
+end
+
+"""
+    trace(t)
+
+The sum of a matrix's diagonal.
+"""
+function trace(t::Tensor)
+    out_ = Ref{Handle}()
+    check(C.tx_trace(t, out_))
+    return adopt(out_[])
+end
+
+"""
+    linalg_cross(t, other; dim=-1)
+
+The cross products along `dim`, which has size 3. Dimensions, positions and classes count from
+1.
+"""
+function linalg_cross(t::Tensor, other::TensorLike;
+        dim::Integer=-1)
+    out_ = Ref{Handle}()
+    check(C.tx_linalg_cross(t, as_tensor(other), from_0(dim, :dim), out_))
+    return adopt(out_[])
+end
+
+"""
+    linalg_vecdot(t, y; dim=-1)
+
+The dot products along `dim`, with the tensor conjugated. Dimensions, positions and classes
+count from 1.
+"""
+function linalg_vecdot(t::Tensor, y::TensorLike;
+        dim::Integer=-1)
+    out_ = Ref{Handle}()
+    check(C.tx_linalg_vecdot(t, as_tensor(y), from_0(dim, :dim), out_))
+    return adopt(out_[])
+end
+
+"""
+    linalg_multi_dot(tensors)
+
+The product of several matrices, in the cheapest order.
+"""
+function linalg_multi_dot(tensors::List)
+    out_ = Ref{Handle}()
+    check(C.tx_linalg_multi_dot(HandleList(tensors), length(tensors), out_))
+    return adopt(out_[])
+end
+
+"""
+    linalg_matrix_power(t, n)
+
+Each matrix to the power `n`, which may be negative.
+"""
+function linalg_matrix_power(t::Tensor, n::Integer)
+    out_ = Ref{Handle}()
+    check(C.tx_linalg_matrix_power(t, n, out_))
+    return adopt(out_[])
+end
+
+"""
+    matrix_exp(t)
+
+The exponential of each matrix.
+"""
+function matrix_exp(t::Tensor)
+    out_ = Ref{Handle}()
+    check(C.tx_matrix_exp(t, out_))
+    return adopt(out_[])
+end
+
+"""
+    linalg_matrix_sqrth(t)
+
+The square root of each Hermitian positive definite matrix.
+"""
+function linalg_matrix_sqrth(t::Tensor)
+    out_ = Ref{Handle}()
+    check(C.tx_linalg_matrix_sqrth(t, out_))
+    return adopt(out_[])
+end
+
+"""
+    linalg_vander(t; N=nothing)
+
+The powers 0 to `N` - 1 of each element, in a new last dimension. Without `N`, each matrix is
+square.
+"""
+function linalg_vander(t::Tensor;
+        N::Maybe{Integer}=nothing)
+    out_ = Ref{Handle}()
+    check(C.tx_linalg_vander(t, (N === nothing ? C_NULL : Ref{Int64}(N)), out_))
+    return adopt(out_[])
+end
+
+"""
+    linalg_diagonal(t; offset=0, dim1=-2, dim2=-1)
+
+`diagonal`, by default of each matrix in a batch. The result is a view. Dimensions, positions
+and classes count from 1.
+"""
+function linalg_diagonal(t::Tensor;
+        offset::Integer=0, dim1::Integer=-2, dim2::Integer=-1)
+    out_ = Ref{Handle}()
+    check(C.tx_linalg_diagonal(t, offset, from_0(dim1, :dim1), from_0(dim2, :dim2), out_))
+    return adopt_view(out_[])
+end
+
+"""
+    linalg_det(t)
+
+The determinant of each matrix.
+"""
+function linalg_det(t::Tensor)
+    out_ = Ref{Handle}()
+    check(C.tx_linalg_det(t, out_))
+    return adopt(out_[])
+end
+
+"""
+    linalg_slogdet(t)
+
+The sign of each determinant, and the logarithm of its absolute value.
+"""
+function linalg_slogdet(t::Tensor)
+    sign_ = Ref{Handle}()
+    logabsdet_ = Ref{Handle}()
+    check(C.tx_linalg_slogdet(t, sign_, logabsdet_))
+    return (sign=adopt(sign_[]), logabsdet=adopt(logabsdet_[]))
+end
+
+"""
+    logdet(t)
+
+The logarithm of each determinant; NaN for a negative one.
+"""
+function logdet(t::Tensor)
+    out_ = Ref{Handle}()
+    check(C.tx_logdet(t, out_))
+    return adopt(out_[])
+end
+
+"""
+    linalg_vector_norm(t, ord=2, dim=nothing, keepdim=false, dtype=nothing)
+
+The `ord`-norm of the vectors along `dim`, or of all elements as one. Dimensions, positions and
+classes count from 1.
+"""
+function linalg_vector_norm(t::Tensor, _ord::Number=2, _dim::Maybe{Union{Integer,List}}=nothing, _keepdim::Bool=false, _dtype::Maybe{DTypeLike}=nothing;
+        ord::Number=_ord, dim::Maybe{Union{Integer,List}}=_dim, keepdim::Bool=_keepdim, dtype::Maybe{DTypeLike}=_dtype)
+    out_ = Ref{Handle}()
+    check(C.tx_linalg_vector_norm(t, c_scalar(ord), (dim === nothing ? C_NULL : dims_from_0(dim)), (dim === nothing ? 0 : length(dim)), keepdim, (dtype === nothing ? C_NULL : Ref{C.tx_dtype}(c_dtype(dtype))), out_))
+    return adopt(out_[])
+end
+
+"""
+    linalg_matrix_norm(t, ord=nothing, dim=(-2, -1), keepdim=false, dtype=nothing)
+
+The norm of each matrix: `ord` is ±1, ±2 or ±infinity, and absent for Frobenius's.
+Dimensions, positions and classes count from 1.
+"""
+function linalg_matrix_norm(t::Tensor, _ord::Maybe{Number}=nothing, _dim::Union{Integer,List}=(-2, -1), _keepdim::Bool=false, _dtype::Maybe{DTypeLike}=nothing;
+        ord::Maybe{Number}=_ord, dim::Union{Integer,List}=_dim, keepdim::Bool=_keepdim, dtype::Maybe{DTypeLike}=_dtype)
+    out_ = Ref{Handle}()
+    check(C.tx_linalg_matrix_norm(t, (ord === nothing ? C_NULL : Ref{C.tx_scalar}(c_scalar(ord))), dims_from_0(dim), length(dim), keepdim, (dtype === nothing ? C_NULL : Ref{C.tx_dtype}(c_dtype(dtype))), out_))
+    return adopt(out_[])
+end
+
+"""
+    linalg_matrix_norm_named(t, ord, dim=(-2, -1), keepdim=false, dtype=nothing)
+
+The Frobenius or nuclear norm of each matrix. Dimensions, positions and classes count from 1.
+"""
+function linalg_matrix_norm_named(t::Tensor, ord::Choice, _dim::Union{Integer,List}=(-2, -1), _keepdim::Bool=false, _dtype::Maybe{DTypeLike}=nothing;
+        dim::Union{Integer,List}=_dim, keepdim::Bool=_keepdim, dtype::Maybe{DTypeLike}=_dtype)
+    out_ = Ref{Handle}()
+    check(C.tx_linalg_matrix_norm_named(t, code_of(ord, MATRIX_NORM_CODES, :ord), dims_from_0(dim), length(dim), keepdim, (dtype === nothing ? C_NULL : Ref{C.tx_dtype}(c_dtype(dtype))), out_))
+    return adopt(out_[])
+end
+
+"""
+    linalg_norm(t, ord=nothing, dim=nothing, keepdim=false, dtype=nothing)
+
+A vector norm along one dimension, or a matrix norm along two. With neither `ord` nor `dim`,
+the 2-norm of all elements. Dimensions, positions and classes count from 1.
+"""
+function linalg_norm(t::Tensor, _ord::Maybe{Number}=nothing, _dim::Maybe{Union{Integer,List}}=nothing, _keepdim::Bool=false, _dtype::Maybe{DTypeLike}=nothing;
+        ord::Maybe{Number}=_ord, dim::Maybe{Union{Integer,List}}=_dim, keepdim::Bool=_keepdim, dtype::Maybe{DTypeLike}=_dtype)
+    out_ = Ref{Handle}()
+    check(C.tx_linalg_norm(t, (ord === nothing ? C_NULL : Ref{C.tx_scalar}(c_scalar(ord))), (dim === nothing ? C_NULL : dims_from_0(dim)), (dim === nothing ? 0 : length(dim)), keepdim, (dtype === nothing ? C_NULL : Ref{C.tx_dtype}(c_dtype(dtype))), out_))
+    return adopt(out_[])
+end
+
+"""
+    linalg_norm_named(t, ord, dim=nothing, keepdim=false, dtype=nothing)
+
+The Frobenius or nuclear norm of a matrix, or of those along `dim`. Dimensions, positions and
+classes count from 1.
+"""
+function linalg_norm_named(t::Tensor, ord::Choice, _dim::Maybe{Union{Integer,List}}=nothing, _keepdim::Bool=false, _dtype::Maybe{DTypeLike}=nothing;
+        dim::Maybe{Union{Integer,List}}=_dim, keepdim::Bool=_keepdim, dtype::Maybe{DTypeLike}=_dtype)
+    out_ = Ref{Handle}()
+    check(C.tx_linalg_norm_named(t, code_of(ord, MATRIX_NORM_CODES, :ord), (dim === nothing ? C_NULL : dims_from_0(dim)), (dim === nothing ? 0 : length(dim)), keepdim, (dtype === nothing ? C_NULL : Ref{C.tx_dtype}(c_dtype(dtype))), out_))
+    return adopt(out_[])
+end
+
+"""
+    linalg_cond(t, p=nothing)
+
+The condition number of each matrix in the norm `p`, by default 2.
+"""
+function linalg_cond(t::Tensor, _p::Maybe{Number}=nothing;
+        p::Maybe{Number}=_p)
+    out_ = Ref{Handle}()
+    check(C.tx_linalg_cond(t, (p === nothing ? C_NULL : Ref{C.tx_scalar}(c_scalar(p))), out_))
+    return adopt(out_[])
+end
+
+"""
+    linalg_cond_named(t, p)
+
+The condition number of each matrix in the Frobenius or nuclear norm.
+"""
+function linalg_cond_named(t::Tensor, p::Choice)
+    out_ = Ref{Handle}()
+    check(C.tx_linalg_cond_named(t, code_of(p, MATRIX_NORM_CODES, :p), out_))
+    return adopt(out_[])
+end
+
+"""
+    linalg_matrix_rank(t; atol=nothing, rtol=nothing, hermitian=false)
+
+How many singular values of each matrix are above both `atol` and `rtol` times the largest.
+"""
+function linalg_matrix_rank(t::Tensor;
+        atol::Maybe{Real}=nothing, rtol::Maybe{Real}=nothing, hermitian::Bool=false)
+    out_ = Ref{Handle}()
+    check(C.tx_linalg_matrix_rank(t, (atol === nothing ? C_NULL : Ref{Float64}(atol)), (rtol === nothing ? C_NULL : Ref{Float64}(rtol)), hermitian, out_))
+    return adopt(out_[])
+end
+
+"""
+    linalg_matrix_rank_tensor(t; atol=nothing, rtol=nothing, hermitian=false)
+
+`linalg_matrix_rank` with tolerances for each matrix.
+"""
+function linalg_matrix_rank_tensor(t::Tensor;
+        atol::Maybe{TensorLike}=nothing, rtol::Maybe{TensorLike}=nothing, hermitian::Bool=false)
+    out_ = Ref{Handle}()
+    check(C.tx_linalg_matrix_rank_tensor(t, (atol === nothing ? C_NULL : as_tensor(atol)), (rtol === nothing ? C_NULL : as_tensor(rtol)), hermitian, out_))
+    return adopt(out_[])
+end
+
+"""
+    linalg_cholesky(t; upper=false)
+
+The triangular L with L Lᴴ equal to each positive definite matrix, or Lᴴ if `upper`.
+"""
+function linalg_cholesky(t::Tensor;
+        upper::Bool=false)
+    out_ = Ref{Handle}()
+    check(C.tx_linalg_cholesky(t, upper, out_))
+    return adopt(out_[])
+end
+
+"""
+    linalg_cholesky_ex(t; upper=false, check_errors=false)
+
+`linalg_cholesky`, with LAPACK's status for each matrix in place of an error, unless
+`check_errors`. 0 is success.
+"""
+function linalg_cholesky_ex(t::Tensor;
+        upper::Bool=false, check_errors::Bool=false)
+    L_ = Ref{Handle}()
+    info_ = Ref{Handle}()
+    check(C.tx_linalg_cholesky_ex(t, upper, check_errors, L_, info_))
+    return (L=adopt(L_[]), info=adopt(info_[]))
+end
+
+"""
+    linalg_qr(t, mode=:reduced)
+
+Each matrix as an orthonormal Q times an upper triangular R.
+"""
+function linalg_qr(t::Tensor, _mode::Choice=:reduced;
+        mode::Choice=_mode)
+    Q_ = Ref{Handle}()
+    R_ = Ref{Handle}()
+    check(C.tx_linalg_qr(t, code_of(mode, QR_MODE_CODES, :mode), Q_, R_))
+    return (Q=adopt(Q_[]), R=adopt(R_[]))
+end
+
+"""
+    geqrf(t)
+
+The QR decomposition in LAPACK's packed form: R and the reflectors, and their scales.
+"""
+function geqrf(t::Tensor)
+    a_ = Ref{Handle}()
+    tau_ = Ref{Handle}()
+    check(C.tx_geqrf(t, a_, tau_))
+    return (a=adopt(a_[]), tau=adopt(tau_[]))
+end
+
+"""
+    linalg_householder_product(t, tau)
+
+The Q that the result of `geqrf` stands for.
+"""
+function linalg_householder_product(t::Tensor, tau::TensorLike)
+    out_ = Ref{Handle}()
+    check(C.tx_linalg_householder_product(t, as_tensor(tau), out_))
+    return adopt(out_[])
+end
+
+"""
+    ormqr(t, tau, other, left=true, transpose=false)
+
+Multiplies `other` by the Q that the result of `geqrf` stands for.
+"""
+function ormqr(t::Tensor, tau::TensorLike, other::TensorLike, _left::Bool=true, _transpose::Bool=false;
+        left::Bool=_left, transpose::Bool=_transpose)
+    out_ = Ref{Handle}()
+    check(C.tx_ormqr(t, as_tensor(tau), as_tensor(other), left, transpose, out_))
+    return adopt(out_[])
+end
+
+"""
+    linalg_lu(t; pivot=true)
+
+Each matrix as a permutation times a lower and an upper triangular matrix.
+"""
+function linalg_lu(t::Tensor;
+        pivot::Bool=true)
+    P_ = Ref{Handle}()
+    L_ = Ref{Handle}()
+    U_ = Ref{Handle}()
+    check(C.tx_linalg_lu(t, pivot, P_, L_, U_))
+    return (P=adopt(P_[]), L=adopt(L_[]), U=adopt(U_[]))
+end
+
+"""
+    linalg_lu_factor(t; pivot=true)
+
+The LU decomposition in LAPACK's packed form, whose pivots count from 1.
+"""
+function linalg_lu_factor(t::Tensor;
+        pivot::Bool=true)
+    LU_ = Ref{Handle}()
+    pivots_ = Ref{Handle}()
+    check(C.tx_linalg_lu_factor(t, pivot, LU_, pivots_))
+    return (LU=adopt(LU_[]), pivots=adopt(pivots_[]))
+end
+
+"""
+    linalg_lu_factor_ex(t; pivot=true, check_errors=false)
+
+`linalg_lu_factor`, with LAPACK's status for each matrix in place of an error, unless
+`check_errors`. 0 is success.
+"""
+function linalg_lu_factor_ex(t::Tensor;
+        pivot::Bool=true, check_errors::Bool=false)
+    LU_ = Ref{Handle}()
+    pivots_ = Ref{Handle}()
+    info_ = Ref{Handle}()
+    check(C.tx_linalg_lu_factor_ex(t, pivot, check_errors, LU_, pivots_, info_))
+    return (LU=adopt(LU_[]), pivots=adopt(pivots_[]), info=adopt(info_[]))
+end
+
+"""
+    lu_unpack(t, LU_pivots, unpack_data=true, unpack_pivots=true)
+
+The three matrices that the result of `linalg_lu_factor` stands for.
+"""
+function lu_unpack(t::Tensor, LU_pivots::TensorLike, _unpack_data::Bool=true, _unpack_pivots::Bool=true;
+        unpack_data::Bool=_unpack_data, unpack_pivots::Bool=_unpack_pivots)
+    P_ = Ref{Handle}()
+    L_ = Ref{Handle}()
+    U_ = Ref{Handle}()
+    check(C.tx_lu_unpack(t, as_tensor(LU_pivots), unpack_data, unpack_pivots, P_, L_, U_))
+    return (P=adopt(P_[]), L=adopt(L_[]), U=adopt(U_[]))
+end
+
+"""
+    linalg_ldl_factor(t; hermitian=false)
+
+The LDLᵀ decomposition of each symmetric or Hermitian matrix, in LAPACK's packed form.
+"""
+function linalg_ldl_factor(t::Tensor;
+        hermitian::Bool=false)
+    LD_ = Ref{Handle}()
+    pivots_ = Ref{Handle}()
+    check(C.tx_linalg_ldl_factor(t, hermitian, LD_, pivots_))
+    return (LD=adopt(LD_[]), pivots=adopt(pivots_[]))
+end
+
+"""
+    linalg_ldl_factor_ex(t; hermitian=false, check_errors=false)
+
+`linalg_ldl_factor`, with LAPACK's status for each matrix in place of an error, unless
+`check_errors`. 0 is success.
+"""
+function linalg_ldl_factor_ex(t::Tensor;
+        hermitian::Bool=false, check_errors::Bool=false)
+    LD_ = Ref{Handle}()
+    pivots_ = Ref{Handle}()
+    info_ = Ref{Handle}()
+    check(C.tx_linalg_ldl_factor_ex(t, hermitian, check_errors, LD_, pivots_, info_))
+    return (LD=adopt(LD_[]), pivots=adopt(pivots_[]), info=adopt(info_[]))
+end
+
+"""
+    linalg_eig(t)
+
+The complex eigenvalues of each matrix, and its eigenvectors as columns.
+"""
+function linalg_eig(t::Tensor)
+    eigenvalues_ = Ref{Handle}()
+    eigenvectors_ = Ref{Handle}()
+    check(C.tx_linalg_eig(t, eigenvalues_, eigenvectors_))
+    return (eigenvalues=adopt(eigenvalues_[]), eigenvectors=adopt(eigenvectors_[]))
+end
+
+"""
+    linalg_eigvals(t)
+
+The complex eigenvalues of each matrix.
+"""
+function linalg_eigvals(t::Tensor)
+    out_ = Ref{Handle}()
+    check(C.tx_linalg_eigvals(t, out_))
+    return adopt(out_[])
+end
+
+"""
+    linalg_eigh(t, UPLO=:L)
+
+The rising eigenvalues of each Hermitian matrix, and its eigenvectors as columns. It reads one
+triangle.
+"""
+function linalg_eigh(t::Tensor, _UPLO::Choice=:L;
+        UPLO::Choice=_UPLO)
+    eigenvalues_ = Ref{Handle}()
+    eigenvectors_ = Ref{Handle}()
+    check(C.tx_linalg_eigh(t, code_of(UPLO, TRIANGLE_CODES, :UPLO), eigenvalues_, eigenvectors_))
+    return (eigenvalues=adopt(eigenvalues_[]), eigenvectors=adopt(eigenvectors_[]))
+end
+
+"""
+    linalg_eigvalsh(t, UPLO=:L)
+
+The rising eigenvalues of each Hermitian matrix. It reads one triangle.
+"""
+function linalg_eigvalsh(t::Tensor, _UPLO::Choice=:L;
+        UPLO::Choice=_UPLO)
+    out_ = Ref{Handle}()
+    check(C.tx_linalg_eigvalsh(t, code_of(UPLO, TRIANGLE_CODES, :UPLO), out_))
+    return adopt(out_[])
+end
+
+"""
+    linalg_svd(t, full_matrices=true; driver=nothing)
+
+Each matrix as U diag(S) Vh, with S falling. Only CUDA takes a `driver`.
+"""
+function linalg_svd(t::Tensor, _full_matrices::Bool=true;
+        full_matrices::Bool=_full_matrices, driver::Maybe{Choice}=nothing)
+    U_ = Ref{Handle}()
+    S_ = Ref{Handle}()
+    Vh_ = Ref{Handle}()
+    check(C.tx_linalg_svd(t, full_matrices, (driver === nothing ? C_NULL : Ref{Int64}(code_of(driver, SVD_DRIVER_CODES, :driver))), U_, S_, Vh_))
+    return (U=adopt(U_[]), S=adopt(S_[]), Vh=adopt(Vh_[]))
+end
+
+"""
+    linalg_svdvals(t; driver=nothing)
+
+The falling singular values of each matrix.
+"""
+function linalg_svdvals(t::Tensor;
+        driver::Maybe{Choice}=nothing)
+    out_ = Ref{Handle}()
+    check(C.tx_linalg_svdvals(t, (driver === nothing ? C_NULL : Ref{Int64}(code_of(driver, SVD_DRIVER_CODES, :driver))), out_))
+    return adopt(out_[])
+end
+
+"""
+    svd(t, some=true, compute_uv=true)
+
+The older form of `linalg_svd`: thin by default, and with V in place of its adjoint.
+"""
+function svd(t::Tensor, _some::Bool=true, _compute_uv::Bool=true;
+        some::Bool=_some, compute_uv::Bool=_compute_uv)
+    U_ = Ref{Handle}()
+    S_ = Ref{Handle}()
+    V_ = Ref{Handle}()
+    check(C.tx_svd(t, some, compute_uv, U_, S_, V_))
+    return (U=adopt(U_[]), S=adopt(S_[]), V=adopt(V_[]))
+end
+
+"""
+    linalg_polar(t)
+
+Each matrix as an orthonormal U times a positive semidefinite H.
+"""
+function linalg_polar(t::Tensor)
+    U_ = Ref{Handle}()
+    H_ = Ref{Handle}()
+    check(C.tx_linalg_polar(t, U_, H_))
+    return (U=adopt(U_[]), H=adopt(H_[]))
+end
+
+"""
+    linalg_solve(t, B; left=true)
+
+The X with A X = B, or X A = B if not `left`, where A is the tensor.
+"""
+function linalg_solve(t::Tensor, B::TensorLike;
+        left::Bool=true)
+    out_ = Ref{Handle}()
+    check(C.tx_linalg_solve(t, as_tensor(B), left, out_))
+    return adopt(out_[])
+end
+
+"""
+    linalg_solve_ex(t, B; left=true, check_errors=false)
+
+`linalg_solve`, with LAPACK's status for each matrix in place of an error, unless
+`check_errors`. 0 is success.
+"""
+function linalg_solve_ex(t::Tensor, B::TensorLike;
+        left::Bool=true, check_errors::Bool=false)
+    result_ = Ref{Handle}()
+    info_ = Ref{Handle}()
+    check(C.tx_linalg_solve_ex(t, as_tensor(B), left, check_errors, result_, info_))
+    return (result=adopt(result_[]), info=adopt(info_[]))
+end
+
+"""
+    linalg_solve_triangular(t, B; upper, left=true, unitriangular=false)
+
+`linalg_solve` for one triangle of the tensor, with ones on its diagonal if `unitriangular`.
+"""
+function linalg_solve_triangular(t::Tensor, B::TensorLike;
+        upper::Bool, left::Bool=true, unitriangular::Bool=false)
+    out_ = Ref{Handle}()
+    check(C.tx_linalg_solve_triangular(t, as_tensor(B), upper, left, unitriangular, out_))
+    return adopt(out_[])
+end
+
+"""
+    triangular_solve(t, A, upper=true, transpose=false, unitriangular=false)
+
+The older form of `linalg_solve_triangular`, with the right-hand side first.
+"""
+function triangular_solve(t::Tensor, A::TensorLike, _upper::Bool=true, _transpose::Bool=false, _unitriangular::Bool=false;
+        upper::Bool=_upper, transpose::Bool=_transpose, unitriangular::Bool=_unitriangular)
+    solution_ = Ref{Handle}()
+    cloned_coefficient_ = Ref{Handle}()
+    check(C.tx_triangular_solve(t, as_tensor(A), upper, transpose, unitriangular, solution_, cloned_coefficient_))
+    return (solution=adopt(solution_[]), cloned_coefficient=adopt(cloned_coefficient_[]))
+end
+
+"""
+    linalg_lu_solve(t, pivots, B; left=true, adjoint=false)
+
+`linalg_solve` from the result of `linalg_lu_factor`.
+"""
+function linalg_lu_solve(t::Tensor, pivots::TensorLike, B::TensorLike;
+        left::Bool=true, adjoint::Bool=false)
+    out_ = Ref{Handle}()
+    check(C.tx_linalg_lu_solve(t, as_tensor(pivots), as_tensor(B), left, adjoint, out_))
+    return adopt(out_[])
+end
+
+"""
+    lu_solve(t, LU_data, LU_pivots)
+
+The older form of `linalg_lu_solve`, with the right-hand side first.
+"""
+function lu_solve(t::Tensor, LU_data::TensorLike, LU_pivots::TensorLike)
+    out_ = Ref{Handle}()
+    check(C.tx_lu_solve(t, as_tensor(LU_data), as_tensor(LU_pivots), out_))
+    return adopt(out_[])
+end
+
+"""
+    linalg_ldl_solve(t, pivots, B; hermitian=false)
+
+`linalg_solve` from the result of `linalg_ldl_factor`.
+"""
+function linalg_ldl_solve(t::Tensor, pivots::TensorLike, B::TensorLike;
+        hermitian::Bool=false)
+    out_ = Ref{Handle}()
+    check(C.tx_linalg_ldl_solve(t, as_tensor(pivots), as_tensor(B), hermitian, out_))
+    return adopt(out_[])
+end
+
+"""
+    cholesky_solve(t, L, upper=false)
+
+Solves for this right-hand side, given the Cholesky factor `L` of the matrix.
+"""
+function cholesky_solve(t::Tensor, L::TensorLike, _upper::Bool=false;
+        upper::Bool=_upper)
+    out_ = Ref{Handle}()
+    check(C.tx_cholesky_solve(t, as_tensor(L), upper, out_))
+    return adopt(out_[])
+end
+
+"""
+    cholesky_inverse(t, upper=false)
+
+The inverse of the matrix whose Cholesky factor this is.
+"""
+function cholesky_inverse(t::Tensor, _upper::Bool=false;
+        upper::Bool=_upper)
+    out_ = Ref{Handle}()
+    check(C.tx_cholesky_inverse(t, upper, out_))
+    return adopt(out_[])
+end
+
+"""
+    linalg_lstsq(t, B, rcond=nothing; driver=nothing)
+
+The X that makes A X - B smallest. A result that the `driver` does not find is empty.
+"""
+function linalg_lstsq(t::Tensor, B::TensorLike, _rcond::Maybe{Real}=nothing;
+        rcond::Maybe{Real}=_rcond, driver::Maybe{Choice}=nothing)
+    solution_ = Ref{Handle}()
+    residuals_ = Ref{Handle}()
+    rank_ = Ref{Handle}()
+    singular_values_ = Ref{Handle}()
+    check(C.tx_linalg_lstsq(t, as_tensor(B), (rcond === nothing ? C_NULL : Ref{Float64}(rcond)), (driver === nothing ? C_NULL : Ref{Int64}(code_of(driver, LSTSQ_DRIVER_CODES, :driver))), solution_, residuals_, rank_, singular_values_))
+    return (solution=adopt(solution_[]), residuals=adopt(residuals_[]), rank=adopt(rank_[]), singular_values=adopt(singular_values_[]))
+end
+
+"""
+    linalg_inv(t)
+
+The inverse of each matrix.
+"""
+function linalg_inv(t::Tensor)
+    out_ = Ref{Handle}()
+    check(C.tx_linalg_inv(t, out_))
+    return adopt(out_[])
+end
+
+"""
+    linalg_inv_ex(t; check_errors=false)
+
+`linalg_inv`, with LAPACK's status for each matrix in place of an error, unless `check_errors`.
+0 is success.
+"""
+function linalg_inv_ex(t::Tensor;
+        check_errors::Bool=false)
+    inverse_ = Ref{Handle}()
+    info_ = Ref{Handle}()
+    check(C.tx_linalg_inv_ex(t, check_errors, inverse_, info_))
+    return (inverse=adopt(inverse_[]), info=adopt(info_[]))
+end
+
+"""
+    linalg_pinv(t; atol=nothing, rtol=nothing, hermitian=false)
+
+The pseudoinverse of each matrix. Singular values count as in `linalg_matrix_rank`.
+"""
+function linalg_pinv(t::Tensor;
+        atol::Maybe{Real}=nothing, rtol::Maybe{Real}=nothing, hermitian::Bool=false)
+    out_ = Ref{Handle}()
+    check(C.tx_linalg_pinv(t, (atol === nothing ? C_NULL : Ref{Float64}(atol)), (rtol === nothing ? C_NULL : Ref{Float64}(rtol)), hermitian, out_))
+    return adopt(out_[])
+end
+
+"""
+    linalg_pinv_tensor(t; atol=nothing, rtol=nothing, hermitian=false)
+
+`linalg_pinv` with tolerances for each matrix.
+"""
+function linalg_pinv_tensor(t::Tensor;
+        atol::Maybe{TensorLike}=nothing, rtol::Maybe{TensorLike}=nothing, hermitian::Bool=false)
+    out_ = Ref{Handle}()
+    check(C.tx_linalg_pinv_tensor(t, (atol === nothing ? C_NULL : as_tensor(atol)), (rtol === nothing ? C_NULL : as_tensor(rtol)), hermitian, out_))
+    return adopt(out_[])
+end
+
+"""
+    pinverse(t, rcond=1e-15)
+
+The older form of `linalg_pinv`, with a relative tolerance.
+"""
+function pinverse(t::Tensor, _rcond::Real=1e-15;
+        rcond::Real=_rcond)
+    out_ = Ref{Handle}()
+    check(C.tx_pinverse(t, rcond, out_))
+    return adopt(out_[])
+end
+
+"""
+    linalg_tensorinv(t, ind=2)
+
+The inverse under `tensordot`, with the first `ind` dimensions as the rows. Where the order of
+the elements matters, it is row-major.
+"""
+function linalg_tensorinv(t::Tensor, _ind::Integer=2;
+        ind::Integer=_ind)
+    out_ = Ref{Handle}()
+    check(C.tx_linalg_tensorinv(t, ind, out_))
+    return adopt(out_[])
+end
+
+"""
+    linalg_tensorsolve(t, B, dims=nothing)
+
+The X whose `tensordot` with the tensor is `B`, after moving `dims` to the end. Dimensions,
+positions and classes count from 1. Where the order of the elements matters, it is row-major.
+"""
+function linalg_tensorsolve(t::Tensor, B::TensorLike, _dims::Maybe{Union{Integer,List}}=nothing;
+        dims::Maybe{Union{Integer,List}}=_dims)
+    out_ = Ref{Handle}()
+    check(C.tx_linalg_tensorsolve(t, as_tensor(B), (dims === nothing ? C_NULL : dims_from_0(dims)), (dims === nothing ? 0 : length(dims)), out_))
+    return adopt(out_[])
+end
+
+"""
+    rand_full(shape; generator=nothing, dtype=Float32, layout=nothing, device="cpu", pin_memory=false)
+
+A tensor drawn uniformly from [0, 1).
+"""
+function rand_full(shape::List;
+        generator::Maybe{Generator}=nothing, dtype::DTypeLike=Float32, layout::Maybe{Choice}=nothing, device::DeviceLike=CPU, pin_memory::Bool=false)
+    out_ = Ref{Handle}()
+    check(C.tx_rand_full(c_ints(shape), length(shape), (generator === nothing ? C_NULL : generator), c_dtype(dtype), (layout === nothing ? C_NULL : Ref{Int64}(code_of(layout, LAYOUT_CODES, :layout))), c_device(device), pin_memory, out_))
+    return adopt(out_[])
+end
+
+"""
+    randn_full(shape; generator=nothing, dtype=Float32, layout=nothing, device="cpu", pin_memory=false)
+
+A tensor drawn from the standard normal distribution.
+"""
+function randn_full(shape::List;
+        generator::Maybe{Generator}=nothing, dtype::DTypeLike=Float32, layout::Maybe{Choice}=nothing, device::DeviceLike=CPU, pin_memory::Bool=false)
+    out_ = Ref{Handle}()
+    check(C.tx_randn_full(c_ints(shape), length(shape), (generator === nothing ? C_NULL : generator), c_dtype(dtype), (layout === nothing ? C_NULL : Ref{Int64}(code_of(layout, LAYOUT_CODES, :layout))), c_device(device), pin_memory, out_))
+    return adopt(out_[])
+end
+
+"""
+    randperm_full(n; generator=nothing, dtype=Int64, layout=nothing, device="cpu", pin_memory=false)
+
+The `n` positions of a vector, in random order. Dimensions, positions and classes count from 1.
+"""
+function randperm_full(n::Integer;
+        generator::Maybe{Generator}=nothing, dtype::DTypeLike=Int64, layout::Maybe{Choice}=nothing, device::DeviceLike=CPU, pin_memory::Bool=false)
+    out_ = Ref{Handle}()
+    check(C.tx_randperm_full(n, (generator === nothing ? C_NULL : generator), c_dtype(dtype), (layout === nothing ? C_NULL : Ref{Int64}(code_of(layout, LAYOUT_CODES, :layout))), c_device(device), pin_memory, out_))
+    return indices_from_1(adopt(out_[]))
+end
+
+"""
+    rand_like(t; generator=nothing, dtype=nothing, layout=nothing, device=nothing, pin_memory=false, memory_format=nothing)
+
+A tensor like this one, drawn uniformly from [0, 1).
+"""
+function rand_like(t::Tensor;
+        generator::Maybe{Generator}=nothing, dtype::Maybe{DTypeLike}=nothing, layout::Maybe{Choice}=nothing, device::Maybe{DeviceLike}=nothing, pin_memory::Bool=false, memory_format::Maybe{Choice}=nothing)
+    out_ = Ref{Handle}()
+    check(C.tx_rand_like(t, (generator === nothing ? C_NULL : generator), (dtype === nothing ? C_NULL : Ref{C.tx_dtype}(c_dtype(dtype))), (layout === nothing ? C_NULL : Ref{Int64}(code_of(layout, LAYOUT_CODES, :layout))), (device === nothing ? C_NULL : Ref{C.tx_device}(c_device(device))), pin_memory, (memory_format === nothing ? C_NULL : Ref{Int64}(code_of(memory_format, MEMORY_FORMAT_CODES, :memory_format))), out_))
+    return adopt(out_[])
+end
+
+"""
+    randn_like(t; generator=nothing, dtype=nothing, layout=nothing, device=nothing, pin_memory=false, memory_format=nothing)
+
+A tensor like this one, drawn from the standard normal distribution.
+"""
+function randn_like(t::Tensor;
+        generator::Maybe{Generator}=nothing, dtype::Maybe{DTypeLike}=nothing, layout::Maybe{Choice}=nothing, device::Maybe{DeviceLike}=nothing, pin_memory::Bool=false, memory_format::Maybe{Choice}=nothing)
+    out_ = Ref{Handle}()
+    check(C.tx_randn_like(t, (generator === nothing ? C_NULL : generator), (dtype === nothing ? C_NULL : Ref{C.tx_dtype}(c_dtype(dtype))), (layout === nothing ? C_NULL : Ref{Int64}(code_of(layout, LAYOUT_CODES, :layout))), (device === nothing ? C_NULL : Ref{C.tx_device}(c_device(device))), pin_memory, (memory_format === nothing ? C_NULL : Ref{Int64}(code_of(memory_format, MEMORY_FORMAT_CODES, :memory_format))), out_))
+    return adopt(out_[])
+end
+
+"""
+    randint_like(t, low, high; generator=nothing, dtype=nothing, layout=nothing, device=nothing, pin_memory=false, memory_format=nothing)
+
+A tensor like this one, of integers from `low` up to, but not including, `high`.
+"""
+function randint_like(t::Tensor, low::Integer, high::Integer;
+        generator::Maybe{Generator}=nothing, dtype::Maybe{DTypeLike}=nothing, layout::Maybe{Choice}=nothing, device::Maybe{DeviceLike}=nothing, pin_memory::Bool=false, memory_format::Maybe{Choice}=nothing)
+    out_ = Ref{Handle}()
+    check(C.tx_randint_like(t, low, high, (generator === nothing ? C_NULL : generator), (dtype === nothing ? C_NULL : Ref{C.tx_dtype}(c_dtype(dtype))), (layout === nothing ? C_NULL : Ref{Int64}(code_of(layout, LAYOUT_CODES, :layout))), (device === nothing ? C_NULL : Ref{C.tx_device}(c_device(device))), pin_memory, (memory_format === nothing ? C_NULL : Ref{Int64}(code_of(memory_format, MEMORY_FORMAT_CODES, :memory_format))), out_))
+    return adopt(out_[])
+end
+
+"""
+    randint_like_below(t, high; generator=nothing, dtype=nothing, layout=nothing, device=nothing, pin_memory=false, memory_format=nothing)
+
+`randint_like` from 0.
+"""
+function randint_like_below(t::Tensor, high::Integer;
+        generator::Maybe{Generator}=nothing, dtype::Maybe{DTypeLike}=nothing, layout::Maybe{Choice}=nothing, device::Maybe{DeviceLike}=nothing, pin_memory::Bool=false, memory_format::Maybe{Choice}=nothing)
+    out_ = Ref{Handle}()
+    check(C.tx_randint_like_below(t, high, (generator === nothing ? C_NULL : generator), (dtype === nothing ? C_NULL : Ref{C.tx_dtype}(c_dtype(dtype))), (layout === nothing ? C_NULL : Ref{Int64}(code_of(layout, LAYOUT_CODES, :layout))), (device === nothing ? C_NULL : Ref{C.tx_device}(c_device(device))), pin_memory, (memory_format === nothing ? C_NULL : Ref{Int64}(code_of(memory_format, MEMORY_FORMAT_CODES, :memory_format))), out_))
+    return adopt(out_[])
+end
+
+"""
+    bernoulli(t, generator=nothing)
+
+1 with the probability that each element gives, else 0.
+"""
+function bernoulli(t::Tensor, _generator::Maybe{Generator}=nothing;
+        generator::Maybe{Generator}=_generator)
+    out_ = Ref{Handle}()
+    check(C.tx_bernoulli(t, (generator === nothing ? C_NULL : generator), out_))
+    return adopt(out_[])
+end
+
+"""
+    bernoulli!(t, p=0.5, generator=nothing)
+
+Sets each element to 1 with probability `p`, else to 0.
+"""
+function bernoulli!(t::Tensor, _p::Real=0.5, _generator::Maybe{Generator}=nothing;
+        p::Real=_p, generator::Maybe{Generator}=_generator)
+    check(C.tx_bernoulli_(t, p, (generator === nothing ? C_NULL : generator)))
+    return t
+end
+
+"""
+    multinomial(t, num_samples, replacement=false, generator=nothing)
+
+Draws positions from each row, with the row's elements as weights. Dimensions, positions and
+classes count from 1.
+"""
+function multinomial(t::Tensor, num_samples::Integer, _replacement::Bool=false, _generator::Maybe{Generator}=nothing;
+        replacement::Bool=_replacement, generator::Maybe{Generator}=_generator)
+    out_ = Ref{Handle}()
+    check(C.tx_multinomial(t, num_samples, replacement, (generator === nothing ? C_NULL : generator), out_))
+    return indices_from_1(adopt(out_[]))
+end
+
+"""
+    normal(t, std, generator=nothing)
+
+Normal draws with the tensor's elements as means. Broadcasting aligns the leading dimensions.
+"""
+function normal(t::Tensor, std::TensorLike, _generator::Maybe{Generator}=nothing;
+        generator::Maybe{Generator}=_generator)
+    t, std = aligned(t, std)
+    out_ = Ref{Handle}()
+    check(C.tx_normal(t, as_tensor(std), (generator === nothing ? C_NULL : generator), out_))
+    return adopt(out_[])
+end
+
+"""
+    normal_scalar(t, std=1.0, generator=nothing)
+
+`normal` with one standard deviation.
+"""
+function normal_scalar(t::Tensor, _std::Real=1.0, _generator::Maybe{Generator}=nothing;
+        std::Real=_std, generator::Maybe{Generator}=_generator)
+    out_ = Ref{Handle}()
+    check(C.tx_normal_scalar(t, std, (generator === nothing ? C_NULL : generator), out_))
+    return adopt(out_[])
+end
+
+"""
+    scalar_normal(mean, std, generator=nothing)
+
+`normal` with one mean.
+"""
+function scalar_normal(mean::Real, std::TensorLike, _generator::Maybe{Generator}=nothing;
+        generator::Maybe{Generator}=_generator)
+    out_ = Ref{Handle}()
+    check(C.tx_scalar_normal(mean, as_tensor(std), (generator === nothing ? C_NULL : generator), out_))
+    return adopt(out_[])
+end
+
+"""
+    normal_shaped(mean, std, size; generator=nothing, dtype=Float32, layout=nothing, device="cpu", pin_memory=false)
+
+A tensor of `size` drawn from one normal distribution.
+"""
+function normal_shaped(mean::Real, std::Real, size::Union{Integer,List};
+        generator::Maybe{Generator}=nothing, dtype::DTypeLike=Float32, layout::Maybe{Choice}=nothing, device::DeviceLike=CPU, pin_memory::Bool=false)
+    out_ = Ref{Handle}()
+    check(C.tx_normal_shaped(mean, std, c_ints(size), length(size), (generator === nothing ? C_NULL : generator), c_dtype(dtype), (layout === nothing ? C_NULL : Ref{Int64}(code_of(layout, LAYOUT_CODES, :layout))), c_device(device), pin_memory, out_))
+    return adopt(out_[])
+end
+
+"""
+    normal!(t, mean=0.0, std=1.0, generator=nothing)
+
+Overwrites the elements with normal draws.
+"""
+function normal!(t::Tensor, _mean::Real=0.0, _std::Real=1.0, _generator::Maybe{Generator}=nothing;
+        mean::Real=_mean, std::Real=_std, generator::Maybe{Generator}=_generator)
+    check(C.tx_normal_(t, mean, std, (generator === nothing ? C_NULL : generator)))
+    return t
+end
+
+"""
+    uniform(t, low=0.0, high=1.0, generator=nothing)
+
+A tensor like this one, drawn uniformly from `low` up to `high`.
+"""
+function uniform(t::Tensor, _low::Real=0.0, _high::Real=1.0, _generator::Maybe{Generator}=nothing;
+        low::Real=_low, high::Real=_high, generator::Maybe{Generator}=_generator)
+    out_ = Ref{Handle}()
+    check(C.tx_uniform(t, low, high, (generator === nothing ? C_NULL : generator), out_))
+    return adopt(out_[])
+end
+
+"""
+    uniform!(t, low=0.0, high=1.0, generator=nothing)
+
+`uniform` in place.
+"""
+function uniform!(t::Tensor, _low::Real=0.0, _high::Real=1.0, _generator::Maybe{Generator}=nothing;
+        low::Real=_low, high::Real=_high, generator::Maybe{Generator}=_generator)
+    check(C.tx_uniform_(t, low, high, (generator === nothing ? C_NULL : generator)))
+    return t
+end
+
+"""
+    cauchy(t, median=0.0, sigma=1.0, generator=nothing)
+
+A tensor like this one, drawn from a Cauchy distribution.
+"""
+function cauchy(t::Tensor, _median::Real=0.0, _sigma::Real=1.0, _generator::Maybe{Generator}=nothing;
+        median::Real=_median, sigma::Real=_sigma, generator::Maybe{Generator}=_generator)
+    out_ = Ref{Handle}()
+    check(C.tx_cauchy(t, median, sigma, (generator === nothing ? C_NULL : generator), out_))
+    return adopt(out_[])
+end
+
+"""
+    cauchy!(t, median=0.0, sigma=1.0, generator=nothing)
+
+`cauchy` in place.
+"""
+function cauchy!(t::Tensor, _median::Real=0.0, _sigma::Real=1.0, _generator::Maybe{Generator}=nothing;
+        median::Real=_median, sigma::Real=_sigma, generator::Maybe{Generator}=_generator)
+    check(C.tx_cauchy_(t, median, sigma, (generator === nothing ? C_NULL : generator)))
+    return t
+end
+
+"""
+    exponential(t, lambd=1.0, generator=nothing)
+
+A tensor like this one, drawn from the exponential distribution with rate `lambd`.
+"""
+function exponential(t::Tensor, _lambd::Real=1.0, _generator::Maybe{Generator}=nothing;
+        lambd::Real=_lambd, generator::Maybe{Generator}=_generator)
+    out_ = Ref{Handle}()
+    check(C.tx_exponential(t, lambd, (generator === nothing ? C_NULL : generator), out_))
+    return adopt(out_[])
+end
+
+"""
+    exponential!(t, lambd=1.0, generator=nothing)
+
+`exponential` in place.
+"""
+function exponential!(t::Tensor, _lambd::Real=1.0, _generator::Maybe{Generator}=nothing;
+        lambd::Real=_lambd, generator::Maybe{Generator}=_generator)
+    check(C.tx_exponential_(t, lambd, (generator === nothing ? C_NULL : generator)))
+    return t
+end
+
+"""
+    geometric(t, p, generator=nothing)
+
+A tensor like this one, that counts the trials up to a first success of probability `p`.
+"""
+function geometric(t::Tensor, p::Real, _generator::Maybe{Generator}=nothing;
+        generator::Maybe{Generator}=_generator)
+    out_ = Ref{Handle}()
+    check(C.tx_geometric(t, p, (generator === nothing ? C_NULL : generator), out_))
+    return adopt(out_[])
+end
+
+"""
+    geometric!(t, p, generator=nothing)
+
+`geometric` in place.
+"""
+function geometric!(t::Tensor, p::Real, _generator::Maybe{Generator}=nothing;
+        generator::Maybe{Generator}=_generator)
+    check(C.tx_geometric_(t, p, (generator === nothing ? C_NULL : generator)))
+    return t
+end
+
+"""
+    log_normal(t, mean=1.0, std=2.0, generator=nothing)
+
+A tensor like this one, whose logarithms are normal draws.
+"""
+function log_normal(t::Tensor, _mean::Real=1.0, _std::Real=2.0, _generator::Maybe{Generator}=nothing;
+        mean::Real=_mean, std::Real=_std, generator::Maybe{Generator}=_generator)
+    out_ = Ref{Handle}()
+    check(C.tx_log_normal(t, mean, std, (generator === nothing ? C_NULL : generator), out_))
+    return adopt(out_[])
+end
+
+"""
+    log_normal!(t, mean=1.0, std=2.0, generator=nothing)
+
+`log_normal` in place.
+"""
+function log_normal!(t::Tensor, _mean::Real=1.0, _std::Real=2.0, _generator::Maybe{Generator}=nothing;
+        mean::Real=_mean, std::Real=_std, generator::Maybe{Generator}=_generator)
+    check(C.tx_log_normal_(t, mean, std, (generator === nothing ? C_NULL : generator)))
+    return t
+end
+
+"""
+    sum_full(t, dim=nothing, keepdim=false, dtype=nothing)
+
+The sums along `dim`, or of all elements, computed in `dtype`. Dimensions, positions and
+classes count from 1.
+"""
+function sum_full(t::Tensor, _dim::Maybe{Union{Integer,List}}=nothing, _keepdim::Bool=false, _dtype::Maybe{DTypeLike}=nothing;
+        dim::Maybe{Union{Integer,List}}=_dim, keepdim::Bool=_keepdim, dtype::Maybe{DTypeLike}=_dtype)
+    out_ = Ref{Handle}()
+    check(C.tx_sum_full(t, (dim === nothing ? C_NULL : dims_from_0(dim)), (dim === nothing ? 0 : length(dim)), keepdim, (dtype === nothing ? C_NULL : Ref{C.tx_dtype}(c_dtype(dtype))), out_))
+    return adopt(out_[])
+end
+
+"""
+    mean_full(t, dim=nothing, keepdim=false, dtype=nothing)
+
+The means along `dim`, or of all elements, computed in `dtype`. Dimensions, positions and
+classes count from 1.
+"""
+function mean_full(t::Tensor, _dim::Maybe{Union{Integer,List}}=nothing, _keepdim::Bool=false, _dtype::Maybe{DTypeLike}=nothing;
+        dim::Maybe{Union{Integer,List}}=_dim, keepdim::Bool=_keepdim, dtype::Maybe{DTypeLike}=_dtype)
+    out_ = Ref{Handle}()
+    check(C.tx_mean_full(t, (dim === nothing ? C_NULL : dims_from_0(dim)), (dim === nothing ? 0 : length(dim)), keepdim, (dtype === nothing ? C_NULL : Ref{C.tx_dtype}(c_dtype(dtype))), out_))
+    return adopt(out_[])
+end
+
+"""
+    prod_full(t, dim=nothing, keepdim=false, dtype=nothing)
+
+The products along `dim`, or of all elements, computed in `dtype`. Dimensions, positions and
+classes count from 1.
+"""
+function prod_full(t::Tensor, _dim::Maybe{Integer}=nothing, _keepdim::Bool=false, _dtype::Maybe{DTypeLike}=nothing;
+        dim::Maybe{Integer}=_dim, keepdim::Bool=_keepdim, dtype::Maybe{DTypeLike}=_dtype)
+    out_ = Ref{Handle}()
+    check(C.tx_prod_full(t, (dim === nothing ? C_NULL : Ref{Int64}(from_0(dim, :dim))), keepdim, (dtype === nothing ? C_NULL : Ref{C.tx_dtype}(c_dtype(dtype))), out_))
+    return adopt(out_[])
+end
+
+"""
+    nansum(t, dim=nothing, keepdim=false, dtype=nothing)
+
+The sums along `dim`, or of all elements, with NaN as 0. Dimensions, positions and classes
+count from 1.
+"""
+function nansum(t::Tensor, _dim::Maybe{Union{Integer,List}}=nothing, _keepdim::Bool=false, _dtype::Maybe{DTypeLike}=nothing;
+        dim::Maybe{Union{Integer,List}}=_dim, keepdim::Bool=_keepdim, dtype::Maybe{DTypeLike}=_dtype)
+    out_ = Ref{Handle}()
+    check(C.tx_nansum(t, (dim === nothing ? C_NULL : dims_from_0(dim)), (dim === nothing ? 0 : length(dim)), keepdim, (dtype === nothing ? C_NULL : Ref{C.tx_dtype}(c_dtype(dtype))), out_))
+    return adopt(out_[])
+end
+
+"""
+    nanmean(t, dim=nothing, keepdim=false, dtype=nothing)
+
+The means of the elements that are not NaN, along `dim` or over all. Dimensions, positions and
+classes count from 1.
+"""
+function nanmean(t::Tensor, _dim::Maybe{Union{Integer,List}}=nothing, _keepdim::Bool=false, _dtype::Maybe{DTypeLike}=nothing;
+        dim::Maybe{Union{Integer,List}}=_dim, keepdim::Bool=_keepdim, dtype::Maybe{DTypeLike}=_dtype)
+    out_ = Ref{Handle}()
+    check(C.tx_nanmean(t, (dim === nothing ? C_NULL : dims_from_0(dim)), (dim === nothing ? 0 : length(dim)), keepdim, (dtype === nothing ? C_NULL : Ref{C.tx_dtype}(c_dtype(dtype))), out_))
+    return adopt(out_[])
+end
+
+"""
+    all_full(t, dim=nothing, keepdim=false)
+
+Whether every element is true or not zero, along `dim` or over all. Dimensions, positions and
+classes count from 1.
+"""
+function all_full(t::Tensor, _dim::Maybe{Union{Integer,List}}=nothing, _keepdim::Bool=false;
+        dim::Maybe{Union{Integer,List}}=_dim, keepdim::Bool=_keepdim)
+    out_ = Ref{Handle}()
+    check(C.tx_all_full(t, (dim === nothing ? C_NULL : dims_from_0(dim)), (dim === nothing ? 0 : length(dim)), keepdim, out_))
+    return adopt(out_[])
+end
+
+"""
+    any_full(t, dim=nothing, keepdim=false)
+
+Whether some element is true or not zero, along `dim` or over all. Dimensions, positions and
+classes count from 1.
+"""
+function any_full(t::Tensor, _dim::Maybe{Union{Integer,List}}=nothing, _keepdim::Bool=false;
+        dim::Maybe{Union{Integer,List}}=_dim, keepdim::Bool=_keepdim)
+    out_ = Ref{Handle}()
+    check(C.tx_any_full(t, (dim === nothing ? C_NULL : dims_from_0(dim)), (dim === nothing ? 0 : length(dim)), keepdim, out_))
+    return adopt(out_[])
+end
+
+"""
+    count_nonzero(t, dim=nothing)
+
+How many elements are not zero, along `dim` or over all. Dimensions, positions and classes
+count from 1.
+"""
+function count_nonzero(t::Tensor, _dim::Maybe{Union{Integer,List}}=nothing;
+        dim::Maybe{Union{Integer,List}}=_dim)
+    out_ = Ref{Handle}()
+    check(C.tx_count_nonzero(t, (dim === nothing ? C_NULL : dims_from_0(dim)), (dim === nothing ? 0 : length(dim)), out_))
+    return adopt(out_[])
+end
+
+"""
+    min_full(t, dim, keepdim=false)
+
+The smallest values along `dim`, and their positions. Dimensions, positions and classes count
+from 1.
+"""
+function min_full(t::Tensor, dim::Integer, _keepdim::Bool=false;
+        keepdim::Bool=_keepdim)
+    values_ = Ref{Handle}()
+    indices_ = Ref{Handle}()
+    check(C.tx_min_full(t, from_0(dim, :dim), keepdim, values_, indices_))
+    return (values=adopt(values_[]), indices=indices_from_1(adopt(indices_[])))
+end
+
+"""
+    max_full(t, dim, keepdim=false)
+
+The largest values along `dim`, and their positions. Dimensions, positions and classes count
+from 1.
+"""
+function max_full(t::Tensor, dim::Integer, _keepdim::Bool=false;
+        keepdim::Bool=_keepdim)
+    values_ = Ref{Handle}()
+    indices_ = Ref{Handle}()
+    check(C.tx_max_full(t, from_0(dim, :dim), keepdim, values_, indices_))
+    return (values=adopt(values_[]), indices=indices_from_1(adopt(indices_[])))
+end
+
+"""
+    amin(t, dim=nothing, keepdim=false)
+
+The smallest values along `dim`, or over all. Equal values share the gradient. Dimensions,
+positions and classes count from 1.
+"""
+function amin(t::Tensor, _dim::Maybe{Union{Integer,List}}=nothing, _keepdim::Bool=false;
+        dim::Maybe{Union{Integer,List}}=_dim, keepdim::Bool=_keepdim)
+    out_ = Ref{Handle}()
+    check(C.tx_amin(t, (dim === nothing ? C_NULL : dims_from_0(dim)), (dim === nothing ? 0 : length(dim)), keepdim, out_))
+    return adopt(out_[])
+end
+
+"""
+    amax(t, dim=nothing, keepdim=false)
+
+The largest values along `dim`, or over all. Equal values share the gradient. Dimensions,
+positions and classes count from 1.
+"""
+function amax(t::Tensor, _dim::Maybe{Union{Integer,List}}=nothing, _keepdim::Bool=false;
+        dim::Maybe{Union{Integer,List}}=_dim, keepdim::Bool=_keepdim)
+    out_ = Ref{Handle}()
+    check(C.tx_amax(t, (dim === nothing ? C_NULL : dims_from_0(dim)), (dim === nothing ? 0 : length(dim)), keepdim, out_))
+    return adopt(out_[])
+end
+
+"""
+    aminmax(t; dim=nothing, keepdim=false)
+
+The smallest and the largest values along `dim`, or over all. Dimensions, positions and classes
+count from 1.
+"""
+function aminmax(t::Tensor;
+        dim::Maybe{Integer}=nothing, keepdim::Bool=false)
+    min_ = Ref{Handle}()
+    max_ = Ref{Handle}()
+    check(C.tx_aminmax(t, (dim === nothing ? C_NULL : Ref{Int64}(from_0(dim, :dim))), keepdim, min_, max_))
+    return (min=adopt(min_[]), max=adopt(max_[]))
+end
+
+"""
+    argmin_full(t, dim=nothing, keepdim=false)
+
+The position of the first smallest value along `dim`, or among all. Dimensions, positions and
+classes count from 1. Where the order of the elements matters, it is row-major.
+"""
+function argmin_full(t::Tensor, _dim::Maybe{Integer}=nothing, _keepdim::Bool=false;
+        dim::Maybe{Integer}=_dim, keepdim::Bool=_keepdim)
+    out_ = Ref{Handle}()
+    check(C.tx_argmin_full(t, (dim === nothing ? C_NULL : Ref{Int64}(from_0(dim, :dim))), keepdim, out_))
+    return indices_from_1(adopt(out_[]))
+end
+
+"""
+    argmax_full(t, dim=nothing, keepdim=false)
+
+The position of the first largest value along `dim`, or among all. Dimensions, positions and
+classes count from 1. Where the order of the elements matters, it is row-major.
+"""
+function argmax_full(t::Tensor, _dim::Maybe{Integer}=nothing, _keepdim::Bool=false;
+        dim::Maybe{Integer}=_dim, keepdim::Bool=_keepdim)
+    out_ = Ref{Handle}()
+    check(C.tx_argmax_full(t, (dim === nothing ? C_NULL : Ref{Int64}(from_0(dim, :dim))), keepdim, out_))
+    return indices_from_1(adopt(out_[]))
+end
+
+"""
+    var_full(t, dim=nothing; correction=nothing, keepdim=false)
+
+The variances along `dim`, or over all, divided by n - `correction`, which is 1 if absent.
+Dimensions, positions and classes count from 1.
+"""
+function var_full(t::Tensor, _dim::Maybe{Union{Integer,List}}=nothing;
+        dim::Maybe{Union{Integer,List}}=_dim, correction::Maybe{Number}=nothing, keepdim::Bool=false)
+    out_ = Ref{Handle}()
+    check(C.tx_var_full(t, (dim === nothing ? C_NULL : dims_from_0(dim)), (dim === nothing ? 0 : length(dim)), (correction === nothing ? C_NULL : Ref{C.tx_scalar}(c_scalar(correction))), keepdim, out_))
+    return adopt(out_[])
+end
+
+"""
+    std_full(t, dim=nothing; correction=nothing, keepdim=false)
+
+The square roots of what `var_full` gives. Dimensions, positions and classes count from 1.
+"""
+function std_full(t::Tensor, _dim::Maybe{Union{Integer,List}}=nothing;
+        dim::Maybe{Union{Integer,List}}=_dim, correction::Maybe{Number}=nothing, keepdim::Bool=false)
+    out_ = Ref{Handle}()
+    check(C.tx_std_full(t, (dim === nothing ? C_NULL : dims_from_0(dim)), (dim === nothing ? 0 : length(dim)), (correction === nothing ? C_NULL : Ref{C.tx_scalar}(c_scalar(correction))), keepdim, out_))
+    return adopt(out_[])
+end
+
+"""
+    var_mean(t, dim=nothing; correction=nothing, keepdim=false)
+
+What `var_full` gives, and the means. Dimensions, positions and classes count from 1.
+"""
+function var_mean(t::Tensor, _dim::Maybe{Union{Integer,List}}=nothing;
+        dim::Maybe{Union{Integer,List}}=_dim, correction::Maybe{Number}=nothing, keepdim::Bool=false)
+    var_ = Ref{Handle}()
+    mean_ = Ref{Handle}()
+    check(C.tx_var_mean(t, (dim === nothing ? C_NULL : dims_from_0(dim)), (dim === nothing ? 0 : length(dim)), (correction === nothing ? C_NULL : Ref{C.tx_scalar}(c_scalar(correction))), keepdim, var_, mean_))
+    return (var=adopt(var_[]), mean=adopt(mean_[]))
+end
+
+"""
+    std_mean(t, dim=nothing; correction=nothing, keepdim=false)
+
+What `std_full` gives, and the means. Dimensions, positions and classes count from 1.
+"""
+function std_mean(t::Tensor, _dim::Maybe{Union{Integer,List}}=nothing;
+        dim::Maybe{Union{Integer,List}}=_dim, correction::Maybe{Number}=nothing, keepdim::Bool=false)
+    std_ = Ref{Handle}()
+    mean_ = Ref{Handle}()
+    check(C.tx_std_mean(t, (dim === nothing ? C_NULL : dims_from_0(dim)), (dim === nothing ? 0 : length(dim)), (correction === nothing ? C_NULL : Ref{C.tx_scalar}(c_scalar(correction))), keepdim, std_, mean_))
+    return (std=adopt(std_[]), mean=adopt(mean_[]))
+end
+
+"""
+    norm_full(t, p=2, dim=nothing, keepdim=false, dtype=nothing)
+
+The `p`-norm of the vectors along `dim`, or of all elements as one. Dimensions, positions and
+classes count from 1.
+"""
+function norm_full(t::Tensor, _p::Number=2, _dim::Maybe{Union{Integer,List}}=nothing, _keepdim::Bool=false, _dtype::Maybe{DTypeLike}=nothing;
+        p::Number=_p, dim::Maybe{Union{Integer,List}}=_dim, keepdim::Bool=_keepdim, dtype::Maybe{DTypeLike}=_dtype)
+    out_ = Ref{Handle}()
+    check(C.tx_norm_full(t, c_scalar(p), (dim === nothing ? C_NULL : dims_from_0(dim)), (dim === nothing ? 0 : length(dim)), keepdim, (dtype === nothing ? C_NULL : Ref{C.tx_dtype}(c_dtype(dtype))), out_))
+    return adopt(out_[])
+end
+
+"""
+    norm_named(t, p, dim=nothing, keepdim=false, dtype=nothing)
+
+The Frobenius norm along `dim` or over all, or the nuclear norm of the matrices along `dim`.
+Dimensions, positions and classes count from 1.
+"""
+function norm_named(t::Tensor, p::Choice, _dim::Maybe{Union{Integer,List}}=nothing, _keepdim::Bool=false, _dtype::Maybe{DTypeLike}=nothing;
+        dim::Maybe{Union{Integer,List}}=_dim, keepdim::Bool=_keepdim, dtype::Maybe{DTypeLike}=_dtype)
+    out_ = Ref{Handle}()
+    check(C.tx_norm_named(t, code_of(p, MATRIX_NORM_CODES, :p), (dim === nothing ? C_NULL : dims_from_0(dim)), (dim === nothing ? 0 : length(dim)), keepdim, (dtype === nothing ? C_NULL : Ref{C.tx_dtype}(c_dtype(dtype))), out_))
+    return adopt(out_[])
+end
+
+"""
+    logsumexp(t, dim, keepdim=false)
+
+The logarithm of the sum of exponentials along `dim`, without overflow on the way. Dimensions,
+positions and classes count from 1.
+"""
+function logsumexp(t::Tensor, dim::Union{Integer,List}, _keepdim::Bool=false;
+        keepdim::Bool=_keepdim)
+    out_ = Ref{Handle}()
+    check(C.tx_logsumexp(t, dims_from_0(dim), length(dim), keepdim, out_))
+    return adopt(out_[])
+end
+
+"""
+    sum_to_size(t, shape)
+
+Sums the dimensions that broadcasting from `shape` would have made.
+"""
+function sum_to_size(t::Tensor, shape::List)
+    out_ = Ref{Handle}()
+    check(C.tx_sum_to_size(t, c_ints(shape), length(shape), out_))
+    return adopt(out_[])
+end
+
+"""
+    hash_tensor(t, dim=(); keepdim=false, mode=0)
+
+A uint64 hash of the elements along `dim`, or of all. Mode 0 is their exclusive or. Dimensions,
+positions and classes count from 1.
+"""
+function hash_tensor(t::Tensor, _dim::Union{Integer,List}=();
+        dim::Union{Integer,List}=_dim, keepdim::Bool=false, mode::Integer=0)
+    out_ = Ref{Handle}()
+    check(C.tx_hash_tensor(t, dims_from_0(dim), length(dim), keepdim, mode, out_))
+    return adopt(out_[])
+end
+
+"""
+    cumsum_full(t, dim, dtype=nothing)
+
+The running sums along `dim`, computed in `dtype`. Dimensions, positions and classes count from
+1.
+"""
+function cumsum_full(t::Tensor, dim::Integer, _dtype::Maybe{DTypeLike}=nothing;
+        dtype::Maybe{DTypeLike}=_dtype)
+    out_ = Ref{Handle}()
+    check(C.tx_cumsum_full(t, from_0(dim, :dim), (dtype === nothing ? C_NULL : Ref{C.tx_dtype}(c_dtype(dtype))), out_))
+    return adopt(out_[])
+end
+
+"""
+    cumprod(t, dim, dtype=nothing)
+
+The running products along `dim`, computed in `dtype`. Dimensions, positions and classes count
+from 1.
+"""
+function cumprod(t::Tensor, dim::Integer, _dtype::Maybe{DTypeLike}=nothing;
+        dtype::Maybe{DTypeLike}=_dtype)
+    out_ = Ref{Handle}()
+    check(C.tx_cumprod(t, from_0(dim, :dim), (dtype === nothing ? C_NULL : Ref{C.tx_dtype}(c_dtype(dtype))), out_))
+    return adopt(out_[])
+end
+
+"""
+    cummax(t, dim)
+
+The running maxima along `dim`, and their positions. Dimensions, positions and classes count
+from 1.
+"""
+function cummax(t::Tensor, dim::Integer)
+    values_ = Ref{Handle}()
+    indices_ = Ref{Handle}()
+    check(C.tx_cummax(t, from_0(dim, :dim), values_, indices_))
+    return (values=adopt(values_[]), indices=indices_from_1(adopt(indices_[])))
+end
+
+"""
+    cummin(t, dim)
+
+The running minima along `dim`, and their positions. Dimensions, positions and classes count
+from 1.
+"""
+function cummin(t::Tensor, dim::Integer)
+    values_ = Ref{Handle}()
+    indices_ = Ref{Handle}()
+    check(C.tx_cummin(t, from_0(dim, :dim), values_, indices_))
+    return (values=adopt(values_[]), indices=indices_from_1(adopt(indices_[])))
+end
+
+"""
+    logcumsumexp(t, dim)
+
+The running `logsumexp` along `dim`. Dimensions, positions and classes count from 1.
+"""
+function logcumsumexp(t::Tensor, dim::Integer)
+    out_ = Ref{Handle}()
+    check(C.tx_logcumsumexp(t, from_0(dim, :dim), out_))
+    return adopt(out_[])
+end
+
+"""
+    diff(t, n=1, dim=-1, prepend=nothing, append=nothing)
+
+The differences between neighbours along `dim`, taken `n` times, after joining `prepend` and
+`append`. Dimensions, positions and classes count from 1.
+"""
+function diff(t::Tensor, _n::Integer=1, _dim::Integer=-1, _prepend::Maybe{TensorLike}=nothing, _append::Maybe{TensorLike}=nothing;
+        n::Integer=_n, dim::Integer=_dim, prepend::Maybe{TensorLike}=_prepend, append::Maybe{TensorLike}=_append)
+    out_ = Ref{Handle}()
+    check(C.tx_diff(t, n, from_0(dim, :dim), (prepend === nothing ? C_NULL : as_tensor(prepend)), (append === nothing ? C_NULL : as_tensor(append)), out_))
+    return adopt(out_[])
+end
+
+"""
+    trapezoid(t, x=nothing; dx=nothing, dim=-1)
+
+The integral along `dim` by the trapezoid rule, at the points `x` or with steps of `dx`, by
+default 1. Dimensions, positions and classes count from 1.
+"""
+function trapezoid(t::Tensor, _x::Maybe{TensorLike}=nothing;
+        x::Maybe{TensorLike}=_x, dx::Maybe{Number}=nothing, dim::Integer=-1)
+    out_ = Ref{Handle}()
+    check(C.tx_trapezoid(t, (x === nothing ? C_NULL : as_tensor(x)), (dx === nothing ? C_NULL : Ref{C.tx_scalar}(c_scalar(dx))), from_0(dim, :dim), out_))
+    return adopt(out_[])
+end
+
+"""
+    trapz(t, x=nothing; dx=nothing, dim=-1)
+
+The older name of `trapezoid`. Dimensions, positions and classes count from 1.
+"""
+function trapz(t::Tensor, _x::Maybe{TensorLike}=nothing;
+        x::Maybe{TensorLike}=_x, dx::Maybe{Real}=nothing, dim::Integer=-1)
+    out_ = Ref{Handle}()
+    check(C.tx_trapz(t, (x === nothing ? C_NULL : as_tensor(x)), (dx === nothing ? C_NULL : Ref{Float64}(dx)), from_0(dim, :dim), out_))
+    return adopt(out_[])
+end
+
+"""
+    cumulative_trapezoid(t, x=nothing; dx=nothing, dim=-1)
+
+The running `trapezoid`. Dimensions, positions and classes count from 1.
+"""
+function cumulative_trapezoid(t::Tensor, _x::Maybe{TensorLike}=nothing;
+        x::Maybe{TensorLike}=_x, dx::Maybe{Number}=nothing, dim::Integer=-1)
+    out_ = Ref{Handle}()
+    check(C.tx_cumulative_trapezoid(t, (x === nothing ? C_NULL : as_tensor(x)), (dx === nothing ? C_NULL : Ref{C.tx_scalar}(c_scalar(dx))), from_0(dim, :dim), out_))
+    return adopt(out_[])
+end
+
+"""
+    median(t)
+
+The middle element; the lower of two.
+"""
+function median(t::Tensor)
+    out_ = Ref{Handle}()
+    check(C.tx_median(t, out_))
+    return adopt(out_[])
+end
+
+"""
+    median_dim(t, dim, keepdim=false)
+
+The middle values along `dim`, and their positions. Dimensions, positions and classes count
+from 1.
+"""
+function median_dim(t::Tensor, dim::Integer, _keepdim::Bool=false;
+        keepdim::Bool=_keepdim)
+    values_ = Ref{Handle}()
+    indices_ = Ref{Handle}()
+    check(C.tx_median_dim(t, from_0(dim, :dim), keepdim, values_, indices_))
+    return (values=adopt(values_[]), indices=indices_from_1(adopt(indices_[])))
+end
+
+"""
+    nanmedian(t)
+
+`median` of the elements that are not NaN.
+"""
+function nanmedian(t::Tensor)
+    out_ = Ref{Handle}()
+    check(C.tx_nanmedian(t, out_))
+    return adopt(out_[])
+end
+
+"""
+    nanmedian_dim(t, dim, keepdim=false)
+
+`median_dim` of the elements that are not NaN. Dimensions, positions and classes count from 1.
+"""
+function nanmedian_dim(t::Tensor, dim::Integer, _keepdim::Bool=false;
+        keepdim::Bool=_keepdim)
+    values_ = Ref{Handle}()
+    indices_ = Ref{Handle}()
+    check(C.tx_nanmedian_dim(t, from_0(dim, :dim), keepdim, values_, indices_))
+    return (values=adopt(values_[]), indices=indices_from_1(adopt(indices_[])))
+end
+
+"""
+    mode(t, dim=-1, keepdim=false)
+
+The commonest values along `dim`, and a position of each. Dimensions, positions and classes
+count from 1.
+"""
+function mode(t::Tensor, _dim::Integer=-1, _keepdim::Bool=false;
+        dim::Integer=_dim, keepdim::Bool=_keepdim)
+    values_ = Ref{Handle}()
+    indices_ = Ref{Handle}()
+    check(C.tx_mode(t, from_0(dim, :dim), keepdim, values_, indices_))
+    return (values=adopt(values_[]), indices=indices_from_1(adopt(indices_[])))
+end
+
+"""
+    kthvalue(t, k, dim=-1, keepdim=false)
+
+The `k`-th smallest values along `dim`, where 1 is the smallest, and their positions.
+Dimensions, positions and classes count from 1.
+"""
+function kthvalue(t::Tensor, k::Integer, _dim::Integer=-1, _keepdim::Bool=false;
+        dim::Integer=_dim, keepdim::Bool=_keepdim)
+    values_ = Ref{Handle}()
+    indices_ = Ref{Handle}()
+    check(C.tx_kthvalue(t, k, from_0(dim, :dim), keepdim, values_, indices_))
+    return (values=adopt(values_[]), indices=indices_from_1(adopt(indices_[])))
+end
+
+"""
+    quantile(t, q, dim=nothing, keepdim=false; interpolation=:linear)
+
+The quantiles `q`, each from 0 to 1, along `dim` or over all. Dimensions, positions and classes
+count from 1.
+"""
+function quantile(t::Tensor, q::TensorLike, _dim::Maybe{Integer}=nothing, _keepdim::Bool=false;
+        dim::Maybe{Integer}=_dim, keepdim::Bool=_keepdim, interpolation::Choice=:linear)
+    out_ = Ref{Handle}()
+    check(C.tx_quantile(t, as_tensor(q), (dim === nothing ? C_NULL : Ref{Int64}(from_0(dim, :dim))), keepdim, code_of(interpolation, INTERPOLATION_CODES, :interpolation), out_))
+    return adopt(out_[])
+end
+
+"""
+    quantile_scalar(t, q, dim=nothing, keepdim=false; interpolation=:linear)
+
+`quantile` for one `q`. Dimensions, positions and classes count from 1.
+"""
+function quantile_scalar(t::Tensor, q::Real, _dim::Maybe{Integer}=nothing, _keepdim::Bool=false;
+        dim::Maybe{Integer}=_dim, keepdim::Bool=_keepdim, interpolation::Choice=:linear)
+    out_ = Ref{Handle}()
+    check(C.tx_quantile_scalar(t, q, (dim === nothing ? C_NULL : Ref{Int64}(from_0(dim, :dim))), keepdim, code_of(interpolation, INTERPOLATION_CODES, :interpolation), out_))
+    return adopt(out_[])
+end
+
+"""
+    nanquantile(t, q, dim=nothing, keepdim=false; interpolation=:linear)
+
+`quantile` of the elements that are not NaN. Dimensions, positions and classes count from 1.
+"""
+function nanquantile(t::Tensor, q::TensorLike, _dim::Maybe{Integer}=nothing, _keepdim::Bool=false;
+        dim::Maybe{Integer}=_dim, keepdim::Bool=_keepdim, interpolation::Choice=:linear)
+    out_ = Ref{Handle}()
+    check(C.tx_nanquantile(t, as_tensor(q), (dim === nothing ? C_NULL : Ref{Int64}(from_0(dim, :dim))), keepdim, code_of(interpolation, INTERPOLATION_CODES, :interpolation), out_))
+    return adopt(out_[])
+end
+
+"""
+    nanquantile_scalar(t, q, dim=nothing, keepdim=false; interpolation=:linear)
+
+`nanquantile` for one `q`. Dimensions, positions and classes count from 1.
+"""
+function nanquantile_scalar(t::Tensor, q::Real, _dim::Maybe{Integer}=nothing, _keepdim::Bool=false;
+        dim::Maybe{Integer}=_dim, keepdim::Bool=_keepdim, interpolation::Choice=:linear)
+    out_ = Ref{Handle}()
+    check(C.tx_nanquantile_scalar(t, q, (dim === nothing ? C_NULL : Ref{Int64}(from_0(dim, :dim))), keepdim, code_of(interpolation, INTERPOLATION_CODES, :interpolation), out_))
+    return adopt(out_[])
+end
+
+"""
+    cov(t; correction=1, fweights=nothing, aweights=nothing)
+
+The covariances between rows. Each column may have a count in `fweights` and a weight in
+`aweights`.
+"""
+function cov(t::Tensor;
+        correction::Integer=1, fweights::Maybe{TensorLike}=nothing, aweights::Maybe{TensorLike}=nothing)
+    out_ = Ref{Handle}()
+    check(C.tx_cov(t, correction, (fweights === nothing ? C_NULL : as_tensor(fweights)), (aweights === nothing ? C_NULL : as_tensor(aweights)), out_))
+    return adopt(out_[])
+end
+
+"""
+    corrcoef(t)
+
+The correlations between rows.
+"""
+function corrcoef(t::Tensor)
+    out_ = Ref{Handle}()
+    check(C.tx_corrcoef(t, out_))
+    return adopt(out_[])
+end
+
+"""
+    bincount(t, weights=nothing, minlength=0)
+
+How often each integer from 0 up occurs, or the sum of its `weights`.
+"""
+function bincount(t::Tensor, _weights::Maybe{TensorLike}=nothing, _minlength::Integer=0;
+        weights::Maybe{TensorLike}=_weights, minlength::Integer=_minlength)
+    out_ = Ref{Handle}()
+    check(C.tx_bincount(t, (weights === nothing ? C_NULL : as_tensor(weights)), minlength, out_))
+    return adopt(out_[])
+end
+
+"""
+    histc(t, bins=100, min=0, max=0)
+
+The counts in equal bins from `min` to `max`, or over the data's range if those are equal.
+"""
+function histc(t::Tensor, _bins::Integer=100, _min::Number=0, _max::Number=0;
+        bins::Integer=_bins, min::Number=_min, max::Number=_max)
+    out_ = Ref{Handle}()
+    check(C.tx_histc(t, bins, c_scalar(min), c_scalar(max), out_))
+    return adopt(out_[])
+end
+
+"""
+    histogram(t, bins=100; range=nothing, weight=nothing, density=false)
+
+The counts in equal bins over `range` or the data's, and the edges of the bins.
+"""
+function histogram(t::Tensor, _bins::Integer=100;
+        bins::Integer=_bins, range::Maybe{List}=nothing, weight::Maybe{TensorLike}=nothing, density::Bool=false)
+    hist_ = Ref{Handle}()
+    bin_edges_ = Ref{Handle}()
+    check(C.tx_histogram(t, bins, (range === nothing ? C_NULL : c_floats(range)), (range === nothing ? 0 : length(range)), (weight === nothing ? C_NULL : as_tensor(weight)), density, hist_, bin_edges_))
+    return (hist=adopt(hist_[]), bin_edges=adopt(bin_edges_[]))
+end
+
+"""
+    histogram_edges(t, bins; weight=nothing, density=false)
+
+`histogram` with the given edges.
+"""
+function histogram_edges(t::Tensor, bins::TensorLike;
+        weight::Maybe{TensorLike}=nothing, density::Bool=false)
+    hist_ = Ref{Handle}()
+    bin_edges_ = Ref{Handle}()
+    check(C.tx_histogram_edges(t, as_tensor(bins), (weight === nothing ? C_NULL : as_tensor(weight)), density, hist_, bin_edges_))
+    return (hist=adopt(hist_[]), bin_edges=adopt(bin_edges_[]))
+end
+
+"""
+    sparse_coo_tensor(indices, values, size; is_coalesced=nothing)
+
+A sparse tensor on the memory of its parts: int64 `indices` with a row for each sparse
+dimension, and a value for each column. The indices are checked, and must not change
+afterwards. Dimensions, positions and classes count from 1.
+"""
+function sparse_coo_tensor(indices::TensorLike, values::TensorLike, size::Union{Integer,List};
+        is_coalesced::Maybe{Bool}=nothing)
+    out_ = Ref{Handle}()
+    check(C.tx_sparse_coo_tensor(indices_from_0(indices), as_tensor(values), c_ints(size), length(size), (is_coalesced === nothing ? C_NULL : Ref{Bool}(is_coalesced)), out_))
+    return adopt(out_[])
+end
+
+"""
+    sparse_csr_tensor(crow_indices, col_indices, values, size)
+
+A sparse matrix on the memory of its parts: where each row starts, the rising columns of each
+row, and the values. The indices are checked, and must not change afterwards. Dimensions,
+positions and classes count from 1.
+"""
+function sparse_csr_tensor(crow_indices::TensorLike, col_indices::TensorLike, values::TensorLike, size::Union{Integer,List})
+    out_ = Ref{Handle}()
+    check(C.tx_sparse_csr_tensor(indices_from_0(crow_indices), indices_from_0(col_indices), as_tensor(values), c_ints(size), length(size), out_))
+    return adopt(out_[])
+end
+
+"""
+    to_sparse(t, sparse_dim=nothing; layout=nothing, blocksize=nothing, dense_dim=nothing)
+
+The elements that are not zero, in a sparse layout: by default coordinates.
+"""
+function to_sparse(t::Tensor, _sparse_dim::Maybe{Integer}=nothing;
+        sparse_dim::Maybe{Integer}=_sparse_dim, layout::Maybe{Choice}=nothing, blocksize::Maybe{Union{Integer,List}}=nothing, dense_dim::Maybe{Integer}=nothing)
+    out_ = Ref{Handle}()
+    check(C.tx_to_sparse(t, (sparse_dim === nothing ? C_NULL : Ref{Int64}(sparse_dim)), (layout === nothing ? C_NULL : Ref{Int64}(code_of(layout, LAYOUT_CODES, :layout))), (blocksize === nothing ? C_NULL : c_ints(blocksize)), (blocksize === nothing ? 0 : length(blocksize)), (dense_dim === nothing ? C_NULL : Ref{Int64}(dense_dim)), out_))
+    return adopt(out_[])
+end
+
+"""
+    to_sparse_csr(t, dense_dim=nothing)
+
+The elements that are not zero, in compressed rows.
+"""
+function to_sparse_csr(t::Tensor, _dense_dim::Maybe{Integer}=nothing;
+        dense_dim::Maybe{Integer}=_dense_dim)
+    out_ = Ref{Handle}()
+    check(C.tx_to_sparse_csr(t, (dense_dim === nothing ? C_NULL : Ref{Int64}(dense_dim)), out_))
+    return adopt(out_[])
+end
+
+"""
+    to_dense(t, dtype=nothing; masked_grad=nothing)
+
+The strided tensor with the same elements.
+"""
+function to_dense(t::Tensor, _dtype::Maybe{DTypeLike}=nothing;
+        dtype::Maybe{DTypeLike}=_dtype, masked_grad::Maybe{Bool}=nothing)
+    out_ = Ref{Handle}()
+    check(C.tx_to_dense(t, (dtype === nothing ? C_NULL : Ref{C.tx_dtype}(c_dtype(dtype))), (masked_grad === nothing ? C_NULL : Ref{Bool}(masked_grad)), out_))
+    return adopt(out_[])
+end
+
+"""
+    coalesce(t)
+
+A tensor of coordinates with its entries sorted, and those at one position summed.
+"""
+function coalesce(t::Tensor)
+    out_ = Ref{Handle}()
+    check(C.tx_coalesce(t, out_))
+    return adopt(out_[])
+end
+
+"""
+    is_coalesced(t)
+
+Whether a tensor of coordinates is known to be sorted and without repeats.
+"""
+function is_coalesced(t::Tensor)
+    out_ = Ref{Bool}()
+    check(C.tx_is_coalesced(t, out_))
+    return out_[]
+end
+
+"""
+    sparse_dim(t)
+
+The number of dimensions that are stored sparsely.
+"""
+function sparse_dim(t::Tensor)
+    out_ = Ref{Int64}()
+    check(C.tx_sparse_dim(t, out_))
+    return out_[]
+end
+
+"""
+    dense_dim(t)
+
+The number of dimensions that each entry holds whole.
+"""
+function dense_dim(t::Tensor)
+    out_ = Ref{Int64}()
+    check(C.tx_dense_dim(t, out_))
+    return out_[]
+end
+
+"""
+    nnz(t)
+
+The number of entries that a sparse tensor stores.
+"""
+function nnz(t::Tensor)
+    out_ = Ref{Int64}()
+    check(C.tx_nnz(t, out_))
+    return out_[]
+end
+
+"""
+    indices(t)
+
+The positions of a coalesced tensor's entries, on its memory and read-only. Dimensions,
+positions and classes count from 1.
+"""
+function indices(t::Tensor)
+    out_ = Ref{Handle}()
+    check(C.tx_indices(t, out_))
+    return indices_from_1(adopt(out_[]))
+end
+
+"""
+    crow_indices(t)
+
+Where each compressed row starts, on the tensor's memory and read-only. Dimensions, positions
+and classes count from 1.
+"""
+function crow_indices(t::Tensor)
+    out_ = Ref{Handle}()
+    check(C.tx_crow_indices(t, out_))
+    return indices_from_1(adopt(out_[]))
+end
+
+"""
+    col_indices(t)
+
+The column of each entry in compressed rows, on the tensor's memory and read-only. Dimensions,
+positions and classes count from 1.
+"""
+function col_indices(t::Tensor)
+    out_ = Ref{Handle}()
+    check(C.tx_col_indices(t, out_))
+    return indices_from_1(adopt(out_[]))
+end
+
+"""
+    values(t)
+
+The entries of a coalesced or compressed tensor. The result is a view.
+"""
+function values(t::Tensor)
+    out_ = Ref{Handle}()
+    check(C.tx_values(t, out_))
+    return adopt_view(out_[])
+end
+
+"""
+    sparse_mm(t, mat2)
+
+The product of a sparse matrix and another. The gradient of the sparse one has only its
+entries.
+"""
+function sparse_mm(t::Tensor, mat2::TensorLike)
+    out_ = Ref{Handle}()
+    check(C.tx_sparse_mm(t, as_tensor(mat2), out_))
+    return adopt(out_[])
+end
+
+"""
+    sparse_sampled_addmm(t, mat1, mat2; beta=1, alpha=1)
+
+`addmm`, computed only at the entries of this matrix in compressed rows.
+"""
+function sparse_sampled_addmm(t::Tensor, mat1::TensorLike, mat2::TensorLike;
+        beta::Number=1, alpha::Number=1)
+    out_ = Ref{Handle}()
+    check(C.tx_sparse_sampled_addmm(t, as_tensor(mat1), as_tensor(mat2), c_scalar(beta), c_scalar(alpha), out_))
+    return adopt(out_[])
+end
+
+"""
+    is_sparse(t)
+
+Whether the tensor is stored as coordinates.
+"""
+function is_sparse(t::Tensor)
+    out_ = Ref{Bool}()
+    check(C.tx_is_sparse(t, out_))
+    return out_[]
+end
+
+"""
+    erf(t)
+
+The error function of each element.
+"""
+function erf(t::Tensor)
+    out_ = Ref{Handle}()
+    check(C.tx_erf(t, out_))
+    return adopt(out_[])
+end
+
+"""
+    erf!(t)
+
+`erf` in place.
+"""
+function erf!(t::Tensor)
+    check(C.tx_erf_(t))
+    return t
+end
+
+"""
+    erfc(t)
+
+1 - `erf`, accurate for large elements.
+"""
+function erfc(t::Tensor)
+    out_ = Ref{Handle}()
+    check(C.tx_erfc(t, out_))
+    return adopt(out_[])
+end
+
+"""
+    erfc!(t)
+
+`erfc` in place.
+"""
+function erfc!(t::Tensor)
+    check(C.tx_erfc_(t))
+    return t
+end
+
+"""
+    erfinv(t)
+
+The inverse of `erf`.
+"""
+function erfinv(t::Tensor)
+    out_ = Ref{Handle}()
+    check(C.tx_erfinv(t, out_))
+    return adopt(out_[])
+end
+
+"""
+    erfinv!(t)
+
+`erfinv` in place.
+"""
+function erfinv!(t::Tensor)
+    check(C.tx_erfinv_(t))
+    return t
+end
+
+"""
+    lgamma(t)
+
+The logarithm of the gamma function's absolute value.
+"""
+function lgamma(t::Tensor)
+    out_ = Ref{Handle}()
+    check(C.tx_lgamma(t, out_))
+    return adopt(out_[])
+end
+
+"""
+    lgamma!(t)
+
+`lgamma` in place.
+"""
+function lgamma!(t::Tensor)
+    check(C.tx_lgamma_(t))
+    return t
+end
+
+"""
+    digamma(t)
+
+The derivative of `lgamma`.
+"""
+function digamma(t::Tensor)
+    out_ = Ref{Handle}()
+    check(C.tx_digamma(t, out_))
+    return adopt(out_[])
+end
+
+"""
+    digamma!(t)
+
+`digamma` in place.
+"""
+function digamma!(t::Tensor)
+    check(C.tx_digamma_(t))
+    return t
+end
+
+"""
+    polygamma(n, input)
+
+The `n`-th derivative of `digamma`.
+"""
+function polygamma(n::Integer, input::TensorLike)
+    out_ = Ref{Handle}()
+    check(C.tx_polygamma(n, as_tensor(input), out_))
+    return adopt(out_[])
+end
+
+"""
+    polygamma_of_order(t, n)
+
+`polygamma` with the tensor first.
+"""
+function polygamma_of_order(t::Tensor, n::Integer)
+    out_ = Ref{Handle}()
+    check(C.tx_polygamma_of_order(t, n, out_))
+    return adopt(out_[])
+end
+
+"""
+    mvlgamma(t, p)
+
+The logarithm of the multivariate gamma function in `p` dimensions.
+"""
+function mvlgamma(t::Tensor, p::Integer)
+    out_ = Ref{Handle}()
+    check(C.tx_mvlgamma(t, p, out_))
+    return adopt(out_[])
+end
+
+"""
+    mvlgamma!(t, p)
+
+`mvlgamma` in place.
+"""
+function mvlgamma!(t::Tensor, p::Integer)
+    check(C.tx_mvlgamma_(t, p))
+    return t
+end
+
+"""
+    igamma(t, other)
+
+The regularized lower incomplete gamma function, with the tensor as its shape. Broadcasting
+aligns the leading dimensions.
+"""
+function igamma(t::Tensor, other::TensorLike)
+    t, other = aligned(t, other)
+    out_ = Ref{Handle}()
+    check(C.tx_igamma(t, as_tensor(other), out_))
+    return adopt(out_[])
+end
+
+"""
+    igamma!(t, other)
+
+`igamma` in place. Broadcasting aligns the leading dimensions.
+"""
+function igamma!(t::Tensor, other::TensorLike)
+    other = aligned_to(t, other)
+    check(C.tx_igamma_(t, as_tensor(other)))
+    return t
+end
+
+"""
+    igammac(t, other)
+
+The regularized upper incomplete gamma function, with the tensor as its shape. Broadcasting
+aligns the leading dimensions.
+"""
+function igammac(t::Tensor, other::TensorLike)
+    t, other = aligned(t, other)
+    out_ = Ref{Handle}()
+    check(C.tx_igammac(t, as_tensor(other), out_))
+    return adopt(out_[])
+end
+
+"""
+    igammac!(t, other)
+
+`igammac` in place. Broadcasting aligns the leading dimensions.
+"""
+function igammac!(t::Tensor, other::TensorLike)
+    other = aligned_to(t, other)
+    check(C.tx_igammac_(t, as_tensor(other)))
+    return t
+end
+
+"""
+    i0(t)
+
+The modified Bessel function I₀.
+"""
+function i0(t::Tensor)
+    out_ = Ref{Handle}()
+    check(C.tx_i0(t, out_))
+    return adopt(out_[])
+end
+
+"""
+    i0!(t)
+
+`i0` in place.
+"""
+function i0!(t::Tensor)
+    check(C.tx_i0_(t))
+    return t
+end
+
+"""
+    special_i0e(t)
+
+I₀(x) times exp(-|x|).
+"""
+function special_i0e(t::Tensor)
+    out_ = Ref{Handle}()
+    check(C.tx_special_i0e(t, out_))
+    return adopt(out_[])
+end
+
+"""
+    special_i1(t)
+
+The modified Bessel function I₁.
+"""
+function special_i1(t::Tensor)
+    out_ = Ref{Handle}()
+    check(C.tx_special_i1(t, out_))
+    return adopt(out_[])
+end
+
+"""
+    special_i1e(t)
+
+I₁(x) times exp(-|x|).
+"""
+function special_i1e(t::Tensor)
+    out_ = Ref{Handle}()
+    check(C.tx_special_i1e(t, out_))
+    return adopt(out_[])
+end
+
+"""
+    special_airy_ai(t)
+
+The Airy function Ai.
+"""
+function special_airy_ai(t::Tensor)
+    out_ = Ref{Handle}()
+    check(C.tx_special_airy_ai(t, out_))
+    return adopt(out_[])
+end
+
+"""
+    special_bessel_j0(t)
+
+The Bessel function J₀.
+"""
+function special_bessel_j0(t::Tensor)
+    out_ = Ref{Handle}()
+    check(C.tx_special_bessel_j0(t, out_))
+    return adopt(out_[])
+end
+
+"""
+    special_bessel_j1(t)
+
+The Bessel function J₁.
+"""
+function special_bessel_j1(t::Tensor)
+    out_ = Ref{Handle}()
+    check(C.tx_special_bessel_j1(t, out_))
+    return adopt(out_[])
+end
+
+"""
+    special_bessel_y0(t)
+
+The Bessel function Y₀.
+"""
+function special_bessel_y0(t::Tensor)
+    out_ = Ref{Handle}()
+    check(C.tx_special_bessel_y0(t, out_))
+    return adopt(out_[])
+end
+
+"""
+    special_bessel_y1(t)
+
+The Bessel function Y₁.
+"""
+function special_bessel_y1(t::Tensor)
+    out_ = Ref{Handle}()
+    check(C.tx_special_bessel_y1(t, out_))
+    return adopt(out_[])
+end
+
+"""
+    special_modified_bessel_i0(t)
+
+The modified Bessel function I₀.
+"""
+function special_modified_bessel_i0(t::Tensor)
+    out_ = Ref{Handle}()
+    check(C.tx_special_modified_bessel_i0(t, out_))
+    return adopt(out_[])
+end
+
+"""
+    special_modified_bessel_i1(t)
+
+The modified Bessel function I₁.
+"""
+function special_modified_bessel_i1(t::Tensor)
+    out_ = Ref{Handle}()
+    check(C.tx_special_modified_bessel_i1(t, out_))
+    return adopt(out_[])
+end
+
+"""
+    special_modified_bessel_k0(t)
+
+The modified Bessel function K₀.
+"""
+function special_modified_bessel_k0(t::Tensor)
+    out_ = Ref{Handle}()
+    check(C.tx_special_modified_bessel_k0(t, out_))
+    return adopt(out_[])
+end
+
+"""
+    special_modified_bessel_k1(t)
+
+The modified Bessel function K₁.
+"""
+function special_modified_bessel_k1(t::Tensor)
+    out_ = Ref{Handle}()
+    check(C.tx_special_modified_bessel_k1(t, out_))
+    return adopt(out_[])
+end
+
+"""
+    special_scaled_modified_bessel_k0(t)
+
+K₀(x) times exp(x).
+"""
+function special_scaled_modified_bessel_k0(t::Tensor)
+    out_ = Ref{Handle}()
+    check(C.tx_special_scaled_modified_bessel_k0(t, out_))
+    return adopt(out_[])
+end
+
+"""
+    special_scaled_modified_bessel_k1(t)
+
+K₁(x) times exp(x).
+"""
+function special_scaled_modified_bessel_k1(t::Tensor)
+    out_ = Ref{Handle}()
+    check(C.tx_special_scaled_modified_bessel_k1(t, out_))
+    return adopt(out_[])
+end
+
+"""
+    special_spherical_bessel_j0(t)
+
+The spherical Bessel function j₀, which is sin(x) / x.
+"""
+function special_spherical_bessel_j0(t::Tensor)
+    out_ = Ref{Handle}()
+    check(C.tx_special_spherical_bessel_j0(t, out_))
+    return adopt(out_[])
+end
+
+"""
+    special_entr(t)
+
+-x log(x) of each element, which is 0 at 0 and minus infinity below it.
+"""
+function special_entr(t::Tensor)
+    out_ = Ref{Handle}()
+    check(C.tx_special_entr(t, out_))
+    return adopt(out_[])
+end
+
+"""
+    special_erfcx(t)
+
+`erfc` times exp(x²), without overflow on the way.
+"""
+function special_erfcx(t::Tensor)
+    out_ = Ref{Handle}()
+    check(C.tx_special_erfcx(t, out_))
+    return adopt(out_[])
+end
+
+"""
+    special_ndtr(t)
+
+The standard normal distribution function.
+"""
+function special_ndtr(t::Tensor)
+    out_ = Ref{Handle}()
+    check(C.tx_special_ndtr(t, out_))
+    return adopt(out_[])
+end
+
+"""
+    special_log_ndtr(t)
+
+The logarithm of `special_ndtr`, accurate far into the tail.
+"""
+function special_log_ndtr(t::Tensor)
+    out_ = Ref{Handle}()
+    check(C.tx_special_log_ndtr(t, out_))
+    return adopt(out_[])
+end
+
+"""
+    special_ndtri(t)
+
+The inverse of `special_ndtr`.
+"""
+function special_ndtri(t::Tensor)
+    out_ = Ref{Handle}()
+    check(C.tx_special_ndtri(t, out_))
+    return adopt(out_[])
+end
+
+"""
+    special_xlog1py(t, other)
+
+x log(1 + y) of each pair, which is 0 where x is. Broadcasting aligns the leading dimensions.
+"""
+function special_xlog1py(t::Tensor, other::TensorLike)
+    t, other = aligned(t, other)
+    out_ = Ref{Handle}()
+    check(C.tx_special_xlog1py(t, as_tensor(other), out_))
+    return adopt(out_[])
+end
+
+"""
+    special_xlog1py_scalar(t, other)
+
+`special_xlog1py` with a number as `other`.
+"""
+function special_xlog1py_scalar(t::Tensor, other::Number)
+    out_ = Ref{Handle}()
+    check(C.tx_special_xlog1py_scalar(t, c_scalar(other), out_))
+    return adopt(out_[])
+end
+
+"""
+    scalar_special_xlog1py(input, other)
+
+`special_xlog1py` with a number on the left.
+"""
+function scalar_special_xlog1py(input::Number, other::TensorLike)
+    out_ = Ref{Handle}()
+    check(C.tx_scalar_special_xlog1py(c_scalar(input), as_tensor(other), out_))
+    return adopt(out_[])
+end
+
+"""
+    special_zeta(t, other)
+
+The Hurwitz zeta function, with the tensor as the exponent and `other` as the shift.
+Broadcasting aligns the leading dimensions.
+"""
+function special_zeta(t::Tensor, other::TensorLike)
+    t, other = aligned(t, other)
+    out_ = Ref{Handle}()
+    check(C.tx_special_zeta(t, as_tensor(other), out_))
+    return adopt(out_[])
+end
+
+"""
+    special_zeta_scalar(t, other)
+
+`special_zeta` with a number as `other`.
+"""
+function special_zeta_scalar(t::Tensor, other::Number)
+    out_ = Ref{Handle}()
+    check(C.tx_special_zeta_scalar(t, c_scalar(other), out_))
+    return adopt(out_[])
+end
+
+"""
+    scalar_special_zeta(input, other)
+
+`special_zeta` with a number on the left.
+"""
+function scalar_special_zeta(input::Number, other::TensorLike)
+    out_ = Ref{Handle}()
+    check(C.tx_scalar_special_zeta(c_scalar(input), as_tensor(other), out_))
+    return adopt(out_[])
+end
+
+"""
+    special_chebyshev_polynomial_t(t, n)
+
+The Chebyshev polynomial of the first kind, of degree `n`. Broadcasting aligns the leading
+dimensions.
+"""
+function special_chebyshev_polynomial_t(t::Tensor, n::TensorLike)
+    t, n = aligned(t, n)
+    out_ = Ref{Handle}()
+    check(C.tx_special_chebyshev_polynomial_t(t, as_tensor(n), out_))
+    return adopt(out_[])
+end
+
+"""
+    special_chebyshev_polynomial_t_scalar(t, n)
+
+`special_chebyshev_polynomial_t` with a number as `n`.
+"""
+function special_chebyshev_polynomial_t_scalar(t::Tensor, n::Number)
+    out_ = Ref{Handle}()
+    check(C.tx_special_chebyshev_polynomial_t_scalar(t, c_scalar(n), out_))
+    return adopt(out_[])
+end
+
+"""
+    special_chebyshev_polynomial_u(t, n)
+
+The Chebyshev polynomial of the second kind, of degree `n`. Broadcasting aligns the leading
+dimensions.
+"""
+function special_chebyshev_polynomial_u(t::Tensor, n::TensorLike)
+    t, n = aligned(t, n)
+    out_ = Ref{Handle}()
+    check(C.tx_special_chebyshev_polynomial_u(t, as_tensor(n), out_))
+    return adopt(out_[])
+end
+
+"""
+    special_chebyshev_polynomial_u_scalar(t, n)
+
+`special_chebyshev_polynomial_u` with a number as `n`.
+"""
+function special_chebyshev_polynomial_u_scalar(t::Tensor, n::Number)
+    out_ = Ref{Handle}()
+    check(C.tx_special_chebyshev_polynomial_u_scalar(t, c_scalar(n), out_))
+    return adopt(out_[])
+end
+
+"""
+    special_chebyshev_polynomial_v(t, n)
+
+The Chebyshev polynomial of the third kind, of degree `n`. Broadcasting aligns the leading
+dimensions.
+"""
+function special_chebyshev_polynomial_v(t::Tensor, n::TensorLike)
+    t, n = aligned(t, n)
+    out_ = Ref{Handle}()
+    check(C.tx_special_chebyshev_polynomial_v(t, as_tensor(n), out_))
+    return adopt(out_[])
+end
+
+"""
+    special_chebyshev_polynomial_v_scalar(t, n)
+
+`special_chebyshev_polynomial_v` with a number as `n`.
+"""
+function special_chebyshev_polynomial_v_scalar(t::Tensor, n::Number)
+    out_ = Ref{Handle}()
+    check(C.tx_special_chebyshev_polynomial_v_scalar(t, c_scalar(n), out_))
+    return adopt(out_[])
+end
+
+"""
+    special_chebyshev_polynomial_w(t, n)
+
+The Chebyshev polynomial of the fourth kind, of degree `n`. Broadcasting aligns the leading
+dimensions.
+"""
+function special_chebyshev_polynomial_w(t::Tensor, n::TensorLike)
+    t, n = aligned(t, n)
+    out_ = Ref{Handle}()
+    check(C.tx_special_chebyshev_polynomial_w(t, as_tensor(n), out_))
+    return adopt(out_[])
+end
+
+"""
+    special_chebyshev_polynomial_w_scalar(t, n)
+
+`special_chebyshev_polynomial_w` with a number as `n`.
+"""
+function special_chebyshev_polynomial_w_scalar(t::Tensor, n::Number)
+    out_ = Ref{Handle}()
+    check(C.tx_special_chebyshev_polynomial_w_scalar(t, c_scalar(n), out_))
+    return adopt(out_[])
+end
+
+"""
+    special_shifted_chebyshev_polynomial_t(t, n)
+
+The Chebyshev polynomial of the first kind on [0, 1], of degree `n`. Broadcasting aligns the
+leading dimensions.
+"""
+function special_shifted_chebyshev_polynomial_t(t::Tensor, n::TensorLike)
+    t, n = aligned(t, n)
+    out_ = Ref{Handle}()
+    check(C.tx_special_shifted_chebyshev_polynomial_t(t, as_tensor(n), out_))
+    return adopt(out_[])
+end
+
+"""
+    special_shifted_chebyshev_polynomial_t_scalar(t, n)
+
+`special_shifted_chebyshev_polynomial_t` with a number as `n`.
+"""
+function special_shifted_chebyshev_polynomial_t_scalar(t::Tensor, n::Number)
+    out_ = Ref{Handle}()
+    check(C.tx_special_shifted_chebyshev_polynomial_t_scalar(t, c_scalar(n), out_))
+    return adopt(out_[])
+end
+
+"""
+    special_shifted_chebyshev_polynomial_u(t, n)
+
+The Chebyshev polynomial of the second kind on [0, 1], of degree `n`. Broadcasting aligns the
+leading dimensions.
+"""
+function special_shifted_chebyshev_polynomial_u(t::Tensor, n::TensorLike)
+    t, n = aligned(t, n)
+    out_ = Ref{Handle}()
+    check(C.tx_special_shifted_chebyshev_polynomial_u(t, as_tensor(n), out_))
+    return adopt(out_[])
+end
+
+"""
+    special_shifted_chebyshev_polynomial_u_scalar(t, n)
+
+`special_shifted_chebyshev_polynomial_u` with a number as `n`.
+"""
+function special_shifted_chebyshev_polynomial_u_scalar(t::Tensor, n::Number)
+    out_ = Ref{Handle}()
+    check(C.tx_special_shifted_chebyshev_polynomial_u_scalar(t, c_scalar(n), out_))
+    return adopt(out_[])
+end
+
+"""
+    special_shifted_chebyshev_polynomial_v(t, n)
+
+The Chebyshev polynomial of the third kind on [0, 1], of degree `n`. Broadcasting aligns the
+leading dimensions.
+"""
+function special_shifted_chebyshev_polynomial_v(t::Tensor, n::TensorLike)
+    t, n = aligned(t, n)
+    out_ = Ref{Handle}()
+    check(C.tx_special_shifted_chebyshev_polynomial_v(t, as_tensor(n), out_))
+    return adopt(out_[])
+end
+
+"""
+    special_shifted_chebyshev_polynomial_v_scalar(t, n)
+
+`special_shifted_chebyshev_polynomial_v` with a number as `n`.
+"""
+function special_shifted_chebyshev_polynomial_v_scalar(t::Tensor, n::Number)
+    out_ = Ref{Handle}()
+    check(C.tx_special_shifted_chebyshev_polynomial_v_scalar(t, c_scalar(n), out_))
+    return adopt(out_[])
+end
+
+"""
+    special_shifted_chebyshev_polynomial_w(t, n)
+
+The Chebyshev polynomial of the fourth kind on [0, 1], of degree `n`. Broadcasting aligns the
+leading dimensions.
+"""
+function special_shifted_chebyshev_polynomial_w(t::Tensor, n::TensorLike)
+    t, n = aligned(t, n)
+    out_ = Ref{Handle}()
+    check(C.tx_special_shifted_chebyshev_polynomial_w(t, as_tensor(n), out_))
+    return adopt(out_[])
+end
+
+"""
+    special_shifted_chebyshev_polynomial_w_scalar(t, n)
+
+`special_shifted_chebyshev_polynomial_w` with a number as `n`.
+"""
+function special_shifted_chebyshev_polynomial_w_scalar(t::Tensor, n::Number)
+    out_ = Ref{Handle}()
+    check(C.tx_special_shifted_chebyshev_polynomial_w_scalar(t, c_scalar(n), out_))
+    return adopt(out_[])
+end
+
+"""
+    special_hermite_polynomial_h(t, n)
+
+The physicists' Hermite polynomial, of degree `n`. Broadcasting aligns the leading dimensions.
+"""
+function special_hermite_polynomial_h(t::Tensor, n::TensorLike)
+    t, n = aligned(t, n)
+    out_ = Ref{Handle}()
+    check(C.tx_special_hermite_polynomial_h(t, as_tensor(n), out_))
+    return adopt(out_[])
+end
+
+"""
+    special_hermite_polynomial_h_scalar(t, n)
+
+`special_hermite_polynomial_h` with a number as `n`.
+"""
+function special_hermite_polynomial_h_scalar(t::Tensor, n::Number)
+    out_ = Ref{Handle}()
+    check(C.tx_special_hermite_polynomial_h_scalar(t, c_scalar(n), out_))
+    return adopt(out_[])
+end
+
+"""
+    special_hermite_polynomial_he(t, n)
+
+The probabilists' Hermite polynomial, of degree `n`. Broadcasting aligns the leading
+dimensions.
+"""
+function special_hermite_polynomial_he(t::Tensor, n::TensorLike)
+    t, n = aligned(t, n)
+    out_ = Ref{Handle}()
+    check(C.tx_special_hermite_polynomial_he(t, as_tensor(n), out_))
+    return adopt(out_[])
+end
+
+"""
+    special_hermite_polynomial_he_scalar(t, n)
+
+`special_hermite_polynomial_he` with a number as `n`.
+"""
+function special_hermite_polynomial_he_scalar(t::Tensor, n::Number)
+    out_ = Ref{Handle}()
+    check(C.tx_special_hermite_polynomial_he_scalar(t, c_scalar(n), out_))
+    return adopt(out_[])
+end
+
+"""
+    special_laguerre_polynomial_l(t, n)
+
+The Laguerre polynomial, of degree `n`. Broadcasting aligns the leading dimensions.
+"""
+function special_laguerre_polynomial_l(t::Tensor, n::TensorLike)
+    t, n = aligned(t, n)
+    out_ = Ref{Handle}()
+    check(C.tx_special_laguerre_polynomial_l(t, as_tensor(n), out_))
+    return adopt(out_[])
+end
+
+"""
+    special_laguerre_polynomial_l_scalar(t, n)
+
+`special_laguerre_polynomial_l` with a number as `n`.
+"""
+function special_laguerre_polynomial_l_scalar(t::Tensor, n::Number)
+    out_ = Ref{Handle}()
+    check(C.tx_special_laguerre_polynomial_l_scalar(t, c_scalar(n), out_))
+    return adopt(out_[])
+end
+
+"""
+    special_legendre_polynomial_p(t, n)
+
+The Legendre polynomial, of degree `n`. Broadcasting aligns the leading dimensions.
+"""
+function special_legendre_polynomial_p(t::Tensor, n::TensorLike)
+    t, n = aligned(t, n)
+    out_ = Ref{Handle}()
+    check(C.tx_special_legendre_polynomial_p(t, as_tensor(n), out_))
+    return adopt(out_[])
+end
+
+"""
+    special_legendre_polynomial_p_scalar(t, n)
+
+`special_legendre_polynomial_p` with a number as `n`.
+"""
+function special_legendre_polynomial_p_scalar(t::Tensor, n::Number)
+    out_ = Ref{Handle}()
+    check(C.tx_special_legendre_polynomial_p_scalar(t, c_scalar(n), out_))
+    return adopt(out_[])
 end
 
 const ELEMENT_WISE = (
-    add, sub, mul, div, floor_divide, remainder, pow, maximum, minimum, add_scalar, sub_scalar,
-    mul_scalar, div_scalar, pow_scalar, clamp, clamp_min, clamp_max, neg, abs, sign, exp, log,
-    sqrt, sin, cos, floor, ceil, round, reciprocal, relu, sigmoid, tanh, gelu, silu,
-    bitwise_and, bitwise_or, bitwise_xor, bitwise_not, gt, lt, ge, le, eq_tensor, ne_tensor,
-    gt_scalar, lt_scalar, ge_scalar, le_scalar, greater, greater_equal, less, less_equal, equal,
-    not_equal, where_cond, masked_fill
+    polar, add, sub, scalar_sub, mul, div, scalar_div, floor_divide, floor_divide_scalar,
+    scalar_floor_divide, remainder, remainder_scalar, scalar_remainder, pow, scalar_pow,
+    maximum, minimum, add_scalar, sub_scalar, mul_scalar, div_scalar, pow_scalar, clamp,
+    clamp_min, clamp_max, add_full, add_full_scalar, sub_full, sub_full_scalar, div_full,
+    div_full_scalar, rsub, rsub_scalar, true_divide, true_divide_scalar, fmod, fmod_scalar,
+    float_power, float_power_scalar, scalar_float_power, fmax, fmin, addcmul, addcdiv, lerp,
+    lerp_scalar, clamp_full, clamp_tensor, clamp_tensor_scalar, clamp_scalar_tensor, gcd, lcm,
+    bitwise_left_shift, bitwise_left_shift_scalar, scalar_bitwise_left_shift,
+    bitwise_right_shift, bitwise_right_shift_scalar, scalar_bitwise_right_shift, neg, abs, sign,
+    exp, log, sqrt, sin, cos, floor, ceil, round, reciprocal, relu, sigmoid, tanh, gelu, silu,
+    bitwise_and, bitwise_and_scalar, bitwise_or, bitwise_or_scalar, bitwise_xor,
+    bitwise_xor_scalar, bitwise_not, tan, asin, acos, atan, atan2, sinh, cosh, asinh, acosh,
+    atanh, sinc, deg2rad, rad2deg, hypot, exp2, expm1, log2, log10, log1p, logaddexp,
+    logaddexp2, logit, xlogy, xlogy_scalar, scalar_xlogy, square, rsqrt, trunc, frac,
+    round_full, sgn, copysign, copysign_scalar, nextafter, heaviside, ldexp, nan_to_num, gt, lt,
+    ge, le, eq_tensor, ne_tensor, gt_scalar, lt_scalar, ge_scalar, le_scalar, greater,
+    greater_scalar, greater_equal, greater_equal_scalar, less, less_scalar, less_equal,
+    less_equal_scalar, equal, equal_scalar, not_equal, not_equal_scalar, where_cond,
+    masked_fill, eq, eq_scalar, ne, ne_scalar, isclose, isnan, isinf, isposinf, isneginf,
+    isfinite, isreal, signbit, logical_not, logical_and, logical_or, logical_xor, where,
+    where_scalar, scalar_where, scalar_where_scalar, keep_where, keep_where_scalar,
+    masked_fill_tensor, angle, conj_physical, elu, celu, selu, gelu_full, relu6, leaky_relu,
+    rrelu, hardtanh, hardsigmoid, hardswish, mish, softplus, logsigmoid, hardshrink, softshrink,
+    threshold, normal, erf, erfc, erfinv, lgamma, digamma, polygamma_of_order, mvlgamma, igamma,
+    igammac, i0, special_i0e, special_i1, special_i1e, special_airy_ai, special_bessel_j0,
+    special_bessel_j1, special_bessel_y0, special_bessel_y1, special_modified_bessel_i0,
+    special_modified_bessel_i1, special_modified_bessel_k0, special_modified_bessel_k1,
+    special_scaled_modified_bessel_k0, special_scaled_modified_bessel_k1,
+    special_spherical_bessel_j0, special_entr, special_erfcx, special_ndtr, special_log_ndtr,
+    special_ndtri, special_xlog1py, special_xlog1py_scalar, scalar_special_xlog1py,
+    special_zeta, special_zeta_scalar, scalar_special_zeta, special_chebyshev_polynomial_t,
+    special_chebyshev_polynomial_t_scalar, special_chebyshev_polynomial_u,
+    special_chebyshev_polynomial_u_scalar, special_chebyshev_polynomial_v,
+    special_chebyshev_polynomial_v_scalar, special_chebyshev_polynomial_w,
+    special_chebyshev_polynomial_w_scalar, special_shifted_chebyshev_polynomial_t,
+    special_shifted_chebyshev_polynomial_t_scalar, special_shifted_chebyshev_polynomial_u,
+    special_shifted_chebyshev_polynomial_u_scalar, special_shifted_chebyshev_polynomial_v,
+    special_shifted_chebyshev_polynomial_v_scalar, special_shifted_chebyshev_polynomial_w,
+    special_shifted_chebyshev_polynomial_w_scalar, special_hermite_polynomial_h,
+    special_hermite_polynomial_h_scalar, special_hermite_polynomial_he,
+    special_hermite_polynomial_he_scalar, special_laguerre_polynomial_l,
+    special_laguerre_polynomial_l_scalar, special_legendre_polynomial_p,
+    special_legendre_polynomial_p_scalar
+)
+
+const LATER_OPERATORS = (
+    empty, scalar_tensor, logspace, zeros_full, ones_full, eye_full, empty_like,
+    zeros_like_full, ones_like_full, full_like, new_empty, new_zeros, new_ones, new_full,
+    tril_indices, triu_indices, hann_window, one_hot, polar, clone, contiguous_full, to,
+    type_as, chalf, alias, scalar_sub, scalar_div, floor_divide_scalar, scalar_floor_divide,
+    remainder_scalar, remainder!, remainder_scalar!, scalar_remainder, scalar_pow, clamp_min!,
+    clamp_max!, add_full, add_full_scalar, add_full!, add_full_scalar!, sub_full,
+    sub_full_scalar, sub_full!, sub_full_scalar!, div_full, div_full_scalar, div_full!,
+    div_full_scalar!, rsub, rsub_scalar, true_divide, true_divide_scalar, true_divide!,
+    true_divide_scalar!, fmod, fmod_scalar, fmod!, fmod_scalar!, float_power,
+    float_power_scalar, scalar_float_power, pow!, pow_scalar!, floor_divide!,
+    floor_divide_scalar!, fmax, fmin, addcmul, addcmul!, addcdiv, addcdiv!, lerp, lerp_scalar,
+    lerp!, lerp_scalar!, clamp_full, clamp_tensor, clamp_tensor!, clamp_tensor_scalar,
+    clamp_scalar_tensor, clamp!, gcd, gcd!, lcm, lcm!, bitwise_left_shift,
+    bitwise_left_shift_scalar, bitwise_left_shift!, bitwise_left_shift_scalar!,
+    scalar_bitwise_left_shift, bitwise_right_shift, bitwise_right_shift_scalar,
+    bitwise_right_shift!, bitwise_right_shift_scalar!, scalar_bitwise_right_shift, fill,
+    fill_scalar, fill_tensor!, neg!, abs!, sign!, exp!, log!, sqrt!, sin!, cos!, floor!, ceil!,
+    round!, reciprocal!, sigmoid!, tanh!, silu!, bitwise_and_scalar, bitwise_and!,
+    bitwise_and_scalar!, bitwise_or_scalar, bitwise_or!, bitwise_or_scalar!, bitwise_xor_scalar,
+    bitwise_xor!, bitwise_xor_scalar!, bitwise_not!, tan, tan!, asin, asin!, acos, acos!, atan,
+    atan!, atan2, atan2!, sinh, sinh!, cosh, cosh!, asinh, asinh!, acosh, acosh!, atanh, atanh!,
+    sinc, sinc!, deg2rad, deg2rad!, rad2deg, rad2deg!, hypot, hypot!, exp2, exp2!, expm1,
+    expm1!, log2, log2!, log10, log10!, log1p, log1p!, logaddexp, logaddexp2, logit, logit!,
+    xlogy, xlogy_scalar, xlogy!, xlogy_scalar!, scalar_xlogy, square, square!, rsqrt, rsqrt!,
+    trunc, trunc!, frac, frac!, round_full, round_full!, sgn, sgn!, positive, copysign,
+    copysign_scalar, copysign!, copysign_scalar!, nextafter, nextafter!, heaviside, heaviside!,
+    frexp, ldexp, nan_to_num, nan_to_num!, sub_scalar!, div_scalar!, greater_scalar,
+    greater_equal_scalar, less_scalar, less_equal_scalar, equal_scalar, not_equal_scalar, eq,
+    eq_scalar, ne, ne_scalar, isclose, allclose, isin, isin_scalar, isnan, isinf, isposinf,
+    isneginf, isfinite, isreal, signbit, logical_not, logical_not!, logical_and, logical_and!,
+    logical_or, logical_or!, logical_xor, logical_xor!, where, where_scalar, scalar_where,
+    scalar_where_scalar, keep_where, keep_where_scalar, masked_fill!, masked_fill_scalar!,
+    masked_fill_tensor, sort_full, argsort, msort, searchsorted, searchsorted_scalar, bucketize,
+    unique, unique_consecutive, dist, pdist, pairwise_distance, cosine_similarity, cdist_full,
+    renorm, renorm!, triu!, tril!, view, view_dtype, view_as, reshape_as, expand_as,
+    broadcast_to, broadcast_tensors, ravel, unflatten, squeeze_full, atleast_1d, atleast_2d,
+    atleast_3d, t, mT, mH, movedim, unfold, diagonal, diag, diagflat, diag_embed, fliplr,
+    flipud, rot90, roll, tile, repeat_interleave, repeat_interleave_scalar, constant_pad_nd,
+    pad_full, pixel_shuffle, pixel_unshuffle, channel_shuffle, hstack, vstack, dstack,
+    column_stack, block_diag, cartesian_prod, combinations, meshgrid_full, split,
+    split_with_sizes, tensor_split, tensor_split_at, hsplit, hsplit_at, vsplit, vsplit_at,
+    dsplit, dsplit_at, unbind, scatter_add!, nonzero, nonzero_tuple, nonzero_static, argwhere,
+    masked_select, masked_scatter, masked_scatter!, take, put, put!, take_along_dim,
+    gather_full, scatter, scatter_scalar, scatter!, scatter_scalar!, scatter_reduce,
+    scatter_reduce!, index_add_full, index_add_full!, index_copy, index_copy!, index_fill,
+    index_fill_scalar, index_fill!, index_fill_scalar!, index_reduce, index_reduce!, index_put,
+    index_put!, slice_scatter, diagonal_scatter, bilinear, embedding_full, embedding_bag,
+    conv3d, conv1d_padded, conv2d_padded, conv3d_padded, conv_transpose1d, conv_transpose3d,
+    max_pool1d_full, max_pool2d_full, max_pool3d, avg_pool2d_full, avg_pool3d,
+    adaptive_avg_pool1d, adaptive_avg_pool3d, adaptive_max_pool1d, adaptive_max_pool2d_full,
+    adaptive_max_pool3d, fractional_max_pool2d, fractional_max_pool3d, max_unpool2d,
+    max_unpool3d, interpolate, grid_sampler_2d, grid_sampler_3d, rms_norm, instance_norm,
+    normalize, alpha_dropout, alpha_dropout!, feature_alpha_dropout, feature_alpha_dropout!,
+    scaled_dot_product_attention_full, cross_entropy, nll_loss, binary_cross_entropy,
+    binary_cross_entropy_with_logits, kl_div, huber_loss, poisson_nll_loss, soft_margin_loss,
+    hinge_embedding_loss, cosine_embedding_loss, margin_ranking_loss, triplet_margin_loss,
+    multi_margin_loss, multilabel_margin_loss, ctc_loss, ctc_loss_lists, requires_grad!, real,
+    imag, angle, conj, conj_physical, conj_physical!, resolve_conj, resolve_neg, view_as_real,
+    view_as_complex, fft_fft, fft_fft2, fft_fftn, fft_ifft, fft_ifft2, fft_ifftn, fft_rfft,
+    fft_rfft2, fft_rfftn, fft_irfft, fft_irfft2, fft_irfftn, fft_hfft, fft_hfft2, fft_hfftn,
+    fft_ihfft, fft_ihfft2, fft_ihfftn, fft_fftshift, fft_ifftshift, fft_fftfreq, fft_rfftfreq,
+    stft, istft, elu, elu!, celu, celu!, selu, selu!, gelu_full, relu6, relu6!, leaky_relu,
+    leaky_relu!, prelu, rrelu, rrelu!, hardtanh, hardsigmoid, hardsigmoid!, hardswish,
+    hardswish!, mish, mish!, softplus, logsigmoid, hardshrink, softshrink, threshold,
+    threshold!, glu, softmax_full, log_softmax_full, mm, mv, dot, vdot, inner, outer, kron,
+    cross, tensordot, tensordot_dims, addmm, addmm!, addmv, addmv!, addr, addr!, addbmm,
+    baddbmm, trace, linalg_cross, linalg_vecdot, linalg_multi_dot, linalg_matrix_power,
+    matrix_exp, linalg_matrix_sqrth, linalg_vander, linalg_diagonal, linalg_det, linalg_slogdet,
+    logdet, linalg_vector_norm, linalg_matrix_norm, linalg_matrix_norm_named, linalg_norm,
+    linalg_norm_named, linalg_cond, linalg_cond_named, linalg_matrix_rank,
+    linalg_matrix_rank_tensor, linalg_cholesky, linalg_cholesky_ex, linalg_qr, geqrf,
+    linalg_householder_product, ormqr, linalg_lu, linalg_lu_factor, linalg_lu_factor_ex,
+    lu_unpack, linalg_ldl_factor, linalg_ldl_factor_ex, linalg_eig, linalg_eigvals, linalg_eigh,
+    linalg_eigvalsh, linalg_svd, linalg_svdvals, svd, linalg_polar, linalg_solve,
+    linalg_solve_ex, linalg_solve_triangular, triangular_solve, linalg_lu_solve, lu_solve,
+    linalg_ldl_solve, cholesky_solve, cholesky_inverse, linalg_lstsq, linalg_inv, linalg_inv_ex,
+    linalg_pinv, linalg_pinv_tensor, pinverse, linalg_tensorinv, linalg_tensorsolve, rand_full,
+    randn_full, randperm_full, rand_like, randn_like, randint_like, randint_like_below,
+    bernoulli, bernoulli!, multinomial, normal, normal_scalar, scalar_normal, normal_shaped,
+    normal!, uniform, uniform!, cauchy, cauchy!, exponential, exponential!, geometric,
+    geometric!, log_normal, log_normal!, sum_full, mean_full, prod_full, nansum, nanmean,
+    all_full, any_full, count_nonzero, min_full, max_full, amin, amax, aminmax, argmin_full,
+    argmax_full, var_full, std_full, var_mean, std_mean, norm_full, norm_named, logsumexp,
+    sum_to_size, hash_tensor, cumsum_full, cumprod, cummax, cummin, logcumsumexp, diff,
+    trapezoid, trapz, cumulative_trapezoid, median, median_dim, nanmedian, nanmedian_dim, mode,
+    kthvalue, quantile, quantile_scalar, nanquantile, nanquantile_scalar, cov, corrcoef,
+    bincount, histc, histogram, histogram_edges, sparse_coo_tensor, sparse_csr_tensor,
+    to_sparse, to_sparse_csr, to_dense, coalesce, is_coalesced, sparse_dim, dense_dim, nnz,
+    indices, crow_indices, col_indices, values, sparse_mm, sparse_sampled_addmm, is_sparse, erf,
+    erf!, erfc, erfc!, erfinv, erfinv!, lgamma, lgamma!, digamma, digamma!, polygamma,
+    polygamma_of_order, mvlgamma, mvlgamma!, igamma, igamma!, igammac, igammac!, i0, i0!,
+    special_i0e, special_i1, special_i1e, special_airy_ai, special_bessel_j0, special_bessel_j1,
+    special_bessel_y0, special_bessel_y1, special_modified_bessel_i0,
+    special_modified_bessel_i1, special_modified_bessel_k0, special_modified_bessel_k1,
+    special_scaled_modified_bessel_k0, special_scaled_modified_bessel_k1,
+    special_spherical_bessel_j0, special_entr, special_erfcx, special_ndtr, special_log_ndtr,
+    special_ndtri, special_xlog1py, special_xlog1py_scalar, scalar_special_xlog1py,
+    special_zeta, special_zeta_scalar, scalar_special_zeta, special_chebyshev_polynomial_t,
+    special_chebyshev_polynomial_t_scalar, special_chebyshev_polynomial_u,
+    special_chebyshev_polynomial_u_scalar, special_chebyshev_polynomial_v,
+    special_chebyshev_polynomial_v_scalar, special_chebyshev_polynomial_w,
+    special_chebyshev_polynomial_w_scalar, special_shifted_chebyshev_polynomial_t,
+    special_shifted_chebyshev_polynomial_t_scalar, special_shifted_chebyshev_polynomial_u,
+    special_shifted_chebyshev_polynomial_u_scalar, special_shifted_chebyshev_polynomial_v,
+    special_shifted_chebyshev_polynomial_v_scalar, special_shifted_chebyshev_polynomial_w,
+    special_shifted_chebyshev_polynomial_w_scalar, special_hermite_polynomial_h,
+    special_hermite_polynomial_h_scalar, special_hermite_polynomial_he,
+    special_hermite_polynomial_he_scalar, special_laguerre_polynomial_l,
+    special_laguerre_polynomial_l_scalar, special_legendre_polynomial_p,
+    special_legendre_polynomial_p_scalar
 )

@@ -35,6 +35,13 @@ pub const TX_REDUCTION_BATCH_MEAN: i64 = 5;
 pub const TX_COPY_IF_NEEDED: i64 = 0;
 pub const TX_COPY_NEVER: i64 = 1;
 pub const TX_COPY_ALWAYS: i64 = 2;
+pub const TX_SUBSCRIPT_AT: i32 = 1;
+pub const TX_SUBSCRIPT_SLICE: i32 = 2;
+pub const TX_SUBSCRIPT_NEW_AXIS: i32 = 3;
+pub const TX_SUBSCRIPT_ELLIPSIS: i32 = 4;
+pub const TX_SUBSCRIPT_FLAG: i32 = 5;
+pub const TX_SUBSCRIPT_TENSOR: i32 = 6;
+pub const TX_KEEP_LIST: usize = 2147483647;
 pub const TX_KIND_NONE: i32 = 0;
 pub const TX_KIND_BOOL: i32 = 1;
 pub const TX_KIND_INT: i32 = 2;
@@ -65,6 +72,68 @@ pub const TX_STREAM_LEGACY: tx_stream = 1_i128 as tx_stream;
 pub const TX_STREAM_PER_THREAD: tx_stream = 2_i128 as tx_stream;
 pub const TX_STREAM_NO_WAIT: tx_stream = -1_i128 as tx_stream;
 pub const TX_MAX_LIST_LENGTH: usize = 16777216;
+pub const TX_SAMPLING_BILINEAR: i64 = 0;
+pub const TX_SAMPLING_NEAREST: i64 = 1;
+pub const TX_SAMPLING_BICUBIC: i64 = 2;
+pub const TX_BORDER_ZEROS: i64 = 0;
+pub const TX_BORDER_BORDER: i64 = 1;
+pub const TX_BORDER_REFLECTION: i64 = 2;
+pub const TX_ROUNDING_TRUNC: i64 = 0;
+pub const TX_ROUNDING_FLOOR: i64 = 1;
+pub const TX_APPROXIMATION_NONE: i64 = 0;
+pub const TX_APPROXIMATION_TANH: i64 = 1;
+pub const TX_PAD_MODE_CONSTANT: i64 = 0;
+pub const TX_PAD_MODE_REFLECT: i64 = 1;
+pub const TX_PAD_MODE_REPLICATE: i64 = 2;
+pub const TX_PAD_MODE_CIRCULAR: i64 = 3;
+pub const TX_CONV_PADDING_VALID: i64 = 0;
+pub const TX_CONV_PADDING_SAME: i64 = 1;
+pub const TX_INTERPOLATION_LINEAR: i64 = 0;
+pub const TX_INTERPOLATION_LOWER: i64 = 1;
+pub const TX_INTERPOLATION_HIGHER: i64 = 2;
+pub const TX_INTERPOLATION_MIDPOINT: i64 = 3;
+pub const TX_INTERPOLATION_NEAREST: i64 = 4;
+pub const TX_RESAMPLING_NEAREST: i64 = 0;
+pub const TX_RESAMPLING_NEAREST_EXACT: i64 = 1;
+pub const TX_RESAMPLING_LINEAR: i64 = 2;
+pub const TX_RESAMPLING_BILINEAR: i64 = 3;
+pub const TX_RESAMPLING_BICUBIC: i64 = 4;
+pub const TX_RESAMPLING_TRILINEAR: i64 = 5;
+pub const TX_RESAMPLING_AREA: i64 = 6;
+pub const TX_DISTANCE_METHOD_USE_MM_FOR_EUCLID_DIST_IF_NECESSARY: i64 = 0;
+pub const TX_DISTANCE_METHOD_USE_MM_FOR_EUCLID_DIST: i64 = 1;
+pub const TX_DISTANCE_METHOD_DONOT_USE_MM_FOR_EUCLID_DIST: i64 = 2;
+pub const TX_SIDE_LEFT: i64 = 0;
+pub const TX_SIDE_RIGHT: i64 = 1;
+pub const TX_GRID_ORDER_IJ: i64 = 0;
+pub const TX_GRID_ORDER_XY: i64 = 1;
+pub const TX_COMBINATION_SUM: i64 = 0;
+pub const TX_COMBINATION_PROD: i64 = 1;
+pub const TX_COMBINATION_MEAN: i64 = 2;
+pub const TX_COMBINATION_AMAX: i64 = 3;
+pub const TX_COMBINATION_AMIN: i64 = 4;
+pub const TX_SCATTER_MODE_ADD: i64 = 0;
+pub const TX_SCATTER_MODE_MULTIPLY: i64 = 1;
+pub const TX_BAG_MODE_SUM: i64 = 0;
+pub const TX_BAG_MODE_MEAN: i64 = 1;
+pub const TX_BAG_MODE_MAX: i64 = 2;
+pub const TX_FFT_NORM_BACKWARD: i64 = 0;
+pub const TX_FFT_NORM_FORWARD: i64 = 1;
+pub const TX_FFT_NORM_ORTHO: i64 = 2;
+pub const TX_TRIANGLE_L: i64 = 0;
+pub const TX_TRIANGLE_U: i64 = 1;
+pub const TX_QR_MODE_REDUCED: i64 = 0;
+pub const TX_QR_MODE_COMPLETE: i64 = 1;
+pub const TX_QR_MODE_R: i64 = 2;
+pub const TX_MATRIX_NORM_FRO: i64 = 0;
+pub const TX_MATRIX_NORM_NUC: i64 = 1;
+pub const TX_LSTSQ_DRIVER_GELS: i64 = 0;
+pub const TX_LSTSQ_DRIVER_GELSY: i64 = 1;
+pub const TX_LSTSQ_DRIVER_GELSD: i64 = 2;
+pub const TX_LSTSQ_DRIVER_GELSS: i64 = 3;
+pub const TX_SVD_DRIVER_GESVD: i64 = 0;
+pub const TX_SVD_DRIVER_GESVDJ: i64 = 1;
+pub const TX_SVD_DRIVER_GESVDA: i64 = 2;
 
 #[repr(C)]
 pub struct tx_generator([u8; 0]);
@@ -156,6 +225,16 @@ pub type tx_backward_fn = Option<
         grad_inputs: *mut *mut tx_tensor,
     ) -> tx_status,
 >;
+
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+pub struct tx_subscript {
+    pub kind: i32,
+    pub start: i64,
+    pub stop: i64,
+    pub step: i64,
+    pub tensor: *const tx_tensor,
+}
 
 pub type tx_warning_handler =
     Option<unsafe extern "C" fn(context: *mut c_void, message: *const c_char)>;
@@ -355,6 +434,29 @@ unsafe extern "C" {
     pub fn tx_generator_set_state(
         generator: *mut tx_generator,
         state: *const tx_tensor,
+    ) -> tx_status;
+    pub fn tx_index(
+        t: *const tx_tensor,
+        subscripts: *const tx_subscript,
+        subscripts_count: usize,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_index_assign(
+        t: *mut tx_tensor,
+        subscripts: *const tx_subscript,
+        subscripts_count: usize,
+        value: *const tx_tensor,
+    ) -> tx_status;
+    pub fn tx_index_assign_scalar(
+        t: *mut tx_tensor,
+        subscripts: *const tx_subscript,
+        subscripts_count: usize,
+        value: tx_scalar,
+    ) -> tx_status;
+    pub fn tx_take_list(
+        buffer: *mut *mut tx_tensor,
+        capacity: usize,
+        count: *mut usize,
     ) -> tx_status;
     pub fn tx_set_warning_handler(
         handler_or_null: tx_warning_handler,
@@ -596,6 +698,176 @@ unsafe extern "C" {
     ) -> tx_status;
     pub fn tx_zeros_like(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
     pub fn tx_ones_like(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_empty(
+        shape: *const i64,
+        shape_count: usize,
+        dtype: tx_dtype,
+        layout_or_null: *const i64,
+        device: tx_device,
+        pin_memory: bool,
+        memory_format_or_null: *const i64,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_scalar_tensor(
+        value: tx_scalar,
+        dtype: tx_dtype,
+        layout_or_null: *const i64,
+        device: tx_device,
+        pin_memory: bool,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_logspace(
+        start: tx_scalar,
+        end: tx_scalar,
+        steps: i64,
+        base: f64,
+        dtype: tx_dtype,
+        layout_or_null: *const i64,
+        device: tx_device,
+        pin_memory: bool,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_zeros_full(
+        shape: *const i64,
+        shape_count: usize,
+        dtype: tx_dtype,
+        layout_or_null: *const i64,
+        device: tx_device,
+        pin_memory: bool,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_ones_full(
+        shape: *const i64,
+        shape_count: usize,
+        dtype: tx_dtype,
+        layout_or_null: *const i64,
+        device: tx_device,
+        pin_memory: bool,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_eye_full(
+        n: i64,
+        m_or_null: *const i64,
+        dtype: tx_dtype,
+        layout_or_null: *const i64,
+        device: tx_device,
+        pin_memory: bool,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_empty_like(
+        t: *const tx_tensor,
+        dtype_or_null: *const tx_dtype,
+        layout_or_null: *const i64,
+        device_or_null: *const tx_device,
+        pin_memory: bool,
+        memory_format_or_null: *const i64,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_zeros_like_full(
+        t: *const tx_tensor,
+        dtype_or_null: *const tx_dtype,
+        layout_or_null: *const i64,
+        device_or_null: *const tx_device,
+        pin_memory: bool,
+        memory_format_or_null: *const i64,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_ones_like_full(
+        t: *const tx_tensor,
+        dtype_or_null: *const tx_dtype,
+        layout_or_null: *const i64,
+        device_or_null: *const tx_device,
+        pin_memory: bool,
+        memory_format_or_null: *const i64,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_full_like(
+        t: *const tx_tensor,
+        fill_value: tx_scalar,
+        dtype_or_null: *const tx_dtype,
+        layout_or_null: *const i64,
+        device_or_null: *const tx_device,
+        pin_memory: bool,
+        memory_format_or_null: *const i64,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_new_empty(
+        t: *const tx_tensor,
+        shape: *const i64,
+        shape_count: usize,
+        dtype_or_null: *const tx_dtype,
+        layout_or_null: *const i64,
+        device_or_null: *const tx_device,
+        pin_memory: bool,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_new_zeros(
+        t: *const tx_tensor,
+        shape: *const i64,
+        shape_count: usize,
+        dtype_or_null: *const tx_dtype,
+        layout_or_null: *const i64,
+        device_or_null: *const tx_device,
+        pin_memory: bool,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_new_ones(
+        t: *const tx_tensor,
+        shape: *const i64,
+        shape_count: usize,
+        dtype_or_null: *const tx_dtype,
+        layout_or_null: *const i64,
+        device_or_null: *const tx_device,
+        pin_memory: bool,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_new_full(
+        t: *const tx_tensor,
+        shape: *const i64,
+        shape_count: usize,
+        fill_value: tx_scalar,
+        dtype_or_null: *const tx_dtype,
+        layout_or_null: *const i64,
+        device_or_null: *const tx_device,
+        pin_memory: bool,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_tril_indices(
+        row: i64,
+        col: i64,
+        offset: i64,
+        dtype: tx_dtype,
+        layout_or_null: *const i64,
+        device: tx_device,
+        pin_memory: bool,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_triu_indices(
+        row: i64,
+        col: i64,
+        offset: i64,
+        dtype: tx_dtype,
+        layout_or_null: *const i64,
+        device: tx_device,
+        pin_memory: bool,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_hann_window(
+        window_length: i64,
+        periodic: bool,
+        dtype: tx_dtype,
+        layout_or_null: *const i64,
+        device: tx_device,
+        pin_memory: bool,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_one_hot(t: *const tx_tensor, num_classes: i64, out: *mut *mut tx_tensor)
+    -> tx_status;
+    pub fn tx_polar(
+        t: *const tx_tensor,
+        angle: *const tx_tensor,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
     pub fn tx_item(t: *const tx_tensor, out: *mut tx_scalar) -> tx_status;
     pub fn tx_all_finite(t: *const tx_tensor, out: *mut bool) -> tx_status;
     pub fn tx_to_dtype(t: *const tx_tensor, dtype: tx_dtype, out: *mut *mut tx_tensor)
@@ -614,6 +886,36 @@ unsafe extern "C" {
     pub fn tx_contiguous(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
     pub fn tx_pin_memory(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
     pub fn tx_is_pinned(t: *const tx_tensor, out: *mut bool) -> tx_status;
+    pub fn tx_clone(
+        t: *const tx_tensor,
+        memory_format_or_null: *const i64,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_contiguous_full(
+        t: *const tx_tensor,
+        memory_format: i64,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_to(
+        t: *const tx_tensor,
+        device_or_null: *const tx_device,
+        dtype_or_null: *const tx_dtype,
+        non_blocking: bool,
+        copy: bool,
+        memory_format_or_null: *const i64,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_type_as(
+        t: *const tx_tensor,
+        other: *const tx_tensor,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_chalf(
+        t: *const tx_tensor,
+        memory_format_or_null: *const i64,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_alias(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
     pub fn tx_add(
         t: *const tx_tensor,
         other: *const tx_tensor,
@@ -621,6 +923,11 @@ unsafe extern "C" {
     ) -> tx_status;
     pub fn tx_sub(
         t: *const tx_tensor,
+        other: *const tx_tensor,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_scalar_sub(
+        input: tx_scalar,
         other: *const tx_tensor,
         out: *mut *mut tx_tensor,
     ) -> tx_status;
@@ -634,8 +941,23 @@ unsafe extern "C" {
         other: *const tx_tensor,
         out: *mut *mut tx_tensor,
     ) -> tx_status;
+    pub fn tx_scalar_div(
+        input: tx_scalar,
+        other: *const tx_tensor,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
     pub fn tx_floor_divide(
         t: *const tx_tensor,
+        other: *const tx_tensor,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_floor_divide_scalar(
+        t: *const tx_tensor,
+        other: tx_scalar,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_scalar_floor_divide(
+        input: tx_scalar,
         other: *const tx_tensor,
         out: *mut *mut tx_tensor,
     ) -> tx_status;
@@ -644,8 +966,25 @@ unsafe extern "C" {
         other: *const tx_tensor,
         out: *mut *mut tx_tensor,
     ) -> tx_status;
+    pub fn tx_remainder_scalar(
+        t: *const tx_tensor,
+        other: tx_scalar,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_remainder_(t: *mut tx_tensor, other: *const tx_tensor) -> tx_status;
+    pub fn tx_remainder_scalar_(t: *mut tx_tensor, other: tx_scalar) -> tx_status;
+    pub fn tx_scalar_remainder(
+        input: tx_scalar,
+        other: *const tx_tensor,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
     pub fn tx_pow(
         t: *const tx_tensor,
+        exponent: *const tx_tensor,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_scalar_pow(
+        input: tx_scalar,
         exponent: *const tx_tensor,
         out: *mut *mut tx_tensor,
     ) -> tx_status;
@@ -708,45 +1047,480 @@ unsafe extern "C" {
     ) -> tx_status;
     pub fn tx_clamp_min(t: *const tx_tensor, min: tx_scalar, out: *mut *mut tx_tensor)
     -> tx_status;
+    pub fn tx_clamp_min_(t: *mut tx_tensor, min: tx_scalar) -> tx_status;
     pub fn tx_clamp_max(t: *const tx_tensor, max: tx_scalar, out: *mut *mut tx_tensor)
     -> tx_status;
+    pub fn tx_clamp_max_(t: *mut tx_tensor, max: tx_scalar) -> tx_status;
+    pub fn tx_add_full(
+        t: *const tx_tensor,
+        other: *const tx_tensor,
+        alpha: tx_scalar,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_add_full_scalar(
+        t: *const tx_tensor,
+        other: tx_scalar,
+        alpha: tx_scalar,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_add_full_(t: *mut tx_tensor, other: *const tx_tensor, alpha: tx_scalar) -> tx_status;
+    pub fn tx_add_full_scalar_(t: *mut tx_tensor, other: tx_scalar, alpha: tx_scalar) -> tx_status;
+    pub fn tx_sub_full(
+        t: *const tx_tensor,
+        other: *const tx_tensor,
+        alpha: tx_scalar,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_sub_full_scalar(
+        t: *const tx_tensor,
+        other: tx_scalar,
+        alpha: tx_scalar,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_sub_full_(t: *mut tx_tensor, other: *const tx_tensor, alpha: tx_scalar) -> tx_status;
+    pub fn tx_sub_full_scalar_(t: *mut tx_tensor, other: tx_scalar, alpha: tx_scalar) -> tx_status;
+    pub fn tx_div_full(
+        t: *const tx_tensor,
+        other: *const tx_tensor,
+        rounding_mode_or_null: *const i64,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_div_full_scalar(
+        t: *const tx_tensor,
+        other: tx_scalar,
+        rounding_mode_or_null: *const i64,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_div_full_(
+        t: *mut tx_tensor,
+        other: *const tx_tensor,
+        rounding_mode_or_null: *const i64,
+    ) -> tx_status;
+    pub fn tx_div_full_scalar_(
+        t: *mut tx_tensor,
+        other: tx_scalar,
+        rounding_mode_or_null: *const i64,
+    ) -> tx_status;
+    pub fn tx_rsub(
+        t: *const tx_tensor,
+        other: *const tx_tensor,
+        alpha: tx_scalar,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_rsub_scalar(
+        t: *const tx_tensor,
+        other: tx_scalar,
+        alpha: tx_scalar,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_true_divide(
+        t: *const tx_tensor,
+        other: *const tx_tensor,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_true_divide_scalar(
+        t: *const tx_tensor,
+        other: tx_scalar,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_true_divide_(t: *mut tx_tensor, other: *const tx_tensor) -> tx_status;
+    pub fn tx_true_divide_scalar_(t: *mut tx_tensor, other: tx_scalar) -> tx_status;
+    pub fn tx_fmod(
+        t: *const tx_tensor,
+        other: *const tx_tensor,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_fmod_scalar(
+        t: *const tx_tensor,
+        other: tx_scalar,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_fmod_(t: *mut tx_tensor, other: *const tx_tensor) -> tx_status;
+    pub fn tx_fmod_scalar_(t: *mut tx_tensor, other: tx_scalar) -> tx_status;
+    pub fn tx_float_power(
+        t: *const tx_tensor,
+        exponent: *const tx_tensor,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_float_power_scalar(
+        t: *const tx_tensor,
+        exponent: tx_scalar,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_scalar_float_power(
+        input: tx_scalar,
+        exponent: *const tx_tensor,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_pow_(t: *mut tx_tensor, exponent: *const tx_tensor) -> tx_status;
+    pub fn tx_pow_scalar_(t: *mut tx_tensor, exponent: tx_scalar) -> tx_status;
+    pub fn tx_floor_divide_(t: *mut tx_tensor, other: *const tx_tensor) -> tx_status;
+    pub fn tx_floor_divide_scalar_(t: *mut tx_tensor, other: tx_scalar) -> tx_status;
+    pub fn tx_fmax(
+        t: *const tx_tensor,
+        other: *const tx_tensor,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_fmin(
+        t: *const tx_tensor,
+        other: *const tx_tensor,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_addcmul(
+        t: *const tx_tensor,
+        tensor1: *const tx_tensor,
+        tensor2: *const tx_tensor,
+        value: tx_scalar,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_addcmul_(
+        t: *mut tx_tensor,
+        tensor1: *const tx_tensor,
+        tensor2: *const tx_tensor,
+        value: tx_scalar,
+    ) -> tx_status;
+    pub fn tx_addcdiv(
+        t: *const tx_tensor,
+        tensor1: *const tx_tensor,
+        tensor2: *const tx_tensor,
+        value: tx_scalar,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_addcdiv_(
+        t: *mut tx_tensor,
+        tensor1: *const tx_tensor,
+        tensor2: *const tx_tensor,
+        value: tx_scalar,
+    ) -> tx_status;
+    pub fn tx_lerp(
+        t: *const tx_tensor,
+        end: *const tx_tensor,
+        weight: *const tx_tensor,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_lerp_scalar(
+        t: *const tx_tensor,
+        end: *const tx_tensor,
+        weight: tx_scalar,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_lerp_(
+        t: *mut tx_tensor,
+        end: *const tx_tensor,
+        weight: *const tx_tensor,
+    ) -> tx_status;
+    pub fn tx_lerp_scalar_(
+        t: *mut tx_tensor,
+        end: *const tx_tensor,
+        weight: tx_scalar,
+    ) -> tx_status;
+    pub fn tx_clamp_full(
+        t: *const tx_tensor,
+        min_or_null: *const tx_scalar,
+        max_or_null: *const tx_scalar,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_clamp_tensor(
+        t: *const tx_tensor,
+        min_or_null: *const tx_tensor,
+        max_or_null: *const tx_tensor,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_clamp_tensor_(
+        t: *mut tx_tensor,
+        min_or_null: *const tx_tensor,
+        max_or_null: *const tx_tensor,
+    ) -> tx_status;
+    pub fn tx_clamp_tensor_scalar(
+        t: *const tx_tensor,
+        min: *const tx_tensor,
+        max: tx_scalar,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_clamp_scalar_tensor(
+        t: *const tx_tensor,
+        min: tx_scalar,
+        max: *const tx_tensor,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_clamp_(
+        t: *mut tx_tensor,
+        min_or_null: *const tx_scalar,
+        max_or_null: *const tx_scalar,
+    ) -> tx_status;
+    pub fn tx_gcd(
+        t: *const tx_tensor,
+        other: *const tx_tensor,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_gcd_(t: *mut tx_tensor, other: *const tx_tensor) -> tx_status;
+    pub fn tx_lcm(
+        t: *const tx_tensor,
+        other: *const tx_tensor,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_lcm_(t: *mut tx_tensor, other: *const tx_tensor) -> tx_status;
+    pub fn tx_bitwise_left_shift(
+        t: *const tx_tensor,
+        other: *const tx_tensor,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_bitwise_left_shift_scalar(
+        t: *const tx_tensor,
+        other: tx_scalar,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_bitwise_left_shift_(t: *mut tx_tensor, other: *const tx_tensor) -> tx_status;
+    pub fn tx_bitwise_left_shift_scalar_(t: *mut tx_tensor, other: tx_scalar) -> tx_status;
+    pub fn tx_scalar_bitwise_left_shift(
+        input: tx_scalar,
+        other: *const tx_tensor,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_bitwise_right_shift(
+        t: *const tx_tensor,
+        other: *const tx_tensor,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_bitwise_right_shift_scalar(
+        t: *const tx_tensor,
+        other: tx_scalar,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_bitwise_right_shift_(t: *mut tx_tensor, other: *const tx_tensor) -> tx_status;
+    pub fn tx_bitwise_right_shift_scalar_(t: *mut tx_tensor, other: tx_scalar) -> tx_status;
+    pub fn tx_scalar_bitwise_right_shift(
+        input: tx_scalar,
+        other: *const tx_tensor,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_fill(
+        t: *const tx_tensor,
+        value: *const tx_tensor,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_fill_scalar(
+        t: *const tx_tensor,
+        value: tx_scalar,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_fill_tensor_(t: *mut tx_tensor, value: *const tx_tensor) -> tx_status;
     pub fn tx_neg(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_neg_(t: *mut tx_tensor) -> tx_status;
     pub fn tx_abs(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_abs_(t: *mut tx_tensor) -> tx_status;
     pub fn tx_sign(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_sign_(t: *mut tx_tensor) -> tx_status;
     pub fn tx_exp(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_exp_(t: *mut tx_tensor) -> tx_status;
     pub fn tx_log(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_log_(t: *mut tx_tensor) -> tx_status;
     pub fn tx_sqrt(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_sqrt_(t: *mut tx_tensor) -> tx_status;
     pub fn tx_sin(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_sin_(t: *mut tx_tensor) -> tx_status;
     pub fn tx_cos(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_cos_(t: *mut tx_tensor) -> tx_status;
     pub fn tx_floor(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_floor_(t: *mut tx_tensor) -> tx_status;
     pub fn tx_ceil(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_ceil_(t: *mut tx_tensor) -> tx_status;
     pub fn tx_round(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_round_(t: *mut tx_tensor) -> tx_status;
     pub fn tx_reciprocal(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_reciprocal_(t: *mut tx_tensor) -> tx_status;
     pub fn tx_relu(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
     pub fn tx_sigmoid(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_sigmoid_(t: *mut tx_tensor) -> tx_status;
     pub fn tx_tanh(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_tanh_(t: *mut tx_tensor) -> tx_status;
     pub fn tx_gelu(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
     pub fn tx_silu(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_silu_(t: *mut tx_tensor) -> tx_status;
     pub fn tx_bitwise_and(
         t: *const tx_tensor,
         other: *const tx_tensor,
         out: *mut *mut tx_tensor,
     ) -> tx_status;
+    pub fn tx_bitwise_and_scalar(
+        t: *const tx_tensor,
+        other: tx_scalar,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_bitwise_and_(t: *mut tx_tensor, other: *const tx_tensor) -> tx_status;
+    pub fn tx_bitwise_and_scalar_(t: *mut tx_tensor, other: tx_scalar) -> tx_status;
     pub fn tx_bitwise_or(
         t: *const tx_tensor,
         other: *const tx_tensor,
         out: *mut *mut tx_tensor,
     ) -> tx_status;
+    pub fn tx_bitwise_or_scalar(
+        t: *const tx_tensor,
+        other: tx_scalar,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_bitwise_or_(t: *mut tx_tensor, other: *const tx_tensor) -> tx_status;
+    pub fn tx_bitwise_or_scalar_(t: *mut tx_tensor, other: tx_scalar) -> tx_status;
     pub fn tx_bitwise_xor(
         t: *const tx_tensor,
         other: *const tx_tensor,
         out: *mut *mut tx_tensor,
     ) -> tx_status;
+    pub fn tx_bitwise_xor_scalar(
+        t: *const tx_tensor,
+        other: tx_scalar,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_bitwise_xor_(t: *mut tx_tensor, other: *const tx_tensor) -> tx_status;
+    pub fn tx_bitwise_xor_scalar_(t: *mut tx_tensor, other: tx_scalar) -> tx_status;
     pub fn tx_bitwise_not(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_bitwise_not_(t: *mut tx_tensor) -> tx_status;
+    pub fn tx_tan(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_tan_(t: *mut tx_tensor) -> tx_status;
+    pub fn tx_asin(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_asin_(t: *mut tx_tensor) -> tx_status;
+    pub fn tx_acos(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_acos_(t: *mut tx_tensor) -> tx_status;
+    pub fn tx_atan(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_atan_(t: *mut tx_tensor) -> tx_status;
+    pub fn tx_atan2(
+        t: *const tx_tensor,
+        other: *const tx_tensor,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_atan2_(t: *mut tx_tensor, other: *const tx_tensor) -> tx_status;
+    pub fn tx_sinh(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_sinh_(t: *mut tx_tensor) -> tx_status;
+    pub fn tx_cosh(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_cosh_(t: *mut tx_tensor) -> tx_status;
+    pub fn tx_asinh(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_asinh_(t: *mut tx_tensor) -> tx_status;
+    pub fn tx_acosh(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_acosh_(t: *mut tx_tensor) -> tx_status;
+    pub fn tx_atanh(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_atanh_(t: *mut tx_tensor) -> tx_status;
+    pub fn tx_sinc(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_sinc_(t: *mut tx_tensor) -> tx_status;
+    pub fn tx_deg2rad(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_deg2rad_(t: *mut tx_tensor) -> tx_status;
+    pub fn tx_rad2deg(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_rad2deg_(t: *mut tx_tensor) -> tx_status;
+    pub fn tx_hypot(
+        t: *const tx_tensor,
+        other: *const tx_tensor,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_hypot_(t: *mut tx_tensor, other: *const tx_tensor) -> tx_status;
+    pub fn tx_exp2(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_exp2_(t: *mut tx_tensor) -> tx_status;
+    pub fn tx_expm1(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_expm1_(t: *mut tx_tensor) -> tx_status;
+    pub fn tx_log2(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_log2_(t: *mut tx_tensor) -> tx_status;
+    pub fn tx_log10(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_log10_(t: *mut tx_tensor) -> tx_status;
+    pub fn tx_log1p(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_log1p_(t: *mut tx_tensor) -> tx_status;
+    pub fn tx_logaddexp(
+        t: *const tx_tensor,
+        other: *const tx_tensor,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_logaddexp2(
+        t: *const tx_tensor,
+        other: *const tx_tensor,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_logit(
+        t: *const tx_tensor,
+        eps_or_null: *const f64,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_logit_(t: *mut tx_tensor, eps_or_null: *const f64) -> tx_status;
+    pub fn tx_xlogy(
+        t: *const tx_tensor,
+        other: *const tx_tensor,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_xlogy_scalar(
+        t: *const tx_tensor,
+        other: tx_scalar,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_xlogy_(t: *mut tx_tensor, other: *const tx_tensor) -> tx_status;
+    pub fn tx_xlogy_scalar_(t: *mut tx_tensor, other: tx_scalar) -> tx_status;
+    pub fn tx_scalar_xlogy(
+        input: tx_scalar,
+        other: *const tx_tensor,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_square(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_square_(t: *mut tx_tensor) -> tx_status;
+    pub fn tx_rsqrt(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_rsqrt_(t: *mut tx_tensor) -> tx_status;
+    pub fn tx_trunc(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_trunc_(t: *mut tx_tensor) -> tx_status;
+    pub fn tx_frac(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_frac_(t: *mut tx_tensor) -> tx_status;
+    pub fn tx_round_full(t: *const tx_tensor, decimals: i64, out: *mut *mut tx_tensor)
+    -> tx_status;
+    pub fn tx_round_full_(t: *mut tx_tensor, decimals: i64) -> tx_status;
+    pub fn tx_sgn(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_sgn_(t: *mut tx_tensor) -> tx_status;
+    pub fn tx_positive(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_copysign(
+        t: *const tx_tensor,
+        other: *const tx_tensor,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_copysign_scalar(
+        t: *const tx_tensor,
+        other: tx_scalar,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_copysign_(t: *mut tx_tensor, other: *const tx_tensor) -> tx_status;
+    pub fn tx_copysign_scalar_(t: *mut tx_tensor, other: tx_scalar) -> tx_status;
+    pub fn tx_nextafter(
+        t: *const tx_tensor,
+        other: *const tx_tensor,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_nextafter_(t: *mut tx_tensor, other: *const tx_tensor) -> tx_status;
+    pub fn tx_heaviside(
+        t: *const tx_tensor,
+        values: *const tx_tensor,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_heaviside_(t: *mut tx_tensor, values: *const tx_tensor) -> tx_status;
+    pub fn tx_frexp(
+        t: *const tx_tensor,
+        mantissa: *mut *mut tx_tensor,
+        exponent: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_ldexp(
+        t: *const tx_tensor,
+        other: *const tx_tensor,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_nan_to_num(
+        t: *const tx_tensor,
+        nan_or_null: *const f64,
+        posinf_or_null: *const f64,
+        neginf_or_null: *const f64,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_nan_to_num_(
+        t: *mut tx_tensor,
+        nan_or_null: *const f64,
+        posinf_or_null: *const f64,
+        neginf_or_null: *const f64,
+    ) -> tx_status;
     pub fn tx_add_(t: *mut tx_tensor, other: *const tx_tensor) -> tx_status;
     pub fn tx_sub_(t: *mut tx_tensor, other: *const tx_tensor) -> tx_status;
+    pub fn tx_sub_scalar_(t: *mut tx_tensor, other: tx_scalar) -> tx_status;
     pub fn tx_mul_(t: *mut tx_tensor, other: *const tx_tensor) -> tx_status;
     pub fn tx_div_(t: *mut tx_tensor, other: *const tx_tensor) -> tx_status;
+    pub fn tx_div_scalar_(t: *mut tx_tensor, other: tx_scalar) -> tx_status;
     pub fn tx_add_scalar_(t: *mut tx_tensor, value: tx_scalar) -> tx_status;
     pub fn tx_mul_scalar_(t: *mut tx_tensor, value: tx_scalar) -> tx_status;
     pub fn tx_relu_(t: *mut tx_tensor) -> tx_status;
@@ -808,9 +1582,19 @@ unsafe extern "C" {
         other: *const tx_tensor,
         out: *mut *mut tx_tensor,
     ) -> tx_status;
+    pub fn tx_greater_scalar(
+        t: *const tx_tensor,
+        other: tx_scalar,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
     pub fn tx_greater_equal(
         t: *const tx_tensor,
         other: *const tx_tensor,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_greater_equal_scalar(
+        t: *const tx_tensor,
+        other: tx_scalar,
         out: *mut *mut tx_tensor,
     ) -> tx_status;
     pub fn tx_less(
@@ -818,9 +1602,19 @@ unsafe extern "C" {
         other: *const tx_tensor,
         out: *mut *mut tx_tensor,
     ) -> tx_status;
+    pub fn tx_less_scalar(
+        t: *const tx_tensor,
+        other: tx_scalar,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
     pub fn tx_less_equal(
         t: *const tx_tensor,
         other: *const tx_tensor,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_less_equal_scalar(
+        t: *const tx_tensor,
+        other: tx_scalar,
         out: *mut *mut tx_tensor,
     ) -> tx_status;
     pub fn tx_equal(
@@ -828,9 +1622,19 @@ unsafe extern "C" {
         other: *const tx_tensor,
         out: *mut *mut tx_tensor,
     ) -> tx_status;
+    pub fn tx_equal_scalar(
+        t: *const tx_tensor,
+        other: tx_scalar,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
     pub fn tx_not_equal(
         t: *const tx_tensor,
         other: *const tx_tensor,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_not_equal_scalar(
+        t: *const tx_tensor,
+        other: tx_scalar,
         out: *mut *mut tx_tensor,
     ) -> tx_status;
     pub fn tx_where_cond(
@@ -843,6 +1647,135 @@ unsafe extern "C" {
         t: *const tx_tensor,
         mask: *const tx_tensor,
         value: tx_scalar,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_eq(
+        t: *const tx_tensor,
+        other: *const tx_tensor,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_eq_scalar(
+        t: *const tx_tensor,
+        other: tx_scalar,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_ne(
+        t: *const tx_tensor,
+        other: *const tx_tensor,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_ne_scalar(
+        t: *const tx_tensor,
+        other: tx_scalar,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_isclose(
+        t: *const tx_tensor,
+        other: *const tx_tensor,
+        rtol: f64,
+        atol: f64,
+        equal_nan: bool,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_allclose(
+        t: *const tx_tensor,
+        other: *const tx_tensor,
+        rtol: f64,
+        atol: f64,
+        equal_nan: bool,
+        out: *mut bool,
+    ) -> tx_status;
+    pub fn tx_isin(
+        t: *const tx_tensor,
+        test_elements: *const tx_tensor,
+        assume_unique: bool,
+        invert: bool,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_isin_scalar(
+        t: *const tx_tensor,
+        test_elements: tx_scalar,
+        assume_unique: bool,
+        invert: bool,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_isnan(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_isinf(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_isposinf(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_isneginf(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_isfinite(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_isreal(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_signbit(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_logical_not(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_logical_not_(t: *mut tx_tensor) -> tx_status;
+    pub fn tx_logical_and(
+        t: *const tx_tensor,
+        other: *const tx_tensor,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_logical_and_(t: *mut tx_tensor, other: *const tx_tensor) -> tx_status;
+    pub fn tx_logical_or(
+        t: *const tx_tensor,
+        other: *const tx_tensor,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_logical_or_(t: *mut tx_tensor, other: *const tx_tensor) -> tx_status;
+    pub fn tx_logical_xor(
+        t: *const tx_tensor,
+        other: *const tx_tensor,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_logical_xor_(t: *mut tx_tensor, other: *const tx_tensor) -> tx_status;
+    pub fn tx_where(
+        condition: *const tx_tensor,
+        input: *const tx_tensor,
+        other: *const tx_tensor,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_where_scalar(
+        condition: *const tx_tensor,
+        input: *const tx_tensor,
+        other: tx_scalar,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_scalar_where(
+        condition: *const tx_tensor,
+        input: tx_scalar,
+        other: *const tx_tensor,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_scalar_where_scalar(
+        condition: *const tx_tensor,
+        input: tx_scalar,
+        other: tx_scalar,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_keep_where(
+        t: *const tx_tensor,
+        condition: *const tx_tensor,
+        other: *const tx_tensor,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_keep_where_scalar(
+        t: *const tx_tensor,
+        condition: *const tx_tensor,
+        other: tx_scalar,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_masked_fill_(
+        t: *mut tx_tensor,
+        mask: *const tx_tensor,
+        value: *const tx_tensor,
+    ) -> tx_status;
+    pub fn tx_masked_fill_scalar_(
+        t: *mut tx_tensor,
+        mask: *const tx_tensor,
+        value: tx_scalar,
+    ) -> tx_status;
+    pub fn tx_masked_fill_tensor(
+        t: *const tx_tensor,
+        mask: *const tx_tensor,
+        value: *const tx_tensor,
         out: *mut *mut tx_tensor,
     ) -> tx_status;
     pub fn tx_sum(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
@@ -931,6 +1864,103 @@ unsafe extern "C" {
         p: f64,
         out: *mut *mut tx_tensor,
     ) -> tx_status;
+    pub fn tx_sort_full(
+        t: *const tx_tensor,
+        dim: i64,
+        descending: bool,
+        stable: bool,
+        values: *mut *mut tx_tensor,
+        indices: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_argsort(
+        t: *const tx_tensor,
+        dim: i64,
+        descending: bool,
+        stable: bool,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_msort(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_searchsorted(
+        t: *const tx_tensor,
+        values: *const tx_tensor,
+        out_int32: bool,
+        right: bool,
+        side_or_null: *const i64,
+        sorter_or_null: *const tx_tensor,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_searchsorted_scalar(
+        t: *const tx_tensor,
+        values: tx_scalar,
+        out_int32: bool,
+        right: bool,
+        side_or_null: *const i64,
+        sorter_or_null: *const tx_tensor,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_bucketize(
+        t: *const tx_tensor,
+        boundaries: *const tx_tensor,
+        out_int32: bool,
+        right: bool,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_unique(
+        t: *const tx_tensor,
+        sorted: bool,
+        return_inverse: bool,
+        return_counts: bool,
+        dim_or_null: *const i64,
+        output: *mut *mut tx_tensor,
+        inverse: *mut *mut tx_tensor,
+        counts: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_unique_consecutive(
+        t: *const tx_tensor,
+        return_inverse: bool,
+        return_counts: bool,
+        dim_or_null: *const i64,
+        output: *mut *mut tx_tensor,
+        inverse: *mut *mut tx_tensor,
+        counts: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_dist(
+        t: *const tx_tensor,
+        other: *const tx_tensor,
+        p: tx_scalar,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_pdist(t: *const tx_tensor, p: f64, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_pairwise_distance(
+        t: *const tx_tensor,
+        x2: *const tx_tensor,
+        p: f64,
+        eps: f64,
+        keepdim: bool,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_cosine_similarity(
+        t: *const tx_tensor,
+        x2: *const tx_tensor,
+        dim: i64,
+        eps: f64,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_cdist_full(
+        t: *const tx_tensor,
+        other: *const tx_tensor,
+        p: f64,
+        compute_mode_or_null: *const i64,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_renorm(
+        t: *const tx_tensor,
+        p: tx_scalar,
+        dim: i64,
+        maxnorm: tx_scalar,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_renorm_(t: *mut tx_tensor, p: tx_scalar, dim: i64, maxnorm: tx_scalar) -> tx_status;
     pub fn tx_reshape(
         t: *const tx_tensor,
         shape: *const i64,
@@ -989,7 +2019,166 @@ unsafe extern "C" {
         out: *mut *mut tx_tensor,
     ) -> tx_status;
     pub fn tx_triu(t: *const tx_tensor, diagonal: i64, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_triu_(t: *mut tx_tensor, diagonal: i64) -> tx_status;
     pub fn tx_tril(t: *const tx_tensor, diagonal: i64, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_tril_(t: *mut tx_tensor, diagonal: i64) -> tx_status;
+    pub fn tx_view(
+        t: *const tx_tensor,
+        shape: *const i64,
+        shape_count: usize,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_view_dtype(
+        t: *const tx_tensor,
+        dtype: tx_dtype,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_view_as(
+        t: *const tx_tensor,
+        other: *const tx_tensor,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_reshape_as(
+        t: *const tx_tensor,
+        other: *const tx_tensor,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_expand_as(
+        t: *const tx_tensor,
+        other: *const tx_tensor,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_broadcast_to(
+        t: *const tx_tensor,
+        shape: *const i64,
+        shape_count: usize,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_broadcast_tensors(
+        tensors: *const *mut tx_tensor,
+        tensors_count: usize,
+        buffer: *mut *mut tx_tensor,
+        capacity: usize,
+        count: *mut usize,
+    ) -> tx_status;
+    pub fn tx_ravel(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_unflatten(
+        t: *const tx_tensor,
+        dim: i64,
+        sizes: *const i64,
+        sizes_count: usize,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_squeeze_full(
+        t: *const tx_tensor,
+        dim_or_null: *const i64,
+        dim_count: usize,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_atleast_1d(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_atleast_2d(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_atleast_3d(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_t(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_mT(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_mH(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_movedim(
+        t: *const tx_tensor,
+        source: *const i64,
+        source_count: usize,
+        destination: *const i64,
+        destination_count: usize,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_unfold(
+        t: *const tx_tensor,
+        dimension: i64,
+        size: i64,
+        step: i64,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_diagonal(
+        t: *const tx_tensor,
+        offset: i64,
+        dim1: i64,
+        dim2: i64,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_diag(t: *const tx_tensor, diagonal: i64, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_diagflat(t: *const tx_tensor, offset: i64, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_diag_embed(
+        t: *const tx_tensor,
+        offset: i64,
+        dim1: i64,
+        dim2: i64,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_fliplr(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_flipud(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_rot90(
+        t: *const tx_tensor,
+        k: i64,
+        dims: *const i64,
+        dims_count: usize,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_roll(
+        t: *const tx_tensor,
+        shifts: *const i64,
+        shifts_count: usize,
+        dims: *const i64,
+        dims_count: usize,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_tile(
+        t: *const tx_tensor,
+        dims: *const i64,
+        dims_count: usize,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_repeat_interleave(
+        t: *const tx_tensor,
+        repeats: *const tx_tensor,
+        dim_or_null: *const i64,
+        output_size_or_null: *const i64,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_repeat_interleave_scalar(
+        t: *const tx_tensor,
+        repeats: i64,
+        dim_or_null: *const i64,
+        output_size_or_null: *const i64,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_constant_pad_nd(
+        t: *const tx_tensor,
+        pad: *const i64,
+        pad_count: usize,
+        value: tx_scalar,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_pad_full(
+        t: *const tx_tensor,
+        pad: *const i64,
+        pad_count: usize,
+        mode: i64,
+        value_or_null: *const f64,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_pixel_shuffle(
+        t: *const tx_tensor,
+        upscale_factor: i64,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_pixel_unshuffle(
+        t: *const tx_tensor,
+        downscale_factor: i64,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_channel_shuffle(
+        t: *const tx_tensor,
+        groups: i64,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
     pub fn tx_cat(
         t: *const tx_tensor,
         other: *const tx_tensor,
@@ -1026,6 +2215,136 @@ unsafe extern "C" {
     pub fn tx_meshgrid(
         tensors: *const *mut tx_tensor,
         tensors_count: usize,
+        buffer: *mut *mut tx_tensor,
+        capacity: usize,
+        count: *mut usize,
+    ) -> tx_status;
+    pub fn tx_hstack(
+        tensors: *const *mut tx_tensor,
+        tensors_count: usize,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_vstack(
+        tensors: *const *mut tx_tensor,
+        tensors_count: usize,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_dstack(
+        tensors: *const *mut tx_tensor,
+        tensors_count: usize,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_column_stack(
+        tensors: *const *mut tx_tensor,
+        tensors_count: usize,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_block_diag(
+        tensors: *const *mut tx_tensor,
+        tensors_count: usize,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_cartesian_prod(
+        tensors: *const *mut tx_tensor,
+        tensors_count: usize,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_combinations(
+        t: *const tx_tensor,
+        r: i64,
+        with_replacement: bool,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_meshgrid_full(
+        tensors: *const *mut tx_tensor,
+        tensors_count: usize,
+        indexing: i64,
+        buffer: *mut *mut tx_tensor,
+        capacity: usize,
+        count: *mut usize,
+    ) -> tx_status;
+    pub fn tx_split(
+        t: *const tx_tensor,
+        split_size: i64,
+        dim: i64,
+        buffer: *mut *mut tx_tensor,
+        capacity: usize,
+        count: *mut usize,
+    ) -> tx_status;
+    pub fn tx_split_with_sizes(
+        t: *const tx_tensor,
+        split_sizes: *const i64,
+        split_sizes_count: usize,
+        dim: i64,
+        buffer: *mut *mut tx_tensor,
+        capacity: usize,
+        count: *mut usize,
+    ) -> tx_status;
+    pub fn tx_tensor_split(
+        t: *const tx_tensor,
+        sections: i64,
+        dim: i64,
+        buffer: *mut *mut tx_tensor,
+        capacity: usize,
+        count: *mut usize,
+    ) -> tx_status;
+    pub fn tx_tensor_split_at(
+        t: *const tx_tensor,
+        indices: *const i64,
+        indices_count: usize,
+        dim: i64,
+        buffer: *mut *mut tx_tensor,
+        capacity: usize,
+        count: *mut usize,
+    ) -> tx_status;
+    pub fn tx_hsplit(
+        t: *const tx_tensor,
+        sections: i64,
+        buffer: *mut *mut tx_tensor,
+        capacity: usize,
+        count: *mut usize,
+    ) -> tx_status;
+    pub fn tx_hsplit_at(
+        t: *const tx_tensor,
+        indices: *const i64,
+        indices_count: usize,
+        buffer: *mut *mut tx_tensor,
+        capacity: usize,
+        count: *mut usize,
+    ) -> tx_status;
+    pub fn tx_vsplit(
+        t: *const tx_tensor,
+        sections: i64,
+        buffer: *mut *mut tx_tensor,
+        capacity: usize,
+        count: *mut usize,
+    ) -> tx_status;
+    pub fn tx_vsplit_at(
+        t: *const tx_tensor,
+        indices: *const i64,
+        indices_count: usize,
+        buffer: *mut *mut tx_tensor,
+        capacity: usize,
+        count: *mut usize,
+    ) -> tx_status;
+    pub fn tx_dsplit(
+        t: *const tx_tensor,
+        sections: i64,
+        buffer: *mut *mut tx_tensor,
+        capacity: usize,
+        count: *mut usize,
+    ) -> tx_status;
+    pub fn tx_dsplit_at(
+        t: *const tx_tensor,
+        indices: *const i64,
+        indices_count: usize,
+        buffer: *mut *mut tx_tensor,
+        capacity: usize,
+        count: *mut usize,
+    ) -> tx_status;
+    pub fn tx_unbind(
+        t: *const tx_tensor,
+        dim: i64,
         buffer: *mut *mut tx_tensor,
         capacity: usize,
         count: *mut usize,
@@ -1077,6 +2396,12 @@ unsafe extern "C" {
         src: *const tx_tensor,
         out: *mut *mut tx_tensor,
     ) -> tx_status;
+    pub fn tx_scatter_add_(
+        t: *mut tx_tensor,
+        dim: i64,
+        index: *const tx_tensor,
+        src: *const tx_tensor,
+    ) -> tx_status;
     pub fn tx_narrow_scatter(
         t: *const tx_tensor,
         src: *const tx_tensor,
@@ -1089,6 +2414,217 @@ unsafe extern "C" {
         src: *const tx_tensor,
         dim: i64,
         index: i64,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_nonzero(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_nonzero_tuple(
+        t: *const tx_tensor,
+        buffer: *mut *mut tx_tensor,
+        capacity: usize,
+        count: *mut usize,
+    ) -> tx_status;
+    pub fn tx_nonzero_static(
+        t: *const tx_tensor,
+        size: i64,
+        fill_value: i64,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_argwhere(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_masked_select(
+        t: *const tx_tensor,
+        mask: *const tx_tensor,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_masked_scatter(
+        t: *const tx_tensor,
+        mask: *const tx_tensor,
+        source: *const tx_tensor,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_masked_scatter_(
+        t: *mut tx_tensor,
+        mask: *const tx_tensor,
+        source: *const tx_tensor,
+    ) -> tx_status;
+    pub fn tx_take(
+        t: *const tx_tensor,
+        index: *const tx_tensor,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_put(
+        t: *const tx_tensor,
+        index: *const tx_tensor,
+        source: *const tx_tensor,
+        accumulate: bool,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_put_(
+        t: *mut tx_tensor,
+        index: *const tx_tensor,
+        source: *const tx_tensor,
+        accumulate: bool,
+    ) -> tx_status;
+    pub fn tx_take_along_dim(
+        t: *const tx_tensor,
+        indices: *const tx_tensor,
+        dim_or_null: *const i64,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_gather_full(
+        t: *const tx_tensor,
+        dim: i64,
+        index: *const tx_tensor,
+        sparse_grad: bool,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_scatter(
+        t: *const tx_tensor,
+        dim: i64,
+        index: *const tx_tensor,
+        src: *const tx_tensor,
+        reduce_or_null: *const i64,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_scatter_scalar(
+        t: *const tx_tensor,
+        dim: i64,
+        index: *const tx_tensor,
+        src: tx_scalar,
+        reduce_or_null: *const i64,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_scatter_(
+        t: *mut tx_tensor,
+        dim: i64,
+        index: *const tx_tensor,
+        src: *const tx_tensor,
+        reduce_or_null: *const i64,
+    ) -> tx_status;
+    pub fn tx_scatter_scalar_(
+        t: *mut tx_tensor,
+        dim: i64,
+        index: *const tx_tensor,
+        src: tx_scalar,
+        reduce_or_null: *const i64,
+    ) -> tx_status;
+    pub fn tx_scatter_reduce(
+        t: *const tx_tensor,
+        dim: i64,
+        index: *const tx_tensor,
+        src: *const tx_tensor,
+        reduce: i64,
+        include_self: bool,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_scatter_reduce_(
+        t: *mut tx_tensor,
+        dim: i64,
+        index: *const tx_tensor,
+        src: *const tx_tensor,
+        reduce: i64,
+        include_self: bool,
+    ) -> tx_status;
+    pub fn tx_index_add_full(
+        t: *const tx_tensor,
+        dim: i64,
+        index: *const tx_tensor,
+        source: *const tx_tensor,
+        alpha: tx_scalar,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_index_add_full_(
+        t: *mut tx_tensor,
+        dim: i64,
+        index: *const tx_tensor,
+        source: *const tx_tensor,
+        alpha: tx_scalar,
+    ) -> tx_status;
+    pub fn tx_index_copy(
+        t: *const tx_tensor,
+        dim: i64,
+        index: *const tx_tensor,
+        source: *const tx_tensor,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_index_copy_(
+        t: *mut tx_tensor,
+        dim: i64,
+        index: *const tx_tensor,
+        source: *const tx_tensor,
+    ) -> tx_status;
+    pub fn tx_index_fill(
+        t: *const tx_tensor,
+        dim: i64,
+        index: *const tx_tensor,
+        value: *const tx_tensor,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_index_fill_scalar(
+        t: *const tx_tensor,
+        dim: i64,
+        index: *const tx_tensor,
+        value: tx_scalar,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_index_fill_(
+        t: *mut tx_tensor,
+        dim: i64,
+        index: *const tx_tensor,
+        value: *const tx_tensor,
+    ) -> tx_status;
+    pub fn tx_index_fill_scalar_(
+        t: *mut tx_tensor,
+        dim: i64,
+        index: *const tx_tensor,
+        value: tx_scalar,
+    ) -> tx_status;
+    pub fn tx_index_reduce(
+        t: *const tx_tensor,
+        dim: i64,
+        index: *const tx_tensor,
+        source: *const tx_tensor,
+        reduce: i64,
+        include_self: bool,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_index_reduce_(
+        t: *mut tx_tensor,
+        dim: i64,
+        index: *const tx_tensor,
+        source: *const tx_tensor,
+        reduce: i64,
+        include_self: bool,
+    ) -> tx_status;
+    pub fn tx_index_put(
+        t: *const tx_tensor,
+        indices: *const *mut tx_tensor,
+        indices_count: usize,
+        values: *const tx_tensor,
+        accumulate: bool,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_index_put_(
+        t: *mut tx_tensor,
+        indices: *const *mut tx_tensor,
+        indices_count: usize,
+        values: *const tx_tensor,
+        accumulate: bool,
+    ) -> tx_status;
+    pub fn tx_slice_scatter(
+        t: *const tx_tensor,
+        src: *const tx_tensor,
+        dim: i64,
+        start_or_null: *const i64,
+        end_or_null: *const i64,
+        step: i64,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_diagonal_scatter(
+        t: *const tx_tensor,
+        src: *const tx_tensor,
+        offset: i64,
+        dim1: i64,
+        dim2: i64,
         out: *mut *mut tx_tensor,
     ) -> tx_status;
     pub fn tx_linear(
@@ -1321,6 +2857,355 @@ unsafe extern "C" {
         h: *mut *mut tx_tensor,
         c: *mut *mut tx_tensor,
     ) -> tx_status;
+    pub fn tx_bilinear(
+        t: *const tx_tensor,
+        input2: *const tx_tensor,
+        weight: *const tx_tensor,
+        bias_or_null: *const tx_tensor,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_embedding_full(
+        t: *const tx_tensor,
+        weight: *mut tx_tensor,
+        padding_idx_or_null: *const i64,
+        max_norm_or_null: *const f64,
+        norm_type: f64,
+        scale_grad_by_freq: bool,
+        sparse: bool,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_embedding_bag(
+        t: *const tx_tensor,
+        weight: *mut tx_tensor,
+        offsets_or_null: *const tx_tensor,
+        max_norm_or_null: *const f64,
+        norm_type: f64,
+        scale_grad_by_freq: bool,
+        mode: i64,
+        sparse: bool,
+        per_sample_weights_or_null: *const tx_tensor,
+        include_last_offset: bool,
+        padding_idx_or_null: *const i64,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_conv3d(
+        t: *const tx_tensor,
+        weight: *const tx_tensor,
+        bias_or_null: *const tx_tensor,
+        stride: *const i64,
+        stride_count: usize,
+        padding: *const i64,
+        padding_count: usize,
+        dilation: *const i64,
+        dilation_count: usize,
+        groups: i64,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_conv1d_padded(
+        t: *const tx_tensor,
+        weight: *const tx_tensor,
+        bias_or_null: *const tx_tensor,
+        stride: *const i64,
+        stride_count: usize,
+        padding: i64,
+        dilation: *const i64,
+        dilation_count: usize,
+        groups: i64,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_conv2d_padded(
+        t: *const tx_tensor,
+        weight: *const tx_tensor,
+        bias_or_null: *const tx_tensor,
+        stride: *const i64,
+        stride_count: usize,
+        padding: i64,
+        dilation: *const i64,
+        dilation_count: usize,
+        groups: i64,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_conv3d_padded(
+        t: *const tx_tensor,
+        weight: *const tx_tensor,
+        bias_or_null: *const tx_tensor,
+        stride: *const i64,
+        stride_count: usize,
+        padding: i64,
+        dilation: *const i64,
+        dilation_count: usize,
+        groups: i64,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_conv_transpose1d(
+        t: *const tx_tensor,
+        weight: *const tx_tensor,
+        bias_or_null: *const tx_tensor,
+        stride: *const i64,
+        stride_count: usize,
+        padding: *const i64,
+        padding_count: usize,
+        output_padding: *const i64,
+        output_padding_count: usize,
+        groups: i64,
+        dilation: *const i64,
+        dilation_count: usize,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_conv_transpose3d(
+        t: *const tx_tensor,
+        weight: *const tx_tensor,
+        bias_or_null: *const tx_tensor,
+        stride: *const i64,
+        stride_count: usize,
+        padding: *const i64,
+        padding_count: usize,
+        output_padding: *const i64,
+        output_padding_count: usize,
+        groups: i64,
+        dilation: *const i64,
+        dilation_count: usize,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_max_pool1d_full(
+        t: *const tx_tensor,
+        kernel_size: *const i64,
+        kernel_size_count: usize,
+        stride: *const i64,
+        stride_count: usize,
+        padding: *const i64,
+        padding_count: usize,
+        dilation: *const i64,
+        dilation_count: usize,
+        ceil_mode: bool,
+        return_indices: bool,
+        output: *mut *mut tx_tensor,
+        indices: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_max_pool2d_full(
+        t: *const tx_tensor,
+        kernel_size: *const i64,
+        kernel_size_count: usize,
+        stride: *const i64,
+        stride_count: usize,
+        padding: *const i64,
+        padding_count: usize,
+        dilation: *const i64,
+        dilation_count: usize,
+        ceil_mode: bool,
+        return_indices: bool,
+        output: *mut *mut tx_tensor,
+        indices: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_max_pool3d(
+        t: *const tx_tensor,
+        kernel_size: *const i64,
+        kernel_size_count: usize,
+        stride: *const i64,
+        stride_count: usize,
+        padding: *const i64,
+        padding_count: usize,
+        dilation: *const i64,
+        dilation_count: usize,
+        ceil_mode: bool,
+        return_indices: bool,
+        output: *mut *mut tx_tensor,
+        indices: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_avg_pool2d_full(
+        t: *const tx_tensor,
+        kernel_size: *const i64,
+        kernel_size_count: usize,
+        stride: *const i64,
+        stride_count: usize,
+        padding: *const i64,
+        padding_count: usize,
+        ceil_mode: bool,
+        count_include_pad: bool,
+        divisor_override_or_null: *const i64,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_avg_pool3d(
+        t: *const tx_tensor,
+        kernel_size: *const i64,
+        kernel_size_count: usize,
+        stride: *const i64,
+        stride_count: usize,
+        padding: *const i64,
+        padding_count: usize,
+        ceil_mode: bool,
+        count_include_pad: bool,
+        divisor_override_or_null: *const i64,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_adaptive_avg_pool1d(
+        t: *const tx_tensor,
+        output_size: *const i64,
+        output_size_count: usize,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_adaptive_avg_pool3d(
+        t: *const tx_tensor,
+        output_size: *const i64,
+        output_size_count: usize,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_adaptive_max_pool1d(
+        t: *const tx_tensor,
+        output_size: *const i64,
+        output_size_count: usize,
+        return_indices: bool,
+        output: *mut *mut tx_tensor,
+        indices: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_adaptive_max_pool2d_full(
+        t: *const tx_tensor,
+        output_size: *const i64,
+        output_size_count: usize,
+        return_indices: bool,
+        output: *mut *mut tx_tensor,
+        indices: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_adaptive_max_pool3d(
+        t: *const tx_tensor,
+        output_size: *const i64,
+        output_size_count: usize,
+        return_indices: bool,
+        output: *mut *mut tx_tensor,
+        indices: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_fractional_max_pool2d(
+        t: *const tx_tensor,
+        kernel_size: *const i64,
+        kernel_size_count: usize,
+        output_size_or_null: *const i64,
+        output_size_count: usize,
+        output_ratio_or_null: *const f64,
+        output_ratio_count: usize,
+        return_indices: bool,
+        random_samples_or_null: *const tx_tensor,
+        output: *mut *mut tx_tensor,
+        indices: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_fractional_max_pool3d(
+        t: *const tx_tensor,
+        kernel_size: *const i64,
+        kernel_size_count: usize,
+        output_size_or_null: *const i64,
+        output_size_count: usize,
+        output_ratio_or_null: *const f64,
+        output_ratio_count: usize,
+        return_indices: bool,
+        random_samples_or_null: *const tx_tensor,
+        output: *mut *mut tx_tensor,
+        indices: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_max_unpool2d(
+        t: *const tx_tensor,
+        indices: *const tx_tensor,
+        kernel_size: *const i64,
+        kernel_size_count: usize,
+        stride_or_null: *const i64,
+        stride_count: usize,
+        padding: *const i64,
+        padding_count: usize,
+        output_size_or_null: *const i64,
+        output_size_count: usize,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_max_unpool3d(
+        t: *const tx_tensor,
+        indices: *const tx_tensor,
+        kernel_size: *const i64,
+        kernel_size_count: usize,
+        stride_or_null: *const i64,
+        stride_count: usize,
+        padding: *const i64,
+        padding_count: usize,
+        output_size_or_null: *const i64,
+        output_size_count: usize,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_interpolate(
+        t: *const tx_tensor,
+        size_or_null: *const i64,
+        size_count: usize,
+        scale_factor_or_null: *const f64,
+        scale_factor_count: usize,
+        mode: i64,
+        align_corners_or_null: *const bool,
+        recompute_scale_factor_or_null: *const bool,
+        antialias: bool,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_grid_sampler_2d(
+        t: *const tx_tensor,
+        grid: *const tx_tensor,
+        interpolation_mode: i64,
+        padding_mode: i64,
+        align_corners: bool,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_grid_sampler_3d(
+        t: *const tx_tensor,
+        grid: *const tx_tensor,
+        interpolation_mode: i64,
+        padding_mode: i64,
+        align_corners: bool,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_rms_norm(
+        t: *const tx_tensor,
+        normalized_shape: *const i64,
+        normalized_shape_count: usize,
+        weight_or_null: *const tx_tensor,
+        eps_or_null: *const f64,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_instance_norm(
+        t: *const tx_tensor,
+        running_mean_or_null: *mut tx_tensor,
+        running_var_or_null: *mut tx_tensor,
+        weight_or_null: *const tx_tensor,
+        bias_or_null: *const tx_tensor,
+        use_input_stats: bool,
+        momentum: f64,
+        eps: f64,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_normalize(
+        t: *const tx_tensor,
+        p: f64,
+        dim: *const i64,
+        dim_count: usize,
+        eps: f64,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_alpha_dropout(
+        t: *const tx_tensor,
+        p: f64,
+        training: bool,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_alpha_dropout_(t: *mut tx_tensor, p: f64, training: bool) -> tx_status;
+    pub fn tx_feature_alpha_dropout(
+        t: *const tx_tensor,
+        p: f64,
+        training: bool,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_feature_alpha_dropout_(t: *mut tx_tensor, p: f64, training: bool) -> tx_status;
+    pub fn tx_scaled_dot_product_attention_full(
+        t: *const tx_tensor,
+        key: *const tx_tensor,
+        value: *const tx_tensor,
+        attn_mask_or_null: *const tx_tensor,
+        dropout_p: f64,
+        is_causal: bool,
+        scale_or_null: *const f64,
+        enable_gqa: bool,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
     pub fn tx_mse_loss(
         t: *const tx_tensor,
         target: *const tx_tensor,
@@ -1361,6 +3246,139 @@ unsafe extern "C" {
         label_smoothing: f64,
         out: *mut *mut tx_tensor,
     ) -> tx_status;
+    pub fn tx_cross_entropy(
+        t: *const tx_tensor,
+        target: *const tx_tensor,
+        weight_or_null: *const tx_tensor,
+        ignore_index: i64,
+        reduction: i64,
+        label_smoothing: f64,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_nll_loss(
+        t: *const tx_tensor,
+        target: *const tx_tensor,
+        weight_or_null: *const tx_tensor,
+        ignore_index: i64,
+        reduction: i64,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_binary_cross_entropy(
+        t: *const tx_tensor,
+        target: *const tx_tensor,
+        weight_or_null: *const tx_tensor,
+        reduction: i64,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_binary_cross_entropy_with_logits(
+        t: *const tx_tensor,
+        target: *const tx_tensor,
+        weight_or_null: *const tx_tensor,
+        reduction: i64,
+        pos_weight_or_null: *const tx_tensor,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_kl_div(
+        t: *const tx_tensor,
+        target: *const tx_tensor,
+        reduction: i64,
+        log_target: bool,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_huber_loss(
+        t: *const tx_tensor,
+        target: *const tx_tensor,
+        reduction: i64,
+        delta: f64,
+        weight_or_null: *const tx_tensor,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_poisson_nll_loss(
+        t: *const tx_tensor,
+        target: *const tx_tensor,
+        log_input: bool,
+        full: bool,
+        eps: f64,
+        reduction: i64,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_soft_margin_loss(
+        t: *const tx_tensor,
+        target: *const tx_tensor,
+        reduction: i64,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_hinge_embedding_loss(
+        t: *const tx_tensor,
+        target: *const tx_tensor,
+        margin: f64,
+        reduction: i64,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_cosine_embedding_loss(
+        t: *const tx_tensor,
+        input2: *const tx_tensor,
+        target: *const tx_tensor,
+        margin: f64,
+        reduction: i64,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_margin_ranking_loss(
+        t: *const tx_tensor,
+        input2: *const tx_tensor,
+        target: *const tx_tensor,
+        margin: f64,
+        reduction: i64,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_triplet_margin_loss(
+        t: *const tx_tensor,
+        positive: *const tx_tensor,
+        negative: *const tx_tensor,
+        margin: f64,
+        p: f64,
+        eps: f64,
+        swap: bool,
+        reduction: i64,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_multi_margin_loss(
+        t: *const tx_tensor,
+        target: *const tx_tensor,
+        p: tx_scalar,
+        margin: tx_scalar,
+        weight_or_null: *const tx_tensor,
+        reduction: i64,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_multilabel_margin_loss(
+        t: *const tx_tensor,
+        target: *const tx_tensor,
+        reduction: i64,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_ctc_loss(
+        t: *const tx_tensor,
+        targets: *const tx_tensor,
+        input_lengths: *const tx_tensor,
+        target_lengths: *const tx_tensor,
+        blank: i64,
+        reduction: i64,
+        zero_infinity: bool,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_ctc_loss_lists(
+        t: *const tx_tensor,
+        targets: *const tx_tensor,
+        input_lengths: *const i64,
+        input_lengths_count: usize,
+        target_lengths: *const i64,
+        target_lengths_count: usize,
+        blank: i64,
+        reduction: i64,
+        zero_infinity: bool,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
     pub fn tx_set_requires_grad(
         t: *const tx_tensor,
         flag: bool,
@@ -1395,6 +3413,7 @@ unsafe extern "C" {
     pub fn tx_detach(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
     pub fn tx_detach_(t: *const tx_tensor) -> tx_status;
     pub fn tx_autograd_node_count(t: *const tx_tensor, out: *mut i64) -> tx_status;
+    pub fn tx_requires_grad_(t: *const tx_tensor, requires_grad: bool) -> tx_status;
     pub fn tx_adam_step(
         t: *mut tx_tensor,
         grad: *const tx_tensor,
@@ -1441,5 +3460,1570 @@ unsafe extern "C" {
         buffer: *mut c_char,
         capacity: usize,
         count: *mut usize,
+    ) -> tx_status;
+    pub fn tx_real(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_imag(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_angle(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_conj(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_conj_physical(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_conj_physical_(t: *mut tx_tensor) -> tx_status;
+    pub fn tx_resolve_conj(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_resolve_neg(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_view_as_real(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_view_as_complex(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_fft_fft(
+        t: *const tx_tensor,
+        n_or_null: *const i64,
+        dim: i64,
+        norm: i64,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_fft_fft2(
+        t: *const tx_tensor,
+        s_or_null: *const i64,
+        s_count: usize,
+        dim: *const i64,
+        dim_count: usize,
+        norm: i64,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_fft_fftn(
+        t: *const tx_tensor,
+        s_or_null: *const i64,
+        s_count: usize,
+        dim_or_null: *const i64,
+        dim_count: usize,
+        norm: i64,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_fft_ifft(
+        t: *const tx_tensor,
+        n_or_null: *const i64,
+        dim: i64,
+        norm: i64,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_fft_ifft2(
+        t: *const tx_tensor,
+        s_or_null: *const i64,
+        s_count: usize,
+        dim: *const i64,
+        dim_count: usize,
+        norm: i64,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_fft_ifftn(
+        t: *const tx_tensor,
+        s_or_null: *const i64,
+        s_count: usize,
+        dim_or_null: *const i64,
+        dim_count: usize,
+        norm: i64,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_fft_rfft(
+        t: *const tx_tensor,
+        n_or_null: *const i64,
+        dim: i64,
+        norm: i64,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_fft_rfft2(
+        t: *const tx_tensor,
+        s_or_null: *const i64,
+        s_count: usize,
+        dim: *const i64,
+        dim_count: usize,
+        norm: i64,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_fft_rfftn(
+        t: *const tx_tensor,
+        s_or_null: *const i64,
+        s_count: usize,
+        dim_or_null: *const i64,
+        dim_count: usize,
+        norm: i64,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_fft_irfft(
+        t: *const tx_tensor,
+        n_or_null: *const i64,
+        dim: i64,
+        norm: i64,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_fft_irfft2(
+        t: *const tx_tensor,
+        s_or_null: *const i64,
+        s_count: usize,
+        dim: *const i64,
+        dim_count: usize,
+        norm: i64,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_fft_irfftn(
+        t: *const tx_tensor,
+        s_or_null: *const i64,
+        s_count: usize,
+        dim_or_null: *const i64,
+        dim_count: usize,
+        norm: i64,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_fft_hfft(
+        t: *const tx_tensor,
+        n_or_null: *const i64,
+        dim: i64,
+        norm: i64,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_fft_hfft2(
+        t: *const tx_tensor,
+        s_or_null: *const i64,
+        s_count: usize,
+        dim: *const i64,
+        dim_count: usize,
+        norm: i64,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_fft_hfftn(
+        t: *const tx_tensor,
+        s_or_null: *const i64,
+        s_count: usize,
+        dim_or_null: *const i64,
+        dim_count: usize,
+        norm: i64,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_fft_ihfft(
+        t: *const tx_tensor,
+        n_or_null: *const i64,
+        dim: i64,
+        norm: i64,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_fft_ihfft2(
+        t: *const tx_tensor,
+        s_or_null: *const i64,
+        s_count: usize,
+        dim: *const i64,
+        dim_count: usize,
+        norm: i64,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_fft_ihfftn(
+        t: *const tx_tensor,
+        s_or_null: *const i64,
+        s_count: usize,
+        dim_or_null: *const i64,
+        dim_count: usize,
+        norm: i64,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_fft_fftshift(
+        t: *const tx_tensor,
+        dim_or_null: *const i64,
+        dim_count: usize,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_fft_ifftshift(
+        t: *const tx_tensor,
+        dim_or_null: *const i64,
+        dim_count: usize,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_fft_fftfreq(
+        n: i64,
+        d: f64,
+        dtype: tx_dtype,
+        layout_or_null: *const i64,
+        device: tx_device,
+        pin_memory: bool,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_fft_rfftfreq(
+        n: i64,
+        d: f64,
+        dtype: tx_dtype,
+        layout_or_null: *const i64,
+        device: tx_device,
+        pin_memory: bool,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_stft(
+        t: *const tx_tensor,
+        n_fft: i64,
+        hop_length_or_null: *const i64,
+        win_length_or_null: *const i64,
+        window_or_null: *const tx_tensor,
+        center: bool,
+        pad_mode: i64,
+        normalized: bool,
+        onesided_or_null: *const bool,
+        return_complex_or_null: *const bool,
+        align_to_window_or_null: *const bool,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_istft(
+        t: *const tx_tensor,
+        n_fft: i64,
+        hop_length_or_null: *const i64,
+        win_length_or_null: *const i64,
+        window_or_null: *const tx_tensor,
+        center: bool,
+        normalized: bool,
+        onesided_or_null: *const bool,
+        length_or_null: *const i64,
+        return_complex: bool,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_elu(t: *const tx_tensor, alpha: tx_scalar, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_elu_(t: *mut tx_tensor, alpha: tx_scalar) -> tx_status;
+    pub fn tx_celu(t: *const tx_tensor, alpha: tx_scalar, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_celu_(t: *mut tx_tensor, alpha: tx_scalar) -> tx_status;
+    pub fn tx_selu(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_selu_(t: *mut tx_tensor) -> tx_status;
+    pub fn tx_gelu_full(
+        t: *const tx_tensor,
+        approximate: i64,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_relu6(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_relu6_(t: *mut tx_tensor) -> tx_status;
+    pub fn tx_leaky_relu(
+        t: *const tx_tensor,
+        negative_slope: tx_scalar,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_leaky_relu_(t: *mut tx_tensor, negative_slope: tx_scalar) -> tx_status;
+    pub fn tx_prelu(
+        t: *const tx_tensor,
+        weight: *const tx_tensor,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_rrelu(
+        t: *const tx_tensor,
+        lower: tx_scalar,
+        upper: tx_scalar,
+        training: bool,
+        generator_or_null: *mut tx_generator,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_rrelu_(
+        t: *mut tx_tensor,
+        lower: tx_scalar,
+        upper: tx_scalar,
+        training: bool,
+        generator_or_null: *mut tx_generator,
+    ) -> tx_status;
+    pub fn tx_hardtanh(
+        t: *const tx_tensor,
+        min_val: tx_scalar,
+        max_val: tx_scalar,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_hardsigmoid(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_hardsigmoid_(t: *mut tx_tensor) -> tx_status;
+    pub fn tx_hardswish(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_hardswish_(t: *mut tx_tensor) -> tx_status;
+    pub fn tx_mish(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_mish_(t: *mut tx_tensor) -> tx_status;
+    pub fn tx_softplus(
+        t: *const tx_tensor,
+        beta: tx_scalar,
+        threshold: tx_scalar,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_logsigmoid(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_hardshrink(
+        t: *const tx_tensor,
+        lambd: tx_scalar,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_softshrink(
+        t: *const tx_tensor,
+        lambd: tx_scalar,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_threshold(
+        t: *const tx_tensor,
+        threshold: tx_scalar,
+        value: tx_scalar,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_threshold_(t: *mut tx_tensor, threshold: tx_scalar, value: tx_scalar) -> tx_status;
+    pub fn tx_glu(t: *const tx_tensor, dim: i64, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_softmax_full(
+        t: *const tx_tensor,
+        dim: i64,
+        dtype_or_null: *const tx_dtype,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_log_softmax_full(
+        t: *const tx_tensor,
+        dim: i64,
+        dtype_or_null: *const tx_dtype,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_mm(
+        t: *const tx_tensor,
+        mat2: *const tx_tensor,
+        out_dtype_or_null: *const tx_dtype,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_mv(t: *const tx_tensor, vec: *const tx_tensor, out: *mut *mut tx_tensor)
+    -> tx_status;
+    pub fn tx_dot(
+        t: *const tx_tensor,
+        tensor: *const tx_tensor,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_vdot(
+        t: *const tx_tensor,
+        other: *const tx_tensor,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_inner(
+        t: *const tx_tensor,
+        other: *const tx_tensor,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_outer(
+        t: *const tx_tensor,
+        vec2: *const tx_tensor,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_kron(
+        t: *const tx_tensor,
+        other: *const tx_tensor,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_cross(
+        t: *const tx_tensor,
+        other: *const tx_tensor,
+        dim_or_null: *const i64,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_tensordot(
+        t: *const tx_tensor,
+        other: *const tx_tensor,
+        dims: i64,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_tensordot_dims(
+        t: *const tx_tensor,
+        other: *const tx_tensor,
+        dims_self: *const i64,
+        dims_self_count: usize,
+        dims_other: *const i64,
+        dims_other_count: usize,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_addmm(
+        t: *const tx_tensor,
+        mat1: *const tx_tensor,
+        mat2: *const tx_tensor,
+        out_dtype_or_null: *const tx_dtype,
+        beta: tx_scalar,
+        alpha: tx_scalar,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_addmm_(
+        t: *mut tx_tensor,
+        mat1: *const tx_tensor,
+        mat2: *const tx_tensor,
+        beta: tx_scalar,
+        alpha: tx_scalar,
+    ) -> tx_status;
+    pub fn tx_addmv(
+        t: *const tx_tensor,
+        mat: *const tx_tensor,
+        vec: *const tx_tensor,
+        beta: tx_scalar,
+        alpha: tx_scalar,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_addmv_(
+        t: *mut tx_tensor,
+        mat: *const tx_tensor,
+        vec: *const tx_tensor,
+        beta: tx_scalar,
+        alpha: tx_scalar,
+    ) -> tx_status;
+    pub fn tx_addr(
+        t: *const tx_tensor,
+        vec1: *const tx_tensor,
+        vec2: *const tx_tensor,
+        beta: tx_scalar,
+        alpha: tx_scalar,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_addr_(
+        t: *mut tx_tensor,
+        vec1: *const tx_tensor,
+        vec2: *const tx_tensor,
+        beta: tx_scalar,
+        alpha: tx_scalar,
+    ) -> tx_status;
+    pub fn tx_addbmm(
+        t: *const tx_tensor,
+        batch1: *const tx_tensor,
+        batch2: *const tx_tensor,
+        beta: tx_scalar,
+        alpha: tx_scalar,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_baddbmm(
+        t: *const tx_tensor,
+        batch1: *const tx_tensor,
+        batch2: *const tx_tensor,
+        out_dtype_or_null: *const tx_dtype,
+        beta: tx_scalar,
+        alpha: tx_scalar,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_trace(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_linalg_cross(
+        t: *const tx_tensor,
+        other: *const tx_tensor,
+        dim: i64,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_linalg_vecdot(
+        t: *const tx_tensor,
+        y: *const tx_tensor,
+        dim: i64,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_linalg_multi_dot(
+        tensors: *const *mut tx_tensor,
+        tensors_count: usize,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_linalg_matrix_power(
+        t: *const tx_tensor,
+        n: i64,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_matrix_exp(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_linalg_matrix_sqrth(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_linalg_vander(
+        t: *const tx_tensor,
+        N_or_null: *const i64,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_linalg_diagonal(
+        t: *const tx_tensor,
+        offset: i64,
+        dim1: i64,
+        dim2: i64,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_linalg_det(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_linalg_slogdet(
+        t: *const tx_tensor,
+        sign: *mut *mut tx_tensor,
+        logabsdet: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_logdet(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_linalg_vector_norm(
+        t: *const tx_tensor,
+        ord: tx_scalar,
+        dim_or_null: *const i64,
+        dim_count: usize,
+        keepdim: bool,
+        dtype_or_null: *const tx_dtype,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_linalg_matrix_norm(
+        t: *const tx_tensor,
+        ord_or_null: *const tx_scalar,
+        dim: *const i64,
+        dim_count: usize,
+        keepdim: bool,
+        dtype_or_null: *const tx_dtype,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_linalg_matrix_norm_named(
+        t: *const tx_tensor,
+        ord: i64,
+        dim: *const i64,
+        dim_count: usize,
+        keepdim: bool,
+        dtype_or_null: *const tx_dtype,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_linalg_norm(
+        t: *const tx_tensor,
+        ord_or_null: *const tx_scalar,
+        dim_or_null: *const i64,
+        dim_count: usize,
+        keepdim: bool,
+        dtype_or_null: *const tx_dtype,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_linalg_norm_named(
+        t: *const tx_tensor,
+        ord: i64,
+        dim_or_null: *const i64,
+        dim_count: usize,
+        keepdim: bool,
+        dtype_or_null: *const tx_dtype,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_linalg_cond(
+        t: *const tx_tensor,
+        p_or_null: *const tx_scalar,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_linalg_cond_named(t: *const tx_tensor, p: i64, out: *mut *mut tx_tensor)
+    -> tx_status;
+    pub fn tx_linalg_matrix_rank(
+        t: *const tx_tensor,
+        atol_or_null: *const f64,
+        rtol_or_null: *const f64,
+        hermitian: bool,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_linalg_matrix_rank_tensor(
+        t: *const tx_tensor,
+        atol_or_null: *const tx_tensor,
+        rtol_or_null: *const tx_tensor,
+        hermitian: bool,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_linalg_cholesky(
+        t: *const tx_tensor,
+        upper: bool,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_linalg_cholesky_ex(
+        t: *const tx_tensor,
+        upper: bool,
+        check_errors: bool,
+        L: *mut *mut tx_tensor,
+        info: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_linalg_qr(
+        t: *const tx_tensor,
+        mode: i64,
+        Q: *mut *mut tx_tensor,
+        R: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_geqrf(
+        t: *const tx_tensor,
+        a: *mut *mut tx_tensor,
+        tau: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_linalg_householder_product(
+        t: *const tx_tensor,
+        tau: *const tx_tensor,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_ormqr(
+        t: *const tx_tensor,
+        tau: *const tx_tensor,
+        other: *const tx_tensor,
+        left: bool,
+        transpose: bool,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_linalg_lu(
+        t: *const tx_tensor,
+        pivot: bool,
+        P: *mut *mut tx_tensor,
+        L: *mut *mut tx_tensor,
+        U: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_linalg_lu_factor(
+        t: *const tx_tensor,
+        pivot: bool,
+        LU: *mut *mut tx_tensor,
+        pivots: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_linalg_lu_factor_ex(
+        t: *const tx_tensor,
+        pivot: bool,
+        check_errors: bool,
+        LU: *mut *mut tx_tensor,
+        pivots: *mut *mut tx_tensor,
+        info: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_lu_unpack(
+        t: *const tx_tensor,
+        LU_pivots: *const tx_tensor,
+        unpack_data: bool,
+        unpack_pivots: bool,
+        P: *mut *mut tx_tensor,
+        L: *mut *mut tx_tensor,
+        U: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_linalg_ldl_factor(
+        t: *const tx_tensor,
+        hermitian: bool,
+        LD: *mut *mut tx_tensor,
+        pivots: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_linalg_ldl_factor_ex(
+        t: *const tx_tensor,
+        hermitian: bool,
+        check_errors: bool,
+        LD: *mut *mut tx_tensor,
+        pivots: *mut *mut tx_tensor,
+        info: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_linalg_eig(
+        t: *const tx_tensor,
+        eigenvalues: *mut *mut tx_tensor,
+        eigenvectors: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_linalg_eigvals(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_linalg_eigh(
+        t: *const tx_tensor,
+        UPLO: i64,
+        eigenvalues: *mut *mut tx_tensor,
+        eigenvectors: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_linalg_eigvalsh(
+        t: *const tx_tensor,
+        UPLO: i64,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_linalg_svd(
+        t: *const tx_tensor,
+        full_matrices: bool,
+        driver_or_null: *const i64,
+        U: *mut *mut tx_tensor,
+        S: *mut *mut tx_tensor,
+        Vh: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_linalg_svdvals(
+        t: *const tx_tensor,
+        driver_or_null: *const i64,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_svd(
+        t: *const tx_tensor,
+        some: bool,
+        compute_uv: bool,
+        U: *mut *mut tx_tensor,
+        S: *mut *mut tx_tensor,
+        V: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_linalg_polar(
+        t: *const tx_tensor,
+        U: *mut *mut tx_tensor,
+        H: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_linalg_solve(
+        t: *const tx_tensor,
+        B: *const tx_tensor,
+        left: bool,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_linalg_solve_ex(
+        t: *const tx_tensor,
+        B: *const tx_tensor,
+        left: bool,
+        check_errors: bool,
+        result: *mut *mut tx_tensor,
+        info: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_linalg_solve_triangular(
+        t: *const tx_tensor,
+        B: *const tx_tensor,
+        upper: bool,
+        left: bool,
+        unitriangular: bool,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_triangular_solve(
+        t: *const tx_tensor,
+        A: *const tx_tensor,
+        upper: bool,
+        transpose: bool,
+        unitriangular: bool,
+        solution: *mut *mut tx_tensor,
+        cloned_coefficient: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_linalg_lu_solve(
+        t: *const tx_tensor,
+        pivots: *const tx_tensor,
+        B: *const tx_tensor,
+        left: bool,
+        adjoint: bool,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_lu_solve(
+        t: *const tx_tensor,
+        LU_data: *const tx_tensor,
+        LU_pivots: *const tx_tensor,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_linalg_ldl_solve(
+        t: *const tx_tensor,
+        pivots: *const tx_tensor,
+        B: *const tx_tensor,
+        hermitian: bool,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_cholesky_solve(
+        t: *const tx_tensor,
+        L: *const tx_tensor,
+        upper: bool,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_cholesky_inverse(
+        t: *const tx_tensor,
+        upper: bool,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_linalg_lstsq(
+        t: *const tx_tensor,
+        B: *const tx_tensor,
+        rcond_or_null: *const f64,
+        driver_or_null: *const i64,
+        solution: *mut *mut tx_tensor,
+        residuals: *mut *mut tx_tensor,
+        rank: *mut *mut tx_tensor,
+        singular_values: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_linalg_inv(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_linalg_inv_ex(
+        t: *const tx_tensor,
+        check_errors: bool,
+        inverse: *mut *mut tx_tensor,
+        info: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_linalg_pinv(
+        t: *const tx_tensor,
+        atol_or_null: *const f64,
+        rtol_or_null: *const f64,
+        hermitian: bool,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_linalg_pinv_tensor(
+        t: *const tx_tensor,
+        atol_or_null: *const tx_tensor,
+        rtol_or_null: *const tx_tensor,
+        hermitian: bool,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_pinverse(t: *const tx_tensor, rcond: f64, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_linalg_tensorinv(
+        t: *const tx_tensor,
+        ind: i64,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_linalg_tensorsolve(
+        t: *const tx_tensor,
+        B: *const tx_tensor,
+        dims_or_null: *const i64,
+        dims_count: usize,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_rand_full(
+        shape: *const i64,
+        shape_count: usize,
+        generator_or_null: *mut tx_generator,
+        dtype: tx_dtype,
+        layout_or_null: *const i64,
+        device: tx_device,
+        pin_memory: bool,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_randn_full(
+        shape: *const i64,
+        shape_count: usize,
+        generator_or_null: *mut tx_generator,
+        dtype: tx_dtype,
+        layout_or_null: *const i64,
+        device: tx_device,
+        pin_memory: bool,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_randperm_full(
+        n: i64,
+        generator_or_null: *mut tx_generator,
+        dtype: tx_dtype,
+        layout_or_null: *const i64,
+        device: tx_device,
+        pin_memory: bool,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_rand_like(
+        t: *const tx_tensor,
+        generator_or_null: *mut tx_generator,
+        dtype_or_null: *const tx_dtype,
+        layout_or_null: *const i64,
+        device_or_null: *const tx_device,
+        pin_memory: bool,
+        memory_format_or_null: *const i64,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_randn_like(
+        t: *const tx_tensor,
+        generator_or_null: *mut tx_generator,
+        dtype_or_null: *const tx_dtype,
+        layout_or_null: *const i64,
+        device_or_null: *const tx_device,
+        pin_memory: bool,
+        memory_format_or_null: *const i64,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_randint_like(
+        t: *const tx_tensor,
+        low: i64,
+        high: i64,
+        generator_or_null: *mut tx_generator,
+        dtype_or_null: *const tx_dtype,
+        layout_or_null: *const i64,
+        device_or_null: *const tx_device,
+        pin_memory: bool,
+        memory_format_or_null: *const i64,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_randint_like_below(
+        t: *const tx_tensor,
+        high: i64,
+        generator_or_null: *mut tx_generator,
+        dtype_or_null: *const tx_dtype,
+        layout_or_null: *const i64,
+        device_or_null: *const tx_device,
+        pin_memory: bool,
+        memory_format_or_null: *const i64,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_bernoulli(
+        t: *const tx_tensor,
+        generator_or_null: *mut tx_generator,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_bernoulli_(
+        t: *mut tx_tensor,
+        p: f64,
+        generator_or_null: *mut tx_generator,
+    ) -> tx_status;
+    pub fn tx_multinomial(
+        t: *const tx_tensor,
+        num_samples: i64,
+        replacement: bool,
+        generator_or_null: *mut tx_generator,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_normal(
+        t: *const tx_tensor,
+        std: *const tx_tensor,
+        generator_or_null: *mut tx_generator,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_normal_scalar(
+        t: *const tx_tensor,
+        std: f64,
+        generator_or_null: *mut tx_generator,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_scalar_normal(
+        mean: f64,
+        std: *const tx_tensor,
+        generator_or_null: *mut tx_generator,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_normal_shaped(
+        mean: f64,
+        std: f64,
+        size: *const i64,
+        size_count: usize,
+        generator_or_null: *mut tx_generator,
+        dtype: tx_dtype,
+        layout_or_null: *const i64,
+        device: tx_device,
+        pin_memory: bool,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_normal_(
+        t: *mut tx_tensor,
+        mean: f64,
+        std: f64,
+        generator_or_null: *mut tx_generator,
+    ) -> tx_status;
+    pub fn tx_uniform(
+        t: *const tx_tensor,
+        low: f64,
+        high: f64,
+        generator_or_null: *mut tx_generator,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_uniform_(
+        t: *mut tx_tensor,
+        low: f64,
+        high: f64,
+        generator_or_null: *mut tx_generator,
+    ) -> tx_status;
+    pub fn tx_cauchy(
+        t: *const tx_tensor,
+        median: f64,
+        sigma: f64,
+        generator_or_null: *mut tx_generator,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_cauchy_(
+        t: *mut tx_tensor,
+        median: f64,
+        sigma: f64,
+        generator_or_null: *mut tx_generator,
+    ) -> tx_status;
+    pub fn tx_exponential(
+        t: *const tx_tensor,
+        lambd: f64,
+        generator_or_null: *mut tx_generator,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_exponential_(
+        t: *mut tx_tensor,
+        lambd: f64,
+        generator_or_null: *mut tx_generator,
+    ) -> tx_status;
+    pub fn tx_geometric(
+        t: *const tx_tensor,
+        p: f64,
+        generator_or_null: *mut tx_generator,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_geometric_(
+        t: *mut tx_tensor,
+        p: f64,
+        generator_or_null: *mut tx_generator,
+    ) -> tx_status;
+    pub fn tx_log_normal(
+        t: *const tx_tensor,
+        mean: f64,
+        std: f64,
+        generator_or_null: *mut tx_generator,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_log_normal_(
+        t: *mut tx_tensor,
+        mean: f64,
+        std: f64,
+        generator_or_null: *mut tx_generator,
+    ) -> tx_status;
+    pub fn tx_sum_full(
+        t: *const tx_tensor,
+        dim_or_null: *const i64,
+        dim_count: usize,
+        keepdim: bool,
+        dtype_or_null: *const tx_dtype,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_mean_full(
+        t: *const tx_tensor,
+        dim_or_null: *const i64,
+        dim_count: usize,
+        keepdim: bool,
+        dtype_or_null: *const tx_dtype,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_prod_full(
+        t: *const tx_tensor,
+        dim_or_null: *const i64,
+        keepdim: bool,
+        dtype_or_null: *const tx_dtype,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_nansum(
+        t: *const tx_tensor,
+        dim_or_null: *const i64,
+        dim_count: usize,
+        keepdim: bool,
+        dtype_or_null: *const tx_dtype,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_nanmean(
+        t: *const tx_tensor,
+        dim_or_null: *const i64,
+        dim_count: usize,
+        keepdim: bool,
+        dtype_or_null: *const tx_dtype,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_all_full(
+        t: *const tx_tensor,
+        dim_or_null: *const i64,
+        dim_count: usize,
+        keepdim: bool,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_any_full(
+        t: *const tx_tensor,
+        dim_or_null: *const i64,
+        dim_count: usize,
+        keepdim: bool,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_count_nonzero(
+        t: *const tx_tensor,
+        dim_or_null: *const i64,
+        dim_count: usize,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_min_full(
+        t: *const tx_tensor,
+        dim: i64,
+        keepdim: bool,
+        values: *mut *mut tx_tensor,
+        indices: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_max_full(
+        t: *const tx_tensor,
+        dim: i64,
+        keepdim: bool,
+        values: *mut *mut tx_tensor,
+        indices: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_amin(
+        t: *const tx_tensor,
+        dim_or_null: *const i64,
+        dim_count: usize,
+        keepdim: bool,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_amax(
+        t: *const tx_tensor,
+        dim_or_null: *const i64,
+        dim_count: usize,
+        keepdim: bool,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_aminmax(
+        t: *const tx_tensor,
+        dim_or_null: *const i64,
+        keepdim: bool,
+        min: *mut *mut tx_tensor,
+        max: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_argmin_full(
+        t: *const tx_tensor,
+        dim_or_null: *const i64,
+        keepdim: bool,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_argmax_full(
+        t: *const tx_tensor,
+        dim_or_null: *const i64,
+        keepdim: bool,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_var_full(
+        t: *const tx_tensor,
+        dim_or_null: *const i64,
+        dim_count: usize,
+        correction_or_null: *const tx_scalar,
+        keepdim: bool,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_std_full(
+        t: *const tx_tensor,
+        dim_or_null: *const i64,
+        dim_count: usize,
+        correction_or_null: *const tx_scalar,
+        keepdim: bool,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_var_mean(
+        t: *const tx_tensor,
+        dim_or_null: *const i64,
+        dim_count: usize,
+        correction_or_null: *const tx_scalar,
+        keepdim: bool,
+        var: *mut *mut tx_tensor,
+        mean: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_std_mean(
+        t: *const tx_tensor,
+        dim_or_null: *const i64,
+        dim_count: usize,
+        correction_or_null: *const tx_scalar,
+        keepdim: bool,
+        std: *mut *mut tx_tensor,
+        mean: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_norm_full(
+        t: *const tx_tensor,
+        p: tx_scalar,
+        dim_or_null: *const i64,
+        dim_count: usize,
+        keepdim: bool,
+        dtype_or_null: *const tx_dtype,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_norm_named(
+        t: *const tx_tensor,
+        p: i64,
+        dim_or_null: *const i64,
+        dim_count: usize,
+        keepdim: bool,
+        dtype_or_null: *const tx_dtype,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_logsumexp(
+        t: *const tx_tensor,
+        dim: *const i64,
+        dim_count: usize,
+        keepdim: bool,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_sum_to_size(
+        t: *const tx_tensor,
+        shape: *const i64,
+        shape_count: usize,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_hash_tensor(
+        t: *const tx_tensor,
+        dim: *const i64,
+        dim_count: usize,
+        keepdim: bool,
+        mode: i64,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_cumsum_full(
+        t: *const tx_tensor,
+        dim: i64,
+        dtype_or_null: *const tx_dtype,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_cumprod(
+        t: *const tx_tensor,
+        dim: i64,
+        dtype_or_null: *const tx_dtype,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_cummax(
+        t: *const tx_tensor,
+        dim: i64,
+        values: *mut *mut tx_tensor,
+        indices: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_cummin(
+        t: *const tx_tensor,
+        dim: i64,
+        values: *mut *mut tx_tensor,
+        indices: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_logcumsumexp(t: *const tx_tensor, dim: i64, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_diff(
+        t: *const tx_tensor,
+        n: i64,
+        dim: i64,
+        prepend_or_null: *const tx_tensor,
+        append_or_null: *const tx_tensor,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_trapezoid(
+        t: *const tx_tensor,
+        x_or_null: *const tx_tensor,
+        dx_or_null: *const tx_scalar,
+        dim: i64,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_trapz(
+        t: *const tx_tensor,
+        x_or_null: *const tx_tensor,
+        dx_or_null: *const f64,
+        dim: i64,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_cumulative_trapezoid(
+        t: *const tx_tensor,
+        x_or_null: *const tx_tensor,
+        dx_or_null: *const tx_scalar,
+        dim: i64,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_median(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_median_dim(
+        t: *const tx_tensor,
+        dim: i64,
+        keepdim: bool,
+        values: *mut *mut tx_tensor,
+        indices: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_nanmedian(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_nanmedian_dim(
+        t: *const tx_tensor,
+        dim: i64,
+        keepdim: bool,
+        values: *mut *mut tx_tensor,
+        indices: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_mode(
+        t: *const tx_tensor,
+        dim: i64,
+        keepdim: bool,
+        values: *mut *mut tx_tensor,
+        indices: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_kthvalue(
+        t: *const tx_tensor,
+        k: i64,
+        dim: i64,
+        keepdim: bool,
+        values: *mut *mut tx_tensor,
+        indices: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_quantile(
+        t: *const tx_tensor,
+        q: *const tx_tensor,
+        dim_or_null: *const i64,
+        keepdim: bool,
+        interpolation: i64,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_quantile_scalar(
+        t: *const tx_tensor,
+        q: f64,
+        dim_or_null: *const i64,
+        keepdim: bool,
+        interpolation: i64,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_nanquantile(
+        t: *const tx_tensor,
+        q: *const tx_tensor,
+        dim_or_null: *const i64,
+        keepdim: bool,
+        interpolation: i64,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_nanquantile_scalar(
+        t: *const tx_tensor,
+        q: f64,
+        dim_or_null: *const i64,
+        keepdim: bool,
+        interpolation: i64,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_cov(
+        t: *const tx_tensor,
+        correction: i64,
+        fweights_or_null: *const tx_tensor,
+        aweights_or_null: *const tx_tensor,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_corrcoef(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_bincount(
+        t: *const tx_tensor,
+        weights_or_null: *const tx_tensor,
+        minlength: i64,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_histc(
+        t: *const tx_tensor,
+        bins: i64,
+        min: tx_scalar,
+        max: tx_scalar,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_histogram(
+        t: *const tx_tensor,
+        bins: i64,
+        range_or_null: *const f64,
+        range_count: usize,
+        weight_or_null: *const tx_tensor,
+        density: bool,
+        hist: *mut *mut tx_tensor,
+        bin_edges: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_histogram_edges(
+        t: *const tx_tensor,
+        bins: *const tx_tensor,
+        weight_or_null: *const tx_tensor,
+        density: bool,
+        hist: *mut *mut tx_tensor,
+        bin_edges: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_sparse_coo_tensor(
+        indices: *const tx_tensor,
+        values: *const tx_tensor,
+        size: *const i64,
+        size_count: usize,
+        is_coalesced_or_null: *const bool,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_sparse_csr_tensor(
+        crow_indices: *const tx_tensor,
+        col_indices: *const tx_tensor,
+        values: *const tx_tensor,
+        size: *const i64,
+        size_count: usize,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_to_sparse(
+        t: *const tx_tensor,
+        sparse_dim_or_null: *const i64,
+        layout_or_null: *const i64,
+        blocksize_or_null: *const i64,
+        blocksize_count: usize,
+        dense_dim_or_null: *const i64,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_to_sparse_csr(
+        t: *const tx_tensor,
+        dense_dim_or_null: *const i64,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_to_dense(
+        t: *const tx_tensor,
+        dtype_or_null: *const tx_dtype,
+        masked_grad_or_null: *const bool,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_coalesce(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_is_coalesced(t: *const tx_tensor, out: *mut bool) -> tx_status;
+    pub fn tx_sparse_dim(t: *const tx_tensor, out: *mut i64) -> tx_status;
+    pub fn tx_dense_dim(t: *const tx_tensor, out: *mut i64) -> tx_status;
+    pub fn tx_nnz(t: *const tx_tensor, out: *mut i64) -> tx_status;
+    pub fn tx_indices(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_crow_indices(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_col_indices(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_values(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_sparse_mm(
+        t: *const tx_tensor,
+        mat2: *const tx_tensor,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_sparse_sampled_addmm(
+        t: *const tx_tensor,
+        mat1: *const tx_tensor,
+        mat2: *const tx_tensor,
+        beta: tx_scalar,
+        alpha: tx_scalar,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_is_sparse(t: *const tx_tensor, out: *mut bool) -> tx_status;
+    pub fn tx_erf(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_erf_(t: *mut tx_tensor) -> tx_status;
+    pub fn tx_erfc(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_erfc_(t: *mut tx_tensor) -> tx_status;
+    pub fn tx_erfinv(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_erfinv_(t: *mut tx_tensor) -> tx_status;
+    pub fn tx_lgamma(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_lgamma_(t: *mut tx_tensor) -> tx_status;
+    pub fn tx_digamma(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_digamma_(t: *mut tx_tensor) -> tx_status;
+    pub fn tx_polygamma(n: i64, input: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_polygamma_of_order(
+        t: *const tx_tensor,
+        n: i64,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_mvlgamma(t: *const tx_tensor, p: i64, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_mvlgamma_(t: *mut tx_tensor, p: i64) -> tx_status;
+    pub fn tx_igamma(
+        t: *const tx_tensor,
+        other: *const tx_tensor,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_igamma_(t: *mut tx_tensor, other: *const tx_tensor) -> tx_status;
+    pub fn tx_igammac(
+        t: *const tx_tensor,
+        other: *const tx_tensor,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_igammac_(t: *mut tx_tensor, other: *const tx_tensor) -> tx_status;
+    pub fn tx_i0(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_i0_(t: *mut tx_tensor) -> tx_status;
+    pub fn tx_special_i0e(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_special_i1(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_special_i1e(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_special_airy_ai(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_special_bessel_j0(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_special_bessel_j1(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_special_bessel_y0(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_special_bessel_y1(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_special_modified_bessel_i0(
+        t: *const tx_tensor,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_special_modified_bessel_i1(
+        t: *const tx_tensor,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_special_modified_bessel_k0(
+        t: *const tx_tensor,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_special_modified_bessel_k1(
+        t: *const tx_tensor,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_special_scaled_modified_bessel_k0(
+        t: *const tx_tensor,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_special_scaled_modified_bessel_k1(
+        t: *const tx_tensor,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_special_spherical_bessel_j0(
+        t: *const tx_tensor,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_special_entr(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_special_erfcx(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_special_ndtr(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_special_log_ndtr(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_special_ndtri(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_special_xlog1py(
+        t: *const tx_tensor,
+        other: *const tx_tensor,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_special_xlog1py_scalar(
+        t: *const tx_tensor,
+        other: tx_scalar,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_scalar_special_xlog1py(
+        input: tx_scalar,
+        other: *const tx_tensor,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_special_zeta(
+        t: *const tx_tensor,
+        other: *const tx_tensor,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_special_zeta_scalar(
+        t: *const tx_tensor,
+        other: tx_scalar,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_scalar_special_zeta(
+        input: tx_scalar,
+        other: *const tx_tensor,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_special_chebyshev_polynomial_t(
+        t: *const tx_tensor,
+        n: *const tx_tensor,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_special_chebyshev_polynomial_t_scalar(
+        t: *const tx_tensor,
+        n: tx_scalar,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_special_chebyshev_polynomial_u(
+        t: *const tx_tensor,
+        n: *const tx_tensor,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_special_chebyshev_polynomial_u_scalar(
+        t: *const tx_tensor,
+        n: tx_scalar,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_special_chebyshev_polynomial_v(
+        t: *const tx_tensor,
+        n: *const tx_tensor,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_special_chebyshev_polynomial_v_scalar(
+        t: *const tx_tensor,
+        n: tx_scalar,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_special_chebyshev_polynomial_w(
+        t: *const tx_tensor,
+        n: *const tx_tensor,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_special_chebyshev_polynomial_w_scalar(
+        t: *const tx_tensor,
+        n: tx_scalar,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_special_shifted_chebyshev_polynomial_t(
+        t: *const tx_tensor,
+        n: *const tx_tensor,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_special_shifted_chebyshev_polynomial_t_scalar(
+        t: *const tx_tensor,
+        n: tx_scalar,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_special_shifted_chebyshev_polynomial_u(
+        t: *const tx_tensor,
+        n: *const tx_tensor,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_special_shifted_chebyshev_polynomial_u_scalar(
+        t: *const tx_tensor,
+        n: tx_scalar,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_special_shifted_chebyshev_polynomial_v(
+        t: *const tx_tensor,
+        n: *const tx_tensor,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_special_shifted_chebyshev_polynomial_v_scalar(
+        t: *const tx_tensor,
+        n: tx_scalar,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_special_shifted_chebyshev_polynomial_w(
+        t: *const tx_tensor,
+        n: *const tx_tensor,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_special_shifted_chebyshev_polynomial_w_scalar(
+        t: *const tx_tensor,
+        n: tx_scalar,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_special_hermite_polynomial_h(
+        t: *const tx_tensor,
+        n: *const tx_tensor,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_special_hermite_polynomial_h_scalar(
+        t: *const tx_tensor,
+        n: tx_scalar,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_special_hermite_polynomial_he(
+        t: *const tx_tensor,
+        n: *const tx_tensor,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_special_hermite_polynomial_he_scalar(
+        t: *const tx_tensor,
+        n: tx_scalar,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_special_laguerre_polynomial_l(
+        t: *const tx_tensor,
+        n: *const tx_tensor,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_special_laguerre_polynomial_l_scalar(
+        t: *const tx_tensor,
+        n: tx_scalar,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_special_legendre_polynomial_p(
+        t: *const tx_tensor,
+        n: *const tx_tensor,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_special_legendre_polynomial_p_scalar(
+        t: *const tx_tensor,
+        n: tx_scalar,
+        out: *mut *mut tx_tensor,
     ) -> tx_status;
 }

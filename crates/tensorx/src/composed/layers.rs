@@ -36,6 +36,37 @@ pub fn adaptive_max_pool2d(t: &Tensor, output_size: &[i64]) -> Result<Tensor> {
     )
 }
 
+pub fn instance_norm(
+    t: &Tensor,
+    running_mean: Option<&Tensor>,
+    running_var: Option<&Tensor>,
+    weight: Option<&Tensor>,
+    bias: Option<&Tensor>,
+    use_input_stats: bool,
+    momentum: f64,
+    eps: f64,
+) -> Result<Tensor> {
+    if use_input_stats && t.shape().iter().skip(2).all(|extent| *extent == 1) {
+        fail!(
+            InvalidArgument,
+            "each channel needs more than one element, but the shape is {:?}",
+            t.shape()
+        );
+    }
+    op!(
+        "aten::instance_norm",
+        t,
+        weight,
+        bias,
+        running_mean,
+        running_var,
+        use_input_stats,
+        momentum,
+        eps,
+        true
+    )
+}
+
 fn check_dropout(dropout: f64) -> Result<()> {
     if !(0.0..=1.0).contains(&dropout) {
         fail!(

@@ -3,15 +3,22 @@
 #![allow(clippy::too_many_arguments)]
 
 mod autograd;
+mod embeddings;
 mod layers;
+mod losses;
 mod masks;
+mod numbers;
 mod placement;
 mod process;
+mod resizing;
 mod shapes;
+mod sparse;
 mod training;
+pub(crate) mod typed;
 
 pub(crate) use self::{
-    autograd::*, layers::*, masks::*, placement::*, process::*, shapes::*, training::*,
+    autograd::*, embeddings::*, layers::*, losses::*, masks::*, numbers::*, placement::*,
+    process::*, resizing::*, shapes::*, sparse::*, training::*,
 };
 
 /// Calls the backend's operator with this full name. The entry's own name goes on any error.
@@ -21,4 +28,4 @@ macro_rules! op {
         SITE.call([$($arg.into()),*])
     }};
 }
-use op;
+pub(crate) use op;

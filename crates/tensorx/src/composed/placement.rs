@@ -5,13 +5,66 @@ use tensorx_dlpack::DLDeviceType;
 
 use super::op;
 use crate::error::{fail, invalid};
-use crate::{Arg, Device, MemoryFormat, Result, Scalar, Tensor, TensorOptions, cuda};
+use crate::{
+    Arg, DType, Device, Layout, MemoryFormat, Result, Scalar, Tensor, TensorOptions, cuda,
+};
 
 pub fn zeros(shape: &[i64], opts: TensorOptions) -> Result<Tensor> {
     if opts.device == Device::CPU {
         return Tensor::host_zeros(shape, opts.dtype);
     }
     op!("aten::zeros", shape, opts.dtype, Arg::Default, opts.device)
+}
+
+pub fn zeros_full(
+    shape: &[i64],
+    dtype: DType,
+    layout: Option<Layout>,
+    device: Device,
+    pin_memory: bool,
+) -> Result<Tensor> {
+    if layout.is_none_or(|layout| layout == Layout::Strided) && !pin_memory {
+        return zeros(shape, TensorOptions { dtype, device });
+    }
+    op!("aten::zeros", shape, dtype, layout, device, pin_memory)
+}
+
+pub fn to(
+    t: &Tensor,
+    device: Option<Device>,
+    dtype: Option<DType>,
+    non_blocking: bool,
+    copy: bool,
+    memory_format: Option<MemoryFormat>,
+) -> Result<Tensor> {
+    let dtype = dtype.unwrap_or(t.dtype());
+    match device {
+        Some(device) if non_blocking => op!(
+            "aten::to.device",
+            t,
+            device,
+            dtype,
+            true,
+            copy,
+            memory_format
+        ),
+        Some(device) if device != t.device() => to(
+            &to_device(t, device)?,
+            None,
+            Some(dtype),
+            false,
+            false,
+            memory_format,
+        ),
+        _ => op!(
+            "aten::to.dtype",
+            t,
+            dtype,
+            non_blocking,
+            copy,
+            memory_format
+        ),
+    }
 }
 
 pub fn item(t: &Tensor) -> Result<Scalar> {

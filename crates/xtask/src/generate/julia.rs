@@ -6,9 +6,9 @@ mod operators;
 use anyhow::Result;
 
 use super::{File, NOTICE};
-use crate::table::Entry;
+use crate::table::Table;
 
-pub fn files(table: &[Entry], abi: &cbindgen::Bindings) -> Result<Vec<File>> {
+pub fn files(table: &Table, abi: &cbindgen::Bindings) -> Result<Vec<File>> {
     let file = |path, code: String| File {
         path,
         text: format!("# {NOTICE}\n\n{}\n", code.trim_end()),

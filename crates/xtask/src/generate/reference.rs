@@ -1,48 +1,84 @@
 //! The operator reference page.
 
 use super::{File, NOTICE, joined};
-use crate::table::{Entry, Output, Param};
+use crate::table::{Body, Entry, Output, Param, Table};
 
 const INTRODUCTION: &str = "\
 # Operators
 
 Each name is a method or function in Rust, C++, Python and Julia, and `tx_` + name in C, with the
-arguments in this order. `t` is the receiver. Defaults apply in C++, Python and Julia. For any
-other operator of libtorch, see [call](call.md).
+arguments in this order. `t` is the receiver. C takes every argument, and the other languages have
+the defaults. For any other operator of libtorch, see [call](call.md).
+
+| Name | Meaning |
+|---|---|
+| `NAME_` | works in place; `NAME!` in Julia |
+| `NAME_scalar`, `scalar_NAME` | takes a number on the right, or on the left |
+| `NAME_full` | has the parameters of PyTorch's function that `NAME` lacks |
+
+Python and C++ offer the last two rows under `NAME` too, and Julia the last.
 
 | Type | Meaning |
 |---|---|
-| `tensor?`, `float?` | may be absent: NULL in C |
+| `?` | may be absent. In C it is a pointer, which is then NULL |
+| `*` | what follows is given by keyword in Python and Julia |
 | `mut` | the operator writes its elements |
 | `view`, `views` | on the argument's memory, and read-only if that is |
 | `dim`, `position` | counted from 0 (from 1 in Julia); a negative one counts from the end |
 | `end` | the position after the last one wanted |
-| `indices`, `labels` | a tensor of such positions |
-| `shape`, `ints`, `dims`, `floats`, `tensors` | a list: a pointer and a count in C |
+| `indices`, `labels` | a tensor of such positions, or of classes |
+| `label` | one such class |
+| `shape`, `ints`, `dims`, `positions`, `floats`, `tensors` | a list: a pointer and a count in C |
+| `index_tensors` | a list with positions, a mask or nothing for each dimension |
 | `scalar` | a bool, a 64-bit integer, a double or a complex number, kept exact |
-| `options` | a dtype and a device; float32 on the CPU unless a default is shown |
-| `reduction` | 0 none, 1 mean, 2 sum |
+| `options` | a dtype and a device, by default the CPU |
+
+## Choices
+
+A choice is a string in Python, a symbol in Julia, an enum in C++ and Rust (`FftNorm`), and a
+constant in C (`TX_FFT_NORM_ORTHO`). Rust takes the number for `reduction`, and both Rust and C++
+do for `sampling` and `border`.
+
+| Type | Values | |
+|---|---|---|
 ";
 
-pub fn file(table: &[Entry]) -> File {
+pub fn file(table: &Table) -> File {
     let mut text = format!("<!-- {NOTICE} -->\n\n{INTRODUCTION}");
-    for group in table.chunk_by(|a, b| a.group == b.group) {
+    for choices in &table.enums {
+        let values = joined(&choices.variants, |v| format!("`{}` {}", v.text(), v.code));
+        text += &format!("| `{}` | {values} | {} |\n", choices.name, choices.doc);
+    }
+    for group in table.entries.chunk_by(|a, b| a.group == b.group) {
         text += &format!(
             "\n## {}\n\n| Operator | Gives | |\n|---|---|---|\n",
             group[0].group
         );
-        for entry in group {
-            let (params, results) = (joined(&entry.params, param), joined(&entry.results, result));
-            text += &format!(
-                "| `{}({params})` | {results} | {} |\n",
-                entry.name, entry.doc
-            );
-        }
+        text.extend(group.iter().map(row));
     }
     File {
         path: "docs/operators.md",
         text,
     }
+}
+
+fn row(entry: &Entry) -> String {
+    let mut params: Vec<_> = entry.params.iter().map(param).collect();
+    if let Some(first) = entry.params.iter().position(|param| param.keyword_only) {
+        params.insert(first, "*".into());
+    }
+    let mut doc = entry.doc.replace('|', "\\|");
+    if let Body::Calls { calls, .. } = &entry.body
+        && let Some(version) = calls.iter().find_map(|call| call.since.as_ref())
+    {
+        let lacked = entry.params.iter().filter(|p| !calls[0].passes(p));
+        doc += &match joined(lacked, |param| format!("`{}`", param.name)).as_str() {
+            "" => format!(" It needs PyTorch {version}."),
+            names => format!(" {names} needs PyTorch {version}."),
+        };
+    }
+    let (name, results) = (&entry.name, joined(&entry.results, result));
+    format!("| `{name}({})` | {results} | {doc} |\n", params.join(", "))
 }
 
 fn param(param: &Param) -> String {

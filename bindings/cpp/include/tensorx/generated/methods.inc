@@ -7,6 +7,37 @@
   /// Ones with the tensor's shape, dtype and device.
   inline Tensor ones_like() const;
 
+  /// A tensor like this one, whose elements are not set.
+  inline Tensor empty_like(std::optional<DType> dtype = std::nullopt, std::optional<Layout> layout = std::nullopt, std::optional<Device> device = std::nullopt, bool pin_memory = false, std::optional<MemoryFormat> memory_format = std::nullopt) const;
+
+  /// Zeros with the tensor's shape, and by default its dtype and device.
+  inline Tensor zeros_like_full(std::optional<DType> dtype = std::nullopt, std::optional<Layout> layout = std::nullopt, std::optional<Device> device = std::nullopt, bool pin_memory = false, std::optional<MemoryFormat> memory_format = std::nullopt) const;
+
+  /// Ones with the tensor's shape, and by default its dtype and device.
+  inline Tensor ones_like_full(std::optional<DType> dtype = std::nullopt, std::optional<Layout> layout = std::nullopt, std::optional<Device> device = std::nullopt, bool pin_memory = false, std::optional<MemoryFormat> memory_format = std::nullopt) const;
+
+  /// A tensor like this one, filled with `fill_value`.
+  inline Tensor full_like(Scalar fill_value, std::optional<DType> dtype = std::nullopt, std::optional<Layout> layout = std::nullopt, std::optional<Device> device = std::nullopt, bool pin_memory = false, std::optional<MemoryFormat> memory_format = std::nullopt) const;
+
+  /// A tensor of `shape` with this one's dtype and device, whose elements are not set.
+  inline Tensor new_empty(Ints shape, std::optional<DType> dtype = std::nullopt, std::optional<Layout> layout = std::nullopt, std::optional<Device> device = std::nullopt, bool pin_memory = false) const;
+
+  /// Zeros of `shape` with the tensor's dtype and device.
+  inline Tensor new_zeros(Ints shape, std::optional<DType> dtype = std::nullopt, std::optional<Layout> layout = std::nullopt, std::optional<Device> device = std::nullopt, bool pin_memory = false) const;
+
+  /// Ones of `shape` with the tensor's dtype and device.
+  inline Tensor new_ones(Ints shape, std::optional<DType> dtype = std::nullopt, std::optional<Layout> layout = std::nullopt, std::optional<Device> device = std::nullopt, bool pin_memory = false) const;
+
+  /// A tensor of `shape` with this one's dtype and device, filled with `fill_value`.
+  inline Tensor new_full(Ints shape, Scalar fill_value, std::optional<DType> dtype = std::nullopt, std::optional<Layout> layout = std::nullopt, std::optional<Device> device = std::nullopt, bool pin_memory = false) const;
+
+  /// Adds a last dimension that holds 1 at each element's class. With -1, the largest class
+  /// sets its size.
+  inline Tensor one_hot(int64_t num_classes = -1) const;
+
+  /// The complex numbers with these magnitudes and angles.
+  inline Tensor polar(const Tensor& angle) const;
+
   /// The value of a tensor that has one element.
   inline Scalar item() const;
 
@@ -34,6 +65,25 @@
   /// Whether the tensor is in page-locked host memory.
   inline bool is_pinned() const;
 
+  /// A copy that keeps the order of the elements in memory.
+  inline Tensor clone(std::optional<MemoryFormat> memory_format = std::nullopt) const;
+
+  /// The same memory if it is in `memory_format`, else a copy that is.
+  inline Tensor contiguous_full(MemoryFormat memory_format) const;
+
+  /// The elements on `device` and in `dtype`; the same memory if nothing changes and `copy` is
+  /// false.
+  inline Tensor to(std::optional<Device> device = std::nullopt, std::optional<DType> dtype = std::nullopt, bool non_blocking = false, bool copy = false, std::optional<MemoryFormat> memory_format = std::nullopt) const;
+
+  /// The elements in the dtype and on the device of `other`.
+  inline Tensor type_as(const Tensor& other) const;
+
+  /// The elements as complex numbers of two 16-bit floats.
+  inline Tensor chalf(std::optional<MemoryFormat> memory_format = std::nullopt) const;
+
+  /// A second tensor on the same memory, which stays in the graph. The result is a view.
+  [[nodiscard]] inline Tensor alias() const;
+
   /// Adds `other` element by element, with broadcasting.
   inline Tensor add(const Tensor& other) const;
 
@@ -49,8 +99,20 @@
   /// Divides by `other` and rounds down.
   inline Tensor floor_divide(const Tensor& other) const;
 
+  /// `floor_divide` with a number as `other`.
+  inline Tensor floor_divide_scalar(Scalar other) const;
+
   /// The remainder of `floor_divide`, which has the sign of `other`.
   inline Tensor remainder(const Tensor& other) const;
+
+  /// `remainder` with a number as `other`.
+  inline Tensor remainder_scalar(Scalar other) const;
+
+  /// `remainder` in place.
+  inline const Tensor& remainder_(const Tensor& other) const;
+
+  /// `remainder_scalar` in place.
+  inline const Tensor& remainder_scalar_(Scalar other) const;
 
   /// Raises each element to the matching element of `exponent`.
   inline Tensor pow(const Tensor& exponent) const;
@@ -88,44 +150,263 @@
   /// Raises each element below `min` to it.
   inline Tensor clamp_min(Scalar min) const;
 
+  /// `clamp_min` in place.
+  inline const Tensor& clamp_min_(Scalar min) const;
+
   /// Lowers each element above `max` to it.
   inline Tensor clamp_max(Scalar max) const;
+
+  /// `clamp_max` in place.
+  inline const Tensor& clamp_max_(Scalar max) const;
+
+  /// Adds `other` times `alpha`.
+  inline Tensor add_full(const Tensor& other, Scalar alpha = 1) const;
+
+  /// `add_full` with a number as `other`.
+  inline Tensor add_full_scalar(Scalar other, Scalar alpha = 1) const;
+
+  /// `add_full` in place.
+  inline const Tensor& add_full_(const Tensor& other, Scalar alpha = 1) const;
+
+  /// `add_full_scalar` in place.
+  inline const Tensor& add_full_scalar_(Scalar other, Scalar alpha = 1) const;
+
+  /// Subtracts `other` times `alpha`.
+  inline Tensor sub_full(const Tensor& other, Scalar alpha = 1) const;
+
+  /// `sub_full` with a number as `other`.
+  inline Tensor sub_full_scalar(Scalar other, Scalar alpha = 1) const;
+
+  /// `sub_full` in place.
+  inline const Tensor& sub_full_(const Tensor& other, Scalar alpha = 1) const;
+
+  /// `sub_full_scalar` in place.
+  inline const Tensor& sub_full_scalar_(Scalar other, Scalar alpha = 1) const;
+
+  /// Divides by `other`, and rounds the quotient if `rounding_mode` is given.
+  inline Tensor div_full(const Tensor& other, std::optional<Rounding> rounding_mode = std::nullopt) const;
+
+  /// `div_full` with a number as `other`.
+  inline Tensor div_full_scalar(Scalar other, std::optional<Rounding> rounding_mode = std::nullopt) const;
+
+  /// `div_full` in place.
+  inline const Tensor& div_full_(const Tensor& other, std::optional<Rounding> rounding_mode = std::nullopt) const;
+
+  /// `div_full_scalar` in place.
+  inline const Tensor& div_full_scalar_(Scalar other, std::optional<Rounding> rounding_mode = std::nullopt) const;
+
+  /// `other` minus `alpha` times the tensor.
+  inline Tensor rsub(const Tensor& other, Scalar alpha = 1) const;
+
+  /// `rsub` with a number as `other`.
+  inline Tensor rsub_scalar(Scalar other, Scalar alpha = 1) const;
+
+  /// Divides by `other`, as `div` does.
+  inline Tensor true_divide(const Tensor& other) const;
+
+  /// `true_divide` with a number as `other`.
+  inline Tensor true_divide_scalar(Scalar other) const;
+
+  /// `true_divide` in place.
+  inline const Tensor& true_divide_(const Tensor& other) const;
+
+  /// `true_divide_scalar` in place.
+  inline const Tensor& true_divide_scalar_(Scalar other) const;
+
+  /// The remainder of a division toward zero, which has the sign of the dividend.
+  inline Tensor fmod(const Tensor& other) const;
+
+  /// `fmod` with a number as `other`.
+  inline Tensor fmod_scalar(Scalar other) const;
+
+  /// `fmod` in place.
+  inline const Tensor& fmod_(const Tensor& other) const;
+
+  /// `fmod_scalar` in place.
+  inline const Tensor& fmod_scalar_(Scalar other) const;
+
+  /// Raises each element to `exponent`, in double precision.
+  inline Tensor float_power(const Tensor& exponent) const;
+
+  /// `float_power` with a number as `exponent`.
+  inline Tensor float_power_scalar(Scalar exponent) const;
+
+  /// Raises each element to `exponent`, in place.
+  inline const Tensor& pow_(const Tensor& exponent) const;
+
+  /// `pow_` with a number as `exponent`.
+  inline const Tensor& pow_scalar_(Scalar exponent) const;
+
+  /// Divides by `other` and rounds down, in place.
+  inline const Tensor& floor_divide_(const Tensor& other) const;
+
+  /// `floor_divide_` with a number as `other`.
+  inline const Tensor& floor_divide_scalar_(Scalar other) const;
+
+  /// The larger of each pair of elements, where a NaN loses.
+  inline Tensor fmax(const Tensor& other) const;
+
+  /// The smaller of each pair of elements, where a NaN loses.
+  inline Tensor fmin(const Tensor& other) const;
+
+  /// Adds `value` times `tensor1` times `tensor2`.
+  inline Tensor addcmul(const Tensor& tensor1, const Tensor& tensor2, Scalar value = 1) const;
+
+  /// `addcmul` in place.
+  inline const Tensor& addcmul_(const Tensor& tensor1, const Tensor& tensor2, Scalar value = 1) const;
+
+  /// Adds `value` times `tensor1` over `tensor2`.
+  inline Tensor addcdiv(const Tensor& tensor1, const Tensor& tensor2, Scalar value = 1) const;
+
+  /// `addcdiv` in place.
+  inline const Tensor& addcdiv_(const Tensor& tensor1, const Tensor& tensor2, Scalar value = 1) const;
+
+  /// The point that lies the fraction `weight` of the way to `end`.
+  inline Tensor lerp(const Tensor& end, const Tensor& weight) const;
+
+  /// `lerp` with a number as `weight`.
+  inline Tensor lerp_scalar(const Tensor& end, Scalar weight) const;
+
+  /// `lerp` in place.
+  inline const Tensor& lerp_(const Tensor& end, const Tensor& weight) const;
+
+  /// `lerp_scalar` in place.
+  inline const Tensor& lerp_scalar_(const Tensor& end, Scalar weight) const;
+
+  /// Limits each element to `min`, `max` or both.
+  inline Tensor clamp_full(std::optional<Scalar> min = std::nullopt, std::optional<Scalar> max = std::nullopt) const;
+
+  /// Limits each element to the matching elements of `min`, `max` or both.
+  inline Tensor clamp_tensor(OptionalTensor min = std::nullopt, OptionalTensor max = std::nullopt) const;
+
+  /// `clamp_tensor` in place.
+  inline const Tensor& clamp_tensor_(OptionalTensor min = std::nullopt, OptionalTensor max = std::nullopt) const;
+
+  /// Limits each element to the matching element of `min` and to the number `max`.
+  inline Tensor clamp_tensor_scalar(const Tensor& min, Scalar max) const;
+
+  /// Limits each element to the number `min` and to the matching element of `max`.
+  inline Tensor clamp_scalar_tensor(Scalar min, const Tensor& max) const;
+
+  /// Limits each element to `min`, `max` or both, in place.
+  inline const Tensor& clamp_(std::optional<Scalar> min = std::nullopt, std::optional<Scalar> max = std::nullopt) const;
+
+  /// The greatest common divisor of each pair of integers.
+  inline Tensor gcd(const Tensor& other) const;
+
+  /// `gcd` in place.
+  inline const Tensor& gcd_(const Tensor& other) const;
+
+  /// The least common multiple of each pair of integers.
+  inline Tensor lcm(const Tensor& other) const;
+
+  /// `lcm` in place.
+  inline const Tensor& lcm_(const Tensor& other) const;
+
+  /// Shifts each integer left by `other` bits.
+  inline Tensor bitwise_left_shift(const Tensor& other) const;
+
+  /// `bitwise_left_shift` with a number as `other`.
+  inline Tensor bitwise_left_shift_scalar(Scalar other) const;
+
+  /// `bitwise_left_shift` in place.
+  inline const Tensor& bitwise_left_shift_(const Tensor& other) const;
+
+  /// `bitwise_left_shift_scalar` in place.
+  inline const Tensor& bitwise_left_shift_scalar_(Scalar other) const;
+
+  /// Shifts each integer right by `other` bits, keeping its sign.
+  inline Tensor bitwise_right_shift(const Tensor& other) const;
+
+  /// `bitwise_right_shift` with a number as `other`.
+  inline Tensor bitwise_right_shift_scalar(Scalar other) const;
+
+  /// `bitwise_right_shift` in place.
+  inline const Tensor& bitwise_right_shift_(const Tensor& other) const;
+
+  /// `bitwise_right_shift_scalar` in place.
+  inline const Tensor& bitwise_right_shift_scalar_(Scalar other) const;
+
+  /// A tensor like this one with `value`, which has no dimensions, in every element.
+  inline Tensor fill(const Tensor& value) const;
+
+  /// `fill` with a number as `value`.
+  inline Tensor fill_scalar(Scalar value) const;
+
+  /// Sets every element to the one element of `value`.
+  inline const Tensor& fill_tensor_(const Tensor& value) const;
 
   /// The negative of each element.
   inline Tensor neg() const;
 
+  /// `neg` in place.
+  inline const Tensor& neg_() const;
+
   /// The absolute value of each element.
   inline Tensor abs() const;
+
+  /// `abs` in place.
+  inline const Tensor& abs_() const;
 
   /// -1, 0 or 1 for each element.
   inline Tensor sign() const;
 
+  /// `sign` in place.
+  inline const Tensor& sign_() const;
+
   /// e to the power of each element.
   inline Tensor exp() const;
+
+  /// `exp` in place.
+  inline const Tensor& exp_() const;
 
   /// The natural logarithm of each element.
   inline Tensor log() const;
 
+  /// `log` in place.
+  inline const Tensor& log_() const;
+
   /// The square root of each element.
   inline Tensor sqrt() const;
+
+  /// `sqrt` in place.
+  inline const Tensor& sqrt_() const;
 
   /// The sine of each element.
   inline Tensor sin() const;
 
+  /// `sin` in place.
+  inline const Tensor& sin_() const;
+
   /// The cosine of each element.
   inline Tensor cos() const;
+
+  /// `cos` in place.
+  inline const Tensor& cos_() const;
 
   /// Rounds each element down.
   inline Tensor floor() const;
 
+  /// `floor` in place.
+  inline const Tensor& floor_() const;
+
   /// Rounds each element up.
   inline Tensor ceil() const;
+
+  /// `ceil` in place.
+  inline const Tensor& ceil_() const;
 
   /// Rounds each element to the nearest integer, halves to the even one.
   inline Tensor round() const;
 
+  /// `round` in place.
+  inline const Tensor& round_() const;
+
   /// One over each element.
   inline Tensor reciprocal() const;
+
+  /// `reciprocal` in place.
+  inline const Tensor& reciprocal_() const;
 
   /// Replaces each negative element with zero.
   inline Tensor relu() const;
@@ -133,8 +414,14 @@
   /// The logistic function of each element.
   inline Tensor sigmoid() const;
 
+  /// `sigmoid` in place.
+  inline const Tensor& sigmoid_() const;
+
   /// The hyperbolic tangent of each element.
   inline Tensor tanh() const;
+
+  /// `tanh` in place.
+  inline const Tensor& tanh_() const;
 
   /// The Gaussian error linear unit of each element, in its exact form.
   inline Tensor gelu() const;
@@ -142,17 +429,263 @@
   /// Each element times its sigmoid.
   inline Tensor silu() const;
 
+  /// `silu` in place.
+  inline const Tensor& silu_() const;
+
   /// The bitwise and of integers, or the logical one of bools.
   inline Tensor bitwise_and(const Tensor& other) const;
+
+  /// `bitwise_and` with a number as `other`.
+  inline Tensor bitwise_and_scalar(Scalar other) const;
+
+  /// `bitwise_and` in place.
+  inline const Tensor& bitwise_and_(const Tensor& other) const;
+
+  /// `bitwise_and_scalar` in place.
+  inline const Tensor& bitwise_and_scalar_(Scalar other) const;
 
   /// The bitwise or of integers, or the logical one of bools.
   inline Tensor bitwise_or(const Tensor& other) const;
 
+  /// `bitwise_or` with a number as `other`.
+  inline Tensor bitwise_or_scalar(Scalar other) const;
+
+  /// `bitwise_or` in place.
+  inline const Tensor& bitwise_or_(const Tensor& other) const;
+
+  /// `bitwise_or_scalar` in place.
+  inline const Tensor& bitwise_or_scalar_(Scalar other) const;
+
   /// The bitwise exclusive or of integers, or the logical one of bools.
   inline Tensor bitwise_xor(const Tensor& other) const;
 
+  /// `bitwise_xor` with a number as `other`.
+  inline Tensor bitwise_xor_scalar(Scalar other) const;
+
+  /// `bitwise_xor` in place.
+  inline const Tensor& bitwise_xor_(const Tensor& other) const;
+
+  /// `bitwise_xor_scalar` in place.
+  inline const Tensor& bitwise_xor_scalar_(Scalar other) const;
+
   /// The bitwise complement of integers, or the logical one of bools.
   inline Tensor bitwise_not() const;
+
+  /// `bitwise_not` in place.
+  inline const Tensor& bitwise_not_() const;
+
+  /// The tangent of each element.
+  inline Tensor tan() const;
+
+  /// `tan` in place.
+  inline const Tensor& tan_() const;
+
+  /// The arcsine of each element.
+  inline Tensor asin() const;
+
+  /// `asin` in place.
+  inline const Tensor& asin_() const;
+
+  /// The arccosine of each element.
+  inline Tensor acos() const;
+
+  /// `acos` in place.
+  inline const Tensor& acos_() const;
+
+  /// The arctangent of each element.
+  inline Tensor atan() const;
+
+  /// `atan` in place.
+  inline const Tensor& atan_() const;
+
+  /// The angle of each point that has the element as its y and `other` as its x.
+  inline Tensor atan2(const Tensor& other) const;
+
+  /// `atan2` in place.
+  inline const Tensor& atan2_(const Tensor& other) const;
+
+  /// The hyperbolic sine of each element.
+  inline Tensor sinh() const;
+
+  /// `sinh` in place.
+  inline const Tensor& sinh_() const;
+
+  /// The hyperbolic cosine of each element.
+  inline Tensor cosh() const;
+
+  /// `cosh` in place.
+  inline const Tensor& cosh_() const;
+
+  /// The inverse hyperbolic sine of each element.
+  inline Tensor asinh() const;
+
+  /// `asinh` in place.
+  inline const Tensor& asinh_() const;
+
+  /// The inverse hyperbolic cosine of each element.
+  inline Tensor acosh() const;
+
+  /// `acosh` in place.
+  inline const Tensor& acosh_() const;
+
+  /// The inverse hyperbolic tangent of each element.
+  inline Tensor atanh() const;
+
+  /// `atanh` in place.
+  inline const Tensor& atanh_() const;
+
+  /// sin(πx) / (πx) of each element, which is 1 at 0.
+  inline Tensor sinc() const;
+
+  /// `sinc` in place.
+  inline const Tensor& sinc_() const;
+
+  /// Degrees as radians.
+  inline Tensor deg2rad() const;
+
+  /// `deg2rad` in place.
+  inline const Tensor& deg2rad_() const;
+
+  /// Radians as degrees.
+  inline Tensor rad2deg() const;
+
+  /// `rad2deg` in place.
+  inline const Tensor& rad2deg_() const;
+
+  /// The root of each pair's sum of squares, without overflow on the way.
+  inline Tensor hypot(const Tensor& other) const;
+
+  /// `hypot` in place.
+  inline const Tensor& hypot_(const Tensor& other) const;
+
+  /// 2 to the power of each element.
+  inline Tensor exp2() const;
+
+  /// `exp2` in place.
+  inline const Tensor& exp2_() const;
+
+  /// exp(x) - 1 of each element, accurate near 0.
+  inline Tensor expm1() const;
+
+  /// `expm1` in place.
+  inline const Tensor& expm1_() const;
+
+  /// The logarithm of each element to base 2.
+  inline Tensor log2() const;
+
+  /// `log2` in place.
+  inline const Tensor& log2_() const;
+
+  /// The logarithm of each element to base 10.
+  inline Tensor log10() const;
+
+  /// `log10` in place.
+  inline const Tensor& log10_() const;
+
+  /// log(1 + x) of each element, accurate near 0.
+  inline Tensor log1p() const;
+
+  /// `log1p` in place.
+  inline const Tensor& log1p_() const;
+
+  /// log(exp(x) + exp(y)) of each pair, without overflow on the way.
+  inline Tensor logaddexp(const Tensor& other) const;
+
+  /// `logaddexp` to base 2.
+  inline Tensor logaddexp2(const Tensor& other) const;
+
+  /// The inverse of `sigmoid`. With `eps`, each element is first kept that far from 0 and 1.
+  inline Tensor logit(std::optional<double> eps = std::nullopt) const;
+
+  /// `logit` in place.
+  inline const Tensor& logit_(std::optional<double> eps = std::nullopt) const;
+
+  /// x log(y) of each pair, which is 0 where x is.
+  inline Tensor xlogy(const Tensor& other) const;
+
+  /// `xlogy` with a number as `other`.
+  inline Tensor xlogy_scalar(Scalar other) const;
+
+  /// `xlogy` in place.
+  inline const Tensor& xlogy_(const Tensor& other) const;
+
+  /// `xlogy_scalar` in place.
+  inline const Tensor& xlogy_scalar_(Scalar other) const;
+
+  /// Each element times itself.
+  inline Tensor square() const;
+
+  /// `square` in place.
+  inline const Tensor& square_() const;
+
+  /// One over the square root of each element.
+  inline Tensor rsqrt() const;
+
+  /// `rsqrt` in place.
+  inline const Tensor& rsqrt_() const;
+
+  /// Rounds each element toward zero.
+  inline Tensor trunc() const;
+
+  /// `trunc` in place.
+  inline const Tensor& trunc_() const;
+
+  /// What `trunc` cuts off each element.
+  inline Tensor frac() const;
+
+  /// `frac` in place.
+  inline const Tensor& frac_() const;
+
+  /// Rounds each element to `decimals` places, halves to the even one.
+  inline Tensor round_full(int64_t decimals) const;
+
+  /// `round_full` in place.
+  inline const Tensor& round_full_(int64_t decimals) const;
+
+  /// Each element over its absolute value, or 0: `sign` for complex numbers too.
+  inline Tensor sgn() const;
+
+  /// `sgn` in place.
+  inline const Tensor& sgn_() const;
+
+  /// The tensor as it is, unless it holds bools. The result is a view.
+  [[nodiscard]] inline Tensor positive() const;
+
+  /// Each element's magnitude with the sign of `other`.
+  inline Tensor copysign(const Tensor& other) const;
+
+  /// `copysign` with a number as `other`.
+  inline Tensor copysign_scalar(Scalar other) const;
+
+  /// `copysign` in place.
+  inline const Tensor& copysign_(const Tensor& other) const;
+
+  /// `copysign_scalar` in place.
+  inline const Tensor& copysign_scalar_(Scalar other) const;
+
+  /// The float next to each element, in the direction of `other`.
+  inline Tensor nextafter(const Tensor& other) const;
+
+  /// `nextafter` in place.
+  inline const Tensor& nextafter_(const Tensor& other) const;
+
+  /// 0 for a negative element, 1 for a positive one, and `values` at 0.
+  inline Tensor heaviside(const Tensor& values) const;
+
+  /// `heaviside` in place.
+  inline const Tensor& heaviside_(const Tensor& values) const;
+
+  /// Splits each element into a fraction of magnitude in [0.5, 1) and a power of 2.
+  inline std::tuple<Tensor, Tensor> frexp() const;
+
+  /// Each element times 2 to the power of `other`.
+  inline Tensor ldexp(const Tensor& other) const;
+
+  /// Replaces NaN and the infinities: by default with 0 and the dtype's extremes.
+  inline Tensor nan_to_num(std::optional<double> nan = std::nullopt, std::optional<double> posinf = std::nullopt, std::optional<double> neginf = std::nullopt) const;
+
+  /// `nan_to_num` in place.
+  inline const Tensor& nan_to_num_(std::optional<double> nan = std::nullopt, std::optional<double> posinf = std::nullopt, std::optional<double> neginf = std::nullopt) const;
 
   /// Adds `other` in place.
   inline const Tensor& add_(const Tensor& other) const;
@@ -160,11 +693,17 @@
   /// Subtracts `other` in place.
   inline const Tensor& sub_(const Tensor& other) const;
 
+  /// `sub_` with a number as `other`.
+  inline const Tensor& sub_scalar_(Scalar other) const;
+
   /// Multiplies by `other` in place.
   inline const Tensor& mul_(const Tensor& other) const;
 
   /// Divides by `other` in place.
   inline const Tensor& div_(const Tensor& other) const;
+
+  /// `div_` with a number as `other`.
+  inline const Tensor& div_scalar_(Scalar other) const;
 
   /// Adds `value` in place.
   inline const Tensor& add_scalar_(Scalar value) const;
@@ -218,23 +757,125 @@
   /// Whether each element is above that of `other`, as bools.
   inline Tensor greater(const Tensor& other) const;
 
+  /// `greater` with a number as `other`.
+  inline Tensor greater_scalar(Scalar other) const;
+
   /// Whether each element is at least that of `other`, as bools.
   inline Tensor greater_equal(const Tensor& other) const;
+
+  /// `greater_equal` with a number as `other`.
+  inline Tensor greater_equal_scalar(Scalar other) const;
 
   /// Whether each element is below that of `other`, as bools.
   inline Tensor less(const Tensor& other) const;
 
+  /// `less` with a number as `other`.
+  inline Tensor less_scalar(Scalar other) const;
+
   /// Whether each element is at most that of `other`, as bools.
   inline Tensor less_equal(const Tensor& other) const;
+
+  /// `less_equal` with a number as `other`.
+  inline Tensor less_equal_scalar(Scalar other) const;
 
   /// Whether each element equals that of `other`, as bools.
   inline Tensor equal(const Tensor& other) const;
 
+  /// `equal` with a number as `other`.
+  inline Tensor equal_scalar(Scalar other) const;
+
   /// Whether each element differs from that of `other`, as bools.
   inline Tensor not_equal(const Tensor& other) const;
 
+  /// `not_equal` with a number as `other`.
+  inline Tensor not_equal_scalar(Scalar other) const;
+
   /// A copy with `value` wherever `mask` is true or not zero.
   inline Tensor masked_fill(const Tensor& mask, Scalar value) const;
+
+  /// Whether each element equals `other`, as bools.
+  inline Tensor eq(const Tensor& other) const;
+
+  /// `eq` with a number as `other`.
+  inline Tensor eq_scalar(Scalar other) const;
+
+  /// Whether each element differs from `other`, as bools.
+  inline Tensor ne(const Tensor& other) const;
+
+  /// `ne` with a number as `other`.
+  inline Tensor ne_scalar(Scalar other) const;
+
+  /// Whether each element is within `atol` + `rtol` × |`other`| of `other`.
+  inline Tensor isclose(const Tensor& other, double rtol = 1e-5, double atol = 1e-8, bool equal_nan = false) const;
+
+  /// Whether `isclose` holds for every element.
+  inline bool allclose(const Tensor& other, double rtol = 1e-5, double atol = 1e-8, bool equal_nan = false) const;
+
+  /// Whether each element is among `test_elements`.
+  inline Tensor isin(const Tensor& test_elements, bool assume_unique = false, bool invert = false) const;
+
+  /// `isin` with a number as `test_elements`.
+  inline Tensor isin_scalar(Scalar test_elements, bool assume_unique = false, bool invert = false) const;
+
+  /// Whether each element is NaN.
+  inline Tensor isnan() const;
+
+  /// Whether each element is infinite.
+  inline Tensor isinf() const;
+
+  /// Whether each element is plus infinity.
+  inline Tensor isposinf() const;
+
+  /// Whether each element is minus infinity.
+  inline Tensor isneginf() const;
+
+  /// Whether each element is neither infinite nor NaN.
+  inline Tensor isfinite() const;
+
+  /// Whether each element's imaginary part is zero.
+  inline Tensor isreal() const;
+
+  /// Whether each element's sign bit is set, as it is for -0.0.
+  inline Tensor signbit() const;
+
+  /// Whether each element is zero.
+  inline Tensor logical_not() const;
+
+  /// `logical_not` in place.
+  inline const Tensor& logical_not_() const;
+
+  /// Whether both elements of each pair are not zero.
+  inline Tensor logical_and(const Tensor& other) const;
+
+  /// `logical_and` in place.
+  inline const Tensor& logical_and_(const Tensor& other) const;
+
+  /// Whether either element of each pair is not zero.
+  inline Tensor logical_or(const Tensor& other) const;
+
+  /// `logical_or` in place.
+  inline const Tensor& logical_or_(const Tensor& other) const;
+
+  /// Whether just one element of each pair is not zero.
+  inline Tensor logical_xor(const Tensor& other) const;
+
+  /// `logical_xor` in place.
+  inline const Tensor& logical_xor_(const Tensor& other) const;
+
+  /// Keeps the elements where the bool `condition` holds, and takes the rest from `other`.
+  inline Tensor keep_where(const Tensor& condition, const Tensor& other) const;
+
+  /// `keep_where` with a number as `other`.
+  inline Tensor keep_where_scalar(const Tensor& condition, Scalar other) const;
+
+  /// Writes `value` wherever the bool `mask` holds.
+  inline const Tensor& masked_fill_(const Tensor& mask, const Tensor& value) const;
+
+  /// `masked_fill_` with a number as `value`.
+  inline const Tensor& masked_fill_scalar_(const Tensor& mask, Scalar value) const;
+
+  /// A copy with the one element of `value` wherever the bool `mask` holds.
+  inline Tensor masked_fill_tensor(const Tensor& mask, const Tensor& value) const;
 
   /// The sum of all elements.
   inline Tensor sum() const;
@@ -305,6 +946,56 @@
   /// The `p`-norm distance from each row to each row of `other`.
   inline Tensor cdist_p(const Tensor& other, double p) const;
 
+  /// `sort`, which keeps equal values in order if `stable`.
+  inline std::tuple<Tensor, Tensor> sort_full(int64_t dim = -1, bool descending = false, bool stable = false) const;
+
+  /// The positions that sort the tensor along `dim`.
+  inline Tensor argsort(int64_t dim = -1, bool descending = false, bool stable = false) const;
+
+  /// The values sorted along the first dimension.
+  inline Tensor msort() const;
+
+  /// Where each of `values` would go in the sorted last dimension: before equal elements, or
+  /// after them if `right`.
+  inline Tensor searchsorted(const Tensor& values, bool out_int32 = false, bool right = false, std::optional<Side> side = std::nullopt, OptionalTensor sorter = std::nullopt) const;
+
+  /// `searchsorted` with a number as `values`.
+  inline Tensor searchsorted_scalar(Scalar values, bool out_int32 = false, bool right = false, std::optional<Side> side = std::nullopt, OptionalTensor sorter = std::nullopt) const;
+
+  /// The bucket of each element among the rising `boundaries`. One on a boundary goes to the
+  /// later bucket if `right`.
+  inline Tensor bucketize(const Tensor& boundaries, bool out_int32 = false, bool right = false) const;
+
+  /// The distinct elements, or slices along `dim`. It can also tell where each input went, and
+  /// count each.
+  inline std::tuple<Tensor, std::optional<Tensor>, std::optional<Tensor>> unique(bool sorted = true, bool return_inverse = false, bool return_counts = false, std::optional<int64_t> dim = std::nullopt) const;
+
+  /// As `unique`, but merges only equal neighbours.
+  inline std::tuple<Tensor, std::optional<Tensor>, std::optional<Tensor>> unique_consecutive(bool return_inverse = false, bool return_counts = false, std::optional<int64_t> dim = std::nullopt) const;
+
+  /// The `p`-norm of the difference from `other`.
+  inline Tensor dist(const Tensor& other, Scalar p = 2) const;
+
+  /// The `p`-norm distance between each two rows, as a vector.
+  inline Tensor pdist(double p = 2.0) const;
+
+  /// The `p`-norm distance from each row to the same row of `x2`, with `eps` added to each
+  /// difference.
+  inline Tensor pairwise_distance(const Tensor& x2, double p = 2.0, double eps = 1e-6, bool keepdim = false) const;
+
+  /// The cosine of the angle to `x2` along `dim`. No norm counts as less than `eps`.
+  inline Tensor cosine_similarity(const Tensor& x2, int64_t dim = 1, double eps = 1e-8) const;
+
+  /// The `p`-norm distance from each row to each row of `other`. By default a matrix product
+  /// serves for many rows.
+  inline Tensor cdist_full(const Tensor& other, double p = 2.0, std::optional<DistanceMethod> compute_mode = std::nullopt) const;
+
+  /// Scales down each slice along `dim` whose `p`-norm is above `maxnorm`.
+  inline Tensor renorm(Scalar p, int64_t dim, Scalar maxnorm) const;
+
+  /// `renorm` in place.
+  inline const Tensor& renorm_(Scalar p, int64_t dim, Scalar maxnorm) const;
+
   /// The elements in `shape`, one extent of which may be -1. A view where the strides allow it.
   inline Tensor reshape(Ints shape) const;
 
@@ -344,8 +1035,120 @@
   /// A copy with zeros below the given diagonal; 0 is the main one.
   inline Tensor triu(int64_t diagonal = 0) const;
 
+  /// `triu` in place.
+  inline const Tensor& triu_(int64_t diagonal = 0) const;
+
   /// A copy with zeros above the given diagonal; 0 is the main one.
   inline Tensor tril(int64_t diagonal = 0) const;
+
+  /// `tril` in place.
+  inline const Tensor& tril_(int64_t diagonal = 0) const;
+
+  /// As `reshape`, but an error where that would copy. The result is a view.
+  [[nodiscard]] inline Tensor view(Ints shape) const;
+
+  /// The same bytes read as `dtype`. The result is a view.
+  [[nodiscard]] inline Tensor view_dtype(DType dtype) const;
+
+  /// `view` with the shape of `other`. The result is a view.
+  [[nodiscard]] inline Tensor view_as(const Tensor& other) const;
+
+  /// `reshape` with the shape of `other`.
+  inline Tensor reshape_as(const Tensor& other) const;
+
+  /// `broadcast_to` the shape of `other`. The result is a view.
+  [[nodiscard]] inline Tensor expand_as(const Tensor& other) const;
+
+  /// Repeats dimensions of size 1, and adds new ones in front, to reach `shape`. The result is
+  /// a view.
+  [[nodiscard]] inline Tensor broadcast_to(Ints shape) const;
+
+  /// The elements as a vector. A view where the strides allow it.
+  inline Tensor ravel() const;
+
+  /// Splits `dim` into dimensions of `sizes`, one of which may be -1. The result is a view.
+  [[nodiscard]] inline Tensor unflatten(int64_t dim, Ints sizes) const;
+
+  /// Removes the dimensions of size 1: all of them, or those among `dim`. The result is a view.
+  [[nodiscard]] inline Tensor squeeze_full(OptionalInts dim = std::nullopt) const;
+
+  /// The tensor with one dimension if it has none. The result is a view.
+  [[nodiscard]] inline Tensor atleast_1d() const;
+
+  /// The tensor with dimensions of size 1 in front, up to two. The result is a view.
+  [[nodiscard]] inline Tensor atleast_2d() const;
+
+  /// The tensor with dimensions of size 1 up to three: (1, n, 1) for a vector, (m, n, 1) for a
+  /// matrix. The result is a view.
+  [[nodiscard]] inline Tensor atleast_3d() const;
+
+  /// The transpose of a matrix. A vector or a number stays as it is. The result is a view.
+  [[nodiscard]] inline Tensor t() const;
+
+  /// Swaps the last two dimensions. The result is a view.
+  [[nodiscard]] inline Tensor mT() const;
+
+  /// Swaps the last two dimensions, and conjugates. The result is a view.
+  [[nodiscard]] inline Tensor mH() const;
+
+  /// Moves the dimensions `source` to `destination`, and keeps the others in order. The result
+  /// is a view.
+  [[nodiscard]] inline Tensor movedim(Ints source, Ints destination) const;
+
+  /// The windows of `size` elements along `dimension`, `step` apart, in a new last dimension.
+  /// The result is a view.
+  [[nodiscard]] inline Tensor unfold(int64_t dimension, int64_t size, int64_t step) const;
+
+  /// A diagonal across `dim1` and `dim2`, as the last dimension. A positive `offset` is above
+  /// the main one. The result is a view.
+  [[nodiscard]] inline Tensor diagonal(int64_t offset = 0, int64_t dim1 = 0, int64_t dim2 = 1) const;
+
+  /// The matrix with a vector on the given diagonal, or a copy of that diagonal of a matrix.
+  inline Tensor diag(int64_t diagonal = 0) const;
+
+  /// The matrix with all the elements on one diagonal.
+  inline Tensor diagflat(int64_t offset = 0) const;
+
+  /// Spreads the last dimension along a diagonal across `dim1` and `dim2`.
+  inline Tensor diag_embed(int64_t offset = 0, int64_t dim1 = -2, int64_t dim2 = -1) const;
+
+  /// A copy with the second dimension reversed.
+  inline Tensor fliplr() const;
+
+  /// A copy with the first dimension reversed.
+  inline Tensor flipud() const;
+
+  /// A copy turned `k` quarter turns, from the first of `dims` toward the second.
+  inline Tensor rot90(int64_t k = 1, Ints dims = {0, 1}) const;
+
+  /// A copy shifted cyclically along `dims`, or as one vector if there are none.
+  inline Tensor roll(Ints shifts, Ints dims = {}) const;
+
+  /// As `repeat`, with ones put in front of a short list of counts.
+  inline Tensor tile(Ints dims) const;
+
+  /// Repeats each slice along `dim`, or each element, as often as `repeats` says. `output_size`
+  /// is the total, if known.
+  inline Tensor repeat_interleave(const Tensor& repeats, std::optional<int64_t> dim = std::nullopt, std::optional<int64_t> output_size = std::nullopt) const;
+
+  /// `repeat_interleave` with one count for all.
+  inline Tensor repeat_interleave_scalar(int64_t repeats, std::optional<int64_t> dim = std::nullopt, std::optional<int64_t> output_size = std::nullopt) const;
+
+  /// Pads with `value`, as `pad` does. A negative amount crops.
+  inline Tensor constant_pad_nd(Ints pad, Scalar value = 0) const;
+
+  /// Pads in any mode. `pad` holds a before and an after for each dimension, from the last one
+  /// back.
+  inline Tensor pad_full(Ints pad, PadMode mode = PadMode::constant, std::optional<double> value = std::nullopt) const;
+
+  /// Turns each r² channels into an r by r block of one channel.
+  inline Tensor pixel_shuffle(int64_t upscale_factor) const;
+
+  /// The inverse of `pixel_shuffle`.
+  inline Tensor pixel_unshuffle(int64_t downscale_factor) const;
+
+  /// Interleaves the channels of `groups` equal groups.
+  inline Tensor channel_shuffle(int64_t groups) const;
 
   /// Joins `other` to the end of the tensor along `dim`.
   inline Tensor cat(const Tensor& other, int64_t dim = 0) const;
@@ -356,6 +1159,43 @@
   /// Cuts the first dimension into parts of `batch_size`, the last one shorter. The results are
   /// views.
   inline std::vector<Tensor> batches(int64_t batch_size) const;
+
+  /// One row for each choice of `r` elements of a vector.
+  inline Tensor combinations(int64_t r = 2, bool with_replacement = false) const;
+
+  /// Cuts `dim` into parts of `split_size`, the last one shorter. The results are views.
+  inline std::vector<Tensor> split(int64_t split_size, int64_t dim = 0) const;
+
+  /// Cuts `dim` into parts of the given sizes. The results are views.
+  inline std::vector<Tensor> split_with_sizes(Ints split_sizes, int64_t dim = 0) const;
+
+  /// Cuts `dim` into exactly `sections` parts, whose sizes differ by at most 1. The results are
+  /// views.
+  inline std::vector<Tensor> tensor_split(int64_t sections, int64_t dim = 0) const;
+
+  /// Cuts `dim` before each of `indices`. The results are views.
+  inline std::vector<Tensor> tensor_split_at(Ints indices, int64_t dim = 0) const;
+
+  /// Cuts the second dimension, or a vector, into equal parts. The results are views.
+  inline std::vector<Tensor> hsplit(int64_t sections) const;
+
+  /// Cuts the second dimension, or a vector, before each of `indices`. The results are views.
+  inline std::vector<Tensor> hsplit_at(Ints indices) const;
+
+  /// Cuts the first dimension into equal parts. The results are views.
+  inline std::vector<Tensor> vsplit(int64_t sections) const;
+
+  /// Cuts the first dimension before each of `indices`. The results are views.
+  inline std::vector<Tensor> vsplit_at(Ints indices) const;
+
+  /// Cuts the third dimension into equal parts. The results are views.
+  inline std::vector<Tensor> dsplit(int64_t sections) const;
+
+  /// Cuts the third dimension before each of `indices`. The results are views.
+  inline std::vector<Tensor> dsplit_at(Ints indices) const;
+
+  /// Each slice along `dim`, without that dimension. The results are views.
+  inline std::vector<Tensor> unbind(int64_t dim = 0) const;
 
   /// The `length` elements along `dim` from `start`. The result is a view.
   [[nodiscard]] inline Tensor narrow(int64_t dim, int64_t start, int64_t length) const;
@@ -379,11 +1219,113 @@
   /// A copy with each element of `src` added at the position along `dim` that `index` gives it.
   inline Tensor scatter_add(int64_t dim, const Tensor& index, const Tensor& src) const;
 
+  /// `scatter_add` in place.
+  inline const Tensor& scatter_add_(int64_t dim, const Tensor& index, const Tensor& src) const;
+
   /// A copy with `src` in place of the part along `dim` that begins at `start`.
   inline Tensor narrow_scatter(const Tensor& src, int64_t dim, int64_t start) const;
 
   /// A copy with `src` in place of the slice at `index` along `dim`.
   inline Tensor select_scatter(const Tensor& src, int64_t dim, int64_t index) const;
+
+  /// One row with the position of each element that is not zero.
+  inline Tensor nonzero() const;
+
+  /// For each dimension, the positions along it of the elements that are not zero.
+  inline std::vector<Tensor> nonzero_tuple() const;
+
+  /// `nonzero`, cut or filled up to exactly `size` rows.
+  inline Tensor nonzero_static(int64_t size, int64_t fill_value = -1) const;
+
+  /// The same as `nonzero`.
+  inline Tensor argwhere() const;
+
+  /// A vector of the elements where the bool `mask` holds.
+  inline Tensor masked_select(const Tensor& mask) const;
+
+  /// A copy with the elements of `source`, one after another, wherever the bool `mask` holds.
+  inline Tensor masked_scatter(const Tensor& mask, const Tensor& source) const;
+
+  /// `masked_scatter` in place.
+  inline const Tensor& masked_scatter_(const Tensor& mask, const Tensor& source) const;
+
+  /// The elements at `index`, with the tensor read as one vector.
+  inline Tensor take(const Tensor& index) const;
+
+  /// A copy with `source` written or added at `index`, with the tensor read as one vector.
+  inline Tensor put(const Tensor& index, const Tensor& source, bool accumulate = false) const;
+
+  /// `put` in place.
+  inline const Tensor& put_(const Tensor& index, const Tensor& source, bool accumulate = false) const;
+
+  /// As `gather`, with broadcasting. Without `dim`, both tensors are read as vectors.
+  inline Tensor take_along_dim(const Tensor& indices, std::optional<int64_t> dim = std::nullopt) const;
+
+  /// `gather`, whose gradient is a sparse tensor if `sparse_grad`.
+  inline Tensor gather_full(int64_t dim, const Tensor& index, bool sparse_grad = false) const;
+
+  /// A copy with each element of `src` at the position along `dim` that `index` gives it.
+  inline Tensor scatter(int64_t dim, const Tensor& index, const Tensor& src, std::optional<ScatterMode> reduce = std::nullopt) const;
+
+  /// `scatter` with a number as `src`.
+  inline Tensor scatter_scalar(int64_t dim, const Tensor& index, Scalar src, std::optional<ScatterMode> reduce = std::nullopt) const;
+
+  /// `scatter` in place.
+  inline const Tensor& scatter_(int64_t dim, const Tensor& index, const Tensor& src, std::optional<ScatterMode> reduce = std::nullopt) const;
+
+  /// `scatter_scalar` in place.
+  inline const Tensor& scatter_scalar_(int64_t dim, const Tensor& index, Scalar src, std::optional<ScatterMode> reduce = std::nullopt) const;
+
+  /// As `scatter`, but combines all that lands on an element, with what was there if
+  /// `include_self`.
+  inline Tensor scatter_reduce(int64_t dim, const Tensor& index, const Tensor& src, Combination reduce, bool include_self = true) const;
+
+  /// `scatter_reduce` in place.
+  inline const Tensor& scatter_reduce_(int64_t dim, const Tensor& index, const Tensor& src, Combination reduce, bool include_self = true) const;
+
+  /// A copy with each slice of `source` along `dim`, times `alpha`, added at the position that
+  /// `index` gives it.
+  inline Tensor index_add_full(int64_t dim, const Tensor& index, const Tensor& source, Scalar alpha = 1) const;
+
+  /// `index_add_full` in place.
+  inline const Tensor& index_add_full_(int64_t dim, const Tensor& index, const Tensor& source, Scalar alpha = 1) const;
+
+  /// A copy with each slice of `source` along `dim` at the position that `index` gives it.
+  inline Tensor index_copy(int64_t dim, const Tensor& index, const Tensor& source) const;
+
+  /// `index_copy` in place.
+  inline const Tensor& index_copy_(int64_t dim, const Tensor& index, const Tensor& source) const;
+
+  /// A copy with `value` in the slices along `dim` that `index` names.
+  inline Tensor index_fill(int64_t dim, const Tensor& index, const Tensor& value) const;
+
+  /// `index_fill` with a number as `value`.
+  inline Tensor index_fill_scalar(int64_t dim, const Tensor& index, Scalar value) const;
+
+  /// `index_fill` in place.
+  inline const Tensor& index_fill_(int64_t dim, const Tensor& index, const Tensor& value) const;
+
+  /// `index_fill_scalar` in place.
+  inline const Tensor& index_fill_scalar_(int64_t dim, const Tensor& index, Scalar value) const;
+
+  /// As `index_add`, but combines the slices by `reduce`, which cannot be the sum.
+  inline Tensor index_reduce(int64_t dim, const Tensor& index, const Tensor& source, Combination reduce, bool include_self = true) const;
+
+  /// `index_reduce` in place.
+  inline const Tensor& index_reduce_(int64_t dim, const Tensor& index, const Tensor& source, Combination reduce, bool include_self = true) const;
+
+  /// A copy with `values` written or added at `indices`: positions or a mask for each
+  /// dimension, or nothing to take it whole.
+  inline Tensor index_put(Span<OptionalTensor> indices, const Tensor& values, bool accumulate = false) const;
+
+  /// `index_put` in place.
+  inline const Tensor& index_put_(Span<OptionalTensor> indices, const Tensor& values, bool accumulate = false) const;
+
+  /// A copy with `src` in place of what `slice` would give.
+  inline Tensor slice_scatter(const Tensor& src, int64_t dim = 0, std::optional<int64_t> start = std::nullopt, std::optional<int64_t> end = std::nullopt, int64_t step = 1) const;
+
+  /// A copy with `src` in place of what `diagonal` would give.
+  inline Tensor diagonal_scatter(const Tensor& src, int64_t offset = 0, int64_t dim1 = 0, int64_t dim2 = 1) const;
 
   /// The tensor times the transpose of `weight`, plus `bias`.
   inline Tensor linear(const Tensor& weight, OptionalTensor bias = std::nullopt) const;
@@ -449,7 +1391,7 @@
 
   /// Samples at the points of `grid`. `mode`: 0 bilinear, 1 nearest, 2 bicubic. `padding_mode`:
   /// 0 zeros, 1 border, 2 reflection.
-  inline Tensor grid_sample(const Tensor& grid, int64_t mode = 0, int64_t padding_mode = 0, bool align_corners = false) const;
+  inline Tensor grid_sample(const Tensor& grid, int64_t mode = TX_SAMPLING_BILINEAR, int64_t padding_mode = TX_BORDER_ZEROS, bool align_corners = false) const;
 
   /// Attention with the tensor as the query. Without a `scale`, it is one over the root of the
   /// last extent.
@@ -469,6 +1411,121 @@
   /// each layer and direction.
   inline std::tuple<Tensor, Tensor, Tensor> lstm(const Tensor& hx, const Tensor& cx, TensorList params, bool batch_first = false, bool bidirectional = false, double dropout = 0.0, bool training = true) const;
 
+  /// For each matrix W of `weight`, the tensor times W times `input2`, plus `bias`.
+  inline Tensor bilinear(const Tensor& input2, const Tensor& weight, OptionalTensor bias = std::nullopt) const;
+
+  /// `embedding`, where the row `padding_idx` gets no gradient. Only `max_norm` writes to
+  /// `weight`: it first scales down the named rows that are longer.
+  inline Tensor embedding_full(const Tensor& weight, std::optional<int64_t> padding_idx = std::nullopt, std::optional<double> max_norm = std::nullopt, double norm_type = 2.0, bool scale_grad_by_freq = false, bool sparse = false) const;
+
+  /// Combines the embeddings of each bag: a row of a matrix, or the part of a vector from each
+  /// of `offsets`. The rest is as in `embedding_full`.
+  inline Tensor embedding_bag(const Tensor& weight, OptionalTensor offsets = std::nullopt, std::optional<double> max_norm = std::nullopt, double norm_type = 2.0, bool scale_grad_by_freq = false, BagMode mode = BagMode::mean, bool sparse = false, OptionalTensor per_sample_weights = std::nullopt, bool include_last_offset = false, std::optional<int64_t> padding_idx = std::nullopt) const;
+
+  /// The convolution of (batch, channels, depth, height, width) input. One value in a list
+  /// serves every axis.
+  inline Tensor conv3d(const Tensor& weight, OptionalTensor bias = std::nullopt, Ints stride = {1}, Ints padding = {0}, Ints dilation = {1}, int64_t groups = 1) const;
+
+  /// `conv1d` with its padding given by name.
+  inline Tensor conv1d_padded(const Tensor& weight, OptionalTensor bias = std::nullopt, Ints stride = {1}, ConvPadding padding = ConvPadding::valid, Ints dilation = {1}, int64_t groups = 1) const;
+
+  /// `conv2d` with its padding given by name.
+  inline Tensor conv2d_padded(const Tensor& weight, OptionalTensor bias = std::nullopt, Ints stride = {1}, ConvPadding padding = ConvPadding::valid, Ints dilation = {1}, int64_t groups = 1) const;
+
+  /// `conv3d` with its padding given by name.
+  inline Tensor conv3d_padded(const Tensor& weight, OptionalTensor bias = std::nullopt, Ints stride = {1}, ConvPadding padding = ConvPadding::valid, Ints dilation = {1}, int64_t groups = 1) const;
+
+  /// The transposed convolution of (batch, channels, length) input.
+  inline Tensor conv_transpose1d(const Tensor& weight, OptionalTensor bias = std::nullopt, Ints stride = {1}, Ints padding = {0}, Ints output_padding = {0}, int64_t groups = 1, Ints dilation = {1}) const;
+
+  /// The transposed convolution of (batch, channels, depth, height, width) input.
+  inline Tensor conv_transpose3d(const Tensor& weight, OptionalTensor bias = std::nullopt, Ints stride = {1}, Ints padding = {0}, Ints output_padding = {0}, int64_t groups = 1, Ints dilation = {1}) const;
+
+  /// `max_pool1d`, and if asked the position of each maximum.
+  inline std::tuple<Tensor, std::optional<Tensor>> max_pool1d_full(Ints kernel_size, Ints stride = {}, Ints padding = {0}, Ints dilation = {1}, bool ceil_mode = false, bool return_indices = false) const;
+
+  /// `max_pool2d`, and if asked the position of each maximum in its plane.
+  inline std::tuple<Tensor, std::optional<Tensor>> max_pool2d_full(Ints kernel_size, Ints stride = {}, Ints padding = {0}, Ints dilation = {1}, bool ceil_mode = false, bool return_indices = false) const;
+
+  /// The largest value in each window of the last three dimensions, and if asked its position.
+  /// An empty `stride` is `kernel_size`.
+  inline std::tuple<Tensor, std::optional<Tensor>> max_pool3d(Ints kernel_size, Ints stride = {}, Ints padding = {0}, Ints dilation = {1}, bool ceil_mode = false, bool return_indices = false) const;
+
+  /// `avg_pool2d`, which divides each sum by `divisor_override` if that is given.
+  inline Tensor avg_pool2d_full(Ints kernel_size, Ints stride = {}, Ints padding = {0}, bool ceil_mode = false, bool count_include_pad = true, std::optional<int64_t> divisor_override = std::nullopt) const;
+
+  /// The mean of each window of the last three dimensions, or its sum over `divisor_override`.
+  /// An empty `stride` is `kernel_size`.
+  inline Tensor avg_pool3d(Ints kernel_size, Ints stride = {}, Ints padding = {0}, bool ceil_mode = false, bool count_include_pad = true, std::optional<int64_t> divisor_override = std::nullopt) const;
+
+  /// Means over windows chosen so that the last dimension becomes `output_size`.
+  inline Tensor adaptive_avg_pool1d(Ints output_size) const;
+
+  /// Means over windows chosen so that the last three dimensions become `output_size`.
+  inline Tensor adaptive_avg_pool3d(Ints output_size) const;
+
+  /// Maxima over windows chosen so that the last dimension becomes `output_size`, and if asked
+  /// their positions.
+  inline std::tuple<Tensor, std::optional<Tensor>> adaptive_max_pool1d(Ints output_size, bool return_indices = false) const;
+
+  /// `adaptive_max_pool2d`, and if asked the position of each maximum in its plane.
+  inline std::tuple<Tensor, std::optional<Tensor>> adaptive_max_pool2d_full(Ints output_size, bool return_indices = false) const;
+
+  /// Maxima over windows chosen so that the last three dimensions become `output_size`, and if
+  /// asked their positions.
+  inline std::tuple<Tensor, std::optional<Tensor>> adaptive_max_pool3d(Ints output_size, bool return_indices = false) const;
+
+  /// Maxima over randomly spaced windows in the last two dimensions. Give `output_size` or
+  /// `output_ratio`.
+  inline std::tuple<Tensor, std::optional<Tensor>> fractional_max_pool2d(Ints kernel_size, OptionalInts output_size = std::nullopt, OptionalSpan<double> output_ratio = std::nullopt, bool return_indices = false, OptionalTensor random_samples = std::nullopt) const;
+
+  /// Maxima over randomly spaced windows in the last three dimensions. Give `output_size` or
+  /// `output_ratio`.
+  inline std::tuple<Tensor, std::optional<Tensor>> fractional_max_pool3d(Ints kernel_size, OptionalInts output_size = std::nullopt, OptionalSpan<double> output_ratio = std::nullopt, bool return_indices = false, OptionalTensor random_samples = std::nullopt) const;
+
+  /// Puts each maximum of a 2-D pooling back at its position, among zeros.
+  inline Tensor max_unpool2d(const Tensor& indices, Ints kernel_size, OptionalInts stride = std::nullopt, Ints padding = {0}, OptionalInts output_size = std::nullopt) const;
+
+  /// Puts each maximum of a 3-D pooling back at its position, among zeros.
+  inline Tensor max_unpool3d(const Tensor& indices, Ints kernel_size, OptionalInts stride = std::nullopt, Ints padding = {0}, OptionalInts output_size = std::nullopt) const;
+
+  /// Resizes the dimensions after batch and channels, to `size` or by `scale_factor`.
+  inline Tensor interpolate(OptionalInts size = std::nullopt, OptionalSpan<double> scale_factor = std::nullopt, Resampling mode = Resampling::nearest, std::optional<bool> align_corners = std::nullopt, std::optional<bool> recompute_scale_factor = std::nullopt, bool antialias = false) const;
+
+  /// `grid_sample` for images.
+  inline Tensor grid_sampler_2d(const Tensor& grid, int64_t interpolation_mode, int64_t padding_mode, bool align_corners) const;
+
+  /// `grid_sample` for volumes.
+  inline Tensor grid_sampler_3d(const Tensor& grid, int64_t interpolation_mode, int64_t padding_mode, bool align_corners) const;
+
+  /// Divides by the root mean square over the last dimensions, whose extents are
+  /// `normalized_shape`. Without `eps`, it is the dtype's.
+  inline Tensor rms_norm(Ints normalized_shape, OptionalTensor weight = std::nullopt, std::optional<double> eps = std::nullopt) const;
+
+  /// Normalizes each channel of each sample: by itself if `use_input_stats`, which also updates
+  /// the running statistics, else by those.
+  inline Tensor instance_norm(OptionalTensor running_mean = std::nullopt, OptionalTensor running_var = std::nullopt, OptionalTensor weight = std::nullopt, OptionalTensor bias = std::nullopt, bool use_input_stats = true, double momentum = 0.1, double eps = 1e-5) const;
+
+  /// Divides each vector along `dim` by its `p`-norm, or by `eps` if that is more.
+  inline Tensor normalize(double p = 2.0, Ints dim = {1}, double eps = 1e-12) const;
+
+  /// If `training`, drops each element with probability `p` in the way that keeps the mean and
+  /// variance after `selu`.
+  inline Tensor alpha_dropout(double p = 0.5, bool training = false) const;
+
+  /// `alpha_dropout` in place.
+  inline const Tensor& alpha_dropout_(double p = 0.5, bool training = false) const;
+
+  /// `alpha_dropout` of whole channels.
+  inline Tensor feature_alpha_dropout(double p = 0.5, bool training = false) const;
+
+  /// `feature_alpha_dropout` in place.
+  inline const Tensor& feature_alpha_dropout_(double p = 0.5, bool training = false) const;
+
+  /// Attention in which groups of query heads may share a key and a value head, if
+  /// `enable_gqa`.
+  inline Tensor scaled_dot_product_attention_full(const Tensor& key, const Tensor& value, OptionalTensor attn_mask = std::nullopt, double dropout_p = 0.0, bool is_causal = false, std::optional<double> scale = std::nullopt, bool enable_gqa = false) const;
+
   /// The squared error against `target`.
   inline Tensor mse_loss(const Tensor& target, Reduction reduction = Reduction::mean) const;
 
@@ -487,6 +1544,63 @@
 
   /// The cross entropy of logits against `target`: int64 classes, or probabilities.
   inline Tensor cross_entropy_loss(const Tensor& target, Reduction reduction = Reduction::mean, int64_t ignore_index = -100, double label_smoothing = 0.0) const;
+
+  /// The cross entropy of logits against int64 classes or probabilities, with a `weight` for
+  /// each class.
+  inline Tensor cross_entropy(const Tensor& target, OptionalTensor weight = std::nullopt, int64_t ignore_index = -100, Reduction reduction = Reduction::mean, double label_smoothing = 0.0) const;
+
+  /// Minus the log-probability of each class in `target`, with a `weight` for each class.
+  inline Tensor nll_loss(const Tensor& target, OptionalTensor weight = std::nullopt, int64_t ignore_index = -100, Reduction reduction = Reduction::mean) const;
+
+  /// The binary cross entropy of probabilities against `target`, which has their shape.
+  inline Tensor binary_cross_entropy(const Tensor& target, OptionalTensor weight = std::nullopt, Reduction reduction = Reduction::mean) const;
+
+  /// The binary cross entropy of logits against `target`, which has their shape. `pos_weight`
+  /// scales the positive term.
+  inline Tensor binary_cross_entropy_with_logits(const Tensor& target, OptionalTensor weight = std::nullopt, Reduction reduction = Reduction::mean, OptionalTensor pos_weight = std::nullopt) const;
+
+  /// The divergence of `target` from log-probabilities, as `kl_div_loss` gives it.
+  inline Tensor kl_div(const Tensor& target, Reduction reduction = Reduction::mean, bool log_target = false) const;
+
+  /// Half the squared error below `delta`, and linear with that slope above it.
+  inline Tensor huber_loss(const Tensor& target, Reduction reduction = Reduction::mean, double delta = 1.0, OptionalTensor weight = std::nullopt) const;
+
+  /// Minus the log-likelihood of the counts `target` under Poisson rates, or their logarithms.
+  /// `full` adds Stirling's term.
+  inline Tensor poisson_nll_loss(const Tensor& target, bool log_input = true, bool full = false, double eps = 1e-8, Reduction reduction = Reduction::mean) const;
+
+  /// log(1 + exp(-x y)) for targets of 1 and -1.
+  inline Tensor soft_margin_loss(const Tensor& target, Reduction reduction = Reduction::mean) const;
+
+  /// Each distance where `target` is 1, and how far it falls short of `margin` where that is
+  /// -1.
+  inline Tensor hinge_embedding_loss(const Tensor& target, double margin = 1.0, Reduction reduction = Reduction::mean) const;
+
+  /// 1 minus each pair's cosine where `target` is 1, and the cosine's excess over `margin`
+  /// where that is -1.
+  inline Tensor cosine_embedding_loss(const Tensor& input2, const Tensor& target, double margin = 0.0, Reduction reduction = Reduction::mean) const;
+
+  /// How far each element falls short of leading `input2` by `margin`, or of trailing it where
+  /// `target` is -1.
+  inline Tensor margin_ranking_loss(const Tensor& input2, const Tensor& target, double margin = 0.0, Reduction reduction = Reduction::mean) const;
+
+  /// How far each row falls short of being `margin` nearer to `positive` than to `negative`.
+  inline Tensor triplet_margin_loss(const Tensor& positive, const Tensor& negative, double margin = 1.0, double p = 2.0, double eps = 1e-6, bool swap = false, Reduction reduction = Reduction::mean) const;
+
+  /// How far the score of the class `target` falls short of leading each other by `margin`, to
+  /// the power `p`.
+  inline Tensor multi_margin_loss(const Tensor& target, Scalar p = 1, Scalar margin = 1.0, OptionalTensor weight = std::nullopt, Reduction reduction = Reduction::mean) const;
+
+  /// The hinge loss for several right classes. Each row of `target` lists them, up to a value
+  /// one below the first class.
+  inline Tensor multilabel_margin_loss(const Tensor& target, Reduction reduction = Reduction::mean) const;
+
+  /// The connectionist temporal classification loss of (time, batch, classes)
+  /// log-probabilities.
+  inline Tensor ctc_loss(const Tensor& targets, const Tensor& input_lengths, const Tensor& target_lengths, int64_t blank = 0, Reduction reduction = Reduction::mean, bool zero_infinity = false) const;
+
+  /// `ctc_loss` with the lengths in lists.
+  inline Tensor ctc_loss_lists(const Tensor& targets, Ints input_lengths, Ints target_lengths, int64_t blank = 0, Reduction reduction = Reduction::mean, bool zero_infinity = false) const;
 
   /// A new leaf on the same memory that does or does not require a gradient. The tensor itself
   /// is left alone. The result is a view.
@@ -531,6 +1645,1713 @@
   /// The number of distinct graph nodes that the tensor depends on; 0 for a leaf.
   inline int64_t autograd_node_count() const;
 
+  /// Makes this leaf itself require a gradient or not.
+  inline const Tensor& requires_grad_(bool requires_grad = true) const;
+
   /// One Adam update of the tensor, `m` and `v`, in place. A `weight_decay` above 0 is AdamW's.
   /// `step` starts at 1.
   inline void adam_step(const Tensor& grad, const Tensor& m, const Tensor& v, double lr, double beta1, double beta2, double eps, double weight_decay, int64_t step) const;
+
+  /// The real parts. The result is a view.
+  [[nodiscard]] inline Tensor real() const;
+
+  /// The imaginary parts of a complex tensor. The result is a view.
+  [[nodiscard]] inline Tensor imag() const;
+
+  /// The phase of each element, in radians.
+  inline Tensor angle() const;
+
+  /// The conjugates, computed only when they are read. The result is a view.
+  [[nodiscard]] inline Tensor conj() const;
+
+  /// The conjugates, computed now.
+  inline Tensor conj_physical() const;
+
+  /// `conj_physical` in place.
+  inline const Tensor& conj_physical_() const;
+
+  /// Carries out a pending conjugation; the same memory if there is none.
+  inline Tensor resolve_conj() const;
+
+  /// Carries out a pending negation; the same memory if there is none.
+  inline Tensor resolve_neg() const;
+
+  /// Each complex element as a last dimension of two reals. The result is a view.
+  [[nodiscard]] inline Tensor view_as_real() const;
+
+  /// Each pair of reals in the last dimension as one complex element. The result is a view.
+  [[nodiscard]] inline Tensor view_as_complex() const;
+
+  /// The discrete Fourier transform, along `dim`. `n` cuts or pads the signal to that length.
+  inline Tensor fft_fft(std::optional<int64_t> n = std::nullopt, int64_t dim = -1, FftNorm norm = FftNorm::backward) const;
+
+  /// `fft_fft` in two dimensions, with the signal's extents in `s`.
+  inline Tensor fft_fft2(OptionalInts s = std::nullopt, Ints dim = {-2, -1}, FftNorm norm = FftNorm::backward) const;
+
+  /// `fft_fft` along `dim`: by default the last dimensions that `s` has extents for, or all.
+  inline Tensor fft_fftn(OptionalInts s = std::nullopt, OptionalInts dim = std::nullopt, FftNorm norm = FftNorm::backward) const;
+
+  /// The inverse Fourier transform, along `dim`. `n` cuts or pads the signal to that length.
+  inline Tensor fft_ifft(std::optional<int64_t> n = std::nullopt, int64_t dim = -1, FftNorm norm = FftNorm::backward) const;
+
+  /// `fft_ifft` in two dimensions, with the signal's extents in `s`.
+  inline Tensor fft_ifft2(OptionalInts s = std::nullopt, Ints dim = {-2, -1}, FftNorm norm = FftNorm::backward) const;
+
+  /// `fft_ifft` along `dim`: by default the last dimensions that `s` has extents for, or all.
+  inline Tensor fft_ifftn(OptionalInts s = std::nullopt, OptionalInts dim = std::nullopt, FftNorm norm = FftNorm::backward) const;
+
+  /// The non-negative frequencies of the Fourier transform of real input, along `dim`. `n` cuts
+  /// or pads the signal to that length.
+  inline Tensor fft_rfft(std::optional<int64_t> n = std::nullopt, int64_t dim = -1, FftNorm norm = FftNorm::backward) const;
+
+  /// `fft_rfft` in two dimensions, with the signal's extents in `s`.
+  inline Tensor fft_rfft2(OptionalInts s = std::nullopt, Ints dim = {-2, -1}, FftNorm norm = FftNorm::backward) const;
+
+  /// `fft_rfft` along `dim`: by default the last dimensions that `s` has extents for, or all.
+  inline Tensor fft_rfftn(OptionalInts s = std::nullopt, OptionalInts dim = std::nullopt, FftNorm norm = FftNorm::backward) const;
+
+  /// The real signal with these non-negative frequencies, along `dim`. `n` cuts or pads the
+  /// signal to that length.
+  inline Tensor fft_irfft(std::optional<int64_t> n = std::nullopt, int64_t dim = -1, FftNorm norm = FftNorm::backward) const;
+
+  /// `fft_irfft` in two dimensions, with the signal's extents in `s`.
+  inline Tensor fft_irfft2(OptionalInts s = std::nullopt, Ints dim = {-2, -1}, FftNorm norm = FftNorm::backward) const;
+
+  /// `fft_irfft` along `dim`: by default the last dimensions that `s` has extents for, or all.
+  inline Tensor fft_irfftn(OptionalInts s = std::nullopt, OptionalInts dim = std::nullopt, FftNorm norm = FftNorm::backward) const;
+
+  /// The real spectrum of a Hermitian signal, given half of it, along `dim`. `n` cuts or pads
+  /// the signal to that length.
+  inline Tensor fft_hfft(std::optional<int64_t> n = std::nullopt, int64_t dim = -1, FftNorm norm = FftNorm::backward) const;
+
+  /// `fft_hfft` in two dimensions, with the signal's extents in `s`.
+  inline Tensor fft_hfft2(OptionalInts s = std::nullopt, Ints dim = {-2, -1}, FftNorm norm = FftNorm::backward) const;
+
+  /// `fft_hfft` along `dim`: by default the last dimensions that `s` has extents for, or all.
+  inline Tensor fft_hfftn(OptionalInts s = std::nullopt, OptionalInts dim = std::nullopt, FftNorm norm = FftNorm::backward) const;
+
+  /// Half of the Hermitian signal with this real spectrum, along `dim`. `n` cuts or pads the
+  /// signal to that length.
+  inline Tensor fft_ihfft(std::optional<int64_t> n = std::nullopt, int64_t dim = -1, FftNorm norm = FftNorm::backward) const;
+
+  /// `fft_ihfft` in two dimensions, with the signal's extents in `s`.
+  inline Tensor fft_ihfft2(OptionalInts s = std::nullopt, Ints dim = {-2, -1}, FftNorm norm = FftNorm::backward) const;
+
+  /// `fft_ihfft` along `dim`: by default the last dimensions that `s` has extents for, or all.
+  inline Tensor fft_ihfftn(OptionalInts s = std::nullopt, OptionalInts dim = std::nullopt, FftNorm norm = FftNorm::backward) const;
+
+  /// Moves the zero frequency to the middle of `dim`, or of every dimension.
+  inline Tensor fft_fftshift(OptionalInts dim = std::nullopt) const;
+
+  /// The inverse of `fft_fftshift`.
+  inline Tensor fft_ifftshift(OptionalInts dim = std::nullopt) const;
+
+  /// The spectra of frames of `n_fft` samples, `hop_length` apart (by default a quarter frame).
+  /// A real signal needs `return_complex`.
+  inline Tensor stft(int64_t n_fft, std::optional<int64_t> hop_length = std::nullopt, std::optional<int64_t> win_length = std::nullopt, OptionalTensor window = std::nullopt, bool center = true, PadMode pad_mode = PadMode::reflect, bool normalized = false, std::optional<bool> onesided = std::nullopt, std::optional<bool> return_complex = std::nullopt, std::optional<bool> align_to_window = std::nullopt) const;
+
+  /// The signal whose `stft` this is, cut or padded to `length`.
+  inline Tensor istft(int64_t n_fft, std::optional<int64_t> hop_length = std::nullopt, std::optional<int64_t> win_length = std::nullopt, OptionalTensor window = std::nullopt, bool center = true, bool normalized = false, std::optional<bool> onesided = std::nullopt, std::optional<int64_t> length = std::nullopt, bool return_complex = false) const;
+
+  /// Each positive element, else `alpha` (exp(x) - 1).
+  inline Tensor elu(Scalar alpha = 1.0) const;
+
+  /// `elu` in place.
+  inline const Tensor& elu_(Scalar alpha = 1.0) const;
+
+  /// Each positive element, else `alpha` (exp(x / `alpha`) - 1).
+  inline Tensor celu(Scalar alpha = 1.0) const;
+
+  /// `celu` in place.
+  inline const Tensor& celu_(Scalar alpha = 1.0) const;
+
+  /// `elu` with the constants that keep activations normalized.
+  inline Tensor selu() const;
+
+  /// `selu` in place.
+  inline const Tensor& selu_() const;
+
+  /// The Gaussian error linear unit of each element, exact or estimated.
+  inline Tensor gelu_full(Approximation approximate = Approximation::none) const;
+
+  /// Limits each element to the range from 0 to 6.
+  inline Tensor relu6() const;
+
+  /// `relu6` in place.
+  inline const Tensor& relu6_() const;
+
+  /// Scales each negative element by `negative_slope`.
+  inline Tensor leaky_relu(Scalar negative_slope = 0.01) const;
+
+  /// `leaky_relu` in place.
+  inline const Tensor& leaky_relu_(Scalar negative_slope = 0.01) const;
+
+  /// `leaky_relu` with the slopes in `weight`: one, or one for each channel.
+  inline Tensor prelu(const Tensor& weight) const;
+
+  /// `leaky_relu` with slopes from `lower` to `upper`: random if `training`, else their mean.
+  inline Tensor rrelu(Scalar lower = 0.125, Scalar upper = 0.3333333333333333, bool training = false, Generator* generator = nullptr) const;
+
+  /// `rrelu` in place.
+  inline const Tensor& rrelu_(Scalar lower = 0.125, Scalar upper = 0.3333333333333333, bool training = false, Generator* generator = nullptr) const;
+
+  /// Limits each element to the range from `min_val` to `max_val`.
+  inline Tensor hardtanh(Scalar min_val = -1.0, Scalar max_val = 1.0) const;
+
+  /// x / 6 + 1/2 of each element, limited to the range from 0 to 1.
+  inline Tensor hardsigmoid() const;
+
+  /// `hardsigmoid` in place.
+  inline const Tensor& hardsigmoid_() const;
+
+  /// Each element times its `hardsigmoid`.
+  inline Tensor hardswish() const;
+
+  /// `hardswish` in place.
+  inline const Tensor& hardswish_() const;
+
+  /// Each element times the tanh of its `softplus`.
+  inline Tensor mish() const;
+
+  /// `mish` in place.
+  inline const Tensor& mish_() const;
+
+  /// log(1 + exp(`beta` x)) / `beta`, or x itself where `beta` x is above `threshold`.
+  inline Tensor softplus(Scalar beta = 1.0, Scalar threshold = 20.0) const;
+
+  /// The logarithm of `sigmoid`, computed stably.
+  inline Tensor logsigmoid() const;
+
+  /// Zeroes each element within `lambd` of 0.
+  inline Tensor hardshrink(Scalar lambd = 0.5) const;
+
+  /// Moves each element toward 0 by at most `lambd`.
+  inline Tensor softshrink(Scalar lambd = 0.5) const;
+
+  /// Replaces each element that is at most `threshold` with `value`.
+  inline Tensor threshold(Scalar threshold, Scalar value) const;
+
+  /// `threshold` in place.
+  inline const Tensor& threshold_(Scalar threshold, Scalar value) const;
+
+  /// The first half along `dim` times the sigmoid of the second.
+  inline Tensor glu(int64_t dim = -1) const;
+
+  /// `softmax` of the elements cast to `dtype`.
+  inline Tensor softmax_full(int64_t dim, std::optional<DType> dtype = std::nullopt) const;
+
+  /// `log_softmax` of the elements cast to `dtype`.
+  inline Tensor log_softmax_full(int64_t dim, std::optional<DType> dtype = std::nullopt) const;
+
+  /// The product of two matrices. Only CUDA takes `out_dtype`.
+  inline Tensor mm(const Tensor& mat2, std::optional<DType> out_dtype = std::nullopt) const;
+
+  /// The product of a matrix and a vector.
+  inline Tensor mv(const Tensor& vec) const;
+
+  /// The dot product of two vectors.
+  inline Tensor dot(const Tensor& tensor) const;
+
+  /// The dot product of two vectors, with the first conjugated.
+  inline Tensor vdot(const Tensor& other) const;
+
+  /// The dot products along the last dimension, for each pair of rows.
+  inline Tensor inner(const Tensor& other) const;
+
+  /// The matrix of the products of two vectors' elements.
+  inline Tensor outer(const Tensor& vec2) const;
+
+  /// The Kronecker product.
+  inline Tensor kron(const Tensor& other) const;
+
+  /// The cross products along `dim`, or along the first dimension of size 3.
+  inline Tensor cross(const Tensor& other, std::optional<int64_t> dim = std::nullopt) const;
+
+  /// Contracts the last `dims` dimensions with the first `dims` of `other`.
+  inline Tensor tensordot(const Tensor& other, int64_t dims = 2) const;
+
+  /// Contracts each of `dims_self` with the matching one of `dims_other`.
+  inline Tensor tensordot_dims(const Tensor& other, Ints dims_self, Ints dims_other) const;
+
+  /// `beta` times the tensor, plus `alpha` times the product of two matrices.
+  inline Tensor addmm(const Tensor& mat1, const Tensor& mat2, std::optional<DType> out_dtype = std::nullopt, Scalar beta = 1, Scalar alpha = 1) const;
+
+  /// `addmm` in place.
+  inline const Tensor& addmm_(const Tensor& mat1, const Tensor& mat2, Scalar beta = 1, Scalar alpha = 1) const;
+
+  /// `beta` times the tensor, plus `alpha` times the product of a matrix and a vector.
+  inline Tensor addmv(const Tensor& mat, const Tensor& vec, Scalar beta = 1, Scalar alpha = 1) const;
+
+  /// `addmv` in place.
+  inline const Tensor& addmv_(const Tensor& mat, const Tensor& vec, Scalar beta = 1, Scalar alpha = 1) const;
+
+  /// `beta` times the tensor, plus `alpha` times the outer product of two vectors.
+  inline Tensor addr(const Tensor& vec1, const Tensor& vec2, Scalar beta = 1, Scalar alpha = 1) const;
+
+  /// `addr` in place.
+  inline const Tensor& addr_(const Tensor& vec1, const Tensor& vec2, Scalar beta = 1, Scalar alpha = 1) const;
+
+  /// `beta` times the tensor, plus `alpha` times the sum of a batch of matrix products.
+  inline Tensor addbmm(const Tensor& batch1, const Tensor& batch2, Scalar beta = 1, Scalar alpha = 1) const;
+
+  /// `addmm` for each matrix of a batch.
+  inline Tensor baddbmm(const Tensor& batch1, const Tensor& batch2, std::optional<DType> out_dtype = std::nullopt, Scalar beta = 1, Scalar alpha = 1) const;
+
+  /// The sum of a matrix's diagonal.
+  inline Tensor trace() const;
+
+  /// The cross products along `dim`, which has size 3.
+  inline Tensor linalg_cross(const Tensor& other, int64_t dim = -1) const;
+
+  /// The dot products along `dim`, with the tensor conjugated.
+  inline Tensor linalg_vecdot(const Tensor& y, int64_t dim = -1) const;
+
+  /// Each matrix to the power `n`, which may be negative.
+  inline Tensor linalg_matrix_power(int64_t n) const;
+
+  /// The exponential of each matrix.
+  inline Tensor matrix_exp() const;
+
+  /// The square root of each Hermitian positive definite matrix.
+  inline Tensor linalg_matrix_sqrth() const;
+
+  /// The powers 0 to `N` - 1 of each element, in a new last dimension. Without `N`, each matrix
+  /// is square.
+  inline Tensor linalg_vander(std::optional<int64_t> N = std::nullopt) const;
+
+  /// `diagonal`, by default of each matrix in a batch. The result is a view.
+  [[nodiscard]] inline Tensor linalg_diagonal(int64_t offset = 0, int64_t dim1 = -2, int64_t dim2 = -1) const;
+
+  /// The determinant of each matrix.
+  inline Tensor linalg_det() const;
+
+  /// The sign of each determinant, and the logarithm of its absolute value.
+  inline std::tuple<Tensor, Tensor> linalg_slogdet() const;
+
+  /// The logarithm of each determinant; NaN for a negative one.
+  inline Tensor logdet() const;
+
+  /// The `ord`-norm of the vectors along `dim`, or of all elements as one.
+  inline Tensor linalg_vector_norm(Scalar ord = 2, OptionalInts dim = std::nullopt, bool keepdim = false, std::optional<DType> dtype = std::nullopt) const;
+
+  /// The norm of each matrix: `ord` is ±1, ±2 or ±infinity, and absent for Frobenius's.
+  inline Tensor linalg_matrix_norm(std::optional<Scalar> ord = std::nullopt, Ints dim = {-2, -1}, bool keepdim = false, std::optional<DType> dtype = std::nullopt) const;
+
+  /// The Frobenius or nuclear norm of each matrix.
+  inline Tensor linalg_matrix_norm_named(MatrixNorm ord, Ints dim = {-2, -1}, bool keepdim = false, std::optional<DType> dtype = std::nullopt) const;
+
+  /// A vector norm along one dimension, or a matrix norm along two. With neither `ord` nor
+  /// `dim`, the 2-norm of all elements.
+  inline Tensor linalg_norm(std::optional<Scalar> ord = std::nullopt, OptionalInts dim = std::nullopt, bool keepdim = false, std::optional<DType> dtype = std::nullopt) const;
+
+  /// The Frobenius or nuclear norm of a matrix, or of those along `dim`.
+  inline Tensor linalg_norm_named(MatrixNorm ord, OptionalInts dim = std::nullopt, bool keepdim = false, std::optional<DType> dtype = std::nullopt) const;
+
+  /// The condition number of each matrix in the norm `p`, by default 2.
+  inline Tensor linalg_cond(std::optional<Scalar> p = std::nullopt) const;
+
+  /// The condition number of each matrix in the Frobenius or nuclear norm.
+  inline Tensor linalg_cond_named(MatrixNorm p) const;
+
+  /// How many singular values of each matrix are above both `atol` and `rtol` times the
+  /// largest.
+  inline Tensor linalg_matrix_rank(std::optional<double> atol = std::nullopt, std::optional<double> rtol = std::nullopt, bool hermitian = false) const;
+
+  /// `linalg_matrix_rank` with tolerances for each matrix.
+  inline Tensor linalg_matrix_rank_tensor(OptionalTensor atol = std::nullopt, OptionalTensor rtol = std::nullopt, bool hermitian = false) const;
+
+  /// The triangular L with L Lᴴ equal to each positive definite matrix, or Lᴴ if `upper`.
+  inline Tensor linalg_cholesky(bool upper = false) const;
+
+  /// `linalg_cholesky`, with LAPACK's status for each matrix in place of an error, unless
+  /// `check_errors`. 0 is success.
+  inline std::tuple<Tensor, Tensor> linalg_cholesky_ex(bool upper = false, bool check_errors = false) const;
+
+  /// Each matrix as an orthonormal Q times an upper triangular R.
+  inline std::tuple<Tensor, Tensor> linalg_qr(QrMode mode = QrMode::reduced) const;
+
+  /// The QR decomposition in LAPACK's packed form: R and the reflectors, and their scales.
+  inline std::tuple<Tensor, Tensor> geqrf() const;
+
+  /// The Q that the result of `geqrf` stands for.
+  inline Tensor linalg_householder_product(const Tensor& tau) const;
+
+  /// Multiplies `other` by the Q that the result of `geqrf` stands for.
+  inline Tensor ormqr(const Tensor& tau, const Tensor& other, bool left = true, bool transpose = false) const;
+
+  /// Each matrix as a permutation times a lower and an upper triangular matrix.
+  inline std::tuple<Tensor, Tensor, Tensor> linalg_lu(bool pivot = true) const;
+
+  /// The LU decomposition in LAPACK's packed form, whose pivots count from 1.
+  inline std::tuple<Tensor, Tensor> linalg_lu_factor(bool pivot = true) const;
+
+  /// `linalg_lu_factor`, with LAPACK's status for each matrix in place of an error, unless
+  /// `check_errors`. 0 is success.
+  inline std::tuple<Tensor, Tensor, Tensor> linalg_lu_factor_ex(bool pivot = true, bool check_errors = false) const;
+
+  /// The three matrices that the result of `linalg_lu_factor` stands for.
+  inline std::tuple<Tensor, Tensor, Tensor> lu_unpack(const Tensor& LU_pivots, bool unpack_data = true, bool unpack_pivots = true) const;
+
+  /// The LDLᵀ decomposition of each symmetric or Hermitian matrix, in LAPACK's packed form.
+  inline std::tuple<Tensor, Tensor> linalg_ldl_factor(bool hermitian = false) const;
+
+  /// `linalg_ldl_factor`, with LAPACK's status for each matrix in place of an error, unless
+  /// `check_errors`. 0 is success.
+  inline std::tuple<Tensor, Tensor, Tensor> linalg_ldl_factor_ex(bool hermitian = false, bool check_errors = false) const;
+
+  /// The complex eigenvalues of each matrix, and its eigenvectors as columns.
+  inline std::tuple<Tensor, Tensor> linalg_eig() const;
+
+  /// The complex eigenvalues of each matrix.
+  inline Tensor linalg_eigvals() const;
+
+  /// The rising eigenvalues of each Hermitian matrix, and its eigenvectors as columns. It reads
+  /// one triangle.
+  inline std::tuple<Tensor, Tensor> linalg_eigh(Triangle UPLO = Triangle::L) const;
+
+  /// The rising eigenvalues of each Hermitian matrix. It reads one triangle.
+  inline Tensor linalg_eigvalsh(Triangle UPLO = Triangle::L) const;
+
+  /// Each matrix as U diag(S) Vh, with S falling. Only CUDA takes a `driver`.
+  inline std::tuple<Tensor, Tensor, Tensor> linalg_svd(bool full_matrices = true, std::optional<SvdDriver> driver = std::nullopt) const;
+
+  /// The falling singular values of each matrix.
+  inline Tensor linalg_svdvals(std::optional<SvdDriver> driver = std::nullopt) const;
+
+  /// The older form of `linalg_svd`: thin by default, and with V in place of its adjoint.
+  inline std::tuple<Tensor, Tensor, Tensor> svd(bool some = true, bool compute_uv = true) const;
+
+  /// Each matrix as an orthonormal U times a positive semidefinite H.
+  inline std::tuple<Tensor, Tensor> linalg_polar() const;
+
+  /// The X with A X = B, or X A = B if not `left`, where A is the tensor.
+  inline Tensor linalg_solve(const Tensor& B, bool left = true) const;
+
+  /// `linalg_solve`, with LAPACK's status for each matrix in place of an error, unless
+  /// `check_errors`. 0 is success.
+  inline std::tuple<Tensor, Tensor> linalg_solve_ex(const Tensor& B, bool left = true, bool check_errors = false) const;
+
+  /// `linalg_solve` for one triangle of the tensor, with ones on its diagonal if
+  /// `unitriangular`.
+  inline Tensor linalg_solve_triangular(const Tensor& B, bool upper, bool left = true, bool unitriangular = false) const;
+
+  /// The older form of `linalg_solve_triangular`, with the right-hand side first.
+  inline std::tuple<Tensor, Tensor> triangular_solve(const Tensor& A, bool upper = true, bool transpose = false, bool unitriangular = false) const;
+
+  /// `linalg_solve` from the result of `linalg_lu_factor`.
+  inline Tensor linalg_lu_solve(const Tensor& pivots, const Tensor& B, bool left = true, bool adjoint = false) const;
+
+  /// The older form of `linalg_lu_solve`, with the right-hand side first.
+  inline Tensor lu_solve(const Tensor& LU_data, const Tensor& LU_pivots) const;
+
+  /// `linalg_solve` from the result of `linalg_ldl_factor`.
+  inline Tensor linalg_ldl_solve(const Tensor& pivots, const Tensor& B, bool hermitian = false) const;
+
+  /// Solves for this right-hand side, given the Cholesky factor `L` of the matrix.
+  inline Tensor cholesky_solve(const Tensor& L, bool upper = false) const;
+
+  /// The inverse of the matrix whose Cholesky factor this is.
+  inline Tensor cholesky_inverse(bool upper = false) const;
+
+  /// The X that makes A X - B smallest. A result that the `driver` does not find is empty.
+  inline std::tuple<Tensor, Tensor, Tensor, Tensor> linalg_lstsq(const Tensor& B, std::optional<double> rcond = std::nullopt, std::optional<LstsqDriver> driver = std::nullopt) const;
+
+  /// The inverse of each matrix.
+  inline Tensor linalg_inv() const;
+
+  /// `linalg_inv`, with LAPACK's status for each matrix in place of an error, unless
+  /// `check_errors`. 0 is success.
+  inline std::tuple<Tensor, Tensor> linalg_inv_ex(bool check_errors = false) const;
+
+  /// The pseudoinverse of each matrix. Singular values count as in `linalg_matrix_rank`.
+  inline Tensor linalg_pinv(std::optional<double> atol = std::nullopt, std::optional<double> rtol = std::nullopt, bool hermitian = false) const;
+
+  /// `linalg_pinv` with tolerances for each matrix.
+  inline Tensor linalg_pinv_tensor(OptionalTensor atol = std::nullopt, OptionalTensor rtol = std::nullopt, bool hermitian = false) const;
+
+  /// The older form of `linalg_pinv`, with a relative tolerance.
+  inline Tensor pinverse(double rcond = 1e-15) const;
+
+  /// The inverse under `tensordot`, with the first `ind` dimensions as the rows.
+  inline Tensor linalg_tensorinv(int64_t ind = 2) const;
+
+  /// The X whose `tensordot` with the tensor is `B`, after moving `dims` to the end.
+  inline Tensor linalg_tensorsolve(const Tensor& B, OptionalInts dims = std::nullopt) const;
+
+  /// A tensor like this one, drawn uniformly from [0, 1).
+  inline Tensor rand_like(Generator* generator = nullptr, std::optional<DType> dtype = std::nullopt, std::optional<Layout> layout = std::nullopt, std::optional<Device> device = std::nullopt, bool pin_memory = false, std::optional<MemoryFormat> memory_format = std::nullopt) const;
+
+  /// A tensor like this one, drawn from the standard normal distribution.
+  inline Tensor randn_like(Generator* generator = nullptr, std::optional<DType> dtype = std::nullopt, std::optional<Layout> layout = std::nullopt, std::optional<Device> device = std::nullopt, bool pin_memory = false, std::optional<MemoryFormat> memory_format = std::nullopt) const;
+
+  /// A tensor like this one, of integers from `low` up to, but not including, `high`.
+  inline Tensor randint_like(int64_t low, int64_t high, Generator* generator = nullptr, std::optional<DType> dtype = std::nullopt, std::optional<Layout> layout = std::nullopt, std::optional<Device> device = std::nullopt, bool pin_memory = false, std::optional<MemoryFormat> memory_format = std::nullopt) const;
+
+  /// `randint_like` from 0.
+  inline Tensor randint_like_below(int64_t high, Generator* generator = nullptr, std::optional<DType> dtype = std::nullopt, std::optional<Layout> layout = std::nullopt, std::optional<Device> device = std::nullopt, bool pin_memory = false, std::optional<MemoryFormat> memory_format = std::nullopt) const;
+
+  /// 1 with the probability that each element gives, else 0.
+  inline Tensor bernoulli(Generator* generator = nullptr) const;
+
+  /// Sets each element to 1 with probability `p`, else to 0.
+  inline const Tensor& bernoulli_(double p = 0.5, Generator* generator = nullptr) const;
+
+  /// Draws positions from each row, with the row's elements as weights.
+  inline Tensor multinomial(int64_t num_samples, bool replacement = false, Generator* generator = nullptr) const;
+
+  /// Normal draws with the tensor's elements as means.
+  inline Tensor normal(const Tensor& std, Generator* generator = nullptr) const;
+
+  /// `normal` with one standard deviation.
+  inline Tensor normal_scalar(double std = 1.0, Generator* generator = nullptr) const;
+
+  /// Overwrites the elements with normal draws.
+  inline const Tensor& normal_(double mean = 0.0, double std = 1.0, Generator* generator = nullptr) const;
+
+  /// A tensor like this one, drawn uniformly from `low` up to `high`.
+  inline Tensor uniform(double low = 0.0, double high = 1.0, Generator* generator = nullptr) const;
+
+  /// `uniform` in place.
+  inline const Tensor& uniform_(double low = 0.0, double high = 1.0, Generator* generator = nullptr) const;
+
+  /// A tensor like this one, drawn from a Cauchy distribution.
+  inline Tensor cauchy(double median = 0.0, double sigma = 1.0, Generator* generator = nullptr) const;
+
+  /// `cauchy` in place.
+  inline const Tensor& cauchy_(double median = 0.0, double sigma = 1.0, Generator* generator = nullptr) const;
+
+  /// A tensor like this one, drawn from the exponential distribution with rate `lambd`.
+  inline Tensor exponential(double lambd = 1.0, Generator* generator = nullptr) const;
+
+  /// `exponential` in place.
+  inline const Tensor& exponential_(double lambd = 1.0, Generator* generator = nullptr) const;
+
+  /// A tensor like this one, that counts the trials up to a first success of probability `p`.
+  inline Tensor geometric(double p, Generator* generator = nullptr) const;
+
+  /// `geometric` in place.
+  inline const Tensor& geometric_(double p, Generator* generator = nullptr) const;
+
+  /// A tensor like this one, whose logarithms are normal draws.
+  inline Tensor log_normal(double mean = 1.0, double std = 2.0, Generator* generator = nullptr) const;
+
+  /// `log_normal` in place.
+  inline const Tensor& log_normal_(double mean = 1.0, double std = 2.0, Generator* generator = nullptr) const;
+
+  /// The sums along `dim`, or of all elements, computed in `dtype`.
+  inline Tensor sum_full(OptionalInts dim = std::nullopt, bool keepdim = false, std::optional<DType> dtype = std::nullopt) const;
+
+  /// The means along `dim`, or of all elements, computed in `dtype`.
+  inline Tensor mean_full(OptionalInts dim = std::nullopt, bool keepdim = false, std::optional<DType> dtype = std::nullopt) const;
+
+  /// The products along `dim`, or of all elements, computed in `dtype`.
+  inline Tensor prod_full(std::optional<int64_t> dim = std::nullopt, bool keepdim = false, std::optional<DType> dtype = std::nullopt) const;
+
+  /// The sums along `dim`, or of all elements, with NaN as 0.
+  inline Tensor nansum(OptionalInts dim = std::nullopt, bool keepdim = false, std::optional<DType> dtype = std::nullopt) const;
+
+  /// The means of the elements that are not NaN, along `dim` or over all.
+  inline Tensor nanmean(OptionalInts dim = std::nullopt, bool keepdim = false, std::optional<DType> dtype = std::nullopt) const;
+
+  /// Whether every element is true or not zero, along `dim` or over all.
+  inline Tensor all_full(OptionalInts dim = std::nullopt, bool keepdim = false) const;
+
+  /// Whether some element is true or not zero, along `dim` or over all.
+  inline Tensor any_full(OptionalInts dim = std::nullopt, bool keepdim = false) const;
+
+  /// How many elements are not zero, along `dim` or over all.
+  inline Tensor count_nonzero(OptionalInts dim = std::nullopt) const;
+
+  /// The smallest values along `dim`, and their positions.
+  inline std::tuple<Tensor, Tensor> min_full(int64_t dim, bool keepdim = false) const;
+
+  /// The largest values along `dim`, and their positions.
+  inline std::tuple<Tensor, Tensor> max_full(int64_t dim, bool keepdim = false) const;
+
+  /// The smallest values along `dim`, or over all. Equal values share the gradient.
+  inline Tensor amin(OptionalInts dim = std::nullopt, bool keepdim = false) const;
+
+  /// The largest values along `dim`, or over all. Equal values share the gradient.
+  inline Tensor amax(OptionalInts dim = std::nullopt, bool keepdim = false) const;
+
+  /// The smallest and the largest values along `dim`, or over all.
+  inline std::tuple<Tensor, Tensor> aminmax(std::optional<int64_t> dim = std::nullopt, bool keepdim = false) const;
+
+  /// The position of the first smallest value along `dim`, or among all.
+  inline Tensor argmin_full(std::optional<int64_t> dim = std::nullopt, bool keepdim = false) const;
+
+  /// The position of the first largest value along `dim`, or among all.
+  inline Tensor argmax_full(std::optional<int64_t> dim = std::nullopt, bool keepdim = false) const;
+
+  /// The variances along `dim`, or over all, divided by n - `correction`, which is 1 if absent.
+  inline Tensor var_full(OptionalInts dim = std::nullopt, std::optional<Scalar> correction = std::nullopt, bool keepdim = false) const;
+
+  /// The square roots of what `var_full` gives.
+  inline Tensor std_full(OptionalInts dim = std::nullopt, std::optional<Scalar> correction = std::nullopt, bool keepdim = false) const;
+
+  /// What `var_full` gives, and the means.
+  inline std::tuple<Tensor, Tensor> var_mean(OptionalInts dim = std::nullopt, std::optional<Scalar> correction = std::nullopt, bool keepdim = false) const;
+
+  /// What `std_full` gives, and the means.
+  inline std::tuple<Tensor, Tensor> std_mean(OptionalInts dim = std::nullopt, std::optional<Scalar> correction = std::nullopt, bool keepdim = false) const;
+
+  /// The `p`-norm of the vectors along `dim`, or of all elements as one.
+  inline Tensor norm_full(Scalar p = 2, OptionalInts dim = std::nullopt, bool keepdim = false, std::optional<DType> dtype = std::nullopt) const;
+
+  /// The Frobenius norm along `dim` or over all, or the nuclear norm of the matrices along
+  /// `dim`.
+  inline Tensor norm_named(MatrixNorm p, OptionalInts dim = std::nullopt, bool keepdim = false, std::optional<DType> dtype = std::nullopt) const;
+
+  /// The logarithm of the sum of exponentials along `dim`, without overflow on the way.
+  inline Tensor logsumexp(Ints dim, bool keepdim = false) const;
+
+  /// Sums the dimensions that broadcasting from `shape` would have made.
+  inline Tensor sum_to_size(Ints shape) const;
+
+  /// A uint64 hash of the elements along `dim`, or of all. Mode 0 is their exclusive or.
+  inline Tensor hash_tensor(Ints dim = {}, bool keepdim = false, int64_t mode = 0) const;
+
+  /// The running sums along `dim`, computed in `dtype`.
+  inline Tensor cumsum_full(int64_t dim, std::optional<DType> dtype = std::nullopt) const;
+
+  /// The running products along `dim`, computed in `dtype`.
+  inline Tensor cumprod(int64_t dim, std::optional<DType> dtype = std::nullopt) const;
+
+  /// The running maxima along `dim`, and their positions.
+  inline std::tuple<Tensor, Tensor> cummax(int64_t dim) const;
+
+  /// The running minima along `dim`, and their positions.
+  inline std::tuple<Tensor, Tensor> cummin(int64_t dim) const;
+
+  /// The running `logsumexp` along `dim`.
+  inline Tensor logcumsumexp(int64_t dim) const;
+
+  /// The differences between neighbours along `dim`, taken `n` times, after joining `prepend`
+  /// and `append`.
+  inline Tensor diff(int64_t n = 1, int64_t dim = -1, OptionalTensor prepend = std::nullopt, OptionalTensor append = std::nullopt) const;
+
+  /// The integral along `dim` by the trapezoid rule, at the points `x` or with steps of `dx`,
+  /// by default 1.
+  inline Tensor trapezoid(OptionalTensor x = std::nullopt, std::optional<Scalar> dx = std::nullopt, int64_t dim = -1) const;
+
+  /// The older name of `trapezoid`.
+  inline Tensor trapz(OptionalTensor x = std::nullopt, std::optional<double> dx = std::nullopt, int64_t dim = -1) const;
+
+  /// The running `trapezoid`.
+  inline Tensor cumulative_trapezoid(OptionalTensor x = std::nullopt, std::optional<Scalar> dx = std::nullopt, int64_t dim = -1) const;
+
+  /// The middle element; the lower of two.
+  inline Tensor median() const;
+
+  /// The middle values along `dim`, and their positions.
+  inline std::tuple<Tensor, Tensor> median_dim(int64_t dim, bool keepdim = false) const;
+
+  /// `median` of the elements that are not NaN.
+  inline Tensor nanmedian() const;
+
+  /// `median_dim` of the elements that are not NaN.
+  inline std::tuple<Tensor, Tensor> nanmedian_dim(int64_t dim, bool keepdim = false) const;
+
+  /// The commonest values along `dim`, and a position of each.
+  inline std::tuple<Tensor, Tensor> mode(int64_t dim = -1, bool keepdim = false) const;
+
+  /// The `k`-th smallest values along `dim`, where 1 is the smallest, and their positions.
+  inline std::tuple<Tensor, Tensor> kthvalue(int64_t k, int64_t dim = -1, bool keepdim = false) const;
+
+  /// The quantiles `q`, each from 0 to 1, along `dim` or over all.
+  inline Tensor quantile(const Tensor& q, std::optional<int64_t> dim = std::nullopt, bool keepdim = false, Interpolation interpolation = Interpolation::linear) const;
+
+  /// `quantile` for one `q`.
+  inline Tensor quantile_scalar(double q, std::optional<int64_t> dim = std::nullopt, bool keepdim = false, Interpolation interpolation = Interpolation::linear) const;
+
+  /// `quantile` of the elements that are not NaN.
+  inline Tensor nanquantile(const Tensor& q, std::optional<int64_t> dim = std::nullopt, bool keepdim = false, Interpolation interpolation = Interpolation::linear) const;
+
+  /// `nanquantile` for one `q`.
+  inline Tensor nanquantile_scalar(double q, std::optional<int64_t> dim = std::nullopt, bool keepdim = false, Interpolation interpolation = Interpolation::linear) const;
+
+  /// The covariances between rows. Each column may have a count in `fweights` and a weight in
+  /// `aweights`.
+  inline Tensor cov(int64_t correction = 1, OptionalTensor fweights = std::nullopt, OptionalTensor aweights = std::nullopt) const;
+
+  /// The correlations between rows.
+  inline Tensor corrcoef() const;
+
+  /// How often each integer from 0 up occurs, or the sum of its `weights`.
+  inline Tensor bincount(OptionalTensor weights = std::nullopt, int64_t minlength = 0) const;
+
+  /// The counts in equal bins from `min` to `max`, or over the data's range if those are equal.
+  inline Tensor histc(int64_t bins = 100, Scalar min = 0, Scalar max = 0) const;
+
+  /// The counts in equal bins over `range` or the data's, and the edges of the bins.
+  inline std::tuple<Tensor, Tensor> histogram(int64_t bins = 100, OptionalSpan<double> range = std::nullopt, OptionalTensor weight = std::nullopt, bool density = false) const;
+
+  /// `histogram` with the given edges.
+  inline std::tuple<Tensor, Tensor> histogram_edges(const Tensor& bins, OptionalTensor weight = std::nullopt, bool density = false) const;
+
+  /// The elements that are not zero, in a sparse layout: by default coordinates.
+  inline Tensor to_sparse(std::optional<int64_t> sparse_dim = std::nullopt, std::optional<Layout> layout = std::nullopt, OptionalInts blocksize = std::nullopt, std::optional<int64_t> dense_dim = std::nullopt) const;
+
+  /// The elements that are not zero, in compressed rows.
+  inline Tensor to_sparse_csr(std::optional<int64_t> dense_dim = std::nullopt) const;
+
+  /// The strided tensor with the same elements.
+  inline Tensor to_dense(std::optional<DType> dtype = std::nullopt, std::optional<bool> masked_grad = std::nullopt) const;
+
+  /// A tensor of coordinates with its entries sorted, and those at one position summed.
+  inline Tensor coalesce() const;
+
+  /// Whether a tensor of coordinates is known to be sorted and without repeats.
+  inline bool is_coalesced() const;
+
+  /// The number of dimensions that are stored sparsely.
+  inline int64_t sparse_dim() const;
+
+  /// The number of dimensions that each entry holds whole.
+  inline int64_t dense_dim() const;
+
+  /// The number of entries that a sparse tensor stores.
+  inline int64_t nnz() const;
+
+  /// The positions of a coalesced tensor's entries, on its memory and read-only.
+  inline Tensor indices() const;
+
+  /// Where each compressed row starts, on the tensor's memory and read-only.
+  inline Tensor crow_indices() const;
+
+  /// The column of each entry in compressed rows, on the tensor's memory and read-only.
+  inline Tensor col_indices() const;
+
+  /// The entries of a coalesced or compressed tensor. The result is a view.
+  [[nodiscard]] inline Tensor values() const;
+
+  /// The product of a sparse matrix and another. The gradient of the sparse one has only its
+  /// entries.
+  inline Tensor sparse_mm(const Tensor& mat2) const;
+
+  /// `addmm`, computed only at the entries of this matrix in compressed rows.
+  inline Tensor sparse_sampled_addmm(const Tensor& mat1, const Tensor& mat2, Scalar beta = 1, Scalar alpha = 1) const;
+
+  /// Whether the tensor is stored as coordinates.
+  inline bool is_sparse() const;
+
+  /// The error function of each element.
+  inline Tensor erf() const;
+
+  /// `erf` in place.
+  inline const Tensor& erf_() const;
+
+  /// 1 - `erf`, accurate for large elements.
+  inline Tensor erfc() const;
+
+  /// `erfc` in place.
+  inline const Tensor& erfc_() const;
+
+  /// The inverse of `erf`.
+  inline Tensor erfinv() const;
+
+  /// `erfinv` in place.
+  inline const Tensor& erfinv_() const;
+
+  /// The logarithm of the gamma function's absolute value.
+  inline Tensor lgamma() const;
+
+  /// `lgamma` in place.
+  inline const Tensor& lgamma_() const;
+
+  /// The derivative of `lgamma`.
+  inline Tensor digamma() const;
+
+  /// `digamma` in place.
+  inline const Tensor& digamma_() const;
+
+  /// `polygamma` with the tensor first.
+  inline Tensor polygamma_of_order(int64_t n) const;
+
+  /// The logarithm of the multivariate gamma function in `p` dimensions.
+  inline Tensor mvlgamma(int64_t p) const;
+
+  /// `mvlgamma` in place.
+  inline const Tensor& mvlgamma_(int64_t p) const;
+
+  /// The regularized lower incomplete gamma function, with the tensor as its shape.
+  inline Tensor igamma(const Tensor& other) const;
+
+  /// `igamma` in place.
+  inline const Tensor& igamma_(const Tensor& other) const;
+
+  /// The regularized upper incomplete gamma function, with the tensor as its shape.
+  inline Tensor igammac(const Tensor& other) const;
+
+  /// `igammac` in place.
+  inline const Tensor& igammac_(const Tensor& other) const;
+
+  /// The modified Bessel function I₀.
+  inline Tensor i0() const;
+
+  /// `i0` in place.
+  inline const Tensor& i0_() const;
+
+  /// I₀(x) times exp(-|x|).
+  inline Tensor special_i0e() const;
+
+  /// The modified Bessel function I₁.
+  inline Tensor special_i1() const;
+
+  /// I₁(x) times exp(-|x|).
+  inline Tensor special_i1e() const;
+
+  /// The Airy function Ai.
+  inline Tensor special_airy_ai() const;
+
+  /// The Bessel function J₀.
+  inline Tensor special_bessel_j0() const;
+
+  /// The Bessel function J₁.
+  inline Tensor special_bessel_j1() const;
+
+  /// The Bessel function Y₀.
+  inline Tensor special_bessel_y0() const;
+
+  /// The Bessel function Y₁.
+  inline Tensor special_bessel_y1() const;
+
+  /// The modified Bessel function I₀.
+  inline Tensor special_modified_bessel_i0() const;
+
+  /// The modified Bessel function I₁.
+  inline Tensor special_modified_bessel_i1() const;
+
+  /// The modified Bessel function K₀.
+  inline Tensor special_modified_bessel_k0() const;
+
+  /// The modified Bessel function K₁.
+  inline Tensor special_modified_bessel_k1() const;
+
+  /// K₀(x) times exp(x).
+  inline Tensor special_scaled_modified_bessel_k0() const;
+
+  /// K₁(x) times exp(x).
+  inline Tensor special_scaled_modified_bessel_k1() const;
+
+  /// The spherical Bessel function j₀, which is sin(x) / x.
+  inline Tensor special_spherical_bessel_j0() const;
+
+  /// -x log(x) of each element, which is 0 at 0 and minus infinity below it.
+  inline Tensor special_entr() const;
+
+  /// `erfc` times exp(x²), without overflow on the way.
+  inline Tensor special_erfcx() const;
+
+  /// The standard normal distribution function.
+  inline Tensor special_ndtr() const;
+
+  /// The logarithm of `special_ndtr`, accurate far into the tail.
+  inline Tensor special_log_ndtr() const;
+
+  /// The inverse of `special_ndtr`.
+  inline Tensor special_ndtri() const;
+
+  /// x log(1 + y) of each pair, which is 0 where x is.
+  inline Tensor special_xlog1py(const Tensor& other) const;
+
+  /// `special_xlog1py` with a number as `other`.
+  inline Tensor special_xlog1py_scalar(Scalar other) const;
+
+  /// The Hurwitz zeta function, with the tensor as the exponent and `other` as the shift.
+  inline Tensor special_zeta(const Tensor& other) const;
+
+  /// `special_zeta` with a number as `other`.
+  inline Tensor special_zeta_scalar(Scalar other) const;
+
+  /// The Chebyshev polynomial of the first kind, of degree `n`.
+  inline Tensor special_chebyshev_polynomial_t(const Tensor& n) const;
+
+  /// `special_chebyshev_polynomial_t` with a number as `n`.
+  inline Tensor special_chebyshev_polynomial_t_scalar(Scalar n) const;
+
+  /// The Chebyshev polynomial of the second kind, of degree `n`.
+  inline Tensor special_chebyshev_polynomial_u(const Tensor& n) const;
+
+  /// `special_chebyshev_polynomial_u` with a number as `n`.
+  inline Tensor special_chebyshev_polynomial_u_scalar(Scalar n) const;
+
+  /// The Chebyshev polynomial of the third kind, of degree `n`.
+  inline Tensor special_chebyshev_polynomial_v(const Tensor& n) const;
+
+  /// `special_chebyshev_polynomial_v` with a number as `n`.
+  inline Tensor special_chebyshev_polynomial_v_scalar(Scalar n) const;
+
+  /// The Chebyshev polynomial of the fourth kind, of degree `n`.
+  inline Tensor special_chebyshev_polynomial_w(const Tensor& n) const;
+
+  /// `special_chebyshev_polynomial_w` with a number as `n`.
+  inline Tensor special_chebyshev_polynomial_w_scalar(Scalar n) const;
+
+  /// The Chebyshev polynomial of the first kind on [0, 1], of degree `n`.
+  inline Tensor special_shifted_chebyshev_polynomial_t(const Tensor& n) const;
+
+  /// `special_shifted_chebyshev_polynomial_t` with a number as `n`.
+  inline Tensor special_shifted_chebyshev_polynomial_t_scalar(Scalar n) const;
+
+  /// The Chebyshev polynomial of the second kind on [0, 1], of degree `n`.
+  inline Tensor special_shifted_chebyshev_polynomial_u(const Tensor& n) const;
+
+  /// `special_shifted_chebyshev_polynomial_u` with a number as `n`.
+  inline Tensor special_shifted_chebyshev_polynomial_u_scalar(Scalar n) const;
+
+  /// The Chebyshev polynomial of the third kind on [0, 1], of degree `n`.
+  inline Tensor special_shifted_chebyshev_polynomial_v(const Tensor& n) const;
+
+  /// `special_shifted_chebyshev_polynomial_v` with a number as `n`.
+  inline Tensor special_shifted_chebyshev_polynomial_v_scalar(Scalar n) const;
+
+  /// The Chebyshev polynomial of the fourth kind on [0, 1], of degree `n`.
+  inline Tensor special_shifted_chebyshev_polynomial_w(const Tensor& n) const;
+
+  /// `special_shifted_chebyshev_polynomial_w` with a number as `n`.
+  inline Tensor special_shifted_chebyshev_polynomial_w_scalar(Scalar n) const;
+
+  /// The physicists' Hermite polynomial, of degree `n`.
+  inline Tensor special_hermite_polynomial_h(const Tensor& n) const;
+
+  /// `special_hermite_polynomial_h` with a number as `n`.
+  inline Tensor special_hermite_polynomial_h_scalar(Scalar n) const;
+
+  /// The probabilists' Hermite polynomial, of degree `n`.
+  inline Tensor special_hermite_polynomial_he(const Tensor& n) const;
+
+  /// `special_hermite_polynomial_he` with a number as `n`.
+  inline Tensor special_hermite_polynomial_he_scalar(Scalar n) const;
+
+  /// The Laguerre polynomial, of degree `n`.
+  inline Tensor special_laguerre_polynomial_l(const Tensor& n) const;
+
+  /// `special_laguerre_polynomial_l` with a number as `n`.
+  inline Tensor special_laguerre_polynomial_l_scalar(Scalar n) const;
+
+  /// The Legendre polynomial, of degree `n`.
+  inline Tensor special_legendre_polynomial_p(const Tensor& n) const;
+
+  /// `special_legendre_polynomial_p` with a number as `n`.
+  inline Tensor special_legendre_polynomial_p_scalar(Scalar n) const;
+
+  template <int = 0>
+  Tensor zeros_like(std::optional<DType> dtype, std::optional<Layout> layout = std::nullopt, std::optional<Device> device = std::nullopt, bool pin_memory = false, std::optional<MemoryFormat> memory_format = std::nullopt) const {
+    return zeros_like_full(dtype, layout, device, pin_memory, memory_format);
+  }
+
+  template <int = 0>
+  Tensor ones_like(std::optional<DType> dtype, std::optional<Layout> layout = std::nullopt, std::optional<Device> device = std::nullopt, bool pin_memory = false, std::optional<MemoryFormat> memory_format = std::nullopt) const {
+    return ones_like_full(dtype, layout, device, pin_memory, memory_format);
+  }
+
+  template <int = 0>
+  Tensor contiguous(MemoryFormat memory_format) const {
+    return contiguous_full(memory_format);
+  }
+
+  template <int = 0>
+  Tensor add(Scalar other) const {
+    return add_scalar(other);
+  }
+
+  template <int = 0>
+  Tensor add(const Tensor& other, Scalar alpha) const {
+    return add_full(other, alpha);
+  }
+
+  template <int = 0>
+  Tensor add(Scalar other, Scalar alpha) const {
+    return add_full_scalar(other, alpha);
+  }
+
+  template <int = 0>
+  Tensor sub(Scalar other) const {
+    return sub_scalar(other);
+  }
+
+  template <int = 0>
+  Tensor sub(const Tensor& other, Scalar alpha) const {
+    return sub_full(other, alpha);
+  }
+
+  template <int = 0>
+  Tensor sub(Scalar other, Scalar alpha) const {
+    return sub_full_scalar(other, alpha);
+  }
+
+  template <int = 0>
+  Tensor mul(Scalar other) const {
+    return mul_scalar(other);
+  }
+
+  template <int = 0>
+  Tensor div(Scalar other) const {
+    return div_scalar(other);
+  }
+
+  template <int = 0>
+  Tensor div(const Tensor& other, std::optional<Rounding> rounding_mode) const {
+    return div_full(other, rounding_mode);
+  }
+
+  template <int = 0>
+  Tensor div(Scalar other, std::optional<Rounding> rounding_mode) const {
+    return div_full_scalar(other, rounding_mode);
+  }
+
+  template <int = 0>
+  Tensor floor_divide(Scalar other) const {
+    return floor_divide_scalar(other);
+  }
+
+  template <int = 0>
+  Tensor remainder(Scalar other) const {
+    return remainder_scalar(other);
+  }
+
+  template <int = 0>
+  const Tensor& remainder_(Scalar other) const {
+    return remainder_scalar_(other);
+  }
+
+  template <int = 0>
+  Tensor pow(Scalar exponent) const {
+    return pow_scalar(exponent);
+  }
+
+  template <int = 0>
+  Tensor clamp(std::optional<Scalar> min = std::nullopt, std::optional<Scalar> max = std::nullopt) const {
+    return clamp_full(min, max);
+  }
+
+  template <int = 0>
+  Tensor clamp(OptionalTensor min = std::nullopt, OptionalTensor max = std::nullopt) const {
+    return clamp_tensor(min, max);
+  }
+
+  template <int = 0>
+  Tensor clamp(const Tensor& min, Scalar max) const {
+    return clamp_tensor_scalar(min, max);
+  }
+
+  template <int = 0>
+  Tensor clamp(Scalar min, const Tensor& max) const {
+    return clamp_scalar_tensor(min, max);
+  }
+
+  template <int = 0>
+  Tensor round(int64_t decimals) const {
+    return round_full(decimals);
+  }
+
+  template <int = 0>
+  const Tensor& round_(int64_t decimals) const {
+    return round_full_(decimals);
+  }
+
+  template <int = 0>
+  Tensor gelu(Approximation approximate) const {
+    return gelu_full(approximate);
+  }
+
+  template <int = 0>
+  Tensor bitwise_and(Scalar other) const {
+    return bitwise_and_scalar(other);
+  }
+
+  template <int = 0>
+  const Tensor& bitwise_and_(Scalar other) const {
+    return bitwise_and_scalar_(other);
+  }
+
+  template <int = 0>
+  Tensor bitwise_or(Scalar other) const {
+    return bitwise_or_scalar(other);
+  }
+
+  template <int = 0>
+  const Tensor& bitwise_or_(Scalar other) const {
+    return bitwise_or_scalar_(other);
+  }
+
+  template <int = 0>
+  Tensor bitwise_xor(Scalar other) const {
+    return bitwise_xor_scalar(other);
+  }
+
+  template <int = 0>
+  const Tensor& bitwise_xor_(Scalar other) const {
+    return bitwise_xor_scalar_(other);
+  }
+
+  template <int = 0>
+  const Tensor& add_(Scalar other) const {
+    return add_scalar_(other);
+  }
+
+  template <int = 0>
+  const Tensor& add_(const Tensor& other, Scalar alpha) const {
+    return add_full_(other, alpha);
+  }
+
+  template <int = 0>
+  const Tensor& add_(Scalar other, Scalar alpha) const {
+    return add_full_scalar_(other, alpha);
+  }
+
+  template <int = 0>
+  const Tensor& sub_(Scalar other) const {
+    return sub_scalar_(other);
+  }
+
+  template <int = 0>
+  const Tensor& sub_(const Tensor& other, Scalar alpha) const {
+    return sub_full_(other, alpha);
+  }
+
+  template <int = 0>
+  const Tensor& sub_(Scalar other, Scalar alpha) const {
+    return sub_full_scalar_(other, alpha);
+  }
+
+  template <int = 0>
+  const Tensor& mul_(Scalar other) const {
+    return mul_scalar_(other);
+  }
+
+  template <int = 0>
+  const Tensor& div_(Scalar other) const {
+    return div_scalar_(other);
+  }
+
+  template <int = 0>
+  const Tensor& div_(const Tensor& other, std::optional<Rounding> rounding_mode) const {
+    return div_full_(other, rounding_mode);
+  }
+
+  template <int = 0>
+  const Tensor& div_(Scalar other, std::optional<Rounding> rounding_mode) const {
+    return div_full_scalar_(other, rounding_mode);
+  }
+
+  template <int = 0>
+  const Tensor& fill_(const Tensor& value) const {
+    return fill_tensor_(value);
+  }
+
+  template <int = 0>
+  Tensor gt(Scalar other) const {
+    return gt_scalar(other);
+  }
+
+  template <int = 0>
+  Tensor lt(Scalar other) const {
+    return lt_scalar(other);
+  }
+
+  template <int = 0>
+  Tensor ge(Scalar other) const {
+    return ge_scalar(other);
+  }
+
+  template <int = 0>
+  Tensor le(Scalar other) const {
+    return le_scalar(other);
+  }
+
+  template <int = 0>
+  Tensor greater(Scalar other) const {
+    return greater_scalar(other);
+  }
+
+  template <int = 0>
+  Tensor greater_equal(Scalar other) const {
+    return greater_equal_scalar(other);
+  }
+
+  template <int = 0>
+  Tensor less(Scalar other) const {
+    return less_scalar(other);
+  }
+
+  template <int = 0>
+  Tensor less_equal(Scalar other) const {
+    return less_equal_scalar(other);
+  }
+
+  template <int = 0>
+  Tensor equal(Scalar other) const {
+    return equal_scalar(other);
+  }
+
+  template <int = 0>
+  Tensor not_equal(Scalar other) const {
+    return not_equal_scalar(other);
+  }
+
+  template <int = 0>
+  Tensor masked_fill(const Tensor& mask, const Tensor& value) const {
+    return masked_fill_tensor(mask, value);
+  }
+
+  template <int = 0>
+  Tensor sum(OptionalInts dim, bool keepdim = false, std::optional<DType> dtype = std::nullopt) const {
+    return sum_full(dim, keepdim, dtype);
+  }
+
+  template <int = 0>
+  Tensor prod(std::optional<int64_t> dim, bool keepdim = false, std::optional<DType> dtype = std::nullopt) const {
+    return prod_full(dim, keepdim, dtype);
+  }
+
+  template <int = 0>
+  Tensor mean(OptionalInts dim, bool keepdim = false, std::optional<DType> dtype = std::nullopt) const {
+    return mean_full(dim, keepdim, dtype);
+  }
+
+  template <int = 0>
+  Tensor min(const Tensor& other) const {
+    return minimum(other);
+  }
+
+  template <int = 0>
+  std::tuple<Tensor, Tensor> min(int64_t dim, bool keepdim = false) const {
+    return min_full(dim, keepdim);
+  }
+
+  template <int = 0>
+  Tensor min(OptionalInts dim, bool keepdim = false) const {
+    return amin(dim, keepdim);
+  }
+
+  template <int = 0>
+  Tensor max(const Tensor& other) const {
+    return maximum(other);
+  }
+
+  template <int = 0>
+  std::tuple<Tensor, Tensor> max(int64_t dim, bool keepdim = false) const {
+    return max_full(dim, keepdim);
+  }
+
+  template <int = 0>
+  Tensor max(OptionalInts dim, bool keepdim = false) const {
+    return amax(dim, keepdim);
+  }
+
+  template <int = 0>
+  Tensor var(OptionalInts dim, std::optional<Scalar> correction = std::nullopt, bool keepdim = false) const {
+    return var_full(dim, correction, keepdim);
+  }
+
+  template <int = 0>
+  Tensor std(OptionalInts dim, std::optional<Scalar> correction = std::nullopt, bool keepdim = false) const {
+    return std_full(dim, correction, keepdim);
+  }
+
+  template <int = 0>
+  Tensor norm(Scalar p, OptionalInts dim = std::nullopt, bool keepdim = false, std::optional<DType> dtype = std::nullopt) const {
+    return norm_full(p, dim, keepdim, dtype);
+  }
+
+  template <int = 0>
+  Tensor norm(MatrixNorm p, OptionalInts dim = std::nullopt, bool keepdim = false, std::optional<DType> dtype = std::nullopt) const {
+    return norm_named(p, dim, keepdim, dtype);
+  }
+
+  template <int = 0>
+  Tensor all(OptionalInts dim, bool keepdim = false) const {
+    return all_full(dim, keepdim);
+  }
+
+  template <int = 0>
+  Tensor any(OptionalInts dim, bool keepdim = false) const {
+    return any_full(dim, keepdim);
+  }
+
+  template <int = 0>
+  Tensor argmax(std::optional<int64_t> dim = std::nullopt, bool keepdim = false) const {
+    return argmax_full(dim, keepdim);
+  }
+
+  template <int = 0>
+  Tensor argmin(std::optional<int64_t> dim = std::nullopt, bool keepdim = false) const {
+    return argmin_full(dim, keepdim);
+  }
+
+  template <int = 0>
+  Tensor cumsum(int64_t dim, std::optional<DType> dtype) const {
+    return cumsum_full(dim, dtype);
+  }
+
+  template <int = 0>
+  std::tuple<Tensor, Tensor> sort(int64_t dim, bool descending, bool stable) const {
+    return sort_full(dim, descending, stable);
+  }
+
+  template <int = 0>
+  Tensor cdist(const Tensor& other, double p, std::optional<DistanceMethod> compute_mode = std::nullopt) const {
+    return cdist_full(other, p, compute_mode);
+  }
+
+  template <int = 0>
+  [[nodiscard]] Tensor squeeze(OptionalInts dim = std::nullopt) const {
+    return squeeze_full(dim);
+  }
+
+  template <int = 0>
+  Tensor pad(Ints pad, PadMode mode = PadMode::constant, std::optional<double> value = std::nullopt) const {
+    return pad_full(pad, mode, value);
+  }
+
+  template <int = 0>
+  Tensor gather(int64_t dim, const Tensor& index, bool sparse_grad) const {
+    return gather_full(dim, index, sparse_grad);
+  }
+
+  template <int = 0>
+  Tensor index_add(int64_t dim, const Tensor& index, const Tensor& source, Scalar alpha) const {
+    return index_add_full(dim, index, source, alpha);
+  }
+
+  template <int = 0>
+  Tensor embedding(const Tensor& weight, std::optional<int64_t> padding_idx, std::optional<double> max_norm = std::nullopt, double norm_type = 2.0, bool scale_grad_by_freq = false, bool sparse = false) const {
+    return embedding_full(weight, padding_idx, max_norm, norm_type, scale_grad_by_freq, sparse);
+  }
+
+  template <int = 0>
+  Tensor softmax(int64_t dim, std::optional<DType> dtype) const {
+    return softmax_full(dim, dtype);
+  }
+
+  template <int = 0>
+  Tensor log_softmax(int64_t dim, std::optional<DType> dtype) const {
+    return log_softmax_full(dim, dtype);
+  }
+
+  template <int = 0>
+  Tensor conv1d(const Tensor& weight, OptionalTensor bias = std::nullopt, Ints stride = {1}, ConvPadding padding = ConvPadding::valid, Ints dilation = {1}, int64_t groups = 1) const {
+    return conv1d_padded(weight, bias, stride, padding, dilation, groups);
+  }
+
+  template <int = 0>
+  Tensor conv2d(const Tensor& weight, OptionalTensor bias = std::nullopt, Ints stride = {1}, ConvPadding padding = ConvPadding::valid, Ints dilation = {1}, int64_t groups = 1) const {
+    return conv2d_padded(weight, bias, stride, padding, dilation, groups);
+  }
+
+  template <int = 0>
+  std::tuple<Tensor, std::optional<Tensor>> max_pool1d(Ints kernel_size, Ints stride, Ints padding, Ints dilation, bool ceil_mode, bool return_indices) const {
+    return max_pool1d_full(kernel_size, stride, padding, dilation, ceil_mode, return_indices);
+  }
+
+  template <int = 0>
+  std::tuple<Tensor, std::optional<Tensor>> max_pool2d(Ints kernel_size, Ints stride, Ints padding, Ints dilation, bool ceil_mode, bool return_indices) const {
+    return max_pool2d_full(kernel_size, stride, padding, dilation, ceil_mode, return_indices);
+  }
+
+  template <int = 0>
+  Tensor avg_pool2d(Ints kernel_size, Ints stride, Ints padding, bool ceil_mode, bool count_include_pad, std::optional<int64_t> divisor_override) const {
+    return avg_pool2d_full(kernel_size, stride, padding, ceil_mode, count_include_pad, divisor_override);
+  }
+
+  template <int = 0>
+  std::tuple<Tensor, std::optional<Tensor>> adaptive_max_pool2d(Ints output_size, bool return_indices) const {
+    return adaptive_max_pool2d_full(output_size, return_indices);
+  }
+
+  template <int = 0>
+  Tensor scaled_dot_product_attention(const Tensor& key, const Tensor& value, OptionalTensor attn_mask, double dropout_p, bool is_causal, std::optional<double> scale, bool enable_gqa) const {
+    return scaled_dot_product_attention_full(key, value, attn_mask, dropout_p, is_causal, scale, enable_gqa);
+  }
+
+  template <int = 0>
+  Tensor add_full(Scalar other, Scalar alpha = 1) const {
+    return add_full_scalar(other, alpha);
+  }
+
+  template <int = 0>
+  const Tensor& add_full_(Scalar other, Scalar alpha = 1) const {
+    return add_full_scalar_(other, alpha);
+  }
+
+  template <int = 0>
+  Tensor sub_full(Scalar other, Scalar alpha = 1) const {
+    return sub_full_scalar(other, alpha);
+  }
+
+  template <int = 0>
+  const Tensor& sub_full_(Scalar other, Scalar alpha = 1) const {
+    return sub_full_scalar_(other, alpha);
+  }
+
+  template <int = 0>
+  Tensor div_full(Scalar other, std::optional<Rounding> rounding_mode = std::nullopt) const {
+    return div_full_scalar(other, rounding_mode);
+  }
+
+  template <int = 0>
+  const Tensor& div_full_(Scalar other, std::optional<Rounding> rounding_mode = std::nullopt) const {
+    return div_full_scalar_(other, rounding_mode);
+  }
+
+  template <int = 0>
+  Tensor rsub(Scalar other, Scalar alpha = 1) const {
+    return rsub_scalar(other, alpha);
+  }
+
+  template <int = 0>
+  Tensor true_divide(Scalar other) const {
+    return true_divide_scalar(other);
+  }
+
+  template <int = 0>
+  const Tensor& true_divide_(Scalar other) const {
+    return true_divide_scalar_(other);
+  }
+
+  template <int = 0>
+  Tensor fmod(Scalar other) const {
+    return fmod_scalar(other);
+  }
+
+  template <int = 0>
+  const Tensor& fmod_(Scalar other) const {
+    return fmod_scalar_(other);
+  }
+
+  template <int = 0>
+  Tensor float_power(Scalar exponent) const {
+    return float_power_scalar(exponent);
+  }
+
+  template <int = 0>
+  const Tensor& pow_(Scalar exponent) const {
+    return pow_scalar_(exponent);
+  }
+
+  template <int = 0>
+  const Tensor& floor_divide_(Scalar other) const {
+    return floor_divide_scalar_(other);
+  }
+
+  template <int = 0>
+  Tensor lerp(const Tensor& end, Scalar weight) const {
+    return lerp_scalar(end, weight);
+  }
+
+  template <int = 0>
+  const Tensor& lerp_(const Tensor& end, Scalar weight) const {
+    return lerp_scalar_(end, weight);
+  }
+
+  template <int = 0>
+  const Tensor& clamp_(OptionalTensor min = std::nullopt, OptionalTensor max = std::nullopt) const {
+    return clamp_tensor_(min, max);
+  }
+
+  template <int = 0>
+  Tensor bitwise_left_shift(Scalar other) const {
+    return bitwise_left_shift_scalar(other);
+  }
+
+  template <int = 0>
+  const Tensor& bitwise_left_shift_(Scalar other) const {
+    return bitwise_left_shift_scalar_(other);
+  }
+
+  template <int = 0>
+  Tensor bitwise_right_shift(Scalar other) const {
+    return bitwise_right_shift_scalar(other);
+  }
+
+  template <int = 0>
+  const Tensor& bitwise_right_shift_(Scalar other) const {
+    return bitwise_right_shift_scalar_(other);
+  }
+
+  template <int = 0>
+  Tensor fill(Scalar value) const {
+    return fill_scalar(value);
+  }
+
+  template <int = 0>
+  Tensor eq(Scalar other) const {
+    return eq_scalar(other);
+  }
+
+  template <int = 0>
+  Tensor ne(Scalar other) const {
+    return ne_scalar(other);
+  }
+
+  template <int = 0>
+  Tensor isin(Scalar test_elements, bool assume_unique = false, bool invert = false) const {
+    return isin_scalar(test_elements, assume_unique, invert);
+  }
+
+  template <int = 0>
+  Tensor where(const Tensor& condition, const Tensor& other) const {
+    return keep_where(condition, other);
+  }
+
+  template <int = 0>
+  Tensor where(const Tensor& condition, Scalar other) const {
+    return keep_where_scalar(condition, other);
+  }
+
+  template <int = 0>
+  std::vector<Tensor> where() const {
+    return nonzero_tuple();
+  }
+
+  template <int = 0>
+  Tensor keep_where(const Tensor& condition, Scalar other) const {
+    return keep_where_scalar(condition, other);
+  }
+
+  template <int = 0>
+  const Tensor& masked_fill_(const Tensor& mask, Scalar value) const {
+    return masked_fill_scalar_(mask, value);
+  }
+
+  template <int = 0>
+  Tensor xlogy(Scalar other) const {
+    return xlogy_scalar(other);
+  }
+
+  template <int = 0>
+  const Tensor& xlogy_(Scalar other) const {
+    return xlogy_scalar_(other);
+  }
+
+  template <int = 0>
+  Tensor copysign(Scalar other) const {
+    return copysign_scalar(other);
+  }
+
+  template <int = 0>
+  const Tensor& copysign_(Scalar other) const {
+    return copysign_scalar_(other);
+  }
+
+  template <int = 0>
+  Tensor scatter(int64_t dim, const Tensor& index, Scalar src, std::optional<ScatterMode> reduce = std::nullopt) const {
+    return scatter_scalar(dim, index, src, reduce);
+  }
+
+  template <int = 0>
+  const Tensor& scatter_(int64_t dim, const Tensor& index, Scalar src, std::optional<ScatterMode> reduce = std::nullopt) const {
+    return scatter_scalar_(dim, index, src, reduce);
+  }
+
+  template <int = 0>
+  Tensor index_fill(int64_t dim, const Tensor& index, Scalar value) const {
+    return index_fill_scalar(dim, index, value);
+  }
+
+  template <int = 0>
+  const Tensor& index_fill_(int64_t dim, const Tensor& index, Scalar value) const {
+    return index_fill_scalar_(dim, index, value);
+  }
+
+  template <int = 0>
+  Tensor conv3d(const Tensor& weight, OptionalTensor bias = std::nullopt, Ints stride = {1}, ConvPadding padding = ConvPadding::valid, Ints dilation = {1}, int64_t groups = 1) const {
+    return conv3d_padded(weight, bias, stride, padding, dilation, groups);
+  }
+
+  template <int = 0>
+  Tensor tensordot(const Tensor& other, Ints dims_self, Ints dims_other) const {
+    return tensordot_dims(other, dims_self, dims_other);
+  }
+
+  template <int = 0>
+  Tensor linalg_matrix_norm(MatrixNorm ord, Ints dim = {-2, -1}, bool keepdim = false, std::optional<DType> dtype = std::nullopt) const {
+    return linalg_matrix_norm_named(ord, dim, keepdim, dtype);
+  }
+
+  template <int = 0>
+  Tensor linalg_norm(MatrixNorm ord, OptionalInts dim = std::nullopt, bool keepdim = false, std::optional<DType> dtype = std::nullopt) const {
+    return linalg_norm_named(ord, dim, keepdim, dtype);
+  }
+
+  template <int = 0>
+  Tensor linalg_cond(MatrixNorm p) const {
+    return linalg_cond_named(p);
+  }
+
+  template <int = 0>
+  Tensor linalg_matrix_rank(OptionalTensor atol = std::nullopt, OptionalTensor rtol = std::nullopt, bool hermitian = false) const {
+    return linalg_matrix_rank_tensor(atol, rtol, hermitian);
+  }
+
+  template <int = 0>
+  Tensor linalg_pinv(OptionalTensor atol = std::nullopt, OptionalTensor rtol = std::nullopt, bool hermitian = false) const {
+    return linalg_pinv_tensor(atol, rtol, hermitian);
+  }
+
+  template <int = 0>
+  Tensor ctc_loss(const Tensor& targets, Ints input_lengths, Ints target_lengths, int64_t blank = 0, Reduction reduction = Reduction::mean, bool zero_infinity = false) const {
+    return ctc_loss_lists(targets, input_lengths, target_lengths, blank, reduction, zero_infinity);
+  }
+
+  template <int = 0>
+  Tensor randint_like(int64_t high, Generator* generator = nullptr, std::optional<DType> dtype = std::nullopt, std::optional<Layout> layout = std::nullopt, std::optional<Device> device = std::nullopt, bool pin_memory = false, std::optional<MemoryFormat> memory_format = std::nullopt) const {
+    return randint_like_below(high, generator, dtype, layout, device, pin_memory, memory_format);
+  }
+
+  template <int = 0>
+  Tensor normal(double std = 1.0, Generator* generator = nullptr) const {
+    return normal_scalar(std, generator);
+  }
+
+  template <int = 0>
+  std::tuple<Tensor, Tensor> median(int64_t dim, bool keepdim = false) const {
+    return median_dim(dim, keepdim);
+  }
+
+  template <int = 0>
+  std::tuple<Tensor, Tensor> nanmedian(int64_t dim, bool keepdim = false) const {
+    return nanmedian_dim(dim, keepdim);
+  }
+
+  template <int = 0>
+  Tensor quantile(double q, std::optional<int64_t> dim = std::nullopt, bool keepdim = false, Interpolation interpolation = Interpolation::linear) const {
+    return quantile_scalar(q, dim, keepdim, interpolation);
+  }
+
+  template <int = 0>
+  Tensor nanquantile(double q, std::optional<int64_t> dim = std::nullopt, bool keepdim = false, Interpolation interpolation = Interpolation::linear) const {
+    return nanquantile_scalar(q, dim, keepdim, interpolation);
+  }
+
+  template <int = 0>
+  std::tuple<Tensor, Tensor> histogram(const Tensor& bins, OptionalTensor weight = std::nullopt, bool density = false) const {
+    return histogram_edges(bins, weight, density);
+  }
+
+  template <int = 0>
+  Tensor searchsorted(Scalar values, bool out_int32 = false, bool right = false, std::optional<Side> side = std::nullopt, OptionalTensor sorter = std::nullopt) const {
+    return searchsorted_scalar(values, out_int32, right, side, sorter);
+  }
+
+  template <int = 0>
+  [[nodiscard]] Tensor view(DType dtype) const {
+    return view_dtype(dtype);
+  }
+
+  template <int = 0>
+  Tensor repeat_interleave(int64_t repeats, std::optional<int64_t> dim = std::nullopt, std::optional<int64_t> output_size = std::nullopt) const {
+    return repeat_interleave_scalar(repeats, dim, output_size);
+  }
+
+  template <int = 0>
+  std::vector<Tensor> split(Ints split_sizes, int64_t dim = 0) const {
+    return split_with_sizes(split_sizes, dim);
+  }
+
+  template <int = 0>
+  std::vector<Tensor> tensor_split(Ints indices, int64_t dim = 0) const {
+    return tensor_split_at(indices, dim);
+  }
+
+  template <int = 0>
+  std::vector<Tensor> hsplit(Ints indices) const {
+    return hsplit_at(indices);
+  }
+
+  template <int = 0>
+  std::vector<Tensor> vsplit(Ints indices) const {
+    return vsplit_at(indices);
+  }
+
+  template <int = 0>
+  std::vector<Tensor> dsplit(Ints indices) const {
+    return dsplit_at(indices);
+  }
+
+  template <int = 0>
+  Tensor polygamma(int64_t n) const {
+    return polygamma_of_order(n);
+  }
+
+  template <int = 0>
+  Tensor special_xlog1py(Scalar other) const {
+    return special_xlog1py_scalar(other);
+  }
+
+  template <int = 0>
+  Tensor special_zeta(Scalar other) const {
+    return special_zeta_scalar(other);
+  }
+
+  template <int = 0>
+  Tensor special_chebyshev_polynomial_t(Scalar n) const {
+    return special_chebyshev_polynomial_t_scalar(n);
+  }
+
+  template <int = 0>
+  Tensor special_chebyshev_polynomial_u(Scalar n) const {
+    return special_chebyshev_polynomial_u_scalar(n);
+  }
+
+  template <int = 0>
+  Tensor special_chebyshev_polynomial_v(Scalar n) const {
+    return special_chebyshev_polynomial_v_scalar(n);
+  }
+
+  template <int = 0>
+  Tensor special_chebyshev_polynomial_w(Scalar n) const {
+    return special_chebyshev_polynomial_w_scalar(n);
+  }
+
+  template <int = 0>
+  Tensor special_shifted_chebyshev_polynomial_t(Scalar n) const {
+    return special_shifted_chebyshev_polynomial_t_scalar(n);
+  }
+
+  template <int = 0>
+  Tensor special_shifted_chebyshev_polynomial_u(Scalar n) const {
+    return special_shifted_chebyshev_polynomial_u_scalar(n);
+  }
+
+  template <int = 0>
+  Tensor special_shifted_chebyshev_polynomial_v(Scalar n) const {
+    return special_shifted_chebyshev_polynomial_v_scalar(n);
+  }
+
+  template <int = 0>
+  Tensor special_shifted_chebyshev_polynomial_w(Scalar n) const {
+    return special_shifted_chebyshev_polynomial_w_scalar(n);
+  }
+
+  template <int = 0>
+  Tensor special_hermite_polynomial_h(Scalar n) const {
+    return special_hermite_polynomial_h_scalar(n);
+  }
+
+  template <int = 0>
+  Tensor special_hermite_polynomial_he(Scalar n) const {
+    return special_hermite_polynomial_he_scalar(n);
+  }
+
+  template <int = 0>
+  Tensor special_laguerre_polynomial_l(Scalar n) const {
+    return special_laguerre_polynomial_l_scalar(n);
+  }
+
+  template <int = 0>
+  Tensor special_legendre_polynomial_p(Scalar n) const {
+    return special_legendre_polynomial_p_scalar(n);
+  }
+
+  template <int = 0>
+  Tensor new(Ints shape, Scalar fill_value, std::optional<DType> dtype = std::nullopt, std::optional<Layout> layout = std::nullopt, std::optional<Device> device = std::nullopt, bool pin_memory = false) const {
+    return new_full(shape, fill_value, dtype, layout, device, pin_memory);
+  }
+
+  template <int = 0>
+  const Tensor& index_add_(int64_t dim, const Tensor& index, const Tensor& source, Scalar alpha = 1) const {
+    return index_add_full_(dim, index, source, alpha);
+  }

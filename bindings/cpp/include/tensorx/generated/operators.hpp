@@ -135,6 +135,140 @@ inline Tensor Tensor::ones_like() const {
   return Tensor::adopt(out_);
 }
 
+/// A tensor whose elements are not set.
+inline Tensor empty(Ints shape, DType dtype = float32, std::optional<Layout> layout = std::nullopt, Device device = Device::cpu(), bool pin_memory = false, std::optional<MemoryFormat> memory_format = std::nullopt) {
+  detail::check_abi();
+  tx_tensor* out_{};
+  check(tx_empty(shape.data(), shape.size(), dtype, detail::code_address(layout), device, pin_memory, detail::code_address(memory_format), &out_));
+  return Tensor::adopt(out_);
+}
+
+/// A tensor of no dimensions that holds `value`.
+inline Tensor scalar_tensor(Scalar value, DType dtype = float32, std::optional<Layout> layout = std::nullopt, Device device = Device::cpu(), bool pin_memory = false) {
+  detail::check_abi();
+  tx_tensor* out_{};
+  check(tx_scalar_tensor(value, dtype, detail::code_address(layout), device, pin_memory, &out_));
+  return Tensor::adopt(out_);
+}
+
+/// `base` to the power of `steps` evenly spaced values from `start` to `end`.
+inline Tensor logspace(Scalar start, Scalar end, int64_t steps, double base = 10.0, DType dtype = float32, std::optional<Layout> layout = std::nullopt, Device device = Device::cpu(), bool pin_memory = false) {
+  detail::check_abi();
+  tx_tensor* out_{};
+  check(tx_logspace(start, end, steps, base, dtype, detail::code_address(layout), device, pin_memory, &out_));
+  return Tensor::adopt(out_);
+}
+
+/// `zeros` in any layout.
+inline Tensor zeros_full(Ints shape, DType dtype = float32, std::optional<Layout> layout = std::nullopt, Device device = Device::cpu(), bool pin_memory = false) {
+  detail::check_abi();
+  tx_tensor* out_{};
+  check(tx_zeros_full(shape.data(), shape.size(), dtype, detail::code_address(layout), device, pin_memory, &out_));
+  return Tensor::adopt(out_);
+}
+
+/// `ones`, which may be pinned.
+inline Tensor ones_full(Ints shape, DType dtype = float32, std::optional<Layout> layout = std::nullopt, Device device = Device::cpu(), bool pin_memory = false) {
+  detail::check_abi();
+  tx_tensor* out_{};
+  check(tx_ones_full(shape.data(), shape.size(), dtype, detail::code_address(layout), device, pin_memory, &out_));
+  return Tensor::adopt(out_);
+}
+
+/// An `n` by `m` matrix with ones on its diagonal. `m` is `n` if absent.
+inline Tensor eye_full(int64_t n, std::optional<int64_t> m = std::nullopt, DType dtype = float32, std::optional<Layout> layout = std::nullopt, Device device = Device::cpu(), bool pin_memory = false) {
+  detail::check_abi();
+  tx_tensor* out_{};
+  check(tx_eye_full(n, detail::address(m), dtype, detail::code_address(layout), device, pin_memory, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::empty_like(std::optional<DType> dtype, std::optional<Layout> layout, std::optional<Device> device, bool pin_memory, std::optional<MemoryFormat> memory_format) const {
+  tx_tensor* out_{};
+  check(tx_empty_like(checked(), detail::address(dtype), detail::code_address(layout), detail::address(device), pin_memory, detail::code_address(memory_format), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::zeros_like_full(std::optional<DType> dtype, std::optional<Layout> layout, std::optional<Device> device, bool pin_memory, std::optional<MemoryFormat> memory_format) const {
+  tx_tensor* out_{};
+  check(tx_zeros_like_full(checked(), detail::address(dtype), detail::code_address(layout), detail::address(device), pin_memory, detail::code_address(memory_format), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::ones_like_full(std::optional<DType> dtype, std::optional<Layout> layout, std::optional<Device> device, bool pin_memory, std::optional<MemoryFormat> memory_format) const {
+  tx_tensor* out_{};
+  check(tx_ones_like_full(checked(), detail::address(dtype), detail::code_address(layout), detail::address(device), pin_memory, detail::code_address(memory_format), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::full_like(Scalar fill_value, std::optional<DType> dtype, std::optional<Layout> layout, std::optional<Device> device, bool pin_memory, std::optional<MemoryFormat> memory_format) const {
+  tx_tensor* out_{};
+  check(tx_full_like(checked(), fill_value, detail::address(dtype), detail::code_address(layout), detail::address(device), pin_memory, detail::code_address(memory_format), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::new_empty(Ints shape, std::optional<DType> dtype, std::optional<Layout> layout, std::optional<Device> device, bool pin_memory) const {
+  tx_tensor* out_{};
+  check(tx_new_empty(checked(), shape.data(), shape.size(), detail::address(dtype), detail::code_address(layout), detail::address(device), pin_memory, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::new_zeros(Ints shape, std::optional<DType> dtype, std::optional<Layout> layout, std::optional<Device> device, bool pin_memory) const {
+  tx_tensor* out_{};
+  check(tx_new_zeros(checked(), shape.data(), shape.size(), detail::address(dtype), detail::code_address(layout), detail::address(device), pin_memory, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::new_ones(Ints shape, std::optional<DType> dtype, std::optional<Layout> layout, std::optional<Device> device, bool pin_memory) const {
+  tx_tensor* out_{};
+  check(tx_new_ones(checked(), shape.data(), shape.size(), detail::address(dtype), detail::code_address(layout), detail::address(device), pin_memory, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::new_full(Ints shape, Scalar fill_value, std::optional<DType> dtype, std::optional<Layout> layout, std::optional<Device> device, bool pin_memory) const {
+  tx_tensor* out_{};
+  check(tx_new_full(checked(), shape.data(), shape.size(), fill_value, detail::address(dtype), detail::code_address(layout), detail::address(device), pin_memory, &out_));
+  return Tensor::adopt(out_);
+}
+
+/// The row and the column of each element of a `row` by `col` matrix that is on or below a
+/// diagonal.
+inline Tensor tril_indices(int64_t row, int64_t col, int64_t offset = 0, DType dtype = int64, std::optional<Layout> layout = std::nullopt, Device device = Device::cpu(), bool pin_memory = false) {
+  detail::check_abi();
+  tx_tensor* out_{};
+  check(tx_tril_indices(row, col, offset, dtype, detail::code_address(layout), device, pin_memory, &out_));
+  return Tensor::adopt(out_);
+}
+
+/// The row and the column of each element of a `row` by `col` matrix that is on or above a
+/// diagonal.
+inline Tensor triu_indices(int64_t row, int64_t col, int64_t offset = 0, DType dtype = int64, std::optional<Layout> layout = std::nullopt, Device device = Device::cpu(), bool pin_memory = false) {
+  detail::check_abi();
+  tx_tensor* out_{};
+  check(tx_triu_indices(row, col, offset, dtype, detail::code_address(layout), device, pin_memory, &out_));
+  return Tensor::adopt(out_);
+}
+
+/// The Hann window, a raised cosine.
+inline Tensor hann_window(int64_t window_length, bool periodic = true, DType dtype = float32, std::optional<Layout> layout = std::nullopt, Device device = Device::cpu(), bool pin_memory = false) {
+  detail::check_abi();
+  tx_tensor* out_{};
+  check(tx_hann_window(window_length, periodic, dtype, detail::code_address(layout), device, pin_memory, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::one_hot(int64_t num_classes) const {
+  tx_tensor* out_{};
+  check(tx_one_hot(checked(), num_classes, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::polar(const Tensor& angle) const {
+  tx_tensor* out_{};
+  check(tx_polar(checked(), detail::handle_of(angle), &out_));
+  return Tensor::adopt(out_);
+}
+
 inline Scalar Tensor::item() const {
   tx_scalar out_{};
   check(tx_item(checked(), &out_));
@@ -189,6 +323,42 @@ inline bool Tensor::is_pinned() const {
   return out_;
 }
 
+inline Tensor Tensor::clone(std::optional<MemoryFormat> memory_format) const {
+  tx_tensor* out_{};
+  check(tx_clone(checked(), detail::code_address(memory_format), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::contiguous_full(MemoryFormat memory_format) const {
+  tx_tensor* out_{};
+  check(tx_contiguous_full(checked(), static_cast<int64_t>(memory_format), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::to(std::optional<Device> device, std::optional<DType> dtype, bool non_blocking, bool copy, std::optional<MemoryFormat> memory_format) const {
+  tx_tensor* out_{};
+  check(tx_to(checked(), detail::address(device), detail::address(dtype), non_blocking, copy, detail::code_address(memory_format), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::type_as(const Tensor& other) const {
+  tx_tensor* out_{};
+  check(tx_type_as(checked(), detail::handle_of(other), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::chalf(std::optional<MemoryFormat> memory_format) const {
+  tx_tensor* out_{};
+  check(tx_chalf(checked(), detail::code_address(memory_format), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::alias() const {
+  tx_tensor* out_{};
+  check(tx_alias(checked(), &out_));
+  return Tensor::adopt(out_);
+}
+
 inline Tensor Tensor::add(const Tensor& other) const {
   tx_tensor* out_{};
   check(tx_add(checked(), detail::handle_of(other), &out_));
@@ -198,6 +368,14 @@ inline Tensor Tensor::add(const Tensor& other) const {
 inline Tensor Tensor::sub(const Tensor& other) const {
   tx_tensor* out_{};
   check(tx_sub(checked(), detail::handle_of(other), &out_));
+  return Tensor::adopt(out_);
+}
+
+/// `sub` with a number on the left.
+inline Tensor scalar_sub(Scalar input, const Tensor& other) {
+  detail::check_abi();
+  tx_tensor* out_{};
+  check(tx_scalar_sub(input, detail::handle_of(other), &out_));
   return Tensor::adopt(out_);
 }
 
@@ -213,9 +391,31 @@ inline Tensor Tensor::div(const Tensor& other) const {
   return Tensor::adopt(out_);
 }
 
+/// `div` with a number on the left.
+inline Tensor scalar_div(Scalar input, const Tensor& other) {
+  detail::check_abi();
+  tx_tensor* out_{};
+  check(tx_scalar_div(input, detail::handle_of(other), &out_));
+  return Tensor::adopt(out_);
+}
+
 inline Tensor Tensor::floor_divide(const Tensor& other) const {
   tx_tensor* out_{};
   check(tx_floor_divide(checked(), detail::handle_of(other), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::floor_divide_scalar(Scalar other) const {
+  tx_tensor* out_{};
+  check(tx_floor_divide_scalar(checked(), other, &out_));
+  return Tensor::adopt(out_);
+}
+
+/// `floor_divide` with a number on the left.
+inline Tensor scalar_floor_divide(Scalar input, const Tensor& other) {
+  detail::check_abi();
+  tx_tensor* out_{};
+  check(tx_scalar_floor_divide(input, detail::handle_of(other), &out_));
   return Tensor::adopt(out_);
 }
 
@@ -225,9 +425,41 @@ inline Tensor Tensor::remainder(const Tensor& other) const {
   return Tensor::adopt(out_);
 }
 
+inline Tensor Tensor::remainder_scalar(Scalar other) const {
+  tx_tensor* out_{};
+  check(tx_remainder_scalar(checked(), other, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::remainder_(const Tensor& other) const {
+  check(tx_remainder_(checked(), detail::handle_of(other)));
+  return *this;
+}
+
+inline const Tensor& Tensor::remainder_scalar_(Scalar other) const {
+  check(tx_remainder_scalar_(checked(), other));
+  return *this;
+}
+
+/// `remainder` with a number on the left.
+inline Tensor scalar_remainder(Scalar input, const Tensor& other) {
+  detail::check_abi();
+  tx_tensor* out_{};
+  check(tx_scalar_remainder(input, detail::handle_of(other), &out_));
+  return Tensor::adopt(out_);
+}
+
 inline Tensor Tensor::pow(const Tensor& exponent) const {
   tx_tensor* out_{};
   check(tx_pow(checked(), detail::handle_of(exponent), &out_));
+  return Tensor::adopt(out_);
+}
+
+/// `pow` with a number on the left.
+inline Tensor scalar_pow(Scalar input, const Tensor& exponent) {
+  detail::check_abi();
+  tx_tensor* out_{};
+  check(tx_scalar_pow(input, detail::handle_of(exponent), &out_));
   return Tensor::adopt(out_);
 }
 
@@ -305,10 +537,371 @@ inline Tensor Tensor::clamp_min(Scalar min) const {
   return Tensor::adopt(out_);
 }
 
+inline const Tensor& Tensor::clamp_min_(Scalar min) const {
+  check(tx_clamp_min_(checked(), min));
+  return *this;
+}
+
 inline Tensor Tensor::clamp_max(Scalar max) const {
   tx_tensor* out_{};
   check(tx_clamp_max(checked(), max, &out_));
   return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::clamp_max_(Scalar max) const {
+  check(tx_clamp_max_(checked(), max));
+  return *this;
+}
+
+inline Tensor Tensor::add_full(const Tensor& other, Scalar alpha) const {
+  tx_tensor* out_{};
+  check(tx_add_full(checked(), detail::handle_of(other), alpha, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::add_full_scalar(Scalar other, Scalar alpha) const {
+  tx_tensor* out_{};
+  check(tx_add_full_scalar(checked(), other, alpha, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::add_full_(const Tensor& other, Scalar alpha) const {
+  check(tx_add_full_(checked(), detail::handle_of(other), alpha));
+  return *this;
+}
+
+inline const Tensor& Tensor::add_full_scalar_(Scalar other, Scalar alpha) const {
+  check(tx_add_full_scalar_(checked(), other, alpha));
+  return *this;
+}
+
+inline Tensor Tensor::sub_full(const Tensor& other, Scalar alpha) const {
+  tx_tensor* out_{};
+  check(tx_sub_full(checked(), detail::handle_of(other), alpha, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::sub_full_scalar(Scalar other, Scalar alpha) const {
+  tx_tensor* out_{};
+  check(tx_sub_full_scalar(checked(), other, alpha, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::sub_full_(const Tensor& other, Scalar alpha) const {
+  check(tx_sub_full_(checked(), detail::handle_of(other), alpha));
+  return *this;
+}
+
+inline const Tensor& Tensor::sub_full_scalar_(Scalar other, Scalar alpha) const {
+  check(tx_sub_full_scalar_(checked(), other, alpha));
+  return *this;
+}
+
+inline Tensor Tensor::div_full(const Tensor& other, std::optional<Rounding> rounding_mode) const {
+  tx_tensor* out_{};
+  check(tx_div_full(checked(), detail::handle_of(other), detail::code_address(rounding_mode), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::div_full_scalar(Scalar other, std::optional<Rounding> rounding_mode) const {
+  tx_tensor* out_{};
+  check(tx_div_full_scalar(checked(), other, detail::code_address(rounding_mode), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::div_full_(const Tensor& other, std::optional<Rounding> rounding_mode) const {
+  check(tx_div_full_(checked(), detail::handle_of(other), detail::code_address(rounding_mode)));
+  return *this;
+}
+
+inline const Tensor& Tensor::div_full_scalar_(Scalar other, std::optional<Rounding> rounding_mode) const {
+  check(tx_div_full_scalar_(checked(), other, detail::code_address(rounding_mode)));
+  return *this;
+}
+
+inline Tensor Tensor::rsub(const Tensor& other, Scalar alpha) const {
+  tx_tensor* out_{};
+  check(tx_rsub(checked(), detail::handle_of(other), alpha, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::rsub_scalar(Scalar other, Scalar alpha) const {
+  tx_tensor* out_{};
+  check(tx_rsub_scalar(checked(), other, alpha, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::true_divide(const Tensor& other) const {
+  tx_tensor* out_{};
+  check(tx_true_divide(checked(), detail::handle_of(other), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::true_divide_scalar(Scalar other) const {
+  tx_tensor* out_{};
+  check(tx_true_divide_scalar(checked(), other, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::true_divide_(const Tensor& other) const {
+  check(tx_true_divide_(checked(), detail::handle_of(other)));
+  return *this;
+}
+
+inline const Tensor& Tensor::true_divide_scalar_(Scalar other) const {
+  check(tx_true_divide_scalar_(checked(), other));
+  return *this;
+}
+
+inline Tensor Tensor::fmod(const Tensor& other) const {
+  tx_tensor* out_{};
+  check(tx_fmod(checked(), detail::handle_of(other), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::fmod_scalar(Scalar other) const {
+  tx_tensor* out_{};
+  check(tx_fmod_scalar(checked(), other, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::fmod_(const Tensor& other) const {
+  check(tx_fmod_(checked(), detail::handle_of(other)));
+  return *this;
+}
+
+inline const Tensor& Tensor::fmod_scalar_(Scalar other) const {
+  check(tx_fmod_scalar_(checked(), other));
+  return *this;
+}
+
+inline Tensor Tensor::float_power(const Tensor& exponent) const {
+  tx_tensor* out_{};
+  check(tx_float_power(checked(), detail::handle_of(exponent), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::float_power_scalar(Scalar exponent) const {
+  tx_tensor* out_{};
+  check(tx_float_power_scalar(checked(), exponent, &out_));
+  return Tensor::adopt(out_);
+}
+
+/// `float_power` with a number on the left.
+inline Tensor scalar_float_power(Scalar input, const Tensor& exponent) {
+  detail::check_abi();
+  tx_tensor* out_{};
+  check(tx_scalar_float_power(input, detail::handle_of(exponent), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::pow_(const Tensor& exponent) const {
+  check(tx_pow_(checked(), detail::handle_of(exponent)));
+  return *this;
+}
+
+inline const Tensor& Tensor::pow_scalar_(Scalar exponent) const {
+  check(tx_pow_scalar_(checked(), exponent));
+  return *this;
+}
+
+inline const Tensor& Tensor::floor_divide_(const Tensor& other) const {
+  check(tx_floor_divide_(checked(), detail::handle_of(other)));
+  return *this;
+}
+
+inline const Tensor& Tensor::floor_divide_scalar_(Scalar other) const {
+  check(tx_floor_divide_scalar_(checked(), other));
+  return *this;
+}
+
+inline Tensor Tensor::fmax(const Tensor& other) const {
+  tx_tensor* out_{};
+  check(tx_fmax(checked(), detail::handle_of(other), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::fmin(const Tensor& other) const {
+  tx_tensor* out_{};
+  check(tx_fmin(checked(), detail::handle_of(other), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::addcmul(const Tensor& tensor1, const Tensor& tensor2, Scalar value) const {
+  tx_tensor* out_{};
+  check(tx_addcmul(checked(), detail::handle_of(tensor1), detail::handle_of(tensor2), value, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::addcmul_(const Tensor& tensor1, const Tensor& tensor2, Scalar value) const {
+  check(tx_addcmul_(checked(), detail::handle_of(tensor1), detail::handle_of(tensor2), value));
+  return *this;
+}
+
+inline Tensor Tensor::addcdiv(const Tensor& tensor1, const Tensor& tensor2, Scalar value) const {
+  tx_tensor* out_{};
+  check(tx_addcdiv(checked(), detail::handle_of(tensor1), detail::handle_of(tensor2), value, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::addcdiv_(const Tensor& tensor1, const Tensor& tensor2, Scalar value) const {
+  check(tx_addcdiv_(checked(), detail::handle_of(tensor1), detail::handle_of(tensor2), value));
+  return *this;
+}
+
+inline Tensor Tensor::lerp(const Tensor& end, const Tensor& weight) const {
+  tx_tensor* out_{};
+  check(tx_lerp(checked(), detail::handle_of(end), detail::handle_of(weight), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::lerp_scalar(const Tensor& end, Scalar weight) const {
+  tx_tensor* out_{};
+  check(tx_lerp_scalar(checked(), detail::handle_of(end), weight, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::lerp_(const Tensor& end, const Tensor& weight) const {
+  check(tx_lerp_(checked(), detail::handle_of(end), detail::handle_of(weight)));
+  return *this;
+}
+
+inline const Tensor& Tensor::lerp_scalar_(const Tensor& end, Scalar weight) const {
+  check(tx_lerp_scalar_(checked(), detail::handle_of(end), weight));
+  return *this;
+}
+
+inline Tensor Tensor::clamp_full(std::optional<Scalar> min, std::optional<Scalar> max) const {
+  tx_tensor* out_{};
+  check(tx_clamp_full(checked(), detail::address(min), detail::address(max), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::clamp_tensor(OptionalTensor min, OptionalTensor max) const {
+  tx_tensor* out_{};
+  check(tx_clamp_tensor(checked(), min.get(), max.get(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::clamp_tensor_(OptionalTensor min, OptionalTensor max) const {
+  check(tx_clamp_tensor_(checked(), min.get(), max.get()));
+  return *this;
+}
+
+inline Tensor Tensor::clamp_tensor_scalar(const Tensor& min, Scalar max) const {
+  tx_tensor* out_{};
+  check(tx_clamp_tensor_scalar(checked(), detail::handle_of(min), max, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::clamp_scalar_tensor(Scalar min, const Tensor& max) const {
+  tx_tensor* out_{};
+  check(tx_clamp_scalar_tensor(checked(), min, detail::handle_of(max), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::clamp_(std::optional<Scalar> min, std::optional<Scalar> max) const {
+  check(tx_clamp_(checked(), detail::address(min), detail::address(max)));
+  return *this;
+}
+
+inline Tensor Tensor::gcd(const Tensor& other) const {
+  tx_tensor* out_{};
+  check(tx_gcd(checked(), detail::handle_of(other), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::gcd_(const Tensor& other) const {
+  check(tx_gcd_(checked(), detail::handle_of(other)));
+  return *this;
+}
+
+inline Tensor Tensor::lcm(const Tensor& other) const {
+  tx_tensor* out_{};
+  check(tx_lcm(checked(), detail::handle_of(other), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::lcm_(const Tensor& other) const {
+  check(tx_lcm_(checked(), detail::handle_of(other)));
+  return *this;
+}
+
+inline Tensor Tensor::bitwise_left_shift(const Tensor& other) const {
+  tx_tensor* out_{};
+  check(tx_bitwise_left_shift(checked(), detail::handle_of(other), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::bitwise_left_shift_scalar(Scalar other) const {
+  tx_tensor* out_{};
+  check(tx_bitwise_left_shift_scalar(checked(), other, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::bitwise_left_shift_(const Tensor& other) const {
+  check(tx_bitwise_left_shift_(checked(), detail::handle_of(other)));
+  return *this;
+}
+
+inline const Tensor& Tensor::bitwise_left_shift_scalar_(Scalar other) const {
+  check(tx_bitwise_left_shift_scalar_(checked(), other));
+  return *this;
+}
+
+/// `bitwise_left_shift` with a number on the left.
+inline Tensor scalar_bitwise_left_shift(Scalar input, const Tensor& other) {
+  detail::check_abi();
+  tx_tensor* out_{};
+  check(tx_scalar_bitwise_left_shift(input, detail::handle_of(other), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::bitwise_right_shift(const Tensor& other) const {
+  tx_tensor* out_{};
+  check(tx_bitwise_right_shift(checked(), detail::handle_of(other), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::bitwise_right_shift_scalar(Scalar other) const {
+  tx_tensor* out_{};
+  check(tx_bitwise_right_shift_scalar(checked(), other, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::bitwise_right_shift_(const Tensor& other) const {
+  check(tx_bitwise_right_shift_(checked(), detail::handle_of(other)));
+  return *this;
+}
+
+inline const Tensor& Tensor::bitwise_right_shift_scalar_(Scalar other) const {
+  check(tx_bitwise_right_shift_scalar_(checked(), other));
+  return *this;
+}
+
+/// `bitwise_right_shift` with a number on the left.
+inline Tensor scalar_bitwise_right_shift(Scalar input, const Tensor& other) {
+  detail::check_abi();
+  tx_tensor* out_{};
+  check(tx_scalar_bitwise_right_shift(input, detail::handle_of(other), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::fill(const Tensor& value) const {
+  tx_tensor* out_{};
+  check(tx_fill(checked(), detail::handle_of(value), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::fill_scalar(Scalar value) const {
+  tx_tensor* out_{};
+  check(tx_fill_scalar(checked(), value, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::fill_tensor_(const Tensor& value) const {
+  check(tx_fill_tensor_(checked(), detail::handle_of(value)));
+  return *this;
 }
 
 inline Tensor Tensor::neg() const {
@@ -317,10 +910,20 @@ inline Tensor Tensor::neg() const {
   return Tensor::adopt(out_);
 }
 
+inline const Tensor& Tensor::neg_() const {
+  check(tx_neg_(checked()));
+  return *this;
+}
+
 inline Tensor Tensor::abs() const {
   tx_tensor* out_{};
   check(tx_abs(checked(), &out_));
   return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::abs_() const {
+  check(tx_abs_(checked()));
+  return *this;
 }
 
 inline Tensor Tensor::sign() const {
@@ -329,10 +932,20 @@ inline Tensor Tensor::sign() const {
   return Tensor::adopt(out_);
 }
 
+inline const Tensor& Tensor::sign_() const {
+  check(tx_sign_(checked()));
+  return *this;
+}
+
 inline Tensor Tensor::exp() const {
   tx_tensor* out_{};
   check(tx_exp(checked(), &out_));
   return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::exp_() const {
+  check(tx_exp_(checked()));
+  return *this;
 }
 
 inline Tensor Tensor::log() const {
@@ -341,10 +954,20 @@ inline Tensor Tensor::log() const {
   return Tensor::adopt(out_);
 }
 
+inline const Tensor& Tensor::log_() const {
+  check(tx_log_(checked()));
+  return *this;
+}
+
 inline Tensor Tensor::sqrt() const {
   tx_tensor* out_{};
   check(tx_sqrt(checked(), &out_));
   return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::sqrt_() const {
+  check(tx_sqrt_(checked()));
+  return *this;
 }
 
 inline Tensor Tensor::sin() const {
@@ -353,10 +976,20 @@ inline Tensor Tensor::sin() const {
   return Tensor::adopt(out_);
 }
 
+inline const Tensor& Tensor::sin_() const {
+  check(tx_sin_(checked()));
+  return *this;
+}
+
 inline Tensor Tensor::cos() const {
   tx_tensor* out_{};
   check(tx_cos(checked(), &out_));
   return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::cos_() const {
+  check(tx_cos_(checked()));
+  return *this;
 }
 
 inline Tensor Tensor::floor() const {
@@ -365,10 +998,20 @@ inline Tensor Tensor::floor() const {
   return Tensor::adopt(out_);
 }
 
+inline const Tensor& Tensor::floor_() const {
+  check(tx_floor_(checked()));
+  return *this;
+}
+
 inline Tensor Tensor::ceil() const {
   tx_tensor* out_{};
   check(tx_ceil(checked(), &out_));
   return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::ceil_() const {
+  check(tx_ceil_(checked()));
+  return *this;
 }
 
 inline Tensor Tensor::round() const {
@@ -377,10 +1020,20 @@ inline Tensor Tensor::round() const {
   return Tensor::adopt(out_);
 }
 
+inline const Tensor& Tensor::round_() const {
+  check(tx_round_(checked()));
+  return *this;
+}
+
 inline Tensor Tensor::reciprocal() const {
   tx_tensor* out_{};
   check(tx_reciprocal(checked(), &out_));
   return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::reciprocal_() const {
+  check(tx_reciprocal_(checked()));
+  return *this;
 }
 
 inline Tensor Tensor::relu() const {
@@ -395,10 +1048,20 @@ inline Tensor Tensor::sigmoid() const {
   return Tensor::adopt(out_);
 }
 
+inline const Tensor& Tensor::sigmoid_() const {
+  check(tx_sigmoid_(checked()));
+  return *this;
+}
+
 inline Tensor Tensor::tanh() const {
   tx_tensor* out_{};
   check(tx_tanh(checked(), &out_));
   return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::tanh_() const {
+  check(tx_tanh_(checked()));
+  return *this;
 }
 
 inline Tensor Tensor::gelu() const {
@@ -413,10 +1076,31 @@ inline Tensor Tensor::silu() const {
   return Tensor::adopt(out_);
 }
 
+inline const Tensor& Tensor::silu_() const {
+  check(tx_silu_(checked()));
+  return *this;
+}
+
 inline Tensor Tensor::bitwise_and(const Tensor& other) const {
   tx_tensor* out_{};
   check(tx_bitwise_and(checked(), detail::handle_of(other), &out_));
   return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::bitwise_and_scalar(Scalar other) const {
+  tx_tensor* out_{};
+  check(tx_bitwise_and_scalar(checked(), other, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::bitwise_and_(const Tensor& other) const {
+  check(tx_bitwise_and_(checked(), detail::handle_of(other)));
+  return *this;
+}
+
+inline const Tensor& Tensor::bitwise_and_scalar_(Scalar other) const {
+  check(tx_bitwise_and_scalar_(checked(), other));
+  return *this;
 }
 
 inline Tensor Tensor::bitwise_or(const Tensor& other) const {
@@ -425,16 +1109,455 @@ inline Tensor Tensor::bitwise_or(const Tensor& other) const {
   return Tensor::adopt(out_);
 }
 
+inline Tensor Tensor::bitwise_or_scalar(Scalar other) const {
+  tx_tensor* out_{};
+  check(tx_bitwise_or_scalar(checked(), other, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::bitwise_or_(const Tensor& other) const {
+  check(tx_bitwise_or_(checked(), detail::handle_of(other)));
+  return *this;
+}
+
+inline const Tensor& Tensor::bitwise_or_scalar_(Scalar other) const {
+  check(tx_bitwise_or_scalar_(checked(), other));
+  return *this;
+}
+
 inline Tensor Tensor::bitwise_xor(const Tensor& other) const {
   tx_tensor* out_{};
   check(tx_bitwise_xor(checked(), detail::handle_of(other), &out_));
   return Tensor::adopt(out_);
 }
 
+inline Tensor Tensor::bitwise_xor_scalar(Scalar other) const {
+  tx_tensor* out_{};
+  check(tx_bitwise_xor_scalar(checked(), other, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::bitwise_xor_(const Tensor& other) const {
+  check(tx_bitwise_xor_(checked(), detail::handle_of(other)));
+  return *this;
+}
+
+inline const Tensor& Tensor::bitwise_xor_scalar_(Scalar other) const {
+  check(tx_bitwise_xor_scalar_(checked(), other));
+  return *this;
+}
+
 inline Tensor Tensor::bitwise_not() const {
   tx_tensor* out_{};
   check(tx_bitwise_not(checked(), &out_));
   return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::bitwise_not_() const {
+  check(tx_bitwise_not_(checked()));
+  return *this;
+}
+
+inline Tensor Tensor::tan() const {
+  tx_tensor* out_{};
+  check(tx_tan(checked(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::tan_() const {
+  check(tx_tan_(checked()));
+  return *this;
+}
+
+inline Tensor Tensor::asin() const {
+  tx_tensor* out_{};
+  check(tx_asin(checked(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::asin_() const {
+  check(tx_asin_(checked()));
+  return *this;
+}
+
+inline Tensor Tensor::acos() const {
+  tx_tensor* out_{};
+  check(tx_acos(checked(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::acos_() const {
+  check(tx_acos_(checked()));
+  return *this;
+}
+
+inline Tensor Tensor::atan() const {
+  tx_tensor* out_{};
+  check(tx_atan(checked(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::atan_() const {
+  check(tx_atan_(checked()));
+  return *this;
+}
+
+inline Tensor Tensor::atan2(const Tensor& other) const {
+  tx_tensor* out_{};
+  check(tx_atan2(checked(), detail::handle_of(other), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::atan2_(const Tensor& other) const {
+  check(tx_atan2_(checked(), detail::handle_of(other)));
+  return *this;
+}
+
+inline Tensor Tensor::sinh() const {
+  tx_tensor* out_{};
+  check(tx_sinh(checked(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::sinh_() const {
+  check(tx_sinh_(checked()));
+  return *this;
+}
+
+inline Tensor Tensor::cosh() const {
+  tx_tensor* out_{};
+  check(tx_cosh(checked(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::cosh_() const {
+  check(tx_cosh_(checked()));
+  return *this;
+}
+
+inline Tensor Tensor::asinh() const {
+  tx_tensor* out_{};
+  check(tx_asinh(checked(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::asinh_() const {
+  check(tx_asinh_(checked()));
+  return *this;
+}
+
+inline Tensor Tensor::acosh() const {
+  tx_tensor* out_{};
+  check(tx_acosh(checked(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::acosh_() const {
+  check(tx_acosh_(checked()));
+  return *this;
+}
+
+inline Tensor Tensor::atanh() const {
+  tx_tensor* out_{};
+  check(tx_atanh(checked(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::atanh_() const {
+  check(tx_atanh_(checked()));
+  return *this;
+}
+
+inline Tensor Tensor::sinc() const {
+  tx_tensor* out_{};
+  check(tx_sinc(checked(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::sinc_() const {
+  check(tx_sinc_(checked()));
+  return *this;
+}
+
+inline Tensor Tensor::deg2rad() const {
+  tx_tensor* out_{};
+  check(tx_deg2rad(checked(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::deg2rad_() const {
+  check(tx_deg2rad_(checked()));
+  return *this;
+}
+
+inline Tensor Tensor::rad2deg() const {
+  tx_tensor* out_{};
+  check(tx_rad2deg(checked(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::rad2deg_() const {
+  check(tx_rad2deg_(checked()));
+  return *this;
+}
+
+inline Tensor Tensor::hypot(const Tensor& other) const {
+  tx_tensor* out_{};
+  check(tx_hypot(checked(), detail::handle_of(other), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::hypot_(const Tensor& other) const {
+  check(tx_hypot_(checked(), detail::handle_of(other)));
+  return *this;
+}
+
+inline Tensor Tensor::exp2() const {
+  tx_tensor* out_{};
+  check(tx_exp2(checked(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::exp2_() const {
+  check(tx_exp2_(checked()));
+  return *this;
+}
+
+inline Tensor Tensor::expm1() const {
+  tx_tensor* out_{};
+  check(tx_expm1(checked(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::expm1_() const {
+  check(tx_expm1_(checked()));
+  return *this;
+}
+
+inline Tensor Tensor::log2() const {
+  tx_tensor* out_{};
+  check(tx_log2(checked(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::log2_() const {
+  check(tx_log2_(checked()));
+  return *this;
+}
+
+inline Tensor Tensor::log10() const {
+  tx_tensor* out_{};
+  check(tx_log10(checked(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::log10_() const {
+  check(tx_log10_(checked()));
+  return *this;
+}
+
+inline Tensor Tensor::log1p() const {
+  tx_tensor* out_{};
+  check(tx_log1p(checked(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::log1p_() const {
+  check(tx_log1p_(checked()));
+  return *this;
+}
+
+inline Tensor Tensor::logaddexp(const Tensor& other) const {
+  tx_tensor* out_{};
+  check(tx_logaddexp(checked(), detail::handle_of(other), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::logaddexp2(const Tensor& other) const {
+  tx_tensor* out_{};
+  check(tx_logaddexp2(checked(), detail::handle_of(other), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::logit(std::optional<double> eps) const {
+  tx_tensor* out_{};
+  check(tx_logit(checked(), detail::address(eps), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::logit_(std::optional<double> eps) const {
+  check(tx_logit_(checked(), detail::address(eps)));
+  return *this;
+}
+
+inline Tensor Tensor::xlogy(const Tensor& other) const {
+  tx_tensor* out_{};
+  check(tx_xlogy(checked(), detail::handle_of(other), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::xlogy_scalar(Scalar other) const {
+  tx_tensor* out_{};
+  check(tx_xlogy_scalar(checked(), other, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::xlogy_(const Tensor& other) const {
+  check(tx_xlogy_(checked(), detail::handle_of(other)));
+  return *this;
+}
+
+inline const Tensor& Tensor::xlogy_scalar_(Scalar other) const {
+  check(tx_xlogy_scalar_(checked(), other));
+  return *this;
+}
+
+/// `xlogy` with a number on the left.
+inline Tensor scalar_xlogy(Scalar input, const Tensor& other) {
+  detail::check_abi();
+  tx_tensor* out_{};
+  check(tx_scalar_xlogy(input, detail::handle_of(other), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::square() const {
+  tx_tensor* out_{};
+  check(tx_square(checked(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::square_() const {
+  check(tx_square_(checked()));
+  return *this;
+}
+
+inline Tensor Tensor::rsqrt() const {
+  tx_tensor* out_{};
+  check(tx_rsqrt(checked(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::rsqrt_() const {
+  check(tx_rsqrt_(checked()));
+  return *this;
+}
+
+inline Tensor Tensor::trunc() const {
+  tx_tensor* out_{};
+  check(tx_trunc(checked(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::trunc_() const {
+  check(tx_trunc_(checked()));
+  return *this;
+}
+
+inline Tensor Tensor::frac() const {
+  tx_tensor* out_{};
+  check(tx_frac(checked(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::frac_() const {
+  check(tx_frac_(checked()));
+  return *this;
+}
+
+inline Tensor Tensor::round_full(int64_t decimals) const {
+  tx_tensor* out_{};
+  check(tx_round_full(checked(), decimals, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::round_full_(int64_t decimals) const {
+  check(tx_round_full_(checked(), decimals));
+  return *this;
+}
+
+inline Tensor Tensor::sgn() const {
+  tx_tensor* out_{};
+  check(tx_sgn(checked(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::sgn_() const {
+  check(tx_sgn_(checked()));
+  return *this;
+}
+
+inline Tensor Tensor::positive() const {
+  tx_tensor* out_{};
+  check(tx_positive(checked(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::copysign(const Tensor& other) const {
+  tx_tensor* out_{};
+  check(tx_copysign(checked(), detail::handle_of(other), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::copysign_scalar(Scalar other) const {
+  tx_tensor* out_{};
+  check(tx_copysign_scalar(checked(), other, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::copysign_(const Tensor& other) const {
+  check(tx_copysign_(checked(), detail::handle_of(other)));
+  return *this;
+}
+
+inline const Tensor& Tensor::copysign_scalar_(Scalar other) const {
+  check(tx_copysign_scalar_(checked(), other));
+  return *this;
+}
+
+inline Tensor Tensor::nextafter(const Tensor& other) const {
+  tx_tensor* out_{};
+  check(tx_nextafter(checked(), detail::handle_of(other), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::nextafter_(const Tensor& other) const {
+  check(tx_nextafter_(checked(), detail::handle_of(other)));
+  return *this;
+}
+
+inline Tensor Tensor::heaviside(const Tensor& values) const {
+  tx_tensor* out_{};
+  check(tx_heaviside(checked(), detail::handle_of(values), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::heaviside_(const Tensor& values) const {
+  check(tx_heaviside_(checked(), detail::handle_of(values)));
+  return *this;
+}
+
+inline std::tuple<Tensor, Tensor> Tensor::frexp() const {
+  tx_tensor* mantissa_{};
+  tx_tensor* exponent_{};
+  check(tx_frexp(checked(), &mantissa_, &exponent_));
+  return {Tensor::adopt(mantissa_), Tensor::adopt(exponent_)};
+}
+
+inline Tensor Tensor::ldexp(const Tensor& other) const {
+  tx_tensor* out_{};
+  check(tx_ldexp(checked(), detail::handle_of(other), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::nan_to_num(std::optional<double> nan, std::optional<double> posinf, std::optional<double> neginf) const {
+  tx_tensor* out_{};
+  check(tx_nan_to_num(checked(), detail::address(nan), detail::address(posinf), detail::address(neginf), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::nan_to_num_(std::optional<double> nan, std::optional<double> posinf, std::optional<double> neginf) const {
+  check(tx_nan_to_num_(checked(), detail::address(nan), detail::address(posinf), detail::address(neginf)));
+  return *this;
 }
 
 inline const Tensor& Tensor::add_(const Tensor& other) const {
@@ -447,6 +1570,11 @@ inline const Tensor& Tensor::sub_(const Tensor& other) const {
   return *this;
 }
 
+inline const Tensor& Tensor::sub_scalar_(Scalar other) const {
+  check(tx_sub_scalar_(checked(), other));
+  return *this;
+}
+
 inline const Tensor& Tensor::mul_(const Tensor& other) const {
   check(tx_mul_(checked(), detail::handle_of(other)));
   return *this;
@@ -454,6 +1582,11 @@ inline const Tensor& Tensor::mul_(const Tensor& other) const {
 
 inline const Tensor& Tensor::div_(const Tensor& other) const {
   check(tx_div_(checked(), detail::handle_of(other)));
+  return *this;
+}
+
+inline const Tensor& Tensor::div_scalar_(Scalar other) const {
+  check(tx_div_scalar_(checked(), other));
   return *this;
 }
 
@@ -553,9 +1686,21 @@ inline Tensor Tensor::greater(const Tensor& other) const {
   return Tensor::adopt(out_);
 }
 
+inline Tensor Tensor::greater_scalar(Scalar other) const {
+  tx_tensor* out_{};
+  check(tx_greater_scalar(checked(), other, &out_));
+  return Tensor::adopt(out_);
+}
+
 inline Tensor Tensor::greater_equal(const Tensor& other) const {
   tx_tensor* out_{};
   check(tx_greater_equal(checked(), detail::handle_of(other), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::greater_equal_scalar(Scalar other) const {
+  tx_tensor* out_{};
+  check(tx_greater_equal_scalar(checked(), other, &out_));
   return Tensor::adopt(out_);
 }
 
@@ -565,9 +1710,21 @@ inline Tensor Tensor::less(const Tensor& other) const {
   return Tensor::adopt(out_);
 }
 
+inline Tensor Tensor::less_scalar(Scalar other) const {
+  tx_tensor* out_{};
+  check(tx_less_scalar(checked(), other, &out_));
+  return Tensor::adopt(out_);
+}
+
 inline Tensor Tensor::less_equal(const Tensor& other) const {
   tx_tensor* out_{};
   check(tx_less_equal(checked(), detail::handle_of(other), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::less_equal_scalar(Scalar other) const {
+  tx_tensor* out_{};
+  check(tx_less_equal_scalar(checked(), other, &out_));
   return Tensor::adopt(out_);
 }
 
@@ -577,9 +1734,21 @@ inline Tensor Tensor::equal(const Tensor& other) const {
   return Tensor::adopt(out_);
 }
 
+inline Tensor Tensor::equal_scalar(Scalar other) const {
+  tx_tensor* out_{};
+  check(tx_equal_scalar(checked(), other, &out_));
+  return Tensor::adopt(out_);
+}
+
 inline Tensor Tensor::not_equal(const Tensor& other) const {
   tx_tensor* out_{};
   check(tx_not_equal(checked(), detail::handle_of(other), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::not_equal_scalar(Scalar other) const {
+  tx_tensor* out_{};
+  check(tx_not_equal_scalar(checked(), other, &out_));
   return Tensor::adopt(out_);
 }
 
@@ -594,6 +1763,200 @@ inline Tensor where_cond(const Tensor& condition, const Tensor& x, const Tensor&
 inline Tensor Tensor::masked_fill(const Tensor& mask, Scalar value) const {
   tx_tensor* out_{};
   check(tx_masked_fill(checked(), detail::handle_of(mask), value, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::eq(const Tensor& other) const {
+  tx_tensor* out_{};
+  check(tx_eq(checked(), detail::handle_of(other), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::eq_scalar(Scalar other) const {
+  tx_tensor* out_{};
+  check(tx_eq_scalar(checked(), other, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::ne(const Tensor& other) const {
+  tx_tensor* out_{};
+  check(tx_ne(checked(), detail::handle_of(other), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::ne_scalar(Scalar other) const {
+  tx_tensor* out_{};
+  check(tx_ne_scalar(checked(), other, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::isclose(const Tensor& other, double rtol, double atol, bool equal_nan) const {
+  tx_tensor* out_{};
+  check(tx_isclose(checked(), detail::handle_of(other), rtol, atol, equal_nan, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline bool Tensor::allclose(const Tensor& other, double rtol, double atol, bool equal_nan) const {
+  bool out_{};
+  check(tx_allclose(checked(), detail::handle_of(other), rtol, atol, equal_nan, &out_));
+  return out_;
+}
+
+inline Tensor Tensor::isin(const Tensor& test_elements, bool assume_unique, bool invert) const {
+  tx_tensor* out_{};
+  check(tx_isin(checked(), detail::handle_of(test_elements), assume_unique, invert, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::isin_scalar(Scalar test_elements, bool assume_unique, bool invert) const {
+  tx_tensor* out_{};
+  check(tx_isin_scalar(checked(), test_elements, assume_unique, invert, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::isnan() const {
+  tx_tensor* out_{};
+  check(tx_isnan(checked(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::isinf() const {
+  tx_tensor* out_{};
+  check(tx_isinf(checked(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::isposinf() const {
+  tx_tensor* out_{};
+  check(tx_isposinf(checked(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::isneginf() const {
+  tx_tensor* out_{};
+  check(tx_isneginf(checked(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::isfinite() const {
+  tx_tensor* out_{};
+  check(tx_isfinite(checked(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::isreal() const {
+  tx_tensor* out_{};
+  check(tx_isreal(checked(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::signbit() const {
+  tx_tensor* out_{};
+  check(tx_signbit(checked(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::logical_not() const {
+  tx_tensor* out_{};
+  check(tx_logical_not(checked(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::logical_not_() const {
+  check(tx_logical_not_(checked()));
+  return *this;
+}
+
+inline Tensor Tensor::logical_and(const Tensor& other) const {
+  tx_tensor* out_{};
+  check(tx_logical_and(checked(), detail::handle_of(other), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::logical_and_(const Tensor& other) const {
+  check(tx_logical_and_(checked(), detail::handle_of(other)));
+  return *this;
+}
+
+inline Tensor Tensor::logical_or(const Tensor& other) const {
+  tx_tensor* out_{};
+  check(tx_logical_or(checked(), detail::handle_of(other), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::logical_or_(const Tensor& other) const {
+  check(tx_logical_or_(checked(), detail::handle_of(other)));
+  return *this;
+}
+
+inline Tensor Tensor::logical_xor(const Tensor& other) const {
+  tx_tensor* out_{};
+  check(tx_logical_xor(checked(), detail::handle_of(other), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::logical_xor_(const Tensor& other) const {
+  check(tx_logical_xor_(checked(), detail::handle_of(other)));
+  return *this;
+}
+
+/// Takes from `input` where the bool `condition` holds, else from `other`.
+inline Tensor where(const Tensor& condition, const Tensor& input, const Tensor& other) {
+  detail::check_abi();
+  tx_tensor* out_{};
+  check(tx_where(detail::handle_of(condition), detail::handle_of(input), detail::handle_of(other), &out_));
+  return Tensor::adopt(out_);
+}
+
+/// `where` with a number as `other`.
+inline Tensor where_scalar(const Tensor& condition, const Tensor& input, Scalar other) {
+  detail::check_abi();
+  tx_tensor* out_{};
+  check(tx_where_scalar(detail::handle_of(condition), detail::handle_of(input), other, &out_));
+  return Tensor::adopt(out_);
+}
+
+/// `where` with a number as `input`.
+inline Tensor scalar_where(const Tensor& condition, Scalar input, const Tensor& other) {
+  detail::check_abi();
+  tx_tensor* out_{};
+  check(tx_scalar_where(detail::handle_of(condition), input, detail::handle_of(other), &out_));
+  return Tensor::adopt(out_);
+}
+
+/// `scalar_where` with a number as `other`.
+inline Tensor scalar_where_scalar(const Tensor& condition, Scalar input, Scalar other) {
+  detail::check_abi();
+  tx_tensor* out_{};
+  check(tx_scalar_where_scalar(detail::handle_of(condition), input, other, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::keep_where(const Tensor& condition, const Tensor& other) const {
+  tx_tensor* out_{};
+  check(tx_keep_where(checked(), detail::handle_of(condition), detail::handle_of(other), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::keep_where_scalar(const Tensor& condition, Scalar other) const {
+  tx_tensor* out_{};
+  check(tx_keep_where_scalar(checked(), detail::handle_of(condition), other, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::masked_fill_(const Tensor& mask, const Tensor& value) const {
+  check(tx_masked_fill_(checked(), detail::handle_of(mask), detail::handle_of(value)));
+  return *this;
+}
+
+inline const Tensor& Tensor::masked_fill_scalar_(const Tensor& mask, Scalar value) const {
+  check(tx_masked_fill_scalar_(checked(), detail::handle_of(mask), value));
+  return *this;
+}
+
+inline Tensor Tensor::masked_fill_tensor(const Tensor& mask, const Tensor& value) const {
+  tx_tensor* out_{};
+  check(tx_masked_fill_tensor(checked(), detail::handle_of(mask), detail::handle_of(value), &out_));
   return Tensor::adopt(out_);
 }
 
@@ -737,6 +2100,100 @@ inline Tensor Tensor::cdist_p(const Tensor& other, double p) const {
   return Tensor::adopt(out_);
 }
 
+inline std::tuple<Tensor, Tensor> Tensor::sort_full(int64_t dim, bool descending, bool stable) const {
+  tx_tensor* values_{};
+  tx_tensor* indices_{};
+  check(tx_sort_full(checked(), dim, descending, stable, &values_, &indices_));
+  return {Tensor::adopt(values_), Tensor::adopt(indices_)};
+}
+
+inline Tensor Tensor::argsort(int64_t dim, bool descending, bool stable) const {
+  tx_tensor* out_{};
+  check(tx_argsort(checked(), dim, descending, stable, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::msort() const {
+  tx_tensor* out_{};
+  check(tx_msort(checked(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::searchsorted(const Tensor& values, bool out_int32, bool right, std::optional<Side> side, OptionalTensor sorter) const {
+  tx_tensor* out_{};
+  check(tx_searchsorted(checked(), detail::handle_of(values), out_int32, right, detail::code_address(side), sorter.get(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::searchsorted_scalar(Scalar values, bool out_int32, bool right, std::optional<Side> side, OptionalTensor sorter) const {
+  tx_tensor* out_{};
+  check(tx_searchsorted_scalar(checked(), values, out_int32, right, detail::code_address(side), sorter.get(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::bucketize(const Tensor& boundaries, bool out_int32, bool right) const {
+  tx_tensor* out_{};
+  check(tx_bucketize(checked(), detail::handle_of(boundaries), out_int32, right, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline std::tuple<Tensor, std::optional<Tensor>, std::optional<Tensor>> Tensor::unique(bool sorted, bool return_inverse, bool return_counts, std::optional<int64_t> dim) const {
+  tx_tensor* output_{};
+  tx_tensor* inverse_{};
+  tx_tensor* counts_{};
+  check(tx_unique(checked(), sorted, return_inverse, return_counts, detail::address(dim), &output_, &inverse_, &counts_));
+  return {Tensor::adopt(output_), inverse_ != nullptr ? std::optional(Tensor::adopt(inverse_)) : std::nullopt, counts_ != nullptr ? std::optional(Tensor::adopt(counts_)) : std::nullopt};
+}
+
+inline std::tuple<Tensor, std::optional<Tensor>, std::optional<Tensor>> Tensor::unique_consecutive(bool return_inverse, bool return_counts, std::optional<int64_t> dim) const {
+  tx_tensor* output_{};
+  tx_tensor* inverse_{};
+  tx_tensor* counts_{};
+  check(tx_unique_consecutive(checked(), return_inverse, return_counts, detail::address(dim), &output_, &inverse_, &counts_));
+  return {Tensor::adopt(output_), inverse_ != nullptr ? std::optional(Tensor::adopt(inverse_)) : std::nullopt, counts_ != nullptr ? std::optional(Tensor::adopt(counts_)) : std::nullopt};
+}
+
+inline Tensor Tensor::dist(const Tensor& other, Scalar p) const {
+  tx_tensor* out_{};
+  check(tx_dist(checked(), detail::handle_of(other), p, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::pdist(double p) const {
+  tx_tensor* out_{};
+  check(tx_pdist(checked(), p, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::pairwise_distance(const Tensor& x2, double p, double eps, bool keepdim) const {
+  tx_tensor* out_{};
+  check(tx_pairwise_distance(checked(), detail::handle_of(x2), p, eps, keepdim, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::cosine_similarity(const Tensor& x2, int64_t dim, double eps) const {
+  tx_tensor* out_{};
+  check(tx_cosine_similarity(checked(), detail::handle_of(x2), dim, eps, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::cdist_full(const Tensor& other, double p, std::optional<DistanceMethod> compute_mode) const {
+  tx_tensor* out_{};
+  check(tx_cdist_full(checked(), detail::handle_of(other), p, detail::code_address(compute_mode), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::renorm(Scalar p, int64_t dim, Scalar maxnorm) const {
+  tx_tensor* out_{};
+  check(tx_renorm(checked(), p, dim, maxnorm, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::renorm_(Scalar p, int64_t dim, Scalar maxnorm) const {
+  check(tx_renorm_(checked(), p, dim, maxnorm));
+  return *this;
+}
+
 inline Tensor Tensor::reshape(Ints shape) const {
   tx_tensor* out_{};
   check(tx_reshape(checked(), shape.data(), shape.size(), &out_));
@@ -809,9 +2266,225 @@ inline Tensor Tensor::triu(int64_t diagonal) const {
   return Tensor::adopt(out_);
 }
 
+inline const Tensor& Tensor::triu_(int64_t diagonal) const {
+  check(tx_triu_(checked(), diagonal));
+  return *this;
+}
+
 inline Tensor Tensor::tril(int64_t diagonal) const {
   tx_tensor* out_{};
   check(tx_tril(checked(), diagonal, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::tril_(int64_t diagonal) const {
+  check(tx_tril_(checked(), diagonal));
+  return *this;
+}
+
+inline Tensor Tensor::view(Ints shape) const {
+  tx_tensor* out_{};
+  check(tx_view(checked(), shape.data(), shape.size(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::view_dtype(DType dtype) const {
+  tx_tensor* out_{};
+  check(tx_view_dtype(checked(), dtype, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::view_as(const Tensor& other) const {
+  tx_tensor* out_{};
+  check(tx_view_as(checked(), detail::handle_of(other), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::reshape_as(const Tensor& other) const {
+  tx_tensor* out_{};
+  check(tx_reshape_as(checked(), detail::handle_of(other), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::expand_as(const Tensor& other) const {
+  tx_tensor* out_{};
+  check(tx_expand_as(checked(), detail::handle_of(other), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::broadcast_to(Ints shape) const {
+  tx_tensor* out_{};
+  check(tx_broadcast_to(checked(), shape.data(), shape.size(), &out_));
+  return Tensor::adopt(out_);
+}
+
+/// The tensors, each broadcast to their common shape. The results are views.
+inline std::vector<Tensor> broadcast_tensors(TensorList tensors) {
+  detail::check_abi();
+  size_t count_ = 0;
+  check(tx_broadcast_tensors(tensors.data(), tensors.size(), nullptr, TX_KEEP_LIST, &count_));
+  return detail::kept_list(count_);
+}
+
+inline Tensor Tensor::ravel() const {
+  tx_tensor* out_{};
+  check(tx_ravel(checked(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::unflatten(int64_t dim, Ints sizes) const {
+  tx_tensor* out_{};
+  check(tx_unflatten(checked(), dim, sizes.data(), sizes.size(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::squeeze_full(OptionalInts dim) const {
+  tx_tensor* out_{};
+  check(tx_squeeze_full(checked(), dim.data(), dim.size(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::atleast_1d() const {
+  tx_tensor* out_{};
+  check(tx_atleast_1d(checked(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::atleast_2d() const {
+  tx_tensor* out_{};
+  check(tx_atleast_2d(checked(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::atleast_3d() const {
+  tx_tensor* out_{};
+  check(tx_atleast_3d(checked(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::t() const {
+  tx_tensor* out_{};
+  check(tx_t(checked(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::mT() const {
+  tx_tensor* out_{};
+  check(tx_mT(checked(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::mH() const {
+  tx_tensor* out_{};
+  check(tx_mH(checked(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::movedim(Ints source, Ints destination) const {
+  tx_tensor* out_{};
+  check(tx_movedim(checked(), source.data(), source.size(), destination.data(), destination.size(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::unfold(int64_t dimension, int64_t size, int64_t step) const {
+  tx_tensor* out_{};
+  check(tx_unfold(checked(), dimension, size, step, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::diagonal(int64_t offset, int64_t dim1, int64_t dim2) const {
+  tx_tensor* out_{};
+  check(tx_diagonal(checked(), offset, dim1, dim2, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::diag(int64_t diagonal) const {
+  tx_tensor* out_{};
+  check(tx_diag(checked(), diagonal, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::diagflat(int64_t offset) const {
+  tx_tensor* out_{};
+  check(tx_diagflat(checked(), offset, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::diag_embed(int64_t offset, int64_t dim1, int64_t dim2) const {
+  tx_tensor* out_{};
+  check(tx_diag_embed(checked(), offset, dim1, dim2, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::fliplr() const {
+  tx_tensor* out_{};
+  check(tx_fliplr(checked(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::flipud() const {
+  tx_tensor* out_{};
+  check(tx_flipud(checked(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::rot90(int64_t k, Ints dims) const {
+  tx_tensor* out_{};
+  check(tx_rot90(checked(), k, dims.data(), dims.size(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::roll(Ints shifts, Ints dims) const {
+  tx_tensor* out_{};
+  check(tx_roll(checked(), shifts.data(), shifts.size(), dims.data(), dims.size(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::tile(Ints dims) const {
+  tx_tensor* out_{};
+  check(tx_tile(checked(), dims.data(), dims.size(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::repeat_interleave(const Tensor& repeats, std::optional<int64_t> dim, std::optional<int64_t> output_size) const {
+  tx_tensor* out_{};
+  check(tx_repeat_interleave(checked(), detail::handle_of(repeats), detail::address(dim), detail::address(output_size), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::repeat_interleave_scalar(int64_t repeats, std::optional<int64_t> dim, std::optional<int64_t> output_size) const {
+  tx_tensor* out_{};
+  check(tx_repeat_interleave_scalar(checked(), repeats, detail::address(dim), detail::address(output_size), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::constant_pad_nd(Ints pad, Scalar value) const {
+  tx_tensor* out_{};
+  check(tx_constant_pad_nd(checked(), pad.data(), pad.size(), value, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::pad_full(Ints pad, PadMode mode, std::optional<double> value) const {
+  tx_tensor* out_{};
+  check(tx_pad_full(checked(), pad.data(), pad.size(), static_cast<int64_t>(mode), detail::address(value), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::pixel_shuffle(int64_t upscale_factor) const {
+  tx_tensor* out_{};
+  check(tx_pixel_shuffle(checked(), upscale_factor, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::pixel_unshuffle(int64_t downscale_factor) const {
+  tx_tensor* out_{};
+  check(tx_pixel_unshuffle(checked(), downscale_factor, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::channel_shuffle(int64_t groups) const {
+  tx_tensor* out_{};
+  check(tx_channel_shuffle(checked(), groups, &out_));
   return Tensor::adopt(out_);
 }
 
@@ -838,17 +2511,151 @@ inline Tensor stack(TensorList tensors, int64_t dim = 0) {
 }
 
 inline std::vector<Tensor> Tensor::chunk(int64_t chunks, int64_t dim) const {
-  return detail::tensors_of(0, tx_chunk, checked(), chunks, dim);
+  size_t count_ = 0;
+  check(tx_chunk(checked(), chunks, dim, nullptr, TX_KEEP_LIST, &count_));
+  return detail::kept_list(count_);
 }
 
 inline std::vector<Tensor> Tensor::batches(int64_t batch_size) const {
-  return detail::tensors_of(0, tx_batches, checked(), batch_size);
+  size_t count_ = 0;
+  check(tx_batches(checked(), batch_size, nullptr, TX_KEEP_LIST, &count_));
+  return detail::kept_list(count_);
 }
 
 /// One coordinate grid for each vector in `tensors`, with "ij" indexing. The results are views.
 inline std::vector<Tensor> meshgrid(TensorList tensors) {
   detail::check_abi();
-  return detail::tensors_of(tensors.size(), tx_meshgrid, tensors.data(), tensors.size());
+  size_t count_ = 0;
+  check(tx_meshgrid(tensors.data(), tensors.size(), nullptr, TX_KEEP_LIST, &count_));
+  return detail::kept_list(count_);
+}
+
+/// Joins vectors end to end, and other tensors along the second dimension.
+inline Tensor hstack(TensorList tensors) {
+  detail::check_abi();
+  tx_tensor* out_{};
+  check(tx_hstack(tensors.data(), tensors.size(), &out_));
+  return Tensor::adopt(out_);
+}
+
+/// Joins along the first dimension, with each vector as a row.
+inline Tensor vstack(TensorList tensors) {
+  detail::check_abi();
+  tx_tensor* out_{};
+  check(tx_vstack(tensors.data(), tensors.size(), &out_));
+  return Tensor::adopt(out_);
+}
+
+/// Joins along the third dimension, after `atleast_3d`.
+inline Tensor dstack(TensorList tensors) {
+  detail::check_abi();
+  tx_tensor* out_{};
+  check(tx_dstack(tensors.data(), tensors.size(), &out_));
+  return Tensor::adopt(out_);
+}
+
+/// Joins along the second dimension, with each vector as a column.
+inline Tensor column_stack(TensorList tensors) {
+  detail::check_abi();
+  tx_tensor* out_{};
+  check(tx_column_stack(tensors.data(), tensors.size(), &out_));
+  return Tensor::adopt(out_);
+}
+
+/// The matrix with `tensors` along its diagonal, and zeros elsewhere.
+inline Tensor block_diag(TensorList tensors) {
+  detail::check_abi();
+  tx_tensor* out_{};
+  check(tx_block_diag(tensors.data(), tensors.size(), &out_));
+  return Tensor::adopt(out_);
+}
+
+/// One row for each way to take an element from every vector.
+inline Tensor cartesian_prod(TensorList tensors) {
+  detail::check_abi();
+  tx_tensor* out_{};
+  check(tx_cartesian_prod(tensors.data(), tensors.size(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::combinations(int64_t r, bool with_replacement) const {
+  tx_tensor* out_{};
+  check(tx_combinations(checked(), r, with_replacement, &out_));
+  return Tensor::adopt(out_);
+}
+
+/// One coordinate grid for each vector in `tensors`. The results are views.
+inline std::vector<Tensor> meshgrid_full(TensorList tensors, GridOrder indexing = GridOrder::ij) {
+  detail::check_abi();
+  size_t count_ = 0;
+  check(tx_meshgrid_full(tensors.data(), tensors.size(), static_cast<int64_t>(indexing), nullptr, TX_KEEP_LIST, &count_));
+  return detail::kept_list(count_);
+}
+
+inline std::vector<Tensor> Tensor::split(int64_t split_size, int64_t dim) const {
+  size_t count_ = 0;
+  check(tx_split(checked(), split_size, dim, nullptr, TX_KEEP_LIST, &count_));
+  return detail::kept_list(count_);
+}
+
+inline std::vector<Tensor> Tensor::split_with_sizes(Ints split_sizes, int64_t dim) const {
+  size_t count_ = 0;
+  check(tx_split_with_sizes(checked(), split_sizes.data(), split_sizes.size(), dim, nullptr, TX_KEEP_LIST, &count_));
+  return detail::kept_list(count_);
+}
+
+inline std::vector<Tensor> Tensor::tensor_split(int64_t sections, int64_t dim) const {
+  size_t count_ = 0;
+  check(tx_tensor_split(checked(), sections, dim, nullptr, TX_KEEP_LIST, &count_));
+  return detail::kept_list(count_);
+}
+
+inline std::vector<Tensor> Tensor::tensor_split_at(Ints indices, int64_t dim) const {
+  size_t count_ = 0;
+  check(tx_tensor_split_at(checked(), indices.data(), indices.size(), dim, nullptr, TX_KEEP_LIST, &count_));
+  return detail::kept_list(count_);
+}
+
+inline std::vector<Tensor> Tensor::hsplit(int64_t sections) const {
+  size_t count_ = 0;
+  check(tx_hsplit(checked(), sections, nullptr, TX_KEEP_LIST, &count_));
+  return detail::kept_list(count_);
+}
+
+inline std::vector<Tensor> Tensor::hsplit_at(Ints indices) const {
+  size_t count_ = 0;
+  check(tx_hsplit_at(checked(), indices.data(), indices.size(), nullptr, TX_KEEP_LIST, &count_));
+  return detail::kept_list(count_);
+}
+
+inline std::vector<Tensor> Tensor::vsplit(int64_t sections) const {
+  size_t count_ = 0;
+  check(tx_vsplit(checked(), sections, nullptr, TX_KEEP_LIST, &count_));
+  return detail::kept_list(count_);
+}
+
+inline std::vector<Tensor> Tensor::vsplit_at(Ints indices) const {
+  size_t count_ = 0;
+  check(tx_vsplit_at(checked(), indices.data(), indices.size(), nullptr, TX_KEEP_LIST, &count_));
+  return detail::kept_list(count_);
+}
+
+inline std::vector<Tensor> Tensor::dsplit(int64_t sections) const {
+  size_t count_ = 0;
+  check(tx_dsplit(checked(), sections, nullptr, TX_KEEP_LIST, &count_));
+  return detail::kept_list(count_);
+}
+
+inline std::vector<Tensor> Tensor::dsplit_at(Ints indices) const {
+  size_t count_ = 0;
+  check(tx_dsplit_at(checked(), indices.data(), indices.size(), nullptr, TX_KEEP_LIST, &count_));
+  return detail::kept_list(count_);
+}
+
+inline std::vector<Tensor> Tensor::unbind(int64_t dim) const {
+  size_t count_ = 0;
+  check(tx_unbind(checked(), dim, nullptr, TX_KEEP_LIST, &count_));
+  return detail::kept_list(count_);
 }
 
 inline Tensor Tensor::narrow(int64_t dim, int64_t start, int64_t length) const {
@@ -893,6 +2700,11 @@ inline Tensor Tensor::scatter_add(int64_t dim, const Tensor& index, const Tensor
   return Tensor::adopt(out_);
 }
 
+inline const Tensor& Tensor::scatter_add_(int64_t dim, const Tensor& index, const Tensor& src) const {
+  check(tx_scatter_add_(checked(), dim, detail::handle_of(index), detail::handle_of(src)));
+  return *this;
+}
+
 inline Tensor Tensor::narrow_scatter(const Tensor& src, int64_t dim, int64_t start) const {
   tx_tensor* out_{};
   check(tx_narrow_scatter(checked(), detail::handle_of(src), dim, start, &out_));
@@ -902,6 +2714,187 @@ inline Tensor Tensor::narrow_scatter(const Tensor& src, int64_t dim, int64_t sta
 inline Tensor Tensor::select_scatter(const Tensor& src, int64_t dim, int64_t index) const {
   tx_tensor* out_{};
   check(tx_select_scatter(checked(), detail::handle_of(src), dim, index, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::nonzero() const {
+  tx_tensor* out_{};
+  check(tx_nonzero(checked(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline std::vector<Tensor> Tensor::nonzero_tuple() const {
+  size_t count_ = 0;
+  check(tx_nonzero_tuple(checked(), nullptr, TX_KEEP_LIST, &count_));
+  return detail::kept_list(count_);
+}
+
+inline Tensor Tensor::nonzero_static(int64_t size, int64_t fill_value) const {
+  tx_tensor* out_{};
+  check(tx_nonzero_static(checked(), size, fill_value, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::argwhere() const {
+  tx_tensor* out_{};
+  check(tx_argwhere(checked(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::masked_select(const Tensor& mask) const {
+  tx_tensor* out_{};
+  check(tx_masked_select(checked(), detail::handle_of(mask), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::masked_scatter(const Tensor& mask, const Tensor& source) const {
+  tx_tensor* out_{};
+  check(tx_masked_scatter(checked(), detail::handle_of(mask), detail::handle_of(source), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::masked_scatter_(const Tensor& mask, const Tensor& source) const {
+  check(tx_masked_scatter_(checked(), detail::handle_of(mask), detail::handle_of(source)));
+  return *this;
+}
+
+inline Tensor Tensor::take(const Tensor& index) const {
+  tx_tensor* out_{};
+  check(tx_take(checked(), detail::handle_of(index), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::put(const Tensor& index, const Tensor& source, bool accumulate) const {
+  tx_tensor* out_{};
+  check(tx_put(checked(), detail::handle_of(index), detail::handle_of(source), accumulate, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::put_(const Tensor& index, const Tensor& source, bool accumulate) const {
+  check(tx_put_(checked(), detail::handle_of(index), detail::handle_of(source), accumulate));
+  return *this;
+}
+
+inline Tensor Tensor::take_along_dim(const Tensor& indices, std::optional<int64_t> dim) const {
+  tx_tensor* out_{};
+  check(tx_take_along_dim(checked(), detail::handle_of(indices), detail::address(dim), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::gather_full(int64_t dim, const Tensor& index, bool sparse_grad) const {
+  tx_tensor* out_{};
+  check(tx_gather_full(checked(), dim, detail::handle_of(index), sparse_grad, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::scatter(int64_t dim, const Tensor& index, const Tensor& src, std::optional<ScatterMode> reduce) const {
+  tx_tensor* out_{};
+  check(tx_scatter(checked(), dim, detail::handle_of(index), detail::handle_of(src), detail::code_address(reduce), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::scatter_scalar(int64_t dim, const Tensor& index, Scalar src, std::optional<ScatterMode> reduce) const {
+  tx_tensor* out_{};
+  check(tx_scatter_scalar(checked(), dim, detail::handle_of(index), src, detail::code_address(reduce), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::scatter_(int64_t dim, const Tensor& index, const Tensor& src, std::optional<ScatterMode> reduce) const {
+  check(tx_scatter_(checked(), dim, detail::handle_of(index), detail::handle_of(src), detail::code_address(reduce)));
+  return *this;
+}
+
+inline const Tensor& Tensor::scatter_scalar_(int64_t dim, const Tensor& index, Scalar src, std::optional<ScatterMode> reduce) const {
+  check(tx_scatter_scalar_(checked(), dim, detail::handle_of(index), src, detail::code_address(reduce)));
+  return *this;
+}
+
+inline Tensor Tensor::scatter_reduce(int64_t dim, const Tensor& index, const Tensor& src, Combination reduce, bool include_self) const {
+  tx_tensor* out_{};
+  check(tx_scatter_reduce(checked(), dim, detail::handle_of(index), detail::handle_of(src), static_cast<int64_t>(reduce), include_self, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::scatter_reduce_(int64_t dim, const Tensor& index, const Tensor& src, Combination reduce, bool include_self) const {
+  check(tx_scatter_reduce_(checked(), dim, detail::handle_of(index), detail::handle_of(src), static_cast<int64_t>(reduce), include_self));
+  return *this;
+}
+
+inline Tensor Tensor::index_add_full(int64_t dim, const Tensor& index, const Tensor& source, Scalar alpha) const {
+  tx_tensor* out_{};
+  check(tx_index_add_full(checked(), dim, detail::handle_of(index), detail::handle_of(source), alpha, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::index_add_full_(int64_t dim, const Tensor& index, const Tensor& source, Scalar alpha) const {
+  check(tx_index_add_full_(checked(), dim, detail::handle_of(index), detail::handle_of(source), alpha));
+  return *this;
+}
+
+inline Tensor Tensor::index_copy(int64_t dim, const Tensor& index, const Tensor& source) const {
+  tx_tensor* out_{};
+  check(tx_index_copy(checked(), dim, detail::handle_of(index), detail::handle_of(source), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::index_copy_(int64_t dim, const Tensor& index, const Tensor& source) const {
+  check(tx_index_copy_(checked(), dim, detail::handle_of(index), detail::handle_of(source)));
+  return *this;
+}
+
+inline Tensor Tensor::index_fill(int64_t dim, const Tensor& index, const Tensor& value) const {
+  tx_tensor* out_{};
+  check(tx_index_fill(checked(), dim, detail::handle_of(index), detail::handle_of(value), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::index_fill_scalar(int64_t dim, const Tensor& index, Scalar value) const {
+  tx_tensor* out_{};
+  check(tx_index_fill_scalar(checked(), dim, detail::handle_of(index), value, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::index_fill_(int64_t dim, const Tensor& index, const Tensor& value) const {
+  check(tx_index_fill_(checked(), dim, detail::handle_of(index), detail::handle_of(value)));
+  return *this;
+}
+
+inline const Tensor& Tensor::index_fill_scalar_(int64_t dim, const Tensor& index, Scalar value) const {
+  check(tx_index_fill_scalar_(checked(), dim, detail::handle_of(index), value));
+  return *this;
+}
+
+inline Tensor Tensor::index_reduce(int64_t dim, const Tensor& index, const Tensor& source, Combination reduce, bool include_self) const {
+  tx_tensor* out_{};
+  check(tx_index_reduce(checked(), dim, detail::handle_of(index), detail::handle_of(source), static_cast<int64_t>(reduce), include_self, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::index_reduce_(int64_t dim, const Tensor& index, const Tensor& source, Combination reduce, bool include_self) const {
+  check(tx_index_reduce_(checked(), dim, detail::handle_of(index), detail::handle_of(source), static_cast<int64_t>(reduce), include_self));
+  return *this;
+}
+
+inline Tensor Tensor::index_put(Span<OptionalTensor> indices, const Tensor& values, bool accumulate) const {
+  tx_tensor* out_{};
+  check(tx_index_put(checked(), detail::handles_of(indices), indices.size(), detail::handle_of(values), accumulate, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::index_put_(Span<OptionalTensor> indices, const Tensor& values, bool accumulate) const {
+  check(tx_index_put_(checked(), detail::handles_of(indices), indices.size(), detail::handle_of(values), accumulate));
+  return *this;
+}
+
+inline Tensor Tensor::slice_scatter(const Tensor& src, int64_t dim, std::optional<int64_t> start, std::optional<int64_t> end, int64_t step) const {
+  tx_tensor* out_{};
+  check(tx_slice_scatter(checked(), detail::handle_of(src), dim, detail::address(start), detail::address(end), step, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::diagonal_scatter(const Tensor& src, int64_t offset, int64_t dim1, int64_t dim2) const {
+  tx_tensor* out_{};
+  check(tx_diagonal_scatter(checked(), detail::handle_of(src), offset, dim1, dim2, &out_));
   return Tensor::adopt(out_);
 }
 
@@ -1029,7 +3022,7 @@ inline Tensor Tensor::grid_sample(const Tensor& grid, int64_t mode, int64_t padd
 
 inline Tensor Tensor::scaled_dot_product_attention(const Tensor& key, const Tensor& value, OptionalTensor attn_mask, double dropout_p, bool is_causal, std::optional<double> scale) const {
   tx_tensor* out_{};
-  check(tx_scaled_dot_product_attention(checked(), detail::handle_of(key), detail::handle_of(value), attn_mask.get(), dropout_p, is_causal, scale ? &*scale : nullptr, &out_));
+  check(tx_scaled_dot_product_attention(checked(), detail::handle_of(key), detail::handle_of(value), attn_mask.get(), dropout_p, is_causal, detail::address(scale), &out_));
   return Tensor::adopt(out_);
 }
 
@@ -1059,6 +3052,216 @@ inline std::tuple<Tensor, Tensor, Tensor> Tensor::lstm(const Tensor& hx, const T
   tx_tensor* c_{};
   check(tx_lstm(checked(), detail::handle_of(hx), detail::handle_of(cx), params.data(), params.size(), batch_first, bidirectional, dropout, training, &output_, &h_, &c_));
   return {Tensor::adopt(output_), Tensor::adopt(h_), Tensor::adopt(c_)};
+}
+
+inline Tensor Tensor::bilinear(const Tensor& input2, const Tensor& weight, OptionalTensor bias) const {
+  tx_tensor* out_{};
+  check(tx_bilinear(checked(), detail::handle_of(input2), detail::handle_of(weight), bias.get(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::embedding_full(const Tensor& weight, std::optional<int64_t> padding_idx, std::optional<double> max_norm, double norm_type, bool scale_grad_by_freq, bool sparse) const {
+  tx_tensor* out_{};
+  check(tx_embedding_full(checked(), detail::handle_of(weight), detail::address(padding_idx), detail::address(max_norm), norm_type, scale_grad_by_freq, sparse, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::embedding_bag(const Tensor& weight, OptionalTensor offsets, std::optional<double> max_norm, double norm_type, bool scale_grad_by_freq, BagMode mode, bool sparse, OptionalTensor per_sample_weights, bool include_last_offset, std::optional<int64_t> padding_idx) const {
+  tx_tensor* out_{};
+  check(tx_embedding_bag(checked(), detail::handle_of(weight), offsets.get(), detail::address(max_norm), norm_type, scale_grad_by_freq, static_cast<int64_t>(mode), sparse, per_sample_weights.get(), include_last_offset, detail::address(padding_idx), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::conv3d(const Tensor& weight, OptionalTensor bias, Ints stride, Ints padding, Ints dilation, int64_t groups) const {
+  tx_tensor* out_{};
+  check(tx_conv3d(checked(), detail::handle_of(weight), bias.get(), stride.data(), stride.size(), padding.data(), padding.size(), dilation.data(), dilation.size(), groups, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::conv1d_padded(const Tensor& weight, OptionalTensor bias, Ints stride, ConvPadding padding, Ints dilation, int64_t groups) const {
+  tx_tensor* out_{};
+  check(tx_conv1d_padded(checked(), detail::handle_of(weight), bias.get(), stride.data(), stride.size(), static_cast<int64_t>(padding), dilation.data(), dilation.size(), groups, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::conv2d_padded(const Tensor& weight, OptionalTensor bias, Ints stride, ConvPadding padding, Ints dilation, int64_t groups) const {
+  tx_tensor* out_{};
+  check(tx_conv2d_padded(checked(), detail::handle_of(weight), bias.get(), stride.data(), stride.size(), static_cast<int64_t>(padding), dilation.data(), dilation.size(), groups, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::conv3d_padded(const Tensor& weight, OptionalTensor bias, Ints stride, ConvPadding padding, Ints dilation, int64_t groups) const {
+  tx_tensor* out_{};
+  check(tx_conv3d_padded(checked(), detail::handle_of(weight), bias.get(), stride.data(), stride.size(), static_cast<int64_t>(padding), dilation.data(), dilation.size(), groups, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::conv_transpose1d(const Tensor& weight, OptionalTensor bias, Ints stride, Ints padding, Ints output_padding, int64_t groups, Ints dilation) const {
+  tx_tensor* out_{};
+  check(tx_conv_transpose1d(checked(), detail::handle_of(weight), bias.get(), stride.data(), stride.size(), padding.data(), padding.size(), output_padding.data(), output_padding.size(), groups, dilation.data(), dilation.size(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::conv_transpose3d(const Tensor& weight, OptionalTensor bias, Ints stride, Ints padding, Ints output_padding, int64_t groups, Ints dilation) const {
+  tx_tensor* out_{};
+  check(tx_conv_transpose3d(checked(), detail::handle_of(weight), bias.get(), stride.data(), stride.size(), padding.data(), padding.size(), output_padding.data(), output_padding.size(), groups, dilation.data(), dilation.size(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline std::tuple<Tensor, std::optional<Tensor>> Tensor::max_pool1d_full(Ints kernel_size, Ints stride, Ints padding, Ints dilation, bool ceil_mode, bool return_indices) const {
+  tx_tensor* output_{};
+  tx_tensor* indices_{};
+  check(tx_max_pool1d_full(checked(), kernel_size.data(), kernel_size.size(), stride.data(), stride.size(), padding.data(), padding.size(), dilation.data(), dilation.size(), ceil_mode, return_indices, &output_, &indices_));
+  return {Tensor::adopt(output_), indices_ != nullptr ? std::optional(Tensor::adopt(indices_)) : std::nullopt};
+}
+
+inline std::tuple<Tensor, std::optional<Tensor>> Tensor::max_pool2d_full(Ints kernel_size, Ints stride, Ints padding, Ints dilation, bool ceil_mode, bool return_indices) const {
+  tx_tensor* output_{};
+  tx_tensor* indices_{};
+  check(tx_max_pool2d_full(checked(), kernel_size.data(), kernel_size.size(), stride.data(), stride.size(), padding.data(), padding.size(), dilation.data(), dilation.size(), ceil_mode, return_indices, &output_, &indices_));
+  return {Tensor::adopt(output_), indices_ != nullptr ? std::optional(Tensor::adopt(indices_)) : std::nullopt};
+}
+
+inline std::tuple<Tensor, std::optional<Tensor>> Tensor::max_pool3d(Ints kernel_size, Ints stride, Ints padding, Ints dilation, bool ceil_mode, bool return_indices) const {
+  tx_tensor* output_{};
+  tx_tensor* indices_{};
+  check(tx_max_pool3d(checked(), kernel_size.data(), kernel_size.size(), stride.data(), stride.size(), padding.data(), padding.size(), dilation.data(), dilation.size(), ceil_mode, return_indices, &output_, &indices_));
+  return {Tensor::adopt(output_), indices_ != nullptr ? std::optional(Tensor::adopt(indices_)) : std::nullopt};
+}
+
+inline Tensor Tensor::avg_pool2d_full(Ints kernel_size, Ints stride, Ints padding, bool ceil_mode, bool count_include_pad, std::optional<int64_t> divisor_override) const {
+  tx_tensor* out_{};
+  check(tx_avg_pool2d_full(checked(), kernel_size.data(), kernel_size.size(), stride.data(), stride.size(), padding.data(), padding.size(), ceil_mode, count_include_pad, detail::address(divisor_override), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::avg_pool3d(Ints kernel_size, Ints stride, Ints padding, bool ceil_mode, bool count_include_pad, std::optional<int64_t> divisor_override) const {
+  tx_tensor* out_{};
+  check(tx_avg_pool3d(checked(), kernel_size.data(), kernel_size.size(), stride.data(), stride.size(), padding.data(), padding.size(), ceil_mode, count_include_pad, detail::address(divisor_override), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::adaptive_avg_pool1d(Ints output_size) const {
+  tx_tensor* out_{};
+  check(tx_adaptive_avg_pool1d(checked(), output_size.data(), output_size.size(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::adaptive_avg_pool3d(Ints output_size) const {
+  tx_tensor* out_{};
+  check(tx_adaptive_avg_pool3d(checked(), output_size.data(), output_size.size(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline std::tuple<Tensor, std::optional<Tensor>> Tensor::adaptive_max_pool1d(Ints output_size, bool return_indices) const {
+  tx_tensor* output_{};
+  tx_tensor* indices_{};
+  check(tx_adaptive_max_pool1d(checked(), output_size.data(), output_size.size(), return_indices, &output_, &indices_));
+  return {Tensor::adopt(output_), indices_ != nullptr ? std::optional(Tensor::adopt(indices_)) : std::nullopt};
+}
+
+inline std::tuple<Tensor, std::optional<Tensor>> Tensor::adaptive_max_pool2d_full(Ints output_size, bool return_indices) const {
+  tx_tensor* output_{};
+  tx_tensor* indices_{};
+  check(tx_adaptive_max_pool2d_full(checked(), output_size.data(), output_size.size(), return_indices, &output_, &indices_));
+  return {Tensor::adopt(output_), indices_ != nullptr ? std::optional(Tensor::adopt(indices_)) : std::nullopt};
+}
+
+inline std::tuple<Tensor, std::optional<Tensor>> Tensor::adaptive_max_pool3d(Ints output_size, bool return_indices) const {
+  tx_tensor* output_{};
+  tx_tensor* indices_{};
+  check(tx_adaptive_max_pool3d(checked(), output_size.data(), output_size.size(), return_indices, &output_, &indices_));
+  return {Tensor::adopt(output_), indices_ != nullptr ? std::optional(Tensor::adopt(indices_)) : std::nullopt};
+}
+
+inline std::tuple<Tensor, std::optional<Tensor>> Tensor::fractional_max_pool2d(Ints kernel_size, OptionalInts output_size, OptionalSpan<double> output_ratio, bool return_indices, OptionalTensor random_samples) const {
+  tx_tensor* output_{};
+  tx_tensor* indices_{};
+  check(tx_fractional_max_pool2d(checked(), kernel_size.data(), kernel_size.size(), output_size.data(), output_size.size(), output_ratio.data(), output_ratio.size(), return_indices, random_samples.get(), &output_, &indices_));
+  return {Tensor::adopt(output_), indices_ != nullptr ? std::optional(Tensor::adopt(indices_)) : std::nullopt};
+}
+
+inline std::tuple<Tensor, std::optional<Tensor>> Tensor::fractional_max_pool3d(Ints kernel_size, OptionalInts output_size, OptionalSpan<double> output_ratio, bool return_indices, OptionalTensor random_samples) const {
+  tx_tensor* output_{};
+  tx_tensor* indices_{};
+  check(tx_fractional_max_pool3d(checked(), kernel_size.data(), kernel_size.size(), output_size.data(), output_size.size(), output_ratio.data(), output_ratio.size(), return_indices, random_samples.get(), &output_, &indices_));
+  return {Tensor::adopt(output_), indices_ != nullptr ? std::optional(Tensor::adopt(indices_)) : std::nullopt};
+}
+
+inline Tensor Tensor::max_unpool2d(const Tensor& indices, Ints kernel_size, OptionalInts stride, Ints padding, OptionalInts output_size) const {
+  tx_tensor* out_{};
+  check(tx_max_unpool2d(checked(), detail::handle_of(indices), kernel_size.data(), kernel_size.size(), stride.data(), stride.size(), padding.data(), padding.size(), output_size.data(), output_size.size(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::max_unpool3d(const Tensor& indices, Ints kernel_size, OptionalInts stride, Ints padding, OptionalInts output_size) const {
+  tx_tensor* out_{};
+  check(tx_max_unpool3d(checked(), detail::handle_of(indices), kernel_size.data(), kernel_size.size(), stride.data(), stride.size(), padding.data(), padding.size(), output_size.data(), output_size.size(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::interpolate(OptionalInts size, OptionalSpan<double> scale_factor, Resampling mode, std::optional<bool> align_corners, std::optional<bool> recompute_scale_factor, bool antialias) const {
+  tx_tensor* out_{};
+  check(tx_interpolate(checked(), size.data(), size.size(), scale_factor.data(), scale_factor.size(), static_cast<int64_t>(mode), detail::address(align_corners), detail::address(recompute_scale_factor), antialias, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::grid_sampler_2d(const Tensor& grid, int64_t interpolation_mode, int64_t padding_mode, bool align_corners) const {
+  tx_tensor* out_{};
+  check(tx_grid_sampler_2d(checked(), detail::handle_of(grid), interpolation_mode, padding_mode, align_corners, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::grid_sampler_3d(const Tensor& grid, int64_t interpolation_mode, int64_t padding_mode, bool align_corners) const {
+  tx_tensor* out_{};
+  check(tx_grid_sampler_3d(checked(), detail::handle_of(grid), interpolation_mode, padding_mode, align_corners, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::rms_norm(Ints normalized_shape, OptionalTensor weight, std::optional<double> eps) const {
+  tx_tensor* out_{};
+  check(tx_rms_norm(checked(), normalized_shape.data(), normalized_shape.size(), weight.get(), detail::address(eps), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::instance_norm(OptionalTensor running_mean, OptionalTensor running_var, OptionalTensor weight, OptionalTensor bias, bool use_input_stats, double momentum, double eps) const {
+  tx_tensor* out_{};
+  check(tx_instance_norm(checked(), running_mean.get(), running_var.get(), weight.get(), bias.get(), use_input_stats, momentum, eps, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::normalize(double p, Ints dim, double eps) const {
+  tx_tensor* out_{};
+  check(tx_normalize(checked(), p, dim.data(), dim.size(), eps, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::alpha_dropout(double p, bool training) const {
+  tx_tensor* out_{};
+  check(tx_alpha_dropout(checked(), p, training, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::alpha_dropout_(double p, bool training) const {
+  check(tx_alpha_dropout_(checked(), p, training));
+  return *this;
+}
+
+inline Tensor Tensor::feature_alpha_dropout(double p, bool training) const {
+  tx_tensor* out_{};
+  check(tx_feature_alpha_dropout(checked(), p, training, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::feature_alpha_dropout_(double p, bool training) const {
+  check(tx_feature_alpha_dropout_(checked(), p, training));
+  return *this;
+}
+
+inline Tensor Tensor::scaled_dot_product_attention_full(const Tensor& key, const Tensor& value, OptionalTensor attn_mask, double dropout_p, bool is_causal, std::optional<double> scale, bool enable_gqa) const {
+  tx_tensor* out_{};
+  check(tx_scaled_dot_product_attention_full(checked(), detail::handle_of(key), detail::handle_of(value), attn_mask.get(), dropout_p, is_causal, detail::address(scale), enable_gqa, &out_));
+  return Tensor::adopt(out_);
 }
 
 inline Tensor Tensor::mse_loss(const Tensor& target, Reduction reduction) const {
@@ -1097,6 +3300,102 @@ inline Tensor Tensor::cross_entropy_loss(const Tensor& target, Reduction reducti
   return Tensor::adopt(out_);
 }
 
+inline Tensor Tensor::cross_entropy(const Tensor& target, OptionalTensor weight, int64_t ignore_index, Reduction reduction, double label_smoothing) const {
+  tx_tensor* out_{};
+  check(tx_cross_entropy(checked(), detail::handle_of(target), weight.get(), ignore_index, static_cast<int64_t>(reduction), label_smoothing, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::nll_loss(const Tensor& target, OptionalTensor weight, int64_t ignore_index, Reduction reduction) const {
+  tx_tensor* out_{};
+  check(tx_nll_loss(checked(), detail::handle_of(target), weight.get(), ignore_index, static_cast<int64_t>(reduction), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::binary_cross_entropy(const Tensor& target, OptionalTensor weight, Reduction reduction) const {
+  tx_tensor* out_{};
+  check(tx_binary_cross_entropy(checked(), detail::handle_of(target), weight.get(), static_cast<int64_t>(reduction), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::binary_cross_entropy_with_logits(const Tensor& target, OptionalTensor weight, Reduction reduction, OptionalTensor pos_weight) const {
+  tx_tensor* out_{};
+  check(tx_binary_cross_entropy_with_logits(checked(), detail::handle_of(target), weight.get(), static_cast<int64_t>(reduction), pos_weight.get(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::kl_div(const Tensor& target, Reduction reduction, bool log_target) const {
+  tx_tensor* out_{};
+  check(tx_kl_div(checked(), detail::handle_of(target), static_cast<int64_t>(reduction), log_target, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::huber_loss(const Tensor& target, Reduction reduction, double delta, OptionalTensor weight) const {
+  tx_tensor* out_{};
+  check(tx_huber_loss(checked(), detail::handle_of(target), static_cast<int64_t>(reduction), delta, weight.get(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::poisson_nll_loss(const Tensor& target, bool log_input, bool full, double eps, Reduction reduction) const {
+  tx_tensor* out_{};
+  check(tx_poisson_nll_loss(checked(), detail::handle_of(target), log_input, full, eps, static_cast<int64_t>(reduction), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::soft_margin_loss(const Tensor& target, Reduction reduction) const {
+  tx_tensor* out_{};
+  check(tx_soft_margin_loss(checked(), detail::handle_of(target), static_cast<int64_t>(reduction), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::hinge_embedding_loss(const Tensor& target, double margin, Reduction reduction) const {
+  tx_tensor* out_{};
+  check(tx_hinge_embedding_loss(checked(), detail::handle_of(target), margin, static_cast<int64_t>(reduction), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::cosine_embedding_loss(const Tensor& input2, const Tensor& target, double margin, Reduction reduction) const {
+  tx_tensor* out_{};
+  check(tx_cosine_embedding_loss(checked(), detail::handle_of(input2), detail::handle_of(target), margin, static_cast<int64_t>(reduction), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::margin_ranking_loss(const Tensor& input2, const Tensor& target, double margin, Reduction reduction) const {
+  tx_tensor* out_{};
+  check(tx_margin_ranking_loss(checked(), detail::handle_of(input2), detail::handle_of(target), margin, static_cast<int64_t>(reduction), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::triplet_margin_loss(const Tensor& positive, const Tensor& negative, double margin, double p, double eps, bool swap, Reduction reduction) const {
+  tx_tensor* out_{};
+  check(tx_triplet_margin_loss(checked(), detail::handle_of(positive), detail::handle_of(negative), margin, p, eps, swap, static_cast<int64_t>(reduction), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::multi_margin_loss(const Tensor& target, Scalar p, Scalar margin, OptionalTensor weight, Reduction reduction) const {
+  tx_tensor* out_{};
+  check(tx_multi_margin_loss(checked(), detail::handle_of(target), p, margin, weight.get(), static_cast<int64_t>(reduction), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::multilabel_margin_loss(const Tensor& target, Reduction reduction) const {
+  tx_tensor* out_{};
+  check(tx_multilabel_margin_loss(checked(), detail::handle_of(target), static_cast<int64_t>(reduction), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::ctc_loss(const Tensor& targets, const Tensor& input_lengths, const Tensor& target_lengths, int64_t blank, Reduction reduction, bool zero_infinity) const {
+  tx_tensor* out_{};
+  check(tx_ctc_loss(checked(), detail::handle_of(targets), detail::handle_of(input_lengths), detail::handle_of(target_lengths), blank, static_cast<int64_t>(reduction), zero_infinity, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::ctc_loss_lists(const Tensor& targets, Ints input_lengths, Ints target_lengths, int64_t blank, Reduction reduction, bool zero_infinity) const {
+  tx_tensor* out_{};
+  check(tx_ctc_loss_lists(checked(), detail::handle_of(targets), input_lengths.data(), input_lengths.size(), target_lengths.data(), target_lengths.size(), blank, static_cast<int64_t>(reduction), zero_infinity, &out_));
+  return Tensor::adopt(out_);
+}
+
 inline Tensor Tensor::set_requires_grad(bool flag) const {
   tx_tensor* out_{};
   check(tx_set_requires_grad(checked(), flag, &out_));
@@ -1127,7 +3426,9 @@ inline void Tensor::backward_with(OptionalTensor grad, bool retain_graph) const 
 /// alone. Empty `grad_outputs` means ones; `create_graph` allows a second order.
 inline std::vector<Tensor> gradients(TensorList outputs, TensorList inputs, TensorList grad_outputs = {}, bool retain_graph = false, bool create_graph = false) {
   detail::check_abi();
-  return detail::tensors_of(outputs.size() + inputs.size() + grad_outputs.size(), tx_gradients, outputs.data(), outputs.size(), inputs.data(), inputs.size(), grad_outputs.data(), grad_outputs.size(), retain_graph, create_graph);
+  size_t count_ = 0;
+  check(tx_gradients(outputs.data(), outputs.size(), inputs.data(), inputs.size(), grad_outputs.data(), grad_outputs.size(), retain_graph, create_graph, nullptr, TX_KEEP_LIST, &count_));
+  return detail::kept_list(count_);
 }
 
 inline void Tensor::retain_grad() const {
@@ -1167,6 +3468,11 @@ inline int64_t Tensor::autograd_node_count() const {
   int64_t out_{};
   check(tx_autograd_node_count(checked(), &out_));
   return out_;
+}
+
+inline const Tensor& Tensor::requires_grad_(bool requires_grad) const {
+  check(tx_requires_grad_(checked(), requires_grad));
+  return *this;
 }
 
 inline void Tensor::adam_step(const Tensor& grad, const Tensor& m, const Tensor& v, double lr, double beta1, double beta2, double eps, double weight_decay, int64_t step) const {
@@ -1242,6 +3548,1971 @@ inline bool malloc_trim() {
 inline std::string hardware_summary() {
   detail::check_abi();
   return detail::text_of(tx_hardware_summary);
+}
+
+inline Tensor Tensor::real() const {
+  tx_tensor* out_{};
+  check(tx_real(checked(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::imag() const {
+  tx_tensor* out_{};
+  check(tx_imag(checked(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::angle() const {
+  tx_tensor* out_{};
+  check(tx_angle(checked(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::conj() const {
+  tx_tensor* out_{};
+  check(tx_conj(checked(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::conj_physical() const {
+  tx_tensor* out_{};
+  check(tx_conj_physical(checked(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::conj_physical_() const {
+  check(tx_conj_physical_(checked()));
+  return *this;
+}
+
+inline Tensor Tensor::resolve_conj() const {
+  tx_tensor* out_{};
+  check(tx_resolve_conj(checked(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::resolve_neg() const {
+  tx_tensor* out_{};
+  check(tx_resolve_neg(checked(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::view_as_real() const {
+  tx_tensor* out_{};
+  check(tx_view_as_real(checked(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::view_as_complex() const {
+  tx_tensor* out_{};
+  check(tx_view_as_complex(checked(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::fft_fft(std::optional<int64_t> n, int64_t dim, FftNorm norm) const {
+  tx_tensor* out_{};
+  check(tx_fft_fft(checked(), detail::address(n), dim, static_cast<int64_t>(norm), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::fft_fft2(OptionalInts s, Ints dim, FftNorm norm) const {
+  tx_tensor* out_{};
+  check(tx_fft_fft2(checked(), s.data(), s.size(), dim.data(), dim.size(), static_cast<int64_t>(norm), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::fft_fftn(OptionalInts s, OptionalInts dim, FftNorm norm) const {
+  tx_tensor* out_{};
+  check(tx_fft_fftn(checked(), s.data(), s.size(), dim.data(), dim.size(), static_cast<int64_t>(norm), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::fft_ifft(std::optional<int64_t> n, int64_t dim, FftNorm norm) const {
+  tx_tensor* out_{};
+  check(tx_fft_ifft(checked(), detail::address(n), dim, static_cast<int64_t>(norm), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::fft_ifft2(OptionalInts s, Ints dim, FftNorm norm) const {
+  tx_tensor* out_{};
+  check(tx_fft_ifft2(checked(), s.data(), s.size(), dim.data(), dim.size(), static_cast<int64_t>(norm), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::fft_ifftn(OptionalInts s, OptionalInts dim, FftNorm norm) const {
+  tx_tensor* out_{};
+  check(tx_fft_ifftn(checked(), s.data(), s.size(), dim.data(), dim.size(), static_cast<int64_t>(norm), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::fft_rfft(std::optional<int64_t> n, int64_t dim, FftNorm norm) const {
+  tx_tensor* out_{};
+  check(tx_fft_rfft(checked(), detail::address(n), dim, static_cast<int64_t>(norm), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::fft_rfft2(OptionalInts s, Ints dim, FftNorm norm) const {
+  tx_tensor* out_{};
+  check(tx_fft_rfft2(checked(), s.data(), s.size(), dim.data(), dim.size(), static_cast<int64_t>(norm), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::fft_rfftn(OptionalInts s, OptionalInts dim, FftNorm norm) const {
+  tx_tensor* out_{};
+  check(tx_fft_rfftn(checked(), s.data(), s.size(), dim.data(), dim.size(), static_cast<int64_t>(norm), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::fft_irfft(std::optional<int64_t> n, int64_t dim, FftNorm norm) const {
+  tx_tensor* out_{};
+  check(tx_fft_irfft(checked(), detail::address(n), dim, static_cast<int64_t>(norm), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::fft_irfft2(OptionalInts s, Ints dim, FftNorm norm) const {
+  tx_tensor* out_{};
+  check(tx_fft_irfft2(checked(), s.data(), s.size(), dim.data(), dim.size(), static_cast<int64_t>(norm), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::fft_irfftn(OptionalInts s, OptionalInts dim, FftNorm norm) const {
+  tx_tensor* out_{};
+  check(tx_fft_irfftn(checked(), s.data(), s.size(), dim.data(), dim.size(), static_cast<int64_t>(norm), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::fft_hfft(std::optional<int64_t> n, int64_t dim, FftNorm norm) const {
+  tx_tensor* out_{};
+  check(tx_fft_hfft(checked(), detail::address(n), dim, static_cast<int64_t>(norm), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::fft_hfft2(OptionalInts s, Ints dim, FftNorm norm) const {
+  tx_tensor* out_{};
+  check(tx_fft_hfft2(checked(), s.data(), s.size(), dim.data(), dim.size(), static_cast<int64_t>(norm), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::fft_hfftn(OptionalInts s, OptionalInts dim, FftNorm norm) const {
+  tx_tensor* out_{};
+  check(tx_fft_hfftn(checked(), s.data(), s.size(), dim.data(), dim.size(), static_cast<int64_t>(norm), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::fft_ihfft(std::optional<int64_t> n, int64_t dim, FftNorm norm) const {
+  tx_tensor* out_{};
+  check(tx_fft_ihfft(checked(), detail::address(n), dim, static_cast<int64_t>(norm), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::fft_ihfft2(OptionalInts s, Ints dim, FftNorm norm) const {
+  tx_tensor* out_{};
+  check(tx_fft_ihfft2(checked(), s.data(), s.size(), dim.data(), dim.size(), static_cast<int64_t>(norm), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::fft_ihfftn(OptionalInts s, OptionalInts dim, FftNorm norm) const {
+  tx_tensor* out_{};
+  check(tx_fft_ihfftn(checked(), s.data(), s.size(), dim.data(), dim.size(), static_cast<int64_t>(norm), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::fft_fftshift(OptionalInts dim) const {
+  tx_tensor* out_{};
+  check(tx_fft_fftshift(checked(), dim.data(), dim.size(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::fft_ifftshift(OptionalInts dim) const {
+  tx_tensor* out_{};
+  check(tx_fft_ifftshift(checked(), dim.data(), dim.size(), &out_));
+  return Tensor::adopt(out_);
+}
+
+/// The frequency of each element that `fft_fft` gives for `n` samples `d` apart.
+inline Tensor fft_fftfreq(int64_t n, double d = 1.0, DType dtype = float32, std::optional<Layout> layout = std::nullopt, Device device = Device::cpu(), bool pin_memory = false) {
+  detail::check_abi();
+  tx_tensor* out_{};
+  check(tx_fft_fftfreq(n, d, dtype, detail::code_address(layout), device, pin_memory, &out_));
+  return Tensor::adopt(out_);
+}
+
+/// The frequency of each element that `fft_rfft` gives for `n` samples `d` apart.
+inline Tensor fft_rfftfreq(int64_t n, double d = 1.0, DType dtype = float32, std::optional<Layout> layout = std::nullopt, Device device = Device::cpu(), bool pin_memory = false) {
+  detail::check_abi();
+  tx_tensor* out_{};
+  check(tx_fft_rfftfreq(n, d, dtype, detail::code_address(layout), device, pin_memory, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::stft(int64_t n_fft, std::optional<int64_t> hop_length, std::optional<int64_t> win_length, OptionalTensor window, bool center, PadMode pad_mode, bool normalized, std::optional<bool> onesided, std::optional<bool> return_complex, std::optional<bool> align_to_window) const {
+  tx_tensor* out_{};
+  check(tx_stft(checked(), n_fft, detail::address(hop_length), detail::address(win_length), window.get(), center, static_cast<int64_t>(pad_mode), normalized, detail::address(onesided), detail::address(return_complex), detail::address(align_to_window), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::istft(int64_t n_fft, std::optional<int64_t> hop_length, std::optional<int64_t> win_length, OptionalTensor window, bool center, bool normalized, std::optional<bool> onesided, std::optional<int64_t> length, bool return_complex) const {
+  tx_tensor* out_{};
+  check(tx_istft(checked(), n_fft, detail::address(hop_length), detail::address(win_length), window.get(), center, normalized, detail::address(onesided), detail::address(length), return_complex, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::elu(Scalar alpha) const {
+  tx_tensor* out_{};
+  check(tx_elu(checked(), alpha, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::elu_(Scalar alpha) const {
+  check(tx_elu_(checked(), alpha));
+  return *this;
+}
+
+inline Tensor Tensor::celu(Scalar alpha) const {
+  tx_tensor* out_{};
+  check(tx_celu(checked(), alpha, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::celu_(Scalar alpha) const {
+  check(tx_celu_(checked(), alpha));
+  return *this;
+}
+
+inline Tensor Tensor::selu() const {
+  tx_tensor* out_{};
+  check(tx_selu(checked(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::selu_() const {
+  check(tx_selu_(checked()));
+  return *this;
+}
+
+inline Tensor Tensor::gelu_full(Approximation approximate) const {
+  tx_tensor* out_{};
+  check(tx_gelu_full(checked(), static_cast<int64_t>(approximate), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::relu6() const {
+  tx_tensor* out_{};
+  check(tx_relu6(checked(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::relu6_() const {
+  check(tx_relu6_(checked()));
+  return *this;
+}
+
+inline Tensor Tensor::leaky_relu(Scalar negative_slope) const {
+  tx_tensor* out_{};
+  check(tx_leaky_relu(checked(), negative_slope, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::leaky_relu_(Scalar negative_slope) const {
+  check(tx_leaky_relu_(checked(), negative_slope));
+  return *this;
+}
+
+inline Tensor Tensor::prelu(const Tensor& weight) const {
+  tx_tensor* out_{};
+  check(tx_prelu(checked(), detail::handle_of(weight), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::rrelu(Scalar lower, Scalar upper, bool training, Generator* generator) const {
+  tx_tensor* out_{};
+  check(tx_rrelu(checked(), lower, upper, training, detail::handle_of(generator), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::rrelu_(Scalar lower, Scalar upper, bool training, Generator* generator) const {
+  check(tx_rrelu_(checked(), lower, upper, training, detail::handle_of(generator)));
+  return *this;
+}
+
+inline Tensor Tensor::hardtanh(Scalar min_val, Scalar max_val) const {
+  tx_tensor* out_{};
+  check(tx_hardtanh(checked(), min_val, max_val, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::hardsigmoid() const {
+  tx_tensor* out_{};
+  check(tx_hardsigmoid(checked(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::hardsigmoid_() const {
+  check(tx_hardsigmoid_(checked()));
+  return *this;
+}
+
+inline Tensor Tensor::hardswish() const {
+  tx_tensor* out_{};
+  check(tx_hardswish(checked(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::hardswish_() const {
+  check(tx_hardswish_(checked()));
+  return *this;
+}
+
+inline Tensor Tensor::mish() const {
+  tx_tensor* out_{};
+  check(tx_mish(checked(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::mish_() const {
+  check(tx_mish_(checked()));
+  return *this;
+}
+
+inline Tensor Tensor::softplus(Scalar beta, Scalar threshold) const {
+  tx_tensor* out_{};
+  check(tx_softplus(checked(), beta, threshold, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::logsigmoid() const {
+  tx_tensor* out_{};
+  check(tx_logsigmoid(checked(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::hardshrink(Scalar lambd) const {
+  tx_tensor* out_{};
+  check(tx_hardshrink(checked(), lambd, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::softshrink(Scalar lambd) const {
+  tx_tensor* out_{};
+  check(tx_softshrink(checked(), lambd, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::threshold(Scalar threshold, Scalar value) const {
+  tx_tensor* out_{};
+  check(tx_threshold(checked(), threshold, value, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::threshold_(Scalar threshold, Scalar value) const {
+  check(tx_threshold_(checked(), threshold, value));
+  return *this;
+}
+
+inline Tensor Tensor::glu(int64_t dim) const {
+  tx_tensor* out_{};
+  check(tx_glu(checked(), dim, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::softmax_full(int64_t dim, std::optional<DType> dtype) const {
+  tx_tensor* out_{};
+  check(tx_softmax_full(checked(), dim, detail::address(dtype), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::log_softmax_full(int64_t dim, std::optional<DType> dtype) const {
+  tx_tensor* out_{};
+  check(tx_log_softmax_full(checked(), dim, detail::address(dtype), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::mm(const Tensor& mat2, std::optional<DType> out_dtype) const {
+  tx_tensor* out_{};
+  check(tx_mm(checked(), detail::handle_of(mat2), detail::address(out_dtype), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::mv(const Tensor& vec) const {
+  tx_tensor* out_{};
+  check(tx_mv(checked(), detail::handle_of(vec), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::dot(const Tensor& tensor) const {
+  tx_tensor* out_{};
+  check(tx_dot(checked(), detail::handle_of(tensor), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::vdot(const Tensor& other) const {
+  tx_tensor* out_{};
+  check(tx_vdot(checked(), detail::handle_of(other), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::inner(const Tensor& other) const {
+  tx_tensor* out_{};
+  check(tx_inner(checked(), detail::handle_of(other), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::outer(const Tensor& vec2) const {
+  tx_tensor* out_{};
+  check(tx_outer(checked(), detail::handle_of(vec2), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::kron(const Tensor& other) const {
+  tx_tensor* out_{};
+  check(tx_kron(checked(), detail::handle_of(other), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::cross(const Tensor& other, std::optional<int64_t> dim) const {
+  tx_tensor* out_{};
+  check(tx_cross(checked(), detail::handle_of(other), detail::address(dim), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::tensordot(const Tensor& other, int64_t dims) const {
+  tx_tensor* out_{};
+  check(tx_tensordot(checked(), detail::handle_of(other), dims, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::tensordot_dims(const Tensor& other, Ints dims_self, Ints dims_other) const {
+  tx_tensor* out_{};
+  check(tx_tensordot_dims(checked(), detail::handle_of(other), dims_self.data(), dims_self.size(), dims_other.data(), dims_other.size(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::addmm(const Tensor& mat1, const Tensor& mat2, std::optional<DType> out_dtype, Scalar beta, Scalar alpha) const {
+  tx_tensor* out_{};
+  check(tx_addmm(checked(), detail::handle_of(mat1), detail::handle_of(mat2), detail::address(out_dtype), beta, alpha, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::addmm_(const Tensor& mat1, const Tensor& mat2, Scalar beta, Scalar alpha) const {
+  check(tx_addmm_(checked(), detail::handle_of(mat1), detail::handle_of(mat2), beta, alpha));
+  return *this;
+}
+
+inline Tensor Tensor::addmv(const Tensor& mat, const Tensor& vec, Scalar beta, Scalar alpha) const {
+  tx_tensor* out_{};
+  check(tx_addmv(checked(), detail::handle_of(mat), detail::handle_of(vec), beta, alpha, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::addmv_(const Tensor& mat, const Tensor& vec, Scalar beta, Scalar alpha) const {
+  check(tx_addmv_(checked(), detail::handle_of(mat), detail::handle_of(vec), beta, alpha));
+  return *this;
+}
+
+inline Tensor Tensor::addr(const Tensor& vec1, const Tensor& vec2, Scalar beta, Scalar alpha) const {
+  tx_tensor* out_{};
+  check(tx_addr(checked(), detail::handle_of(vec1), detail::handle_of(vec2), beta, alpha, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::addr_(const Tensor& vec1, const Tensor& vec2, Scalar beta, Scalar alpha) const {
+  check(tx_addr_(checked(), detail::handle_of(vec1), detail::handle_of(vec2), beta, alpha));
+  return *this;
+}
+
+inline Tensor Tensor::addbmm(const Tensor& batch1, const Tensor& batch2, Scalar beta, Scalar alpha) const {
+  tx_tensor* out_{};
+  check(tx_addbmm(checked(), detail::handle_of(batch1), detail::handle_of(batch2), beta, alpha, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::baddbmm(const Tensor& batch1, const Tensor& batch2, std::optional<DType> out_dtype, Scalar beta, Scalar alpha) const {
+  tx_tensor* out_{};
+  check(tx_baddbmm(checked(), detail::handle_of(batch1), detail::handle_of(batch2), detail::address(out_dtype), beta, alpha, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::trace() const {
+  tx_tensor* out_{};
+  check(tx_trace(checked(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::linalg_cross(const Tensor& other, int64_t dim) const {
+  tx_tensor* out_{};
+  check(tx_linalg_cross(checked(), detail::handle_of(other), dim, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::linalg_vecdot(const Tensor& y, int64_t dim) const {
+  tx_tensor* out_{};
+  check(tx_linalg_vecdot(checked(), detail::handle_of(y), dim, &out_));
+  return Tensor::adopt(out_);
+}
+
+/// The product of several matrices, in the cheapest order.
+inline Tensor linalg_multi_dot(TensorList tensors) {
+  detail::check_abi();
+  tx_tensor* out_{};
+  check(tx_linalg_multi_dot(tensors.data(), tensors.size(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::linalg_matrix_power(int64_t n) const {
+  tx_tensor* out_{};
+  check(tx_linalg_matrix_power(checked(), n, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::matrix_exp() const {
+  tx_tensor* out_{};
+  check(tx_matrix_exp(checked(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::linalg_matrix_sqrth() const {
+  tx_tensor* out_{};
+  check(tx_linalg_matrix_sqrth(checked(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::linalg_vander(std::optional<int64_t> N) const {
+  tx_tensor* out_{};
+  check(tx_linalg_vander(checked(), detail::address(N), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::linalg_diagonal(int64_t offset, int64_t dim1, int64_t dim2) const {
+  tx_tensor* out_{};
+  check(tx_linalg_diagonal(checked(), offset, dim1, dim2, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::linalg_det() const {
+  tx_tensor* out_{};
+  check(tx_linalg_det(checked(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline std::tuple<Tensor, Tensor> Tensor::linalg_slogdet() const {
+  tx_tensor* sign_{};
+  tx_tensor* logabsdet_{};
+  check(tx_linalg_slogdet(checked(), &sign_, &logabsdet_));
+  return {Tensor::adopt(sign_), Tensor::adopt(logabsdet_)};
+}
+
+inline Tensor Tensor::logdet() const {
+  tx_tensor* out_{};
+  check(tx_logdet(checked(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::linalg_vector_norm(Scalar ord, OptionalInts dim, bool keepdim, std::optional<DType> dtype) const {
+  tx_tensor* out_{};
+  check(tx_linalg_vector_norm(checked(), ord, dim.data(), dim.size(), keepdim, detail::address(dtype), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::linalg_matrix_norm(std::optional<Scalar> ord, Ints dim, bool keepdim, std::optional<DType> dtype) const {
+  tx_tensor* out_{};
+  check(tx_linalg_matrix_norm(checked(), detail::address(ord), dim.data(), dim.size(), keepdim, detail::address(dtype), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::linalg_matrix_norm_named(MatrixNorm ord, Ints dim, bool keepdim, std::optional<DType> dtype) const {
+  tx_tensor* out_{};
+  check(tx_linalg_matrix_norm_named(checked(), static_cast<int64_t>(ord), dim.data(), dim.size(), keepdim, detail::address(dtype), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::linalg_norm(std::optional<Scalar> ord, OptionalInts dim, bool keepdim, std::optional<DType> dtype) const {
+  tx_tensor* out_{};
+  check(tx_linalg_norm(checked(), detail::address(ord), dim.data(), dim.size(), keepdim, detail::address(dtype), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::linalg_norm_named(MatrixNorm ord, OptionalInts dim, bool keepdim, std::optional<DType> dtype) const {
+  tx_tensor* out_{};
+  check(tx_linalg_norm_named(checked(), static_cast<int64_t>(ord), dim.data(), dim.size(), keepdim, detail::address(dtype), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::linalg_cond(std::optional<Scalar> p) const {
+  tx_tensor* out_{};
+  check(tx_linalg_cond(checked(), detail::address(p), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::linalg_cond_named(MatrixNorm p) const {
+  tx_tensor* out_{};
+  check(tx_linalg_cond_named(checked(), static_cast<int64_t>(p), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::linalg_matrix_rank(std::optional<double> atol, std::optional<double> rtol, bool hermitian) const {
+  tx_tensor* out_{};
+  check(tx_linalg_matrix_rank(checked(), detail::address(atol), detail::address(rtol), hermitian, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::linalg_matrix_rank_tensor(OptionalTensor atol, OptionalTensor rtol, bool hermitian) const {
+  tx_tensor* out_{};
+  check(tx_linalg_matrix_rank_tensor(checked(), atol.get(), rtol.get(), hermitian, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::linalg_cholesky(bool upper) const {
+  tx_tensor* out_{};
+  check(tx_linalg_cholesky(checked(), upper, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline std::tuple<Tensor, Tensor> Tensor::linalg_cholesky_ex(bool upper, bool check_errors) const {
+  tx_tensor* L_{};
+  tx_tensor* info_{};
+  check(tx_linalg_cholesky_ex(checked(), upper, check_errors, &L_, &info_));
+  return {Tensor::adopt(L_), Tensor::adopt(info_)};
+}
+
+inline std::tuple<Tensor, Tensor> Tensor::linalg_qr(QrMode mode) const {
+  tx_tensor* Q_{};
+  tx_tensor* R_{};
+  check(tx_linalg_qr(checked(), static_cast<int64_t>(mode), &Q_, &R_));
+  return {Tensor::adopt(Q_), Tensor::adopt(R_)};
+}
+
+inline std::tuple<Tensor, Tensor> Tensor::geqrf() const {
+  tx_tensor* a_{};
+  tx_tensor* tau_{};
+  check(tx_geqrf(checked(), &a_, &tau_));
+  return {Tensor::adopt(a_), Tensor::adopt(tau_)};
+}
+
+inline Tensor Tensor::linalg_householder_product(const Tensor& tau) const {
+  tx_tensor* out_{};
+  check(tx_linalg_householder_product(checked(), detail::handle_of(tau), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::ormqr(const Tensor& tau, const Tensor& other, bool left, bool transpose) const {
+  tx_tensor* out_{};
+  check(tx_ormqr(checked(), detail::handle_of(tau), detail::handle_of(other), left, transpose, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline std::tuple<Tensor, Tensor, Tensor> Tensor::linalg_lu(bool pivot) const {
+  tx_tensor* P_{};
+  tx_tensor* L_{};
+  tx_tensor* U_{};
+  check(tx_linalg_lu(checked(), pivot, &P_, &L_, &U_));
+  return {Tensor::adopt(P_), Tensor::adopt(L_), Tensor::adopt(U_)};
+}
+
+inline std::tuple<Tensor, Tensor> Tensor::linalg_lu_factor(bool pivot) const {
+  tx_tensor* LU_{};
+  tx_tensor* pivots_{};
+  check(tx_linalg_lu_factor(checked(), pivot, &LU_, &pivots_));
+  return {Tensor::adopt(LU_), Tensor::adopt(pivots_)};
+}
+
+inline std::tuple<Tensor, Tensor, Tensor> Tensor::linalg_lu_factor_ex(bool pivot, bool check_errors) const {
+  tx_tensor* LU_{};
+  tx_tensor* pivots_{};
+  tx_tensor* info_{};
+  check(tx_linalg_lu_factor_ex(checked(), pivot, check_errors, &LU_, &pivots_, &info_));
+  return {Tensor::adopt(LU_), Tensor::adopt(pivots_), Tensor::adopt(info_)};
+}
+
+inline std::tuple<Tensor, Tensor, Tensor> Tensor::lu_unpack(const Tensor& LU_pivots, bool unpack_data, bool unpack_pivots) const {
+  tx_tensor* P_{};
+  tx_tensor* L_{};
+  tx_tensor* U_{};
+  check(tx_lu_unpack(checked(), detail::handle_of(LU_pivots), unpack_data, unpack_pivots, &P_, &L_, &U_));
+  return {Tensor::adopt(P_), Tensor::adopt(L_), Tensor::adopt(U_)};
+}
+
+inline std::tuple<Tensor, Tensor> Tensor::linalg_ldl_factor(bool hermitian) const {
+  tx_tensor* LD_{};
+  tx_tensor* pivots_{};
+  check(tx_linalg_ldl_factor(checked(), hermitian, &LD_, &pivots_));
+  return {Tensor::adopt(LD_), Tensor::adopt(pivots_)};
+}
+
+inline std::tuple<Tensor, Tensor, Tensor> Tensor::linalg_ldl_factor_ex(bool hermitian, bool check_errors) const {
+  tx_tensor* LD_{};
+  tx_tensor* pivots_{};
+  tx_tensor* info_{};
+  check(tx_linalg_ldl_factor_ex(checked(), hermitian, check_errors, &LD_, &pivots_, &info_));
+  return {Tensor::adopt(LD_), Tensor::adopt(pivots_), Tensor::adopt(info_)};
+}
+
+inline std::tuple<Tensor, Tensor> Tensor::linalg_eig() const {
+  tx_tensor* eigenvalues_{};
+  tx_tensor* eigenvectors_{};
+  check(tx_linalg_eig(checked(), &eigenvalues_, &eigenvectors_));
+  return {Tensor::adopt(eigenvalues_), Tensor::adopt(eigenvectors_)};
+}
+
+inline Tensor Tensor::linalg_eigvals() const {
+  tx_tensor* out_{};
+  check(tx_linalg_eigvals(checked(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline std::tuple<Tensor, Tensor> Tensor::linalg_eigh(Triangle UPLO) const {
+  tx_tensor* eigenvalues_{};
+  tx_tensor* eigenvectors_{};
+  check(tx_linalg_eigh(checked(), static_cast<int64_t>(UPLO), &eigenvalues_, &eigenvectors_));
+  return {Tensor::adopt(eigenvalues_), Tensor::adopt(eigenvectors_)};
+}
+
+inline Tensor Tensor::linalg_eigvalsh(Triangle UPLO) const {
+  tx_tensor* out_{};
+  check(tx_linalg_eigvalsh(checked(), static_cast<int64_t>(UPLO), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline std::tuple<Tensor, Tensor, Tensor> Tensor::linalg_svd(bool full_matrices, std::optional<SvdDriver> driver) const {
+  tx_tensor* U_{};
+  tx_tensor* S_{};
+  tx_tensor* Vh_{};
+  check(tx_linalg_svd(checked(), full_matrices, detail::code_address(driver), &U_, &S_, &Vh_));
+  return {Tensor::adopt(U_), Tensor::adopt(S_), Tensor::adopt(Vh_)};
+}
+
+inline Tensor Tensor::linalg_svdvals(std::optional<SvdDriver> driver) const {
+  tx_tensor* out_{};
+  check(tx_linalg_svdvals(checked(), detail::code_address(driver), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline std::tuple<Tensor, Tensor, Tensor> Tensor::svd(bool some, bool compute_uv) const {
+  tx_tensor* U_{};
+  tx_tensor* S_{};
+  tx_tensor* V_{};
+  check(tx_svd(checked(), some, compute_uv, &U_, &S_, &V_));
+  return {Tensor::adopt(U_), Tensor::adopt(S_), Tensor::adopt(V_)};
+}
+
+inline std::tuple<Tensor, Tensor> Tensor::linalg_polar() const {
+  tx_tensor* U_{};
+  tx_tensor* H_{};
+  check(tx_linalg_polar(checked(), &U_, &H_));
+  return {Tensor::adopt(U_), Tensor::adopt(H_)};
+}
+
+inline Tensor Tensor::linalg_solve(const Tensor& B, bool left) const {
+  tx_tensor* out_{};
+  check(tx_linalg_solve(checked(), detail::handle_of(B), left, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline std::tuple<Tensor, Tensor> Tensor::linalg_solve_ex(const Tensor& B, bool left, bool check_errors) const {
+  tx_tensor* result_{};
+  tx_tensor* info_{};
+  check(tx_linalg_solve_ex(checked(), detail::handle_of(B), left, check_errors, &result_, &info_));
+  return {Tensor::adopt(result_), Tensor::adopt(info_)};
+}
+
+inline Tensor Tensor::linalg_solve_triangular(const Tensor& B, bool upper, bool left, bool unitriangular) const {
+  tx_tensor* out_{};
+  check(tx_linalg_solve_triangular(checked(), detail::handle_of(B), upper, left, unitriangular, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline std::tuple<Tensor, Tensor> Tensor::triangular_solve(const Tensor& A, bool upper, bool transpose, bool unitriangular) const {
+  tx_tensor* solution_{};
+  tx_tensor* cloned_coefficient_{};
+  check(tx_triangular_solve(checked(), detail::handle_of(A), upper, transpose, unitriangular, &solution_, &cloned_coefficient_));
+  return {Tensor::adopt(solution_), Tensor::adopt(cloned_coefficient_)};
+}
+
+inline Tensor Tensor::linalg_lu_solve(const Tensor& pivots, const Tensor& B, bool left, bool adjoint) const {
+  tx_tensor* out_{};
+  check(tx_linalg_lu_solve(checked(), detail::handle_of(pivots), detail::handle_of(B), left, adjoint, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::lu_solve(const Tensor& LU_data, const Tensor& LU_pivots) const {
+  tx_tensor* out_{};
+  check(tx_lu_solve(checked(), detail::handle_of(LU_data), detail::handle_of(LU_pivots), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::linalg_ldl_solve(const Tensor& pivots, const Tensor& B, bool hermitian) const {
+  tx_tensor* out_{};
+  check(tx_linalg_ldl_solve(checked(), detail::handle_of(pivots), detail::handle_of(B), hermitian, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::cholesky_solve(const Tensor& L, bool upper) const {
+  tx_tensor* out_{};
+  check(tx_cholesky_solve(checked(), detail::handle_of(L), upper, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::cholesky_inverse(bool upper) const {
+  tx_tensor* out_{};
+  check(tx_cholesky_inverse(checked(), upper, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline std::tuple<Tensor, Tensor, Tensor, Tensor> Tensor::linalg_lstsq(const Tensor& B, std::optional<double> rcond, std::optional<LstsqDriver> driver) const {
+  tx_tensor* solution_{};
+  tx_tensor* residuals_{};
+  tx_tensor* rank_{};
+  tx_tensor* singular_values_{};
+  check(tx_linalg_lstsq(checked(), detail::handle_of(B), detail::address(rcond), detail::code_address(driver), &solution_, &residuals_, &rank_, &singular_values_));
+  return {Tensor::adopt(solution_), Tensor::adopt(residuals_), Tensor::adopt(rank_), Tensor::adopt(singular_values_)};
+}
+
+inline Tensor Tensor::linalg_inv() const {
+  tx_tensor* out_{};
+  check(tx_linalg_inv(checked(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline std::tuple<Tensor, Tensor> Tensor::linalg_inv_ex(bool check_errors) const {
+  tx_tensor* inverse_{};
+  tx_tensor* info_{};
+  check(tx_linalg_inv_ex(checked(), check_errors, &inverse_, &info_));
+  return {Tensor::adopt(inverse_), Tensor::adopt(info_)};
+}
+
+inline Tensor Tensor::linalg_pinv(std::optional<double> atol, std::optional<double> rtol, bool hermitian) const {
+  tx_tensor* out_{};
+  check(tx_linalg_pinv(checked(), detail::address(atol), detail::address(rtol), hermitian, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::linalg_pinv_tensor(OptionalTensor atol, OptionalTensor rtol, bool hermitian) const {
+  tx_tensor* out_{};
+  check(tx_linalg_pinv_tensor(checked(), atol.get(), rtol.get(), hermitian, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::pinverse(double rcond) const {
+  tx_tensor* out_{};
+  check(tx_pinverse(checked(), rcond, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::linalg_tensorinv(int64_t ind) const {
+  tx_tensor* out_{};
+  check(tx_linalg_tensorinv(checked(), ind, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::linalg_tensorsolve(const Tensor& B, OptionalInts dims) const {
+  tx_tensor* out_{};
+  check(tx_linalg_tensorsolve(checked(), detail::handle_of(B), dims.data(), dims.size(), &out_));
+  return Tensor::adopt(out_);
+}
+
+/// A tensor drawn uniformly from [0, 1).
+inline Tensor rand_full(Ints shape, Generator* generator = nullptr, DType dtype = float32, std::optional<Layout> layout = std::nullopt, Device device = Device::cpu(), bool pin_memory = false) {
+  detail::check_abi();
+  tx_tensor* out_{};
+  check(tx_rand_full(shape.data(), shape.size(), detail::handle_of(generator), dtype, detail::code_address(layout), device, pin_memory, &out_));
+  return Tensor::adopt(out_);
+}
+
+/// A tensor drawn from the standard normal distribution.
+inline Tensor randn_full(Ints shape, Generator* generator = nullptr, DType dtype = float32, std::optional<Layout> layout = std::nullopt, Device device = Device::cpu(), bool pin_memory = false) {
+  detail::check_abi();
+  tx_tensor* out_{};
+  check(tx_randn_full(shape.data(), shape.size(), detail::handle_of(generator), dtype, detail::code_address(layout), device, pin_memory, &out_));
+  return Tensor::adopt(out_);
+}
+
+/// The `n` positions of a vector, in random order.
+inline Tensor randperm_full(int64_t n, Generator* generator = nullptr, DType dtype = int64, std::optional<Layout> layout = std::nullopt, Device device = Device::cpu(), bool pin_memory = false) {
+  detail::check_abi();
+  tx_tensor* out_{};
+  check(tx_randperm_full(n, detail::handle_of(generator), dtype, detail::code_address(layout), device, pin_memory, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::rand_like(Generator* generator, std::optional<DType> dtype, std::optional<Layout> layout, std::optional<Device> device, bool pin_memory, std::optional<MemoryFormat> memory_format) const {
+  tx_tensor* out_{};
+  check(tx_rand_like(checked(), detail::handle_of(generator), detail::address(dtype), detail::code_address(layout), detail::address(device), pin_memory, detail::code_address(memory_format), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::randn_like(Generator* generator, std::optional<DType> dtype, std::optional<Layout> layout, std::optional<Device> device, bool pin_memory, std::optional<MemoryFormat> memory_format) const {
+  tx_tensor* out_{};
+  check(tx_randn_like(checked(), detail::handle_of(generator), detail::address(dtype), detail::code_address(layout), detail::address(device), pin_memory, detail::code_address(memory_format), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::randint_like(int64_t low, int64_t high, Generator* generator, std::optional<DType> dtype, std::optional<Layout> layout, std::optional<Device> device, bool pin_memory, std::optional<MemoryFormat> memory_format) const {
+  tx_tensor* out_{};
+  check(tx_randint_like(checked(), low, high, detail::handle_of(generator), detail::address(dtype), detail::code_address(layout), detail::address(device), pin_memory, detail::code_address(memory_format), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::randint_like_below(int64_t high, Generator* generator, std::optional<DType> dtype, std::optional<Layout> layout, std::optional<Device> device, bool pin_memory, std::optional<MemoryFormat> memory_format) const {
+  tx_tensor* out_{};
+  check(tx_randint_like_below(checked(), high, detail::handle_of(generator), detail::address(dtype), detail::code_address(layout), detail::address(device), pin_memory, detail::code_address(memory_format), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::bernoulli(Generator* generator) const {
+  tx_tensor* out_{};
+  check(tx_bernoulli(checked(), detail::handle_of(generator), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::bernoulli_(double p, Generator* generator) const {
+  check(tx_bernoulli_(checked(), p, detail::handle_of(generator)));
+  return *this;
+}
+
+inline Tensor Tensor::multinomial(int64_t num_samples, bool replacement, Generator* generator) const {
+  tx_tensor* out_{};
+  check(tx_multinomial(checked(), num_samples, replacement, detail::handle_of(generator), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::normal(const Tensor& std, Generator* generator) const {
+  tx_tensor* out_{};
+  check(tx_normal(checked(), detail::handle_of(std), detail::handle_of(generator), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::normal_scalar(double std, Generator* generator) const {
+  tx_tensor* out_{};
+  check(tx_normal_scalar(checked(), std, detail::handle_of(generator), &out_));
+  return Tensor::adopt(out_);
+}
+
+/// `normal` with one mean.
+inline Tensor scalar_normal(double mean, const Tensor& std, Generator* generator = nullptr) {
+  detail::check_abi();
+  tx_tensor* out_{};
+  check(tx_scalar_normal(mean, detail::handle_of(std), detail::handle_of(generator), &out_));
+  return Tensor::adopt(out_);
+}
+
+/// A tensor of `size` drawn from one normal distribution.
+inline Tensor normal_shaped(double mean, double std, Ints size, Generator* generator = nullptr, DType dtype = float32, std::optional<Layout> layout = std::nullopt, Device device = Device::cpu(), bool pin_memory = false) {
+  detail::check_abi();
+  tx_tensor* out_{};
+  check(tx_normal_shaped(mean, std, size.data(), size.size(), detail::handle_of(generator), dtype, detail::code_address(layout), device, pin_memory, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::normal_(double mean, double std, Generator* generator) const {
+  check(tx_normal_(checked(), mean, std, detail::handle_of(generator)));
+  return *this;
+}
+
+inline Tensor Tensor::uniform(double low, double high, Generator* generator) const {
+  tx_tensor* out_{};
+  check(tx_uniform(checked(), low, high, detail::handle_of(generator), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::uniform_(double low, double high, Generator* generator) const {
+  check(tx_uniform_(checked(), low, high, detail::handle_of(generator)));
+  return *this;
+}
+
+inline Tensor Tensor::cauchy(double median, double sigma, Generator* generator) const {
+  tx_tensor* out_{};
+  check(tx_cauchy(checked(), median, sigma, detail::handle_of(generator), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::cauchy_(double median, double sigma, Generator* generator) const {
+  check(tx_cauchy_(checked(), median, sigma, detail::handle_of(generator)));
+  return *this;
+}
+
+inline Tensor Tensor::exponential(double lambd, Generator* generator) const {
+  tx_tensor* out_{};
+  check(tx_exponential(checked(), lambd, detail::handle_of(generator), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::exponential_(double lambd, Generator* generator) const {
+  check(tx_exponential_(checked(), lambd, detail::handle_of(generator)));
+  return *this;
+}
+
+inline Tensor Tensor::geometric(double p, Generator* generator) const {
+  tx_tensor* out_{};
+  check(tx_geometric(checked(), p, detail::handle_of(generator), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::geometric_(double p, Generator* generator) const {
+  check(tx_geometric_(checked(), p, detail::handle_of(generator)));
+  return *this;
+}
+
+inline Tensor Tensor::log_normal(double mean, double std, Generator* generator) const {
+  tx_tensor* out_{};
+  check(tx_log_normal(checked(), mean, std, detail::handle_of(generator), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::log_normal_(double mean, double std, Generator* generator) const {
+  check(tx_log_normal_(checked(), mean, std, detail::handle_of(generator)));
+  return *this;
+}
+
+inline Tensor Tensor::sum_full(OptionalInts dim, bool keepdim, std::optional<DType> dtype) const {
+  tx_tensor* out_{};
+  check(tx_sum_full(checked(), dim.data(), dim.size(), keepdim, detail::address(dtype), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::mean_full(OptionalInts dim, bool keepdim, std::optional<DType> dtype) const {
+  tx_tensor* out_{};
+  check(tx_mean_full(checked(), dim.data(), dim.size(), keepdim, detail::address(dtype), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::prod_full(std::optional<int64_t> dim, bool keepdim, std::optional<DType> dtype) const {
+  tx_tensor* out_{};
+  check(tx_prod_full(checked(), detail::address(dim), keepdim, detail::address(dtype), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::nansum(OptionalInts dim, bool keepdim, std::optional<DType> dtype) const {
+  tx_tensor* out_{};
+  check(tx_nansum(checked(), dim.data(), dim.size(), keepdim, detail::address(dtype), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::nanmean(OptionalInts dim, bool keepdim, std::optional<DType> dtype) const {
+  tx_tensor* out_{};
+  check(tx_nanmean(checked(), dim.data(), dim.size(), keepdim, detail::address(dtype), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::all_full(OptionalInts dim, bool keepdim) const {
+  tx_tensor* out_{};
+  check(tx_all_full(checked(), dim.data(), dim.size(), keepdim, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::any_full(OptionalInts dim, bool keepdim) const {
+  tx_tensor* out_{};
+  check(tx_any_full(checked(), dim.data(), dim.size(), keepdim, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::count_nonzero(OptionalInts dim) const {
+  tx_tensor* out_{};
+  check(tx_count_nonzero(checked(), dim.data(), dim.size(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline std::tuple<Tensor, Tensor> Tensor::min_full(int64_t dim, bool keepdim) const {
+  tx_tensor* values_{};
+  tx_tensor* indices_{};
+  check(tx_min_full(checked(), dim, keepdim, &values_, &indices_));
+  return {Tensor::adopt(values_), Tensor::adopt(indices_)};
+}
+
+inline std::tuple<Tensor, Tensor> Tensor::max_full(int64_t dim, bool keepdim) const {
+  tx_tensor* values_{};
+  tx_tensor* indices_{};
+  check(tx_max_full(checked(), dim, keepdim, &values_, &indices_));
+  return {Tensor::adopt(values_), Tensor::adopt(indices_)};
+}
+
+inline Tensor Tensor::amin(OptionalInts dim, bool keepdim) const {
+  tx_tensor* out_{};
+  check(tx_amin(checked(), dim.data(), dim.size(), keepdim, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::amax(OptionalInts dim, bool keepdim) const {
+  tx_tensor* out_{};
+  check(tx_amax(checked(), dim.data(), dim.size(), keepdim, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline std::tuple<Tensor, Tensor> Tensor::aminmax(std::optional<int64_t> dim, bool keepdim) const {
+  tx_tensor* min_{};
+  tx_tensor* max_{};
+  check(tx_aminmax(checked(), detail::address(dim), keepdim, &min_, &max_));
+  return {Tensor::adopt(min_), Tensor::adopt(max_)};
+}
+
+inline Tensor Tensor::argmin_full(std::optional<int64_t> dim, bool keepdim) const {
+  tx_tensor* out_{};
+  check(tx_argmin_full(checked(), detail::address(dim), keepdim, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::argmax_full(std::optional<int64_t> dim, bool keepdim) const {
+  tx_tensor* out_{};
+  check(tx_argmax_full(checked(), detail::address(dim), keepdim, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::var_full(OptionalInts dim, std::optional<Scalar> correction, bool keepdim) const {
+  tx_tensor* out_{};
+  check(tx_var_full(checked(), dim.data(), dim.size(), detail::address(correction), keepdim, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::std_full(OptionalInts dim, std::optional<Scalar> correction, bool keepdim) const {
+  tx_tensor* out_{};
+  check(tx_std_full(checked(), dim.data(), dim.size(), detail::address(correction), keepdim, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline std::tuple<Tensor, Tensor> Tensor::var_mean(OptionalInts dim, std::optional<Scalar> correction, bool keepdim) const {
+  tx_tensor* var_{};
+  tx_tensor* mean_{};
+  check(tx_var_mean(checked(), dim.data(), dim.size(), detail::address(correction), keepdim, &var_, &mean_));
+  return {Tensor::adopt(var_), Tensor::adopt(mean_)};
+}
+
+inline std::tuple<Tensor, Tensor> Tensor::std_mean(OptionalInts dim, std::optional<Scalar> correction, bool keepdim) const {
+  tx_tensor* std_{};
+  tx_tensor* mean_{};
+  check(tx_std_mean(checked(), dim.data(), dim.size(), detail::address(correction), keepdim, &std_, &mean_));
+  return {Tensor::adopt(std_), Tensor::adopt(mean_)};
+}
+
+inline Tensor Tensor::norm_full(Scalar p, OptionalInts dim, bool keepdim, std::optional<DType> dtype) const {
+  tx_tensor* out_{};
+  check(tx_norm_full(checked(), p, dim.data(), dim.size(), keepdim, detail::address(dtype), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::norm_named(MatrixNorm p, OptionalInts dim, bool keepdim, std::optional<DType> dtype) const {
+  tx_tensor* out_{};
+  check(tx_norm_named(checked(), static_cast<int64_t>(p), dim.data(), dim.size(), keepdim, detail::address(dtype), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::logsumexp(Ints dim, bool keepdim) const {
+  tx_tensor* out_{};
+  check(tx_logsumexp(checked(), dim.data(), dim.size(), keepdim, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::sum_to_size(Ints shape) const {
+  tx_tensor* out_{};
+  check(tx_sum_to_size(checked(), shape.data(), shape.size(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::hash_tensor(Ints dim, bool keepdim, int64_t mode) const {
+  tx_tensor* out_{};
+  check(tx_hash_tensor(checked(), dim.data(), dim.size(), keepdim, mode, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::cumsum_full(int64_t dim, std::optional<DType> dtype) const {
+  tx_tensor* out_{};
+  check(tx_cumsum_full(checked(), dim, detail::address(dtype), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::cumprod(int64_t dim, std::optional<DType> dtype) const {
+  tx_tensor* out_{};
+  check(tx_cumprod(checked(), dim, detail::address(dtype), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline std::tuple<Tensor, Tensor> Tensor::cummax(int64_t dim) const {
+  tx_tensor* values_{};
+  tx_tensor* indices_{};
+  check(tx_cummax(checked(), dim, &values_, &indices_));
+  return {Tensor::adopt(values_), Tensor::adopt(indices_)};
+}
+
+inline std::tuple<Tensor, Tensor> Tensor::cummin(int64_t dim) const {
+  tx_tensor* values_{};
+  tx_tensor* indices_{};
+  check(tx_cummin(checked(), dim, &values_, &indices_));
+  return {Tensor::adopt(values_), Tensor::adopt(indices_)};
+}
+
+inline Tensor Tensor::logcumsumexp(int64_t dim) const {
+  tx_tensor* out_{};
+  check(tx_logcumsumexp(checked(), dim, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::diff(int64_t n, int64_t dim, OptionalTensor prepend, OptionalTensor append) const {
+  tx_tensor* out_{};
+  check(tx_diff(checked(), n, dim, prepend.get(), append.get(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::trapezoid(OptionalTensor x, std::optional<Scalar> dx, int64_t dim) const {
+  tx_tensor* out_{};
+  check(tx_trapezoid(checked(), x.get(), detail::address(dx), dim, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::trapz(OptionalTensor x, std::optional<double> dx, int64_t dim) const {
+  tx_tensor* out_{};
+  check(tx_trapz(checked(), x.get(), detail::address(dx), dim, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::cumulative_trapezoid(OptionalTensor x, std::optional<Scalar> dx, int64_t dim) const {
+  tx_tensor* out_{};
+  check(tx_cumulative_trapezoid(checked(), x.get(), detail::address(dx), dim, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::median() const {
+  tx_tensor* out_{};
+  check(tx_median(checked(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline std::tuple<Tensor, Tensor> Tensor::median_dim(int64_t dim, bool keepdim) const {
+  tx_tensor* values_{};
+  tx_tensor* indices_{};
+  check(tx_median_dim(checked(), dim, keepdim, &values_, &indices_));
+  return {Tensor::adopt(values_), Tensor::adopt(indices_)};
+}
+
+inline Tensor Tensor::nanmedian() const {
+  tx_tensor* out_{};
+  check(tx_nanmedian(checked(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline std::tuple<Tensor, Tensor> Tensor::nanmedian_dim(int64_t dim, bool keepdim) const {
+  tx_tensor* values_{};
+  tx_tensor* indices_{};
+  check(tx_nanmedian_dim(checked(), dim, keepdim, &values_, &indices_));
+  return {Tensor::adopt(values_), Tensor::adopt(indices_)};
+}
+
+inline std::tuple<Tensor, Tensor> Tensor::mode(int64_t dim, bool keepdim) const {
+  tx_tensor* values_{};
+  tx_tensor* indices_{};
+  check(tx_mode(checked(), dim, keepdim, &values_, &indices_));
+  return {Tensor::adopt(values_), Tensor::adopt(indices_)};
+}
+
+inline std::tuple<Tensor, Tensor> Tensor::kthvalue(int64_t k, int64_t dim, bool keepdim) const {
+  tx_tensor* values_{};
+  tx_tensor* indices_{};
+  check(tx_kthvalue(checked(), k, dim, keepdim, &values_, &indices_));
+  return {Tensor::adopt(values_), Tensor::adopt(indices_)};
+}
+
+inline Tensor Tensor::quantile(const Tensor& q, std::optional<int64_t> dim, bool keepdim, Interpolation interpolation) const {
+  tx_tensor* out_{};
+  check(tx_quantile(checked(), detail::handle_of(q), detail::address(dim), keepdim, static_cast<int64_t>(interpolation), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::quantile_scalar(double q, std::optional<int64_t> dim, bool keepdim, Interpolation interpolation) const {
+  tx_tensor* out_{};
+  check(tx_quantile_scalar(checked(), q, detail::address(dim), keepdim, static_cast<int64_t>(interpolation), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::nanquantile(const Tensor& q, std::optional<int64_t> dim, bool keepdim, Interpolation interpolation) const {
+  tx_tensor* out_{};
+  check(tx_nanquantile(checked(), detail::handle_of(q), detail::address(dim), keepdim, static_cast<int64_t>(interpolation), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::nanquantile_scalar(double q, std::optional<int64_t> dim, bool keepdim, Interpolation interpolation) const {
+  tx_tensor* out_{};
+  check(tx_nanquantile_scalar(checked(), q, detail::address(dim), keepdim, static_cast<int64_t>(interpolation), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::cov(int64_t correction, OptionalTensor fweights, OptionalTensor aweights) const {
+  tx_tensor* out_{};
+  check(tx_cov(checked(), correction, fweights.get(), aweights.get(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::corrcoef() const {
+  tx_tensor* out_{};
+  check(tx_corrcoef(checked(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::bincount(OptionalTensor weights, int64_t minlength) const {
+  tx_tensor* out_{};
+  check(tx_bincount(checked(), weights.get(), minlength, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::histc(int64_t bins, Scalar min, Scalar max) const {
+  tx_tensor* out_{};
+  check(tx_histc(checked(), bins, min, max, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline std::tuple<Tensor, Tensor> Tensor::histogram(int64_t bins, OptionalSpan<double> range, OptionalTensor weight, bool density) const {
+  tx_tensor* hist_{};
+  tx_tensor* bin_edges_{};
+  check(tx_histogram(checked(), bins, range.data(), range.size(), weight.get(), density, &hist_, &bin_edges_));
+  return {Tensor::adopt(hist_), Tensor::adopt(bin_edges_)};
+}
+
+inline std::tuple<Tensor, Tensor> Tensor::histogram_edges(const Tensor& bins, OptionalTensor weight, bool density) const {
+  tx_tensor* hist_{};
+  tx_tensor* bin_edges_{};
+  check(tx_histogram_edges(checked(), detail::handle_of(bins), weight.get(), density, &hist_, &bin_edges_));
+  return {Tensor::adopt(hist_), Tensor::adopt(bin_edges_)};
+}
+
+/// A sparse tensor on the memory of its parts: int64 `indices` with a row for each sparse
+/// dimension, and a value for each column. The indices are checked, and must not change
+/// afterwards.
+inline Tensor sparse_coo_tensor(const Tensor& indices, const Tensor& values, Ints size, std::optional<bool> is_coalesced = std::nullopt) {
+  detail::check_abi();
+  tx_tensor* out_{};
+  check(tx_sparse_coo_tensor(detail::handle_of(indices), detail::handle_of(values), size.data(), size.size(), detail::address(is_coalesced), &out_));
+  return Tensor::adopt(out_);
+}
+
+/// A sparse matrix on the memory of its parts: where each row starts, the rising columns of
+/// each row, and the values. The indices are checked, and must not change afterwards.
+inline Tensor sparse_csr_tensor(const Tensor& crow_indices, const Tensor& col_indices, const Tensor& values, Ints size) {
+  detail::check_abi();
+  tx_tensor* out_{};
+  check(tx_sparse_csr_tensor(detail::handle_of(crow_indices), detail::handle_of(col_indices), detail::handle_of(values), size.data(), size.size(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::to_sparse(std::optional<int64_t> sparse_dim, std::optional<Layout> layout, OptionalInts blocksize, std::optional<int64_t> dense_dim) const {
+  tx_tensor* out_{};
+  check(tx_to_sparse(checked(), detail::address(sparse_dim), detail::code_address(layout), blocksize.data(), blocksize.size(), detail::address(dense_dim), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::to_sparse_csr(std::optional<int64_t> dense_dim) const {
+  tx_tensor* out_{};
+  check(tx_to_sparse_csr(checked(), detail::address(dense_dim), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::to_dense(std::optional<DType> dtype, std::optional<bool> masked_grad) const {
+  tx_tensor* out_{};
+  check(tx_to_dense(checked(), detail::address(dtype), detail::address(masked_grad), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::coalesce() const {
+  tx_tensor* out_{};
+  check(tx_coalesce(checked(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline bool Tensor::is_coalesced() const {
+  bool out_{};
+  check(tx_is_coalesced(checked(), &out_));
+  return out_;
+}
+
+inline int64_t Tensor::sparse_dim() const {
+  int64_t out_{};
+  check(tx_sparse_dim(checked(), &out_));
+  return out_;
+}
+
+inline int64_t Tensor::dense_dim() const {
+  int64_t out_{};
+  check(tx_dense_dim(checked(), &out_));
+  return out_;
+}
+
+inline int64_t Tensor::nnz() const {
+  int64_t out_{};
+  check(tx_nnz(checked(), &out_));
+  return out_;
+}
+
+inline Tensor Tensor::indices() const {
+  tx_tensor* out_{};
+  check(tx_indices(checked(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::crow_indices() const {
+  tx_tensor* out_{};
+  check(tx_crow_indices(checked(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::col_indices() const {
+  tx_tensor* out_{};
+  check(tx_col_indices(checked(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::values() const {
+  tx_tensor* out_{};
+  check(tx_values(checked(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::sparse_mm(const Tensor& mat2) const {
+  tx_tensor* out_{};
+  check(tx_sparse_mm(checked(), detail::handle_of(mat2), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::sparse_sampled_addmm(const Tensor& mat1, const Tensor& mat2, Scalar beta, Scalar alpha) const {
+  tx_tensor* out_{};
+  check(tx_sparse_sampled_addmm(checked(), detail::handle_of(mat1), detail::handle_of(mat2), beta, alpha, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline bool Tensor::is_sparse() const {
+  bool out_{};
+  check(tx_is_sparse(checked(), &out_));
+  return out_;
+}
+
+inline Tensor Tensor::erf() const {
+  tx_tensor* out_{};
+  check(tx_erf(checked(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::erf_() const {
+  check(tx_erf_(checked()));
+  return *this;
+}
+
+inline Tensor Tensor::erfc() const {
+  tx_tensor* out_{};
+  check(tx_erfc(checked(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::erfc_() const {
+  check(tx_erfc_(checked()));
+  return *this;
+}
+
+inline Tensor Tensor::erfinv() const {
+  tx_tensor* out_{};
+  check(tx_erfinv(checked(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::erfinv_() const {
+  check(tx_erfinv_(checked()));
+  return *this;
+}
+
+inline Tensor Tensor::lgamma() const {
+  tx_tensor* out_{};
+  check(tx_lgamma(checked(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::lgamma_() const {
+  check(tx_lgamma_(checked()));
+  return *this;
+}
+
+inline Tensor Tensor::digamma() const {
+  tx_tensor* out_{};
+  check(tx_digamma(checked(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::digamma_() const {
+  check(tx_digamma_(checked()));
+  return *this;
+}
+
+/// The `n`-th derivative of `digamma`.
+inline Tensor polygamma(int64_t n, const Tensor& input) {
+  detail::check_abi();
+  tx_tensor* out_{};
+  check(tx_polygamma(n, detail::handle_of(input), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::polygamma_of_order(int64_t n) const {
+  tx_tensor* out_{};
+  check(tx_polygamma_of_order(checked(), n, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::mvlgamma(int64_t p) const {
+  tx_tensor* out_{};
+  check(tx_mvlgamma(checked(), p, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::mvlgamma_(int64_t p) const {
+  check(tx_mvlgamma_(checked(), p));
+  return *this;
+}
+
+inline Tensor Tensor::igamma(const Tensor& other) const {
+  tx_tensor* out_{};
+  check(tx_igamma(checked(), detail::handle_of(other), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::igamma_(const Tensor& other) const {
+  check(tx_igamma_(checked(), detail::handle_of(other)));
+  return *this;
+}
+
+inline Tensor Tensor::igammac(const Tensor& other) const {
+  tx_tensor* out_{};
+  check(tx_igammac(checked(), detail::handle_of(other), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::igammac_(const Tensor& other) const {
+  check(tx_igammac_(checked(), detail::handle_of(other)));
+  return *this;
+}
+
+inline Tensor Tensor::i0() const {
+  tx_tensor* out_{};
+  check(tx_i0(checked(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::i0_() const {
+  check(tx_i0_(checked()));
+  return *this;
+}
+
+inline Tensor Tensor::special_i0e() const {
+  tx_tensor* out_{};
+  check(tx_special_i0e(checked(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::special_i1() const {
+  tx_tensor* out_{};
+  check(tx_special_i1(checked(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::special_i1e() const {
+  tx_tensor* out_{};
+  check(tx_special_i1e(checked(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::special_airy_ai() const {
+  tx_tensor* out_{};
+  check(tx_special_airy_ai(checked(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::special_bessel_j0() const {
+  tx_tensor* out_{};
+  check(tx_special_bessel_j0(checked(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::special_bessel_j1() const {
+  tx_tensor* out_{};
+  check(tx_special_bessel_j1(checked(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::special_bessel_y0() const {
+  tx_tensor* out_{};
+  check(tx_special_bessel_y0(checked(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::special_bessel_y1() const {
+  tx_tensor* out_{};
+  check(tx_special_bessel_y1(checked(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::special_modified_bessel_i0() const {
+  tx_tensor* out_{};
+  check(tx_special_modified_bessel_i0(checked(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::special_modified_bessel_i1() const {
+  tx_tensor* out_{};
+  check(tx_special_modified_bessel_i1(checked(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::special_modified_bessel_k0() const {
+  tx_tensor* out_{};
+  check(tx_special_modified_bessel_k0(checked(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::special_modified_bessel_k1() const {
+  tx_tensor* out_{};
+  check(tx_special_modified_bessel_k1(checked(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::special_scaled_modified_bessel_k0() const {
+  tx_tensor* out_{};
+  check(tx_special_scaled_modified_bessel_k0(checked(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::special_scaled_modified_bessel_k1() const {
+  tx_tensor* out_{};
+  check(tx_special_scaled_modified_bessel_k1(checked(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::special_spherical_bessel_j0() const {
+  tx_tensor* out_{};
+  check(tx_special_spherical_bessel_j0(checked(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::special_entr() const {
+  tx_tensor* out_{};
+  check(tx_special_entr(checked(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::special_erfcx() const {
+  tx_tensor* out_{};
+  check(tx_special_erfcx(checked(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::special_ndtr() const {
+  tx_tensor* out_{};
+  check(tx_special_ndtr(checked(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::special_log_ndtr() const {
+  tx_tensor* out_{};
+  check(tx_special_log_ndtr(checked(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::special_ndtri() const {
+  tx_tensor* out_{};
+  check(tx_special_ndtri(checked(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::special_xlog1py(const Tensor& other) const {
+  tx_tensor* out_{};
+  check(tx_special_xlog1py(checked(), detail::handle_of(other), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::special_xlog1py_scalar(Scalar other) const {
+  tx_tensor* out_{};
+  check(tx_special_xlog1py_scalar(checked(), other, &out_));
+  return Tensor::adopt(out_);
+}
+
+/// `special_xlog1py` with a number on the left.
+inline Tensor scalar_special_xlog1py(Scalar input, const Tensor& other) {
+  detail::check_abi();
+  tx_tensor* out_{};
+  check(tx_scalar_special_xlog1py(input, detail::handle_of(other), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::special_zeta(const Tensor& other) const {
+  tx_tensor* out_{};
+  check(tx_special_zeta(checked(), detail::handle_of(other), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::special_zeta_scalar(Scalar other) const {
+  tx_tensor* out_{};
+  check(tx_special_zeta_scalar(checked(), other, &out_));
+  return Tensor::adopt(out_);
+}
+
+/// `special_zeta` with a number on the left.
+inline Tensor scalar_special_zeta(Scalar input, const Tensor& other) {
+  detail::check_abi();
+  tx_tensor* out_{};
+  check(tx_scalar_special_zeta(input, detail::handle_of(other), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::special_chebyshev_polynomial_t(const Tensor& n) const {
+  tx_tensor* out_{};
+  check(tx_special_chebyshev_polynomial_t(checked(), detail::handle_of(n), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::special_chebyshev_polynomial_t_scalar(Scalar n) const {
+  tx_tensor* out_{};
+  check(tx_special_chebyshev_polynomial_t_scalar(checked(), n, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::special_chebyshev_polynomial_u(const Tensor& n) const {
+  tx_tensor* out_{};
+  check(tx_special_chebyshev_polynomial_u(checked(), detail::handle_of(n), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::special_chebyshev_polynomial_u_scalar(Scalar n) const {
+  tx_tensor* out_{};
+  check(tx_special_chebyshev_polynomial_u_scalar(checked(), n, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::special_chebyshev_polynomial_v(const Tensor& n) const {
+  tx_tensor* out_{};
+  check(tx_special_chebyshev_polynomial_v(checked(), detail::handle_of(n), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::special_chebyshev_polynomial_v_scalar(Scalar n) const {
+  tx_tensor* out_{};
+  check(tx_special_chebyshev_polynomial_v_scalar(checked(), n, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::special_chebyshev_polynomial_w(const Tensor& n) const {
+  tx_tensor* out_{};
+  check(tx_special_chebyshev_polynomial_w(checked(), detail::handle_of(n), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::special_chebyshev_polynomial_w_scalar(Scalar n) const {
+  tx_tensor* out_{};
+  check(tx_special_chebyshev_polynomial_w_scalar(checked(), n, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::special_shifted_chebyshev_polynomial_t(const Tensor& n) const {
+  tx_tensor* out_{};
+  check(tx_special_shifted_chebyshev_polynomial_t(checked(), detail::handle_of(n), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::special_shifted_chebyshev_polynomial_t_scalar(Scalar n) const {
+  tx_tensor* out_{};
+  check(tx_special_shifted_chebyshev_polynomial_t_scalar(checked(), n, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::special_shifted_chebyshev_polynomial_u(const Tensor& n) const {
+  tx_tensor* out_{};
+  check(tx_special_shifted_chebyshev_polynomial_u(checked(), detail::handle_of(n), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::special_shifted_chebyshev_polynomial_u_scalar(Scalar n) const {
+  tx_tensor* out_{};
+  check(tx_special_shifted_chebyshev_polynomial_u_scalar(checked(), n, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::special_shifted_chebyshev_polynomial_v(const Tensor& n) const {
+  tx_tensor* out_{};
+  check(tx_special_shifted_chebyshev_polynomial_v(checked(), detail::handle_of(n), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::special_shifted_chebyshev_polynomial_v_scalar(Scalar n) const {
+  tx_tensor* out_{};
+  check(tx_special_shifted_chebyshev_polynomial_v_scalar(checked(), n, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::special_shifted_chebyshev_polynomial_w(const Tensor& n) const {
+  tx_tensor* out_{};
+  check(tx_special_shifted_chebyshev_polynomial_w(checked(), detail::handle_of(n), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::special_shifted_chebyshev_polynomial_w_scalar(Scalar n) const {
+  tx_tensor* out_{};
+  check(tx_special_shifted_chebyshev_polynomial_w_scalar(checked(), n, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::special_hermite_polynomial_h(const Tensor& n) const {
+  tx_tensor* out_{};
+  check(tx_special_hermite_polynomial_h(checked(), detail::handle_of(n), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::special_hermite_polynomial_h_scalar(Scalar n) const {
+  tx_tensor* out_{};
+  check(tx_special_hermite_polynomial_h_scalar(checked(), n, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::special_hermite_polynomial_he(const Tensor& n) const {
+  tx_tensor* out_{};
+  check(tx_special_hermite_polynomial_he(checked(), detail::handle_of(n), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::special_hermite_polynomial_he_scalar(Scalar n) const {
+  tx_tensor* out_{};
+  check(tx_special_hermite_polynomial_he_scalar(checked(), n, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::special_laguerre_polynomial_l(const Tensor& n) const {
+  tx_tensor* out_{};
+  check(tx_special_laguerre_polynomial_l(checked(), detail::handle_of(n), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::special_laguerre_polynomial_l_scalar(Scalar n) const {
+  tx_tensor* out_{};
+  check(tx_special_laguerre_polynomial_l_scalar(checked(), n, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::special_legendre_polynomial_p(const Tensor& n) const {
+  tx_tensor* out_{};
+  check(tx_special_legendre_polynomial_p(checked(), detail::handle_of(n), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::special_legendre_polynomial_p_scalar(Scalar n) const {
+  tx_tensor* out_{};
+  check(tx_special_legendre_polynomial_p_scalar(checked(), n, &out_));
+  return Tensor::adopt(out_);
+}
+
+template <int = 0>
+Tensor zeros(Ints shape, DType dtype = float32, std::optional<Layout> layout = std::nullopt, Device device = Device::cpu(), bool pin_memory = false) {
+  return zeros_full(shape, dtype, layout, device, pin_memory);
+}
+
+template <int = 0>
+Tensor ones(Ints shape, DType dtype = float32, std::optional<Layout> layout = std::nullopt, Device device = Device::cpu(), bool pin_memory = false) {
+  return ones_full(shape, dtype, layout, device, pin_memory);
+}
+
+template <int = 0>
+Tensor rand(Ints shape, Generator* generator = nullptr, DType dtype = float32, std::optional<Layout> layout = std::nullopt, Device device = Device::cpu(), bool pin_memory = false) {
+  return rand_full(shape, generator, dtype, layout, device, pin_memory);
+}
+
+template <int = 0>
+Tensor randn(Ints shape, Generator* generator = nullptr, DType dtype = float32, std::optional<Layout> layout = std::nullopt, Device device = Device::cpu(), bool pin_memory = false) {
+  return randn_full(shape, generator, dtype, layout, device, pin_memory);
+}
+
+template <int = 0>
+Tensor randperm(int64_t n, Generator* generator = nullptr, DType dtype = int64, std::optional<Layout> layout = std::nullopt, Device device = Device::cpu(), bool pin_memory = false) {
+  return randperm_full(n, generator, dtype, layout, device, pin_memory);
+}
+
+template <int = 0>
+Tensor eye(int64_t n, std::optional<int64_t> m = std::nullopt, DType dtype = float32, std::optional<Layout> layout = std::nullopt, Device device = Device::cpu(), bool pin_memory = false) {
+  return eye_full(n, m, dtype, layout, device, pin_memory);
+}
+
+template <int = 0>
+Tensor sub(Scalar input, const Tensor& other) {
+  return scalar_sub(input, other);
+}
+
+template <int = 0>
+Tensor div(Scalar input, const Tensor& other) {
+  return scalar_div(input, other);
+}
+
+template <int = 0>
+Tensor floor_divide(Scalar input, const Tensor& other) {
+  return scalar_floor_divide(input, other);
+}
+
+template <int = 0>
+Tensor remainder(Scalar input, const Tensor& other) {
+  return scalar_remainder(input, other);
+}
+
+template <int = 0>
+Tensor pow(Scalar input, const Tensor& exponent) {
+  return scalar_pow(input, exponent);
+}
+
+template <int = 0>
+std::vector<Tensor> meshgrid(TensorList tensors, GridOrder indexing) {
+  return meshgrid_full(tensors, indexing);
+}
+
+template <int = 0>
+Tensor float_power(Scalar input, const Tensor& exponent) {
+  return scalar_float_power(input, exponent);
+}
+
+template <int = 0>
+Tensor bitwise_left_shift(Scalar input, const Tensor& other) {
+  return scalar_bitwise_left_shift(input, other);
+}
+
+template <int = 0>
+Tensor bitwise_right_shift(Scalar input, const Tensor& other) {
+  return scalar_bitwise_right_shift(input, other);
+}
+
+template <int = 0>
+Tensor where(const Tensor& condition, const Tensor& input, Scalar other) {
+  return where_scalar(condition, input, other);
+}
+
+template <int = 0>
+Tensor where(const Tensor& condition, Scalar input, const Tensor& other) {
+  return scalar_where(condition, input, other);
+}
+
+template <int = 0>
+Tensor where(const Tensor& condition, Scalar input, Scalar other) {
+  return scalar_where_scalar(condition, input, other);
+}
+
+template <int = 0>
+Tensor scalar_where(const Tensor& condition, Scalar input, Scalar other) {
+  return scalar_where_scalar(condition, input, other);
+}
+
+template <int = 0>
+Tensor xlogy(Scalar input, const Tensor& other) {
+  return scalar_xlogy(input, other);
+}
+
+template <int = 0>
+Tensor normal(double mean, const Tensor& std, Generator* generator = nullptr) {
+  return scalar_normal(mean, std, generator);
+}
+
+template <int = 0>
+Tensor normal(double mean, double std, Ints size, Generator* generator = nullptr, DType dtype = float32, std::optional<Layout> layout = std::nullopt, Device device = Device::cpu(), bool pin_memory = false) {
+  return normal_shaped(mean, std, size, generator, dtype, layout, device, pin_memory);
+}
+
+template <int = 0>
+Tensor special_xlog1py(Scalar input, const Tensor& other) {
+  return scalar_special_xlog1py(input, other);
+}
+
+template <int = 0>
+Tensor special_zeta(Scalar input, const Tensor& other) {
+  return scalar_special_zeta(input, other);
 }
 
 }  // namespace tx

@@ -4,32 +4,28 @@ use anyhow::{Result, bail};
 
 use super::identifier;
 use crate::generate::{joined, wrapped};
-use crate::table::{Entry, Output, Param, Repr, Type};
+use crate::table::{Entry, Enum, Literal, Output, Param, Repr, Table, Type};
 
-/// What Base or a standard library exports too. These are public, and not exported.
-const TAKEN: &str = "abs all any argmax argmin cat ceil clamp copy copy! cos cumsum detach div \
-    exp fill! floor less log max maximum mean min minimum mul! norm ones prod rand randn randperm \
-    repeat reshape round sign sin sort sqrt stack std sum tanh transpose tril triu var zeros";
-
-/// Operators that follow the order of the elements, or add dimensions at the front. Each becomes
-/// `row_major_NAME`, on which `shapes.jl` builds the function that Julia expects.
-const ROW_MAJOR: [&str; 4] = ["reshape", "flatten", "expand", "repeat"];
-
-pub fn code(table: &[Entry]) -> Result<String> {
-    let functions = table.iter().map(function).collect::<Result<String>>()?;
-    let (public, exported): (Vec<_>, Vec<_>) = table
-        .iter()
-        .map(name_of)
-        .partition(|name| TAKEN.split_whitespace().any(|taken| taken == name));
-    let listed = |names: &[String]| wrapped("   ", &names.join(", "));
-    let element_wise = table.iter().filter(|entry| is_element_wise(entry));
-    let element_wise: Vec<_> = element_wise.map(name_of).collect();
+pub fn code(table: &Table) -> Result<String> {
+    let functions = table.entries.iter().map(|entry| function(entry, table));
+    let functions = functions.collect::<Result<String>>()?;
+    let enums: String = table.enums.iter().map(|e| enumeration(e)).collect();
+    let listed = |chosen: fn(&Entry) -> bool| {
+        let entries = table.entries.iter().filter(|entry| chosen(entry));
+        wrapped("   ", &joined(entries, name_of))
+    };
     Ok(format!(
-        "export\n{}\npublic {}\n{functions}const ELEMENT_WISE = (\n{})\n",
-        listed(&exported),
-        listed(&public).trim_start(),
-        listed(&element_wise),
+        "export\n{}\npublic {}\n{enums}\n{functions}const ELEMENT_WISE = (\n{})\n\nconst LATER_OPERATORS = (\n{})\n",
+        listed(is_exported),
+        listed(|entry| !is_exported(entry)).trim_start(),
+        listed(|entry| entry.tags.pointwise && !entry.results.is_empty()),
+        listed(|entry| !entry.is_first_release),
     ))
+}
+
+/// A new export could clash with another package's in a program that uses both.
+fn is_exported(entry: &Entry) -> bool {
+    entry.is_first_release && !entry.tags.unexported
 }
 
 fn name_of(entry: &Entry) -> String {
@@ -39,122 +35,169 @@ fn name_of(entry: &Entry) -> String {
     }
 }
 
-/// Whether it pairs its tensors' elements up, so that they broadcast.
-fn broadcasts(entry: &Entry) -> bool {
-    ["Arithmetic", "Element-wise", "In place", "Masks"].contains(&entry.group.as_str())
-        && !["matmul", "bmm", "einsum"].contains(&entry.name.as_str())
+fn constant_of(choices: &Enum) -> String {
+    format!("{}_CODES", choices.name.to_uppercase())
 }
 
-fn is_element_wise(entry: &Entry) -> bool {
-    broadcasts(entry) && !entry.results.is_empty()
+fn enumeration(choices: &Enum) -> String {
+    let codes = joined(&choices.variants, |v| format!("{}={}", v.name, v.code));
+    format!("const {} = ({codes})\n", constant_of(choices))
 }
 
 /// A parameter of the Julia function.
 struct Argument {
     name: String,
-    ty: &'static str,
+    ty: String,
     default: Option<String>,
+    keyword_only: bool,
 }
 
-fn function(entry: &Entry) -> Result<String> {
-    let is_row_major = ROW_MAJOR.contains(&entry.name.as_str());
-    let prefix = if is_row_major { "row_major_" } else { "" };
-    let name = format!("{prefix}{}", name_of(entry));
-    let args: Vec<_> = entry.params.iter().flat_map(arguments).collect();
-    let doc = if is_row_major {
+fn arguments_of(entry: &Entry) -> Vec<Argument> {
+    entry.params.iter().flat_map(arguments).collect()
+}
+
+fn function(entry: &Entry, table: &Table) -> Result<String> {
+    // `shapes.jl` builds the function that Julia expects on `row_major_NAME`.
+    let by_hand = entry.tags.julia_by_hand;
+    let name = format!(
+        "{}{}",
+        if by_hand { "row_major_" } else { "" },
+        name_of(entry)
+    );
+    let args = arguments_of(entry);
+    let doc = if by_hand {
         String::new()
     } else {
         docstring(entry, &name, &args)
     };
-    let body: String = body(entry)?
-        .iter()
-        .map(|line| format!("    {line}\n"))
-        .collect();
-    let mut code = format!("{doc}function {name}({})\n{body}end\n", signature(&args));
+    let (mut lines, mut more, mut others) = (body(entry)?, "", String::new());
+    if let Some(full) = table.full_form_of(entry).filter(|_| entry.is_method()) {
+        others = format!(
+            "{name}(t::Tensor, rest...; more...) = {}(t, rest...; more...)\n",
+            full.name
+        );
+        // Keywords play no part in dispatch, so a method that has some must pass the others on.
+        let (optional, required): (Vec<_>, Vec<_>) = args.iter().partition(|a| a.default.is_some());
+        if !optional.is_empty() && optional.iter().all(|arg| full.param(&arg.name).is_some()) {
+            let [required, optional] = [required, optional].map(|a| joined(a, |a| a.name.clone()));
+            let call = format!("{}({required}; {optional}, more...)", full.name);
+            lines.insert(0, format!("isempty(more) || return {call}"));
+            more = ", more...";
+        }
+    }
     let types: Vec<_> = entry.params.iter().map(|param| param.ty).collect();
     if types == [Type::Shape, Type::Options] {
-        code += &format!(
+        others = format!(
             "{name}(shape::Vararg{{Integer}}; options...) = {name}(shape; options...)\n\
              {name}(T::Type, shape::Vararg{{Integer}}; options...) = {name}(shape, T; options...)\n\
              {name}(T::Type, shape::Tuple; options...) = {name}(shape, T; options...)\n"
         );
     }
-    Ok(code + "\n")
+    let body: String = lines.iter().map(|line| format!("    {line}\n")).collect();
+    Ok(format!(
+        "{doc}function {name}({}{more})\n{body}end\n{others}\n",
+        signature(&args)
+    ))
 }
 
 /// A parameter with a default may be given by position or by keyword.
 fn signature(args: &[Argument]) -> String {
-    let positional = joined(args, |Argument { name, ty, default }| match default {
-        Some(default) => format!("_{name}::{ty}={default}"),
-        None => format!("{name}::{ty}"),
+    let positional = args.iter().filter(|arg| !arg.keyword_only);
+    let positional = joined(
+        positional,
+        |Argument {
+             name, ty, default, ..
+         }| match default {
+            Some(default) => format!("_{name}::{ty}={default}"),
+            None => format!("{name}::{ty}"),
+        },
+    );
+    let keywords = args
+        .iter()
+        .filter(|arg| arg.keyword_only || arg.default.is_some());
+    let keywords = joined(keywords, |arg| {
+        let Argument { name, ty, .. } = arg;
+        match &arg.default {
+            None => format!("{name}::{ty}"),
+            Some(default) if arg.keyword_only => format!("{name}::{ty}={default}"),
+            Some(_) => format!("{name}::{ty}=_{name}"),
+        }
     });
-    let optional = args.iter().filter(|arg| arg.default.is_some());
-    match joined(optional, |arg| format!("{0}::{1}=_{0}", arg.name, arg.ty)) {
-        keywords if keywords.is_empty() => positional,
-        keywords => format!("{positional};\n        {keywords}"),
+    match keywords.as_str() {
+        "" => positional,
+        _ => format!("{positional};\n        {keywords}"),
     }
 }
 
 fn docstring(entry: &Entry, name: &str, args: &[Argument]) -> String {
-    let usage = joined(args, |arg| match &arg.default {
-        Some(default) => format!("{}={}", arg.name, default.replace("CPU", "\"cpu\"")),
-        None => arg.name.clone(),
-    });
-    let mut doc = entry.full_doc().replace("`end`", "`stop`");
-    let counted = |ty: Type| {
-        use Type::{Dim, Dims, Indices, Labels, Position};
-        matches!(ty, Dim | Dims | Position | Indices | Labels)
+    let shown = |keyword_only: bool| {
+        let chosen = args.iter().filter(|arg| arg.keyword_only == keyword_only);
+        joined(chosen, |arg| match &arg.default {
+            Some(default) => format!("{}={}", arg.name, default.replace("CPU", "\"cpu\"")),
+            None => arg.name.clone(),
+        })
     };
-    if entry.params.iter().any(|param| counted(param.ty))
-        || entry.results.iter().any(|result| counted(result.ty))
-    {
-        doc += " Dimensions, positions and classes count from 1.";
-    }
-    if entry.params.iter().any(|param| param.ty == Type::End) {
-        doc += " `stop` is included.";
-    }
-    if aligned_names(entry).is_some() {
-        doc += " Broadcasting aligns the leading dimensions.";
-    }
+    let usage = format!("{}; {}", shown(false), shown(true));
+    let results = entry.results.iter().map(|result| result.ty);
+    let mut types = entry.params.iter().map(|param| param.ty).chain(results);
+    let notes = [
+        (
+            types.any(Type::is_counted),
+            " Dimensions, positions and classes count from 1.",
+        ),
+        (entry.has(Type::End), " `stop` is included."),
+        (
+            operands(entry).len() > 1,
+            " Broadcasting aligns the leading dimensions.",
+        ),
+        (
+            entry.tags.row_major,
+            " Where the order of the elements matters, it is row-major.",
+        ),
+    ];
+    let mut doc = entry.full_doc().replace("`end`", "`stop`");
+    doc.extend(notes.iter().filter(|note| note.0).map(|note| note.1));
     let doc = wrapped("", &doc.replace('\\', "\\\\").replace('$', "\\$"));
     let doc: Vec<_> = doc.lines().map(str::trim_start).collect();
     format!(
-        "\"\"\"\n    {name}({usage})\n\n{}\n\"\"\"\n",
+        "\"\"\"\n    {name}({})\n\n{}\n\"\"\"\n",
+        usage.trim_end_matches("; "),
         doc.join("\n")
     )
 }
 
 fn arguments(param: &Param) -> Vec<Argument> {
-    let argument = |name: &str, ty, default| Argument {
+    let argument = |name: &str, ty: &str, default| Argument {
         name: identifier(name).into(),
-        ty,
+        ty: if param.optional {
+            format!("Maybe{{{ty}}}")
+        } else {
+            ty.into()
+        },
         default,
+        keyword_only: param.keyword_only,
     };
+    let default = param
+        .default
+        .as_ref()
+        .map(|value| default_of(param.ty, value));
     let ty = match param.ty.repr() {
         Repr::Options => {
-            let dtype = match param.default.as_deref() {
-                None => "Float32".into(),
-                Some("int64") => "Int64".into(),
-                Some(name) => format!("{name:?}"),
-            };
             return vec![
-                argument("dtype", "DTypeLike", Some(dtype)),
+                argument("dtype", "DTypeLike", default),
                 argument("device", "DeviceLike", Some("CPU".into())),
             ];
         }
-        Repr::Tensor if param.written && param.optional => "Maybe{Tensor}",
-        Repr::Tensor if param.optional => "Maybe{TensorLike}",
         Repr::Tensor if param.written || (param.is_receiver() && param.ty == Type::Tensor) => {
             "Tensor"
         }
         Repr::Tensor => "TensorLike",
         Repr::Tensors | Repr::Floats => "List",
-        Repr::Int if param.ty == Type::Reduction => "Union{Symbol,Integer}",
+        Repr::Int if matches!(param.ty, Type::Enum(_)) => "Choice",
         Repr::Int | Repr::Seed => "Integer",
         // A lone integer for a shape goes to the method that takes each extent.
         Repr::Ints if param.ty == Type::Shape && param.name == "shape" => "List",
         Repr::Ints => "Union{Integer,List}",
-        Repr::Float if param.optional => "Maybe{Real}",
         Repr::Float => "Real",
         Repr::Bool => "Bool",
         Repr::Scalar => "Number",
@@ -163,58 +206,72 @@ fn arguments(param: &Param) -> Vec<Argument> {
         Repr::Device => "DeviceLike",
         Repr::Generator => "Generator",
     };
-    let default =
-        param.default.as_deref().map(
-            |default| match (param.ty, default.parse::<i64>(), default) {
-                (Type::Dim | Type::Position, Ok(n @ 0..), _) => (n + 1).to_string(),
-                (Type::Reduction, Ok(1), _) => ":mean".into(),
-                (_, _, "none") => "nothing".into(),
-                (_, _, "[]") => "()".into(),
-                _ if default.contains(',') => default.into(),
-                _ => default.trim_matches(['[', ']']).into(),
-            },
-        );
     vec![argument(&param.name, ty, default)]
 }
 
-/// The tensors that must be brought to one rank, if there are several.
-fn aligned_names(entry: &Entry) -> Option<String> {
+fn default_of(ty: Type, value: &Literal) -> String {
+    let counted = |n: &i64| (n + i64::from(ty.is_counted() && *n >= 0)).to_string();
+    match (ty, value) {
+        (_, Literal::Absent) => "nothing".into(),
+        (_, Literal::Int(n)) => counted(n),
+        (_, Literal::List(items)) if items.len() == 1 => counted(&items[0]),
+        (_, Literal::List(items)) => format!("({})", joined(items, counted)),
+        (Type::Enum(_), name) => format!(":{name}"),
+        (Type::Device, _) => "CPU".into(),
+        (_, Literal::Name(dtype)) => dtype[..1].to_uppercase() + &dtype[1..],
+        (_, plain) => plain.to_string(),
+    }
+}
+
+/// The tensors that must be brought to one rank.
+fn operands(entry: &Entry) -> Vec<&str> {
     let tensors = entry.params.iter().filter(|param| param.ty == Type::Tensor);
-    (broadcasts(entry) && tensors.clone().count() > 1)
-        .then(|| joined(tensors, |param| identifier(&param.name).into()))
+    let names = tensors.map(|param| identifier(&param.name));
+    names.filter(|_| entry.tags.pointwise).collect()
 }
 
 fn body(entry: &Entry) -> Result<Vec<String>> {
     let mut lines = Vec::new();
-    match aligned_names(entry) {
-        Some(names) if entry.params[0].written => {
-            let others = names.trim_start_matches("t, ");
-            lines.push(format!("{others} = aligned_to(t, {others})"));
+    match &operands(entry)[..] {
+        [] | [_] => {}
+        [_, others @ ..] if entry.params[0].written => {
+            lines.extend(
+                others
+                    .iter()
+                    .map(|name| format!("{name} = aligned_to(t, {name})")),
+            );
         }
-        Some(names) => lines.push(format!("{names} = aligned({names})")),
-        None => {}
+        names => lines.push(format!("{0} = aligned({0})", names.join(", "))),
     }
-    let has_labels = entry.params.iter().any(|param| param.ty == Type::Labels);
-    let mut args: Vec<_> = (entry.params.iter())
-        .map(|param| c_argument(param, has_labels))
-        .collect();
+    let mut args: Vec<_> = entry.params.iter().map(c_argument).collect();
     let call = |args: &[String]| format!("C.tx_{}({})", entry.name, args.join(", "));
 
-    if let [result] = &entry.results[..]
-        && matches!(result.ty.repr(), Repr::Tensors | Repr::String)
+    match entry
+        .results
+        .first()
+        .map(|result| (result.ty, result.ty.repr()))
     {
-        args.push("buffer, capacity, count".into());
-        let lists = entry.params.iter().filter(|p| p.ty.repr() == Repr::Tensors);
-        // With room for as many results as there are inputs, `gradients` never runs twice.
-        let room: String = lists.map(|p| format!(" + length({})", p.name)).collect();
-        let receiver = match result.ty {
-            Type::String => "received_text()".into(),
-            Type::Views => format!("received_tensors(adopt_view, 16{room})"),
-            _ => format!("received_tensors(adopt, 16{room})"),
-        };
-        lines.push(format!("return {receiver} do buffer, capacity, count"));
-        lines.extend([format!("    {}", call(&args)), "end".into()]);
-        return Ok(lines);
+        Some((_, Repr::String)) => {
+            args.push("buffer...".into());
+            lines.push(format!(
+                "return received_text((buffer...) -> {})",
+                call(&args)
+            ));
+            return Ok(lines);
+        }
+        Some((ty, Repr::Tensors)) => {
+            let adopt = match ty {
+                Type::Views => "adopt_view",
+                Type::IndexTensors => "indices_from_1 ∘ adopt",
+                _ => "adopt",
+            };
+            args.push("C_NULL, C.TX_KEEP_LIST, count_".into());
+            lines.push("count_ = Ref{Csize_t}()".into());
+            lines.push(format!("check({})", call(&args)));
+            lines.push(format!("return kept_list({adopt}, count_[])"));
+            return Ok(lines);
+        }
+        _ => {}
     }
 
     let mut values = Vec::new();
@@ -227,54 +284,76 @@ fn body(entry: &Entry) -> Result<Vec<String>> {
     lines.push(format!("check({})", call(&args)));
     let writes_receiver = entry.is_method() && entry.params[0].written;
     lines.push(match &values[..] {
-        [] if writes_receiver || entry.name.ends_with('_') => "return t".into(),
+        [] if writes_receiver || entry.chains() => "return t".into(),
         [] => "return nothing".into(),
         [value] => format!("return {value}"),
         _ => {
             let fields = entry.results.iter().zip(&values);
             let fields = joined(fields, |(result, value)| format!("{}={value}", result.name));
-            format!("return ({fields})")
+            match entry.results.iter().any(|result| result.optional) {
+                true => format!("return present(({fields}))"),
+                false => format!("return ({fields})"),
+            }
         }
     });
     Ok(lines)
 }
 
-fn c_argument(param: &Param, has_labels: bool) -> String {
+fn c_argument(param: &Param) -> String {
     let name = identifier(&param.name);
-    let list = |convert: &str| format!("{convert}({name}), length({name})");
-    match (param.ty, param.ty.repr()) {
-        (Type::Indices | Type::Labels, _) => format!("indices_from_0({name})"),
-        // It is compared with the labels, which all move down by one.
-        (Type::Position, _) if has_labels => format!("{name} - 1"),
-        (Type::Dim | Type::Position, _) => format!("from_0({name}, :{name})"),
-        (Type::Dims, _) => list("dims_from_0"),
-        (Type::End, _) => format!("past({name})"),
-        (Type::Reduction, _) => format!("c_reduction({name})"),
-        (_, Repr::Tensor) if param.optional => format!("as_tensor_or_null({name})"),
-        (_, Repr::Tensor) if !param.is_receiver() => format!("as_tensor({name})"),
-        (_, Repr::Tensors) => list("HandleList"),
-        (_, Repr::Ints) => list("c_ints"),
-        (_, Repr::Floats) => list("c_floats"),
-        (_, Repr::Float) if param.optional => format!("c_optional({name})"),
-        (_, Repr::Scalar) => format!("c_scalar({name})"),
-        (_, Repr::DType) => format!("c_dtype({name})"),
-        (_, Repr::Device) => format!("c_device({name})"),
-        (_, Repr::Options) => "c_dtype(dtype), c_device(device)".into(),
-        _ => name.into(),
+    let (converted, c_type) = match (param.ty, param.ty.repr()) {
+        (Type::Indices | Type::Labels, _) => (format!("indices_from_0({name})"), "Handle"),
+        (Type::IndexTensors, _) => (format!("index_list({name})"), ""),
+        // It is compared with classes, which all move down by one.
+        (Type::Label, _) => (format!("{name} - 1"), "Int64"),
+        (Type::Dim | Type::Position, _) => (format!("from_0({name}, :{name})"), "Int64"),
+        (Type::Dims | Type::Positions, _) => (format!("dims_from_0({name})"), "Int64"),
+        (Type::End, _) => (format!("past({name})"), "Int64"),
+        (Type::Enum(e), _) => (
+            format!("code_of({name}, {}, :{name})", constant_of(e)),
+            "Int64",
+        ),
+        (_, Repr::Tensor) if !param.is_receiver() => (format!("as_tensor({name})"), "Handle"),
+        (_, Repr::Tensors) => (format!("HandleList({name})"), ""),
+        (_, Repr::Ints) => (format!("c_ints({name})"), "Int64"),
+        (_, Repr::Floats) => (format!("c_floats({name})"), "Float64"),
+        (_, Repr::Scalar) => (format!("c_scalar({name})"), "C.tx_scalar"),
+        (_, Repr::DType) => (format!("c_dtype({name})"), "C.tx_dtype"),
+        (_, Repr::Device) => (format!("c_device({name})"), "C.tx_device"),
+        (_, Repr::Options) => ("c_dtype(dtype), c_device(device)".into(), ""),
+        (_, Repr::Float) => (name.into(), "Float64"),
+        (_, Repr::Bool) => (name.into(), "Bool"),
+        _ => (name.into(), "Int64"),
+    };
+    let if_present = |value: &str, absent: &str| match param.optional {
+        true => format!("({name} === nothing ? {absent} : {value})"),
+        false => value.into(),
+    };
+    match param.ty.repr() {
+        Repr::Tensors | Repr::Ints | Repr::Floats => format!(
+            "{}, {}",
+            if_present(&converted, "C_NULL"),
+            if_present(&format!("length({name})"), "0")
+        ),
+        Repr::Tensor | Repr::Generator => if_present(&converted, "C_NULL"),
+        _ if param.optional => if_present(&format!("Ref{{{c_type}}}({converted})"), "C_NULL"),
+        _ => converted,
     }
 }
 
 /// A result's C type, and the expression that makes Julia's value of it.
 fn received(entry: &Entry, result: &Output) -> Result<(&'static str, String)> {
     let value = format!("{}_[]", result.name);
+    let adopt = if result.optional {
+        "adopt_if_any"
+    } else {
+        "adopt"
+    };
     Ok(match (result.ty, result.ty.repr()) {
         // A leaf counts in full, for the gradient that it comes to hold.
-        (Type::View, _) if entry.name != "set_requires_grad" => {
-            ("Handle", format!("adopt_view({value})"))
-        }
-        (Type::Indices, _) => ("Handle", format!("indices_from_1(adopt({value}))")),
-        (_, Repr::Tensor) if result.optional => ("Handle", format!("adopt_if_any({value})")),
-        (_, Repr::Tensor) => ("Handle", format!("adopt({value})")),
+        (Type::View, _) if !entry.tags.leaf => ("Handle", format!("adopt_view({value})")),
+        (Type::Indices, _) => ("Handle", format!("indices_from_1({adopt}({value}))")),
+        (_, Repr::Tensor) => ("Handle", format!("{adopt}({value})")),
         (_, Repr::Int) => ("Int64", value),
         (_, Repr::Float) => ("Float64", value),
         (_, Repr::Bool) => ("Bool", value),

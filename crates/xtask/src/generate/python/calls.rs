@@ -1,12 +1,18 @@
-//! A safe Rust function for each typed operator, which also decides whether to release the GIL.
+//! A safe Rust function for each typed operator that the binding's hand-written part calls. It
+//! also decides whether to release the GIL.
+
+use std::collections::BTreeSet;
+use std::fs;
 
 use anyhow::{Result, bail};
 
+use super::signatures::pace;
 use crate::generate::{File, joined};
-use crate::table::{Body, Entry, Output, Param, Repr, Type};
+use crate::shell::{files_in, root};
+use crate::table::{Body, Entry, Output, Param, Repr, Table, Type};
 
 const PRELUDE: &str = "
-#![allow(dead_code, clippy::too_many_arguments)]
+#![allow(dead_code, unused_imports, clippy::too_many_arguments)]
 
 use std::ffi::CStr;
 use std::ptr::{self, null, null_mut};
@@ -21,54 +27,36 @@ use crate::tensor::Tensor;
 use crate::{output, scalar};
 ";
 
-/// Operators that may wait for another thread or a device, call back into Python, or make a
-/// result far larger than their arguments.
-const ALWAYS_LONG: &[&str] = &[
-    "adaptive_avg_pool2d",
-    "adaptive_max_pool2d",
-    "backward",
-    "backward_with",
-    "clip_grad_norm_fused",
-    "conv_transpose2d",
-    "detach_",
-    "einsum",
-    "grad",
-    "gradients",
-    "hardware_summary",
-    "malloc_trim",
-    "manual_seed",
-    "pad",
-    "pin_memory",
-    "repeat",
-    "retain_grad",
-    "set_grad",
-    "to_device",
-    "zero_grad",
-    "zero_grad_set_to_none",
-];
-
-pub fn file(table: &[Entry]) -> Result<File> {
-    let functions = table.iter().map(function).collect::<Result<String>>()?;
+pub fn file(table: &Table) -> Result<File> {
+    let used = used_names()?;
+    let entries = table
+        .entries
+        .iter()
+        .filter(|entry| used.contains(&entry.name));
+    let functions = entries.map(function).collect::<Result<String>>()?;
     File::rust(
         "bindings/python/src/generated/calls.rs",
         &format!("{PRELUDE}\n{functions}"),
     )
 }
 
-/// The name of a parameter in Rust.
-pub fn local(param: &Param) -> &str {
-    if param.is_receiver() {
-        "t"
-    } else {
-        &param.name
+/// Each name that follows `calls::` in the binding's source. The rest would only cost compile time.
+fn used_names() -> Result<BTreeSet<String>> {
+    let mut names = BTreeSet::new();
+    for path in files_in(&root().join("bindings/python/src"))? {
+        let text = fs::read_to_string(path)?;
+        let uses = text.split("calls::").skip(1);
+        let ends_name = |c: char| !c.is_alphanumeric() && c != '_';
+        names.extend(uses.filter_map(|rest| rest.split(ends_name).next().map(String::from)));
     }
+    Ok(names)
 }
 
 fn function(entry: &Entry) -> Result<String> {
     let name = &entry.name;
     let (declarations, args): (Vec<_>, Vec<_>) = entry.params.iter().map(input).unzip();
     let runner = match entry.body {
-        Body::Call { .. } => "run_in_libtorch",
+        Body::Calls { .. } => "run_in_libtorch",
         Body::Rust => "run",
     };
     let call = |outs: &[String]| {
@@ -91,23 +79,19 @@ fn function(entry: &Entry) -> Result<String> {
             ),
         ),
         [one] if one.ty.repr() == Repr::Tensors => {
-            let lists = entry
-                .params
-                .iter()
-                .filter(|param| param.ty == Type::Tensors);
-            let expected: Vec<_> = lists.map(|param| format!("{}.len()", param.name)).collect();
-            let expected = if expected.is_empty() {
-                "0".into()
-            } else {
-                expected.join(" + ")
-            };
-            (
-                "Vec<Tensor>".into(),
-                format!(
-                    "output::tensors({expected}, |buffer, capacity, count| {{\n{} }})",
-                    call(&buffer)
-                ),
-            )
+            let call = format!(
+                "ffi::tx_{name}({}, buffer, capacity, count)",
+                args.join(", ")
+            );
+            let body = format!(
+                "let mut slots = Vec::new();\n\
+                 gil::{runner}(py, {}, || output::receive_list(&mut slots, |buffer, capacity, count| {{\n\
+                 // SAFETY: the arguments and outputs outlive the call.\n\
+                 unsafe {{ {call} }} }}))?;\n\
+                 slots.iter_mut().map(output::Slot::take).collect()",
+                work(entry)
+            );
+            ("Vec<Tensor>".into(), body)
         }
         results => {
             let slots = results.iter().map(slot).collect::<Result<Vec<_>>>()?;
@@ -146,7 +130,7 @@ fn function(entry: &Entry) -> Result<String> {
 /// An expression for how long the call may take.
 fn work(entry: &Entry) -> String {
     let terms = entry.params.iter().filter_map(|param| {
-        let name = local(param);
+        let name = param.local();
         match param.ty.repr() {
             Repr::Tensor if param.optional => Some(format!(".and_all({name})")),
             Repr::Tensor => Some(format!(".and({name})")),
@@ -158,23 +142,16 @@ fn work(entry: &Entry) -> String {
             _ => None,
         }
     });
-    let has = |ty| entry.params.iter().any(|param| param.ty == ty);
-    let is_view = entry
-        .results
-        .iter()
-        .any(|result| matches!(result.ty, Type::View | Type::Views));
-    if ALWAYS_LONG.contains(&entry.name.as_str()) || (has(Type::Options) && !has(Type::Shape)) {
-        "Work::LONG".into()
-    } else if is_view {
-        "Work::NONE".into()
-    } else {
-        format!("Work::NONE{}", terms.collect::<String>())
+    match pace(entry) {
+        "Long" => "Work::LONG".into(),
+        "Brief" => "Work::NONE".into(),
+        _ => format!("Work::NONE{}", terms.collect::<String>()),
     }
 }
 
 /// A parameter's declaration, and the C arguments made of it.
 fn input(param: &Param) -> (String, String) {
-    let name = local(param);
+    let name = param.local();
     let list = format!("{name}.as_ptr(), {name}.len()");
     let (ty, args) = match param.ty.repr() {
         Repr::Tensor if param.optional => (
@@ -183,12 +160,12 @@ fn input(param: &Param) -> (String, String) {
         ),
         Repr::Tensor => ("&Tensor", format!("{name}.as_ptr()")),
         Repr::Tensors => ("&Tensors<'_>", list),
+        Repr::Ints if param.optional => (
+            "Option<&[i64]>",
+            format!("{name}.map_or(null(), <[_]>::as_ptr), {name}.map_or(0, <[_]>::len)"),
+        ),
         Repr::Ints => ("&[i64]", list),
         Repr::Floats => ("&[f64]", list),
-        Repr::Float if param.optional => (
-            "Option<f64>",
-            format!("{name}.as_ref().map_or(null(), ptr::from_ref)"),
-        ),
         Repr::Float => ("f64", name.into()),
         Repr::Int => ("i64", name.into()),
         Repr::Seed => ("u64", name.into()),
@@ -205,6 +182,10 @@ fn input(param: &Param) -> (String, String) {
             );
         }
     };
+    if param.optional && !ty.starts_with("Option") {
+        let address = format!("{name}.as_ref().map_or(null(), ptr::from_ref)");
+        return (format!("{name}: Option<{ty}>"), address);
+    }
     (format!("{name}: {ty}"), args)
 }
 

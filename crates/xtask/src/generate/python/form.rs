@@ -1,168 +1,301 @@
-//! How a typed operator looks from Python.
+//! How the table's names look from Python.
 
-use crate::table::{Entry, Param, Repr, Type};
+use crate::table::{Entry, Literal, Param, Repr, Table, Type};
 
-/// Operators whose Python form does more than the table's, and so is written by hand.
-const BY_HAND: &str = "add add_ all any arange argmax argmin backward cat cdist clamp div max mean \
-    min norm ones_like prod randint squeeze std sub sub_ sum var zeros_like";
-
-/// Operators whose second tensor may be a number. The binding's `operand` module has each.
-const TAKE_NUMBERS: &str = "bitwise_and bitwise_or bitwise_xor div_ equal floor_divide ge greater \
-    greater_equal gt le less less_equal lt mul mul_ not_equal pow remainder";
-
-/// Operators whose last list may be spread out, as in `zeros(2, 3)`.
-const SPREAD: &str = "einsum expand flip meshgrid ones permute rand randn repeat reshape \
-    unsqueeze_many zeros";
-
-/// Operators that are attributes of a tensor, as in PyTorch, and functions of the module.
-const ATTRIBUTES: &str = "grad is_leaf requires_grad";
-
-fn is_among(names: &str, entry: &Entry) -> bool {
-    names.split_whitespace().any(|name| name == entry.name)
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Place {
+    Method,
+    Function,
+    /// A function that is also read as an attribute of its one argument.
+    Attribute,
 }
 
-pub struct Form<'a> {
-    pub entry: &'a Entry,
-    /// Whether it is a method. Each method is also a function of the module.
-    pub is_method: bool,
-    /// The list that may be spread out.
-    spread: Option<&'a Param>,
-    /// Whether its second tensor may be a number.
-    pub takes_number: bool,
-    /// Whether it takes `generator=`, and then calls the operator with `_with` after its name.
-    pub takes_generator: bool,
+/// One method, or one function of the module. A method is a function too, unless that has forms
+/// of its own.
+pub struct Function<'a> {
+    pub name: &'a str,
+    pub place: Place,
+    pub forms: Vec<&'a Entry>,
+    /// Whether its list may be spread out, as in `zeros(2, 3)`.
+    pub spread: bool,
+    /// Whether NumPy's `axis` may stand for `dim`.
+    pub takes_axis: bool,
 }
 
-pub fn forms(table: &[Entry]) -> Vec<Form<'_>> {
-    let generated = table.iter().filter(|entry| !is_among(BY_HAND, entry));
-    generated
-        .map(|entry| {
-            let with_generator = format!("{}_with", entry.name);
-            let last = entry.params.iter().rfind(|param| param.ty != Type::Options);
-            Form {
-                entry,
-                is_method: entry.is_method() && !is_among(ATTRIBUTES, entry),
-                spread: last.filter(|_| is_among(SPREAD, entry)),
-                takes_number: is_among(TAKE_NUMBERS, entry),
-                takes_generator: !entry.is_method()
-                    && table.iter().any(|other| other.name == with_generator),
-            }
-        })
-        .collect()
-}
-
-impl<'a> Form<'a> {
-    pub fn spreads(&self, param: &Param) -> bool {
-        self.spread.is_some_and(|spread| spread.name == param.name)
-    }
-
-    /// The parameters that may be given by position, without the receiver.
-    pub fn params(&self) -> impl Iterator<Item = &'a Param> + use<'a> {
-        let params = self.entry.params.iter();
-        params.filter(|param| !param.is_receiver() && param.ty != Type::Options)
-    }
-
-    /// The default dtype, if it takes options.
-    pub fn dtype(&self) -> Option<&'a str> {
-        let options = self
-            .entry
-            .params
-            .iter()
-            .find(|param| param.ty == Type::Options)?;
-        Some(options.default.as_deref().unwrap_or("float32"))
-    }
-
-    /// The parameters that only a keyword gives: name, type and default.
-    pub fn keywords(&self) -> Vec<(&'static str, &'static str, &'static str)> {
-        let mut keywords = Vec::new();
-        if self.takes_generator {
-            keywords.push(("generator", "Generator | None", "None"));
-        }
-        if self.dtype().is_some() {
-            keywords.extend([
-                ("dtype", "_DType | None", "None"),
-                ("device", "_Device | None", "None"),
-                ("requires_grad", "bool", "False"),
-            ]);
-        }
-        keywords
-    }
-
-    /// Whether it gives its receiver back, as PyTorch's in-place methods do.
-    pub fn gives_receiver(&self) -> bool {
-        self.is_method && self.entry.results.is_empty() && self.entry.name.ends_with('_')
-    }
-
-    /// Whether its results are named `values` and `indices`.
-    pub fn gives_values_and_indices(&self) -> bool {
-        let names = self.entry.results.iter().map(|result| result.name.as_str());
-        names.eq(["values", "indices"])
-    }
-
-    /// The names that may stand for the numbers of `param`, as a constant of the binding.
-    pub fn choices(&self, param: &Param) -> Option<&'static str> {
-        match (self.entry.name.as_str(), param.name.as_str()) {
-            _ if param.ty == Type::Reduction => Some("REDUCTIONS"),
-            ("grid_sample", "mode") => Some("SAMPLING_MODES"),
-            ("grid_sample", "padding_mode") => Some("PADDING_MODES"),
-            _ => None,
-        }
-    }
-
-    /// The parameter list after the receiver; `each` spells one from its name, type and default.
-    pub fn signature(&self, each: impl Fn(&str, &str, Option<&str>) -> String) -> Vec<String> {
-        let mut parts = Vec::new();
-        for param in self.params() {
-            let ty = self.annotation(param);
-            if self.spreads(param) {
-                parts.push(each("*args", &ty, None));
-                parts.push(each(&param.name, &format!("{ty} | None"), Some("None")));
-            } else {
-                parts.push(each(&param.name, &ty, python_default(param).as_deref()));
+pub fn functions(table: &Table) -> Vec<Function<'_>> {
+    let mut functions = Vec::new();
+    for offer in &table.offers {
+        let tags = &offer.own().unwrap_or(&offer.forms[0]).tags;
+        let aliases = offer
+            .own()
+            .into_iter()
+            .flat_map(|own| &own.tags.python_names);
+        for name in [&offer.name].into_iter().chain(aliases) {
+            let mut add = |place, forms| {
+                functions.push(Function {
+                    name,
+                    place,
+                    forms,
+                    spread: tags.spread,
+                    takes_axis: !tags.no_axis,
+                });
+            };
+            let all: Vec<_> = offer.forms.iter().collect();
+            let methods: Vec<_> = offer.forms.iter().filter(|f| f.is_method()).collect();
+            match (tags.attribute && *name == offer.name, tags.python_by_hand) {
+                (true, true) => add(Place::Function, all),
+                (true, false) => add(Place::Attribute, all),
+                (false, true) => {}
+                (false, false) => {
+                    if methods.len() < all.len() {
+                        add(Place::Function, all);
+                    }
+                    if !methods.is_empty() {
+                        add(Place::Method, methods);
+                    }
+                }
             }
         }
-        if self.spread.is_none() && !self.keywords().is_empty() {
+    }
+    functions
+}
+
+/// The parameters of `entry`, with its options as two keywords.
+pub fn parameters(entry: &Entry) -> Vec<Param> {
+    let each = entry.params.iter().flat_map(|param| {
+        let keyword = |name: &str, ty, default| Param {
+            name: name.into(),
+            ty,
+            default,
+            keyword_only: true,
+            ..param.clone()
+        };
+        match param.ty {
+            Type::Options => vec![
+                keyword("dtype", Type::DType, param.default.clone()),
+                keyword("device", Type::Device, Some(Literal::Name("cpu".into()))),
+            ],
+            _ => vec![param.clone()],
+        }
+    });
+    each.collect()
+}
+
+/// The place of the list that may be spread out.
+pub fn first_list(entry: &Entry) -> Option<usize> {
+    let is_list = |param: &Param| matches!(param.ty.repr(), Repr::Ints | Repr::Tensors);
+    entry.params.iter().position(is_list)
+}
+
+#[derive(Clone)]
+struct Shown {
+    name: String,
+    /// The annotation's alternatives.
+    types: Vec<&'static str>,
+    default: Option<String>,
+}
+
+impl Shown {
+    fn new(name: &str, ty: &'static str, default: Option<&str>) -> Self {
+        Self {
+            name: name.into(),
+            types: vec![ty],
+            default: default.map(String::from),
+        }
+    }
+
+    fn absorb(&mut self, other: &Self) {
+        for ty in &other.types {
+            if !self.types.contains(ty) {
+                self.types.push(ty);
+            }
+        }
+        self.default = self.default.take().or(other.default.clone());
+    }
+}
+
+/// What follows a `def`, after a method's receiver.
+#[derive(Clone)]
+pub struct Signature {
+    positional: Vec<Shown>,
+    keywords: Vec<Shown>,
+    pub result: String,
+}
+
+impl Signature {
+    /// Its parts, with or without annotations.
+    pub fn parts(&self, annotated: bool) -> Vec<String> {
+        let part = |Shown {
+                        name,
+                        types,
+                        default,
+                    }: &Shown| match (annotated, default) {
+            _ if name == "/" => name.clone(),
+            (true, Some(default)) => format!("{name}: {} = {default}", types.join(" | ")),
+            (true, None) => format!("{name}: {}", types.join(" | ")),
+            (false, Some(default)) => format!("{name}={default}"),
+            (false, None) => name.clone(),
+        };
+        let mut parts: Vec<_> = self.positional.iter().map(part).collect();
+        if !self.keywords.is_empty() && !parts.iter().any(|part| part.starts_with('*')) {
             parts.push("*".into());
         }
-        let keywords = self.keywords().into_iter();
-        parts.extend(keywords.map(|(name, ty, default)| each(name, ty, Some(default))));
+        parts.extend(self.keywords.iter().map(part));
         parts
     }
 
-    fn annotation(&self, param: &Param) -> String {
-        let ty = match param.ty.repr() {
-            _ if self.choices(param).is_some() => "str | int",
-            Repr::Tensor if self.takes_number => "_Operand",
-            Repr::Tensor => "Tensor",
-            Repr::Tensors => "_Tensors",
-            Repr::Int | Repr::Seed => "SupportsIndex",
-            Repr::Ints => "_Ints",
-            Repr::Float => "SupportsFloat",
-            Repr::Floats => "Sequence[SupportsFloat]",
-            Repr::Bool => "bool",
-            Repr::Scalar => "_Number",
-            Repr::String => "str",
-            Repr::DType => "_DType",
-            Repr::Device => "_Device",
-            Repr::Generator => "Generator",
-            Repr::Options => unreachable!("options are keywords"),
-        };
-        if param.optional {
-            format!("{ty} | None")
-        } else {
-            ty.into()
+    /// One signature that takes the calls of both, if one's positions extend the other's.
+    fn joined(mut self, other: &Self) -> Option<Self> {
+        let mut pairs = self.positional.iter().zip(&other.positional);
+        if self.result != other.result || pairs.any(|(a, b)| a.name != b.name) {
+            return None;
+        }
+        let positional = other.positional.iter().map(|shown| (shown, true));
+        for (shown, by_position) in positional.chain(other.keywords.iter().map(|s| (s, false))) {
+            let mut known = self.positional.iter_mut().chain(&mut self.keywords);
+            match known.find(|own| own.name == shown.name) {
+                Some(own) => own.absorb(shown),
+                None if shown.default.is_none() => return None,
+                None if by_position => self.positional.push(shown.clone()),
+                None => self.keywords.push(shown.clone()),
+            }
+        }
+        let lacked = self
+            .positional
+            .get(other.positional.len()..)
+            .unwrap_or_default();
+        lacked
+            .iter()
+            .all(|shown| shown.default.is_some())
+            .then_some(self)
+    }
+}
+
+impl Function<'_> {
+    /// One for each form, except that forms which fit one signature share it.
+    pub fn signatures(&self) -> Vec<Signature> {
+        let mut signatures: Vec<Signature> = Vec::new();
+        for form in &self.forms {
+            let own = self.signature(form);
+            let mut earlier = signatures.iter_mut();
+            match earlier.find_map(|other| Some((other.clone().joined(&own)?, other))) {
+                Some((both, other)) => *other = both,
+                None => signatures.push(own),
+            }
+        }
+        signatures
+    }
+
+    /// The docs of the forms that were written, each once.
+    pub fn doc(&self) -> String {
+        let first = self.forms[0];
+        let others = self.forms[1..]
+            .iter()
+            .filter(|form| !form.doc.starts_with('`'));
+        others.fold(first.full_doc(), |doc, form| {
+            format!("{doc} Or: {}", form.doc)
+        })
+    }
+
+    fn signature(&self, form: &Entry) -> Signature {
+        let spread = first_list(form).filter(|_| self.spread);
+        let (mut positional, mut keywords) = (Vec::new(), Vec::new());
+        for (at, param) in parameters(form).iter().enumerate() {
+            let mut shown =
+                Shown::new(&param.name, annotation(param.ty), default(param).as_deref());
+            if spread == Some(at) {
+                positional.push(Shown::new("*args", shown.types[0], None));
+                shown.default = Some("None".into());
+            }
+            if shown.default.as_deref() == Some("None") {
+                shown.types.push("None");
+            }
+            if param.is_receiver() && self.place == Place::Method {
+                continue;
+            } else if param.is_receiver() && self.forms.len() == 1 {
+                positional.extend(["t", "/"].map(|name| Shown::new(name, "Tensor", None)));
+            } else if param.is_receiver() {
+                positional.push(Shown::new("input", "Tensor", None));
+            } else if param.keyword_only || spread.is_some_and(|list| at >= list) {
+                keywords.push(shown);
+            } else {
+                positional.push(shown);
+            }
+        }
+        if form.creates() {
+            keywords.push(Shown::new("requires_grad", "bool", Some("False")));
+        }
+        Signature {
+            positional,
+            keywords,
+            result: result(form),
         }
     }
 }
 
-fn python_default(param: &Param) -> Option<String> {
-    Some(match param.default.as_deref()? {
-        "1" if param.ty == Type::Reduction => "'mean'".into(),
-        "true" => "True".into(),
-        "false" => "False".into(),
-        "none" => "None".into(),
-        "[]" => "()".into(),
-        other if other.contains(',') => other.into(),
-        other => other.trim_matches(['[', ']']).into(),
+/// The name of the named tuple that holds the results of `entry`.
+pub fn tuple_name(entry: &Entry) -> String {
+    use heck::ToUpperCamelCase;
+    let names = entry.results.iter().map(|r| r.name.to_upper_camel_case());
+    format!("_{}", names.collect::<Vec<_>>().join("And"))
+}
+
+fn result(entry: &Entry) -> String {
+    match &entry.results[..] {
+        [] if entry.chains() => "Tensor",
+        [] => "None",
+        [one] => match one.ty.repr() {
+            Repr::Tensor if one.optional => "Tensor | None",
+            Repr::Tensor => "Tensor",
+            Repr::Tensors => "tuple[Tensor, ...]",
+            Repr::Int => "int",
+            Repr::Float => "float",
+            Repr::Bool => "bool",
+            Repr::String => "str",
+            _ => "Any",
+        },
+        several if several.iter().any(|result| result.optional) => "Any",
+        _ => return tuple_name(entry),
+    }
+    .into()
+}
+
+fn annotation(ty: Type) -> &'static str {
+    match (ty, ty.repr()) {
+        (Type::Enum(_), _) => "_Choice",
+        (Type::IndexTensors, _) => "Iterable[Tensor | None]",
+        (_, Repr::Tensor) => "Tensor",
+        (_, Repr::Tensors) => "_Tensors",
+        (_, Repr::Int | Repr::Seed) => "SupportsIndex",
+        (_, Repr::Ints) => "_Ints",
+        (_, Repr::Float) => "SupportsFloat",
+        (_, Repr::Floats) => "_Floats",
+        (_, Repr::Bool) => "bool",
+        (_, Repr::Scalar) => "_Number",
+        (_, Repr::String) => "str",
+        (_, Repr::DType) => "_DType",
+        (_, Repr::Device) => "_Device",
+        (_, Repr::Generator) => "Generator",
+        (_, Repr::Options) => unreachable!("options are keywords"),
+    }
+}
+
+fn default(param: &Param) -> Option<String> {
+    Some(match (param.ty, param.default.as_ref()?) {
+        (Type::DType | Type::Device, _) | (_, Literal::Absent) => "None".into(),
+        (Type::Enum(choices), Literal::Name(name)) => match choices.variant(name)? {
+            variant if choices.cpp_number => variant.code.to_string(),
+            variant => format!("'{}'", variant.text()),
+        },
+        (_, Literal::Bool(true)) => "True".into(),
+        (_, Literal::Bool(false)) => "False".into(),
+        (_, Literal::List(items)) if items.len() == 1 => items[0].to_string(),
+        (_, Literal::List(_)) => param
+            .default
+            .as_ref()?
+            .to_string()
+            .replace('[', "(")
+            .replace(']', ")"),
+        (_, plain) => plain.to_string(),
     })
 }

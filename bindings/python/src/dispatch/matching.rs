@@ -1,0 +1,201 @@
+//! Sorts a call's arguments by parameter, and finds the form that they fit.
+
+use std::cell::OnceCell;
+
+use pyo3::exceptions::PyTypeError;
+use pyo3::prelude::*;
+use pyo3::types::{PyFloat, PyInt, PyString, PyTuple};
+
+use super::{Form, Function, Kind, Missing, Param};
+use crate::argument::At;
+use crate::generator::Generator;
+use crate::object::{Object, is_sequence};
+use crate::tensor::Tensor;
+use crate::{dtype, foreign};
+
+/// No operator has more.
+pub const MOST_PARAMS: usize = 14;
+
+pub struct Call<'a, 'py> {
+    pub function: &'a Function,
+    pub receiver: Option<&'a Object<'py>>,
+    pub positional: &'a [Object<'py>],
+    pub names: Option<&'a Bound<'py, PyTuple>>,
+    /// One for each name.
+    pub values: &'a [Object<'py>],
+    /// The arguments that were spread out, as one list.
+    pub gathered: OnceCell<Object<'py>>,
+}
+
+/// What was given for each parameter of a form.
+#[derive(Default)]
+pub struct Given<'a, 'py> {
+    pub objects: [Option<&'a Object<'py>>; MOST_PARAMS],
+    pub requires_grad: Option<&'a Object<'py>>,
+}
+
+/// Why a call does not fit a form. It is cheap, since trying the next form is no error.
+enum Misfit {
+    TooMany,
+    /// With the keyword's place among the names.
+    Unknown(usize),
+    Twice(&'static str),
+    Missing(&'static str),
+    /// With the parameter's place. Converting it gives the message, and may even succeed.
+    Type(usize),
+}
+
+impl Misfit {
+    /// The higher, the likelier it is that the caller meant this form.
+    fn nearness(&self) -> usize {
+        match self {
+            Self::TooMany | Self::Unknown(_) | Self::Twice(_) => 0,
+            Self::Missing(_) => 1,
+            Self::Type(at) => 2 + at,
+        }
+    }
+}
+
+impl<'py> Call<'_, 'py> {
+    /// The form to call, with its arguments in `given`.
+    #[inline]
+    pub fn choose<'a>(&'a self, given: &mut Given<'a, 'py>) -> PyResult<&'static Form> {
+        let forms = self.function.forms;
+        let mut nearest: Option<(&Form, Misfit)> = None;
+        for form in forms {
+            let misfit = match self.sort(form, given)? {
+                None if forms.len() > 1 => first_of_wrong_type(form, given),
+                misfit => misfit,
+            };
+            let Some(misfit) = misfit else {
+                return Ok(form);
+            };
+            // Of forms that are as near, the one with the most parameters has the most to say.
+            let rank = |form: &Form, misfit: &Misfit| (misfit.nearness(), form.params.len());
+            if nearest
+                .as_ref()
+                .is_none_or(|best| rank(form, &misfit) > rank(best.0, &best.1))
+            {
+                nearest = Some((form, misfit));
+            }
+            *given = Given::default();
+        }
+        let (form, _) = nearest.expect("a function has a form");
+        match self.sort(form, given)? {
+            None => Ok(form),
+            Some(misfit) => Err(self.refusal(&misfit)),
+        }
+    }
+
+    #[cold]
+    fn refusal(&self, misfit: &Misfit) -> PyErr {
+        let function = self.function.name;
+        PyTypeError::new_err(match misfit {
+            Misfit::Unknown(at) => {
+                let name = self.names.and_then(|names| names.get_item(*at).ok());
+                let name = name.map(|name| name.to_string()).unwrap_or_default();
+                format!("{function}: it has no argument `{name}`")
+            }
+            Misfit::Twice(name) => format!("{} is given twice", At(function, name)),
+            Misfit::Missing(name) => format!("{} is missing", At(function, name)),
+            _ => format!("{function}: too many arguments are given by position"),
+        })
+    }
+
+    #[inline]
+    fn sort<'a>(&'a self, form: &Form, given: &mut Given<'a, 'py>) -> PyResult<Option<Misfit>> {
+        given.objects[0] = self.receiver;
+        let first = usize::from(self.receiver.is_some());
+        let spread = form.list.filter(|_| self.function.spread);
+        for (at, object) in (first..).zip(self.positional) {
+            let rest = &self.positional[at - first..];
+            if spread == Some(at) && rest.len() > 1 {
+                let list = PyTuple::new(object.py(), rest)?.into_any();
+                given.objects[at] = Some(self.gathered.get_or_init(|| list));
+                break;
+            }
+            if form.params.get(at).is_none_or(|param| param.keyword_only) {
+                return Ok(Some(Misfit::TooMany));
+            }
+            given.objects[at] = Some(object);
+        }
+        if let Some(names) = self.names
+            && let Some(misfit) = self.sort_keywords(names, form, given)?
+        {
+            return Ok(Some(misfit));
+        }
+        let mut pairs = form.params.iter().zip(&given.objects);
+        let lacking = pairs.find(|(param, object)| object.is_none() && is_needed(param));
+        Ok(lacking.map(|(param, _)| Misfit::Missing(param.name)))
+    }
+
+    fn sort_keywords<'a>(
+        &'a self,
+        names: &Bound<'py, PyTuple>,
+        form: &Form,
+        given: &mut Given<'a, 'py>,
+    ) -> PyResult<Option<Misfit>> {
+        let place = |name: &str| form.params.iter().position(|param| param.name == name);
+        for (at, (name, object)) in names.iter_borrowed().zip(self.values).enumerate() {
+            let name: &str = name.extract()?;
+            let found = place(name).or_else(|| match name {
+                "axis" if self.function.takes_axis => place("dim").or_else(|| place("dims")),
+                "keepdims" => place("keepdim"),
+                "size" => place("shape"),
+                _ => None,
+            });
+            match found {
+                Some(found) if given.objects[found].replace(object).is_some() => {
+                    return Ok(Some(Misfit::Twice(form.params[found].name)));
+                }
+                Some(_) => {}
+                None if name == "requires_grad" && form.creates => {
+                    given.requires_grad = Some(object)
+                }
+                None => return Ok(Some(Misfit::Unknown(at))),
+            }
+        }
+        Ok(None)
+    }
+}
+
+fn is_needed(param: &Param) -> bool {
+    matches!(param.missing, Missing::Error)
+}
+
+#[inline]
+fn first_of_wrong_type(form: &Form, given: &Given<'_, '_>) -> Option<Misfit> {
+    let is_wrong = |(param, object): (&Param, &Option<&Object<'_>>)| match object {
+        None => false,
+        Some(object) if object.is_none() => is_needed(param),
+        Some(object) => !looks_like(param.kind, object),
+    };
+    let mut pairs = form.params.iter().zip(&given.objects);
+    pairs.position(is_wrong).map(Misfit::Type)
+}
+
+/// A quick look that tells apart the kinds in which two forms of one name differ.
+#[inline]
+fn looks_like(kind: Kind, object: &Object<'_>) -> bool {
+    if object.is_exact_instance_of::<Tensor>() {
+        return matches!(
+            kind,
+            Kind::Tensor | Kind::Tensors | Kind::Ints | Kind::Shape
+        );
+    }
+    let is_text = || object.is_instance_of::<PyString>();
+    let is_number = || object.is_instance_of::<PyInt>() || object.is_instance_of::<PyFloat>();
+    match kind {
+        Kind::Tensor => false,
+        Kind::Scalar | Kind::Float => is_number() || !(is_text() || is_sequence(object)),
+        Kind::Int | Kind::Seed => {
+            object.is_instance_of::<PyInt>() || foreign::is_instance(object, "numpy", "integer")
+        }
+        Kind::Ints | Kind::Shape => {
+            is_number() || is_sequence(object) || matches!(dtype::from_python(object), Ok(None))
+        }
+        Kind::DType => !is_number() && !is_sequence(object),
+        Kind::Generator => object.is_instance_of::<Generator>(),
+        _ => true,
+    }
+}

@@ -1,0 +1,215 @@
+//! Every typed operator, from its signature as data. One body of code chooses among a name's
+//! forms, converts the arguments and calls C, so that an operator costs almost nothing to compile.
+
+mod frame;
+mod matching;
+mod results;
+
+use std::ffi::CStr;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::{ptr, slice};
+
+use pyo3::exceptions::PySystemError;
+use pyo3::ffi as python;
+use pyo3::prelude::*;
+use pyo3::types::PyTuple;
+
+use self::frame::Frame;
+use self::matching::Call;
+use crate::ffi::{tx_dtype, tx_status};
+use crate::object::Object;
+use crate::tensor::Tensor;
+
+/// One method, or one function of the module.
+pub struct Function {
+    pub name: &'static str,
+    pub doc: &'static CStr,
+    pub place: Place,
+    /// Whether its list may be spread out, as in `zeros(2, 3)`.
+    pub spread: bool,
+    /// Whether NumPy's `axis` may stand for `dim`.
+    pub takes_axis: bool,
+    /// A call means the first that it fits.
+    pub forms: &'static [&'static Form],
+    pub entry: python::PyCFunctionFastWithKeywords,
+}
+
+#[derive(PartialEq, Eq)]
+pub enum Place {
+    Method,
+    Function,
+    /// A function that is also read as an attribute of its one argument.
+    Attribute,
+}
+
+/// One C function.
+pub struct Form {
+    pub params: &'static [Param],
+    /// The place of the list that may be spread out.
+    pub list: Option<usize>,
+    pub gives: Gives,
+    pub pace: Pace,
+    /// Whether it takes the keyword `requires_grad`.
+    pub creates: bool,
+    pub needs_libtorch: bool,
+    /// The frame must hold the C arguments of `params`, and then the outputs of `gives`.
+    pub call: unsafe fn(&Frame<'_>) -> tx_status,
+}
+
+pub struct Param {
+    pub name: &'static str,
+    pub kind: Kind,
+    pub missing: Missing,
+    pub keyword_only: bool,
+}
+
+#[derive(Clone, Copy)]
+pub enum Kind {
+    Tensor,
+    Tensors,
+    IndexTensors,
+    Int,
+    Ints,
+    /// Integers that tell the size of the result.
+    Shape,
+    Choice(&'static [(&'static str, i64)]),
+    Seed,
+    Float,
+    Floats,
+    Bool,
+    Scalar,
+    String,
+    DType,
+    Device,
+    Generator,
+}
+
+/// What it means to leave an argument out, or to give `None`.
+#[derive(Clone, Copy)]
+pub enum Missing {
+    Error,
+    /// The C parameter is a pointer, and gets NULL.
+    Null,
+    Bool(bool),
+    Int(i64),
+    Float(f64),
+    List(&'static [i64]),
+    DType(tx_dtype),
+    Cpu,
+}
+
+pub enum Gives {
+    Nothing,
+    Receiver,
+    Tensor,
+    Tensors,
+    /// The name of a named tuple, and its fields.
+    Several(&'static str, &'static [&'static str]),
+    Int,
+    Float,
+    Bool,
+    Scalar,
+    Text,
+}
+
+/// Whether to release the GIL: always, never, or by the size of the arguments.
+pub enum Pace {
+    Long,
+    Brief,
+    Sized,
+}
+
+pub fn register(module: &Bound<'_, PyModule>, functions: &'static [Function]) -> PyResult<()> {
+    let py = module.py();
+    let (class, module_name) = (py.get_type::<Tensor>(), module.name()?);
+    let property = py.import("builtins")?.getattr("property")?;
+    for function in functions {
+        // Python borrows the definition and its name for the life of the process.
+        let definition = Box::leak(Box::new(python::PyMethodDef {
+            ml_name: std::ffi::CString::new(function.name)?.into_raw(),
+            ml_meth: python::PyMethodDefPointer {
+                PyCFunctionFastWithKeywords: function.entry,
+            },
+            ml_flags: python::METH_FASTCALL | python::METH_KEYWORDS,
+            ml_doc: function.doc.as_ptr(),
+        }));
+        // SAFETY: live objects, and a definition that is never freed.
+        let made = unsafe {
+            let made = match function.place {
+                Place::Method => python::PyDescr_NewMethod(class.as_type_ptr(), definition),
+                _ => python::PyCFunction_NewEx(definition, module.as_ptr(), module_name.as_ptr()),
+            };
+            Bound::from_owned_ptr_or_err(py, made)?
+        };
+        match function.place {
+            Place::Method => class.setattr(function.name, made)?,
+            Place::Function => module.add(function.name, made)?,
+            Place::Attribute => {
+                class.setattr(function.name, property.call1((&made,))?)?;
+                module.add(function.name, made)?;
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Answers a call from Python.
+///
+/// # Safety
+/// The arguments must be those of a `METH_FASTCALL | METH_KEYWORDS` function.
+#[inline(never)]
+pub unsafe fn run(
+    function: &Function,
+    receiver: *mut python::PyObject,
+    args: *const *mut python::PyObject,
+    count: isize,
+    names: *mut python::PyObject,
+) -> *mut python::PyObject {
+    let attached = |py: Python<'_>| {
+        // SAFETY: the caller's promise. A `Bound` is a pointer that is not null.
+        let call = unsafe {
+            let names =
+                (!names.is_null()).then(|| &*ptr::from_ref(&names).cast::<Bound<'_, PyTuple>>());
+            let total = count as usize + names.map_or(0, |names| names.len());
+            let all: &[Object<'_>] = if total == 0 {
+                &[]
+            } else {
+                slice::from_raw_parts(args.cast(), total)
+            };
+            let (positional, values) = all.split_at(count as usize);
+            let is_method = function.place == Place::Method;
+            let receiver = is_method.then(|| &*ptr::from_ref(&receiver).cast());
+            Call {
+                function,
+                receiver,
+                positional,
+                names,
+                values,
+                gathered: Default::default(),
+            }
+        };
+        let outcome = catch_unwind(AssertUnwindSafe(|| answer(py, &call)));
+        let outcome = outcome
+            .unwrap_or_else(|_| Err(PySystemError::new_err("tensorx panicked; please report it")));
+        outcome.map_or_else(
+            |error| {
+                error.restore(py);
+                ptr::null_mut()
+            },
+            Bound::into_ptr,
+        )
+    };
+    // SAFETY: Python is calling, so it is running.
+    unsafe { Python::attach_unchecked(attached) }
+}
+
+#[inline(always)]
+fn answer<'py>(py: Python<'py>, call: &Call<'_, 'py>) -> PyResult<Object<'py>> {
+    let mut given = matching::Given::default();
+    let form = call.choose(&mut given)?;
+    let frame = Frame::new(call.function.name);
+    for (param, object) in form.params.iter().zip(&given.objects) {
+        frame.add(param, *object)?;
+    }
+    results::of(py, form, &frame, &given)
+}

@@ -1,0 +1,110 @@
+"""PyTorch's shorthands on a tensor. They are methods only: `tensorx.bool` is a dtype."""
+
+from __future__ import annotations
+
+from ._native import Tensor, is_grad_enabled, tensor
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+CASTS = {
+    "bfloat16": "bfloat16",
+    "bool": "bool",
+    "byte": "uint8",
+    "cdouble": "complex128",
+    "cfloat": "complex64",
+    "char": "int8",
+    "double": "float64",
+    "float": "float32",
+    "half": "float16",
+    "int": "int32",
+    "long": "int64",
+    "short": "int16",
+}
+
+
+def cast_to(dtype: str) -> Callable[[Tensor], Tensor]:
+    def cast(self: Tensor) -> Tensor:
+        return self if self.dtype == dtype else self.to_dtype(dtype)
+
+    cast.__doc__ = f"The elements as {dtype}; the tensor itself if they are."
+    return cast
+
+
+def cpu(self: Tensor) -> Tensor:
+    """The elements in the CPU's memory."""
+    return self.to_device("cpu")
+
+
+def cuda(self: Tensor, device: Any = None, non_blocking: bool = False) -> Tensor:
+    """The elements on a GPU: by default the one that they are on, or else the current one."""
+    from .cuda import current_device
+
+    if device is None:
+        device = self.device if self.is_cuda else current_device()
+    return self.to(device=device, non_blocking=non_blocking)
+
+
+def is_complex(self: Tensor) -> bool:
+    """Whether the elements are complex."""
+    return "complex" in self.dtype
+
+
+def is_floating_point(self: Tensor) -> bool:
+    """Whether the elements are real floats."""
+    return "float" in self.dtype
+
+
+def new_tensor(
+    self: Tensor,
+    data: object,
+    *,
+    dtype: Any = None,
+    device: Any = None,
+    requires_grad: bool = False,
+) -> Tensor:
+    """A new tensor with a copy of `data`, by default with this one's dtype and device."""
+    dtype = self.dtype if dtype is None else dtype
+    device = self.device if device is None else device
+    return tensor(data, dtype=dtype, device=device, requires_grad=requires_grad)
+
+
+def numpy(self: Tensor, *, force: bool = False) -> Any:
+    """An array on the same memory. `force` leaves the graph, and copies where it must."""
+    if force:
+        self = self.detach().cpu().resolve_conj().resolve_neg()
+    elif self.requires_grad and is_grad_enabled():
+        raise RuntimeError("numpy: the array would drop the gradient; use tensor.detach().numpy()")
+    return self.__array__()
+
+
+def stride(self: Tensor, dim: int | None = None) -> Any:
+    """The strides, or the one along `dim`, in elements."""
+    return self.strides if dim is None else self.strides[dim]
+
+
+def __array_function__(self: Tensor, function: Any, types: object, args: Any, kwargs: Any) -> Any:
+    from ._numpy import apply
+
+    return apply(function, args, kwargs)
+
+
+def add_to_tensor() -> None:
+    functions = [cpu, cuda, is_complex, is_floating_point, new_tensor, numpy, stride]
+    members: dict[str, object] = {
+        **{function.__name__: function for function in [*functions, __array_function__]},
+        **{name: cast_to(dtype) for name, dtype in CASTS.items()},
+        "element_size": lambda self: self.itemsize,
+        "ndimension": Tensor.dim,
+        "nelement": Tensor.numel,
+        "type": Tensor.to_dtype,
+        "H": property(lambda self: self.t().conj()),
+        "data": property(Tensor.detach),
+        "is_cpu": property(lambda self: self.device == "cpu"),
+        "is_cuda": property(lambda self: self.device.startswith("cuda:")),
+        "nbytes": property(lambda self: self.numel() * self.itemsize),
+    }
+    for name, member in members.items():
+        setattr(Tensor, name, member)

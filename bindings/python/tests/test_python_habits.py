@@ -1,0 +1,148 @@
+"""What a user of PyTorch or NumPy types from habit, and the forms that one name has."""
+
+import pickle
+import re
+
+import numpy as np
+import pytest
+import tensorx as tx
+import torch
+from python_checks import assert_same, ours
+
+# Each is run once with PyTorch as `m`, and once with tensorx.
+EXPRESSIONS = """
+x.float(); x.double(); x.half(); x.long(); x.int(); x.bool(); x.cfloat(); x.type(m.float64); x.cpu()
+x.type_as(i); x[0].t(); x[0].H; x.mH; x.cfloat().real; x.cfloat().imag; x.data; x.adjoint()
+x.sum(axis=1); x.mean(axis=(0, 1), keepdims=True); x.var(axis=0); x.max(axis=1).values
+m.cat([x, x], axis=1); m.concat([x, x], 2); x.argmax(axis=0); x.cumsum(axis=1); x.amax((0, 1))
+x.add(1); x.add(other=1); x.mul(other=2); m.pow(2, x); m.sub(1, x); x.eq(x); i.ne(1); i.fmod(2)
+x.clamp_(0, 1); x.clip(max=0); x.clamp(y); x.clamp(-y, y); x.clamp_(min=y); x.abs_().sqrt_()
+x.masked_fill_(x > 0, 2); x.fill_(y[0]); x.lerp(y, 0.5); x.lerp_(y, y); x.addcmul_(x, y, value=2)
+m.where(x > 0, x, 0); m.where(x > 0, 1, x); m.where(x > 0, 1.0, 0.0); x.where(x > 0, y)
+m.where(x > 0); x.nonzero(as_tuple=True); x.split(2, -1); x.split([1, 3], dim=2); x.unbind(1)
+x.view(m.int32); x.view(size=(4, 6)); x.new_zeros(2, 3); x.new_ones((2,), dtype=m.int8)
+x.new_full((2,), 3); x.new_tensor([1, 2]); m.zeros(size=(2, 3)); m.eye(2, 3); m.full_like(i, 7)
+m.rand_like(x); x.tile(2, 1); x.normal_(); x.uniform_(-1, 1); x.bernoulli_(0.3)
+x.abs()[0].multinomial(2); m.normal(0.0, 1.0, (2, 3)); m.linalg.norm(x); m.linalg.norm(x, dim=-1)
+m.linalg.norm(x[0], "fro"); x.norm("fro"); x[0].norm("nuc"); m.linalg.svd(x).S
+m.linalg.qr(x[0], mode="r").R; x[0, :, :3].inverse(); x[0, :, :3].det(); m.fft.rfft(x, norm="ortho")
+m.fft.fftfreq(5); m.special.erf(x); m.special.gammaln(x); x.round(decimals=1)
+x.sort(stable=True, dim=0).indices; x.argsort(descending=True); i.unique()
+i.unique(return_counts=True); x.median(); x.median(1).indices; x.quantile(0.3, dim=1)
+m.var_mean(x, 1); m.std_mean(x, False); x.swapaxes(0, 2); x.movedim(0, -1); x.roll(1, 0)
+x.repeat_interleave(2, dim=1); x.softmax(0, m.float64)
+x.contiguous(memory_format=torch.contiguous_format)
+x[None].clone(memory_format=torch.channels_last); x.to(m.float64, non_blocking=True)
+m.tensordot(x, x, ([0, 2], [0, 2])); m.meshgrid(y, y, indexing="xy"); y.scatter_(0, i, 5.0)
+y.index_add_(0, i, y[:3].clone(), alpha=2); y.index_put_((i,), y[0].clone(), True)
+f.pad(x, (1, 1), "reflect"); f.pad(x, (1, 0), value=2); f.gelu(x, approximate="tanh")
+f.normalize(x); f.cross_entropy(x[0], i, reduction="sum"); f.one_hot(i, 5)
+f.interpolate(x, scale_factor=2); f.conv1d(x, x, padding="same")
+f.max_pool2d(x, 2, return_indices=True); f.embedding(i, x[0], padding_idx=0)
+"""
+
+
+def evaluate(expression, m, f, convert):
+    torch.manual_seed(0)
+    x, y, i = map(convert, (torch.randn(2, 3, 4), torch.randn(4), torch.tensor([2, 0, 2])))
+    return eval(expression, {"m": m, "f": f, "x": x, "y": y, "i": i, "torch": torch})
+
+
+@pytest.mark.filterwarnings("ignore:Using padding='same'")
+@pytest.mark.parametrize("expression", re.split("; |\n", EXPRESSIONS.strip()))
+def test_an_expression_means_what_it_means_in_pytorch(expression):
+    expected = evaluate(expression, torch, torch.nn.functional, lambda t: t)
+    assert_same(evaluate(expression, tx, tx, ours), expected)
+
+
+@pytest.mark.parametrize(
+    "expression",
+    """x.stride(); x.stride(-1); x.nelement(); x.ndimension(); x.element_size(); x.nbytes; x.is_cuda
+    x.is_cpu; x.is_sparse; x.is_floating_point(); i.is_floating_point(); x.is_complex()
+    x.numpy().tolist(); x.allclose(x + 1e-9); x.float() is x""".replace("\n    ", "; ").split("; "),
+)
+def test_a_question_has_pytorchs_answer(expression):
+    assert evaluate(expression, tx, tx, ours) == evaluate(expression, torch, torch, lambda t: t)
+
+
+@pytest.mark.parametrize(
+    "expression",
+    """np.prod(a); np.max(a); np.min(a, axis=0); np.size(a); np.size(a, 1); np.shape(a)
+    np.sum(a, 1)
+    np.mean(a); np.var(a); np.std(a, axis=0); np.argmax(a); np.cumsum(a); np.transpose(a); np.all(a)
+    np.sort(a); np.repeat(a, 2); np.round(a / 7, 1); np.clip(a, 2, 4); np.concatenate([a, a])
+    np.take(a, [1]); np.nonzero(a); np.median(a); np.linalg.norm(a)""".replace(
+        "\n    ", "; "
+    ).split("; "),
+)
+def test_numpys_function_gives_numpys_answer(expression):
+    array = np.array([[3.0, 1, 4], [1, 5, 9]])
+    actual, expected = (eval(expression, {"np": np, "a": a}) for a in (tx.tensor(array), array))
+    assert type(actual) is type(expected)
+    np.testing.assert_array_equal(actual, expected)
+
+
+def test_numpy_neither_writes_to_a_tensor_nor_drops_its_gradient():
+    t, w = tx.zeros(2), tx.ones(2, requires_grad=True)
+    for write in (lambda: np.copyto(t, 1), lambda: np.cumsum([1, 1], out=t)):
+        with pytest.raises(TypeError, match="cannot write"):
+            write()
+    with pytest.raises(TypeError, match="gradient"):
+        np.sum(w)
+    with pytest.raises(RuntimeError, match="gradient"):
+        w.numpy()
+    assert (t.tolist(), np.size(w), w.numpy(force=True).tolist()) == ([0, 0], 2, [1, 1])
+
+
+def test_dotted_names_can_be_imported_and_results_pickled():
+    from tensorx.linalg import eigh
+
+    result = pickle.loads(pickle.dumps(eigh(tx.eye(2))))
+    assert result.eigenvalues.tolist() == [1, 1]
+    assert pickle.loads(pickle.dumps(tx.zeros)) is tx.zeros
+
+
+@pytest.mark.parametrize(
+    ("expression", "error", "words"),
+    [
+        ("x.fft_fft(norm='unit')", ValueError, "`norm`.*ortho"),
+        ("x.fft_fft(norm=9)", ValueError, "`norm`.*2 .ortho"),
+        ("x.linalg_pinv(1e-3)", TypeError, "too many"),
+        ("x.sum(0, dim=1)", TypeError, "`dim` is given twice"),
+        ("x.sum(dims=1)", TypeError, "no argument `dims`"),
+        ("x.kthvalue()", TypeError, "`k` is missing"),
+        ("x.trapezoid(x, dx=2)", ValueError, "`dx`, `x`"),
+        ("x.to_read_only().exp_()", ValueError, "read-only"),
+        ("x.binary_cross_entropy(x[0])", ValueError, "`target` has shape"),
+        ("x.index_put(x, x)", TypeError, "`indices`"),
+    ],
+)
+def test_bad_input_names_its_cause(expression, error, words):
+    with pytest.raises(error, match=words):
+        eval(expression, {"x": tx.ones(2, 3)})
+
+
+@pytest.mark.parametrize("large", [2**64 - 1, 2**63])
+def test_an_unsigned_index_does_not_wrap(large):
+    t = tx.arange(3)
+    for index in (np.array([large], "uint64"), np.array(large, "uint64"), np.uint64(large)):
+        with pytest.raises(IndexError, match=str(large)):
+            t[index]
+        with pytest.raises(IndexError, match=str(large)):
+            t[index] = 7
+    assert t[np.array([2, 0], "uint64")].tolist() == [2, 0]
+
+
+def test_an_operator_with_a_long_list_runs_once():
+    def nodes_made_by(pieces):
+        before = torch.autograd._get_sequence_nr()
+        assert len(tx.ones(1000, requires_grad=True).chunk(pieces)) == pieces
+        return torch.autograd._get_sequence_nr() - before
+
+    assert nodes_made_by(1000) == nodes_made_by(2) > 0
+
+
+def test_clamp_takes_a_tensor_for_one_bound_and_a_number_for_the_other():
+    x, bound = tx.tensor([-3.0, 0, 3]), tx.tensor([-1.0, -1, 2])
+    assert x.clamp(bound, 2.5).tolist() == [-1, 0, 2.5]
+    assert x.clamp(-2, bound).tolist() == [-2, -1, 2]
