@@ -13,7 +13,8 @@ UNUSED, TAKEN = b"dltensor_versioned", b"used_dltensor_versioned"
 
 
 def give(tensor: torch.Tensor) -> ctypes.c_void_p:
-    capsule = ctypes.py_object(tensor.__dlpack__(stream=None, max_version=(1, 0)))
+    # PyTorch before 2.9 knows only DLPack's unversioned form, so tensorx converts each way.
+    capsule = ctypes.py_object(tx.from_dlpack(tensor).__dlpack__(max_version=(1, 0)))
     unpack = ctypes.pythonapi["PyCapsule_GetPointer"]
     unpack.restype = ctypes.c_void_p
     managed = ctypes.c_void_p(unpack(capsule, UNUSED))
@@ -24,7 +25,7 @@ def give(tensor: torch.Tensor) -> ctypes.c_void_p:
 def take(managed: int) -> torch.Tensor:
     pack = ctypes.pythonapi["PyCapsule_New"]
     pack.restype = ctypes.py_object
-    return torch.from_dlpack(pack(ctypes.c_void_p(managed), UNUSED, None))
+    return torch.from_dlpack(tx.from_dlpack(pack(ctypes.c_void_p(managed), UNUSED, None)))
 
 
 def accuracy_on(device: str) -> float:
