@@ -14,8 +14,8 @@ VALGRIND := $(TENSORX_CACHE)/valgrind
 demo: stage
 	$(IN_ENV) python examples/digits/demo.py
 
-test-rust: stage
-	$(IN_ENV) $(FOR_RUST) \
+test-rust: stage model-files
+	$(IN_ENV) $(FOR_RUST) $(MODEL_FILES) \
 		DLPACK_INCLUDE_DIR="$(SITE_PACKAGES)tvm_ffi/include" \
 		cargo test $(RUST_TESTED) --all-features
 

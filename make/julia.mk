@@ -25,8 +25,9 @@ endif
 julia-package: stage julia
 	@$(JULIA_ENV) "$(JULIA)" --startup-file=no -e 'using Statistics, TensorX'
 
-test-julia: julia-package probe-program
-	$(JULIA_ENV) TENSORX_PROBE_PROGRAM="$(PROBE_PROGRAM)" $(PYTEST) bindings/julia examples/julia
+test-julia: julia-package probe-program model-files
+	$(JULIA_ENV) $(MODEL_FILES) TENSORX_PROBE_PROGRAM="$(PROBE_PROGRAM)" \
+		$(PYTEST) bindings/julia examples/julia
 
 test-languages: python-stage julia-package kokkos
 	cargo build --package tensorx

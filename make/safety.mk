@@ -4,7 +4,7 @@ SUITES += safety
 
 SANITIZED := $(TARGET)/sanitized
 FUZZ_SECONDS ?= 600
-FUZZ_TARGETS ?= dlpack safetensors calls
+FUZZ_TARGETS ?= dlpack safetensors calls weights graph formula
 
 HOST_TRIPLE = $(shell rustc --print host-tuple)
 # AddressSanitizer, and the counters that libFuzzer steers by. The program brings the runtime.

@@ -1,6 +1,6 @@
 //! Checks and borrows what C passes in. Each function requires the header's pointer conventions.
 
-use std::ffi::{CStr, OsStr, c_char};
+use std::ffi::{CStr, OsStr, c_char, c_void};
 use std::mem::ManuallyDrop;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
@@ -79,6 +79,22 @@ pub unsafe fn slice<'a, T>(items: *const T, count: usize, name: &str) -> Result<
     }
     // SAFETY: the caller's promise.
     Ok(unsafe { std::slice::from_raw_parts(items, count) })
+}
+
+/// A file's contents. The bound turns a wild size into an error.
+pub unsafe fn contents<'a>(bytes: *const c_void, size: usize) -> Result<&'a [u8]> {
+    const LARGEST: usize = 1 << 46;
+    match size {
+        0 => Ok(&[]),
+        // SAFETY: the caller's promise.
+        ..LARGEST => Ok(unsafe {
+            std::slice::from_raw_parts(non_null(bytes, "bytes")?.as_ptr().cast(), size)
+        }),
+        _ => Err(bad_argument(
+            "size",
+            format_args!("is {size}, more than memory holds"),
+        )),
+    }
 }
 
 pub unsafe fn optional<T: Copy>(pointer: *const T) -> Option<T> {

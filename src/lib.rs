@@ -20,6 +20,7 @@ mod custom_function;
 mod generator;
 mod index;
 mod lists;
+pub mod nested;
 mod process;
 pub mod value;
 
@@ -27,6 +28,7 @@ pub mod cuda;
 pub mod doctor;
 pub mod program;
 pub mod safetensors;
+pub mod weights;
 
 mod inputs;
 mod outputs;

@@ -17,14 +17,14 @@ pub struct tx_safetensors {
 }
 
 /// Absent if one of them holds a NUL.
-struct Strings(Option<Vec<CString>>);
+pub(crate) struct Strings(Option<Vec<CString>>);
 
 impl Strings {
-    fn new<'a>(strings: impl Iterator<Item = &'a str>) -> Self {
+    pub fn new<'a>(strings: impl Iterator<Item = &'a str>) -> Self {
         Self(strings.map(|text| CString::new(text).ok()).collect())
     }
 
-    fn put(&self, out: &Buffer<*const c_char>) -> Result<()> {
+    pub fn put(&self, out: &Buffer<*const c_char>) -> Result<()> {
         let Some(strings) = &self.0 else {
             return Err(TensorError::new(
                 ErrorKind::Format,

@@ -7,6 +7,7 @@ use tensorx::{Arg, Layout, MemoryFormat, Result, Tensor, Value};
 
 use crate::generator::{borrow_generator, tx_generator, tx_generator_release};
 use crate::inputs::{bad_argument, non_null, slice, string, take};
+use crate::nested::{TX_KIND_DICT, TX_KIND_TUPLE};
 use crate::outputs::Handle;
 use crate::scalar::tx_scalar;
 use crate::types::{tx_device, tx_dtype, tx_tensor};
@@ -110,7 +111,7 @@ impl tx_value {
         }
     }
 
-    fn pointing<T>(kind: i32, pointer: *const T, count: usize) -> Self {
+    pub(crate) fn pointing<T>(kind: i32, pointer: *const T, count: usize) -> Self {
         Self {
             pointer: pointer.cast(),
             count,
@@ -202,18 +203,24 @@ impl tx_value {
                     .unwrap_or_default()
                     .into_raw(),
             ),
-            Value::List(items) => {
-                let items =
-                    Box::into_raw(items.into_iter().map(Self::from).collect::<Box<[Self]>>());
-                tx_value_list(items.cast(), items.len())
+            Value::List(items) => Self::owning(TX_KIND_LIST, items),
+            Value::Tuple(items) => Self::owning(TX_KIND_TUPLE, items),
+            Value::Dict(pairs) => {
+                let items = pairs.into_iter().flat_map(|(key, value)| [key, value]);
+                Self::owning(TX_KIND_DICT, items.collect())
             }
             _ => tx_value_none(),
         }
     }
+
+    fn owning(kind: i32, items: Vec<Value>) -> Self {
+        let items = Box::into_raw(items.into_iter().map(Self::from).collect::<Box<[Self]>>());
+        Self::pointing(kind, items.cast::<Self>(), items.len())
+    }
 }
 
-/// Frees all that a result of `tx_call` owns, and makes it none; NULL is fine. Never pass it an
-/// argument that you made.
+/// Frees all that a result of `tx_call` or of a program owns, and makes it none; NULL is fine. Never
+/// pass it an argument that you made.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tx_value_release(value: *mut tx_value) {
     if value.is_null() {
@@ -233,7 +240,7 @@ pub unsafe extern "C" fn tx_value_release(value: *mut tx_value) {
             _ if pointer.is_null() => {}
             TX_KIND_STRING => drop(CString::from_raw(pointer.cast_mut().cast())),
             TX_KIND_GENERATOR => tx_generator_release(pointer.cast_mut().cast()),
-            TX_KIND_LIST => {
+            TX_KIND_LIST | TX_KIND_TUPLE | TX_KIND_DICT => {
                 let mut items = Box::from_raw(ptr::slice_from_raw_parts_mut(
                     pointer.cast_mut().cast::<tx_value>(),
                     count,

@@ -146,6 +146,16 @@ struct DLManagedTensorVersioned;
 #define TX_KEEP_LIST 2147483647
 
 /**
+ * A tuple: `count` values. Only for `tx_program_call`.
+ */
+#define TX_KIND_TUPLE 16
+
+/**
+ * A dict: `count` values, which are its keys and values in turn. Only for `tx_program_call`.
+ */
+#define TX_KIND_DICT 17
+
+/**
  * An optional value that is absent.
  */
 #define TX_KIND_NONE 0
@@ -274,6 +284,21 @@ struct DLManagedTensorVersioned;
  * `torch.channels_last_3d`.
  */
 #define TX_MEMORY_FORMAT_CHANNELS_LAST_3D 3
+
+/**
+ * An archive from `torch.export.save`.
+ */
+#define TX_PROGRAM_EXPORTED 1
+
+/**
+ * A module from `torch.jit.save`.
+ */
+#define TX_PROGRAM_TORCHSCRIPT 2
+
+/**
+ * A package from `torch._inductor.aoti_compile_and_package`.
+ */
+#define TX_PROGRAM_COMPILED 3
 
 /**
  * The longest list that a function takes. It turns a wild count into an error before anything is
@@ -608,7 +633,8 @@ typedef struct tx_generator tx_generator;
 typedef struct tx_operator tx_operator;
 
 /**
- * A compiled model, from `torch._inductor.aoti_compile_and_package`. It needs no Python.
+ * A model from PyTorch, which needs no Python. Several threads may run one at once, though the runs
+ * of a compiled package take turns. A change to its weights must not overlap another thread's run.
  */
 typedef struct tx_program tx_program;
 
@@ -621,6 +647,11 @@ typedef struct tx_safetensors tx_safetensors;
  * A handle on a tensor.
  */
 typedef struct tx_tensor tx_tensor;
+
+/**
+ * Tensors by name, in a fixed order: those of a file, or those of a program.
+ */
+typedef struct tx_weights tx_weights;
 
 /**
  * `TX_OK`, or one of the `TX_ERR_` codes. Later releases may add codes.
@@ -1396,6 +1427,22 @@ tx_status tx_index_assign_scalar(tx_tensor *t,
 tx_status tx_take_list(tx_tensor **buffer, size_t capacity, size_t *count);
 
 /**
+ * A tuple for `tx_program_call`. There the items of a tuple, list or dict may be nested further.
+ */
+tx_value tx_value_tuple(const tx_value *items, size_t count);
+
+/**
+ * A dict for `tx_program_call`. `items` are its keys and values in turn, so `count` is even.
+ */
+tx_value tx_value_dict(const tx_value *items, size_t count);
+
+/**
+ * The value under a string key, borrowed from the dict. It is NULL if there is none, or if
+ * `dict_or_null` is not a dict, so calls can be chained.
+ */
+const tx_value *tx_value_find(const tx_value *dict_or_null, const char *key_or_null);
+
+/**
  * Sets the process's handler for libtorch's warnings and ours. Without one they are dropped.
  * It takes over `context`, which is deleted once the handler has been replaced and has returned.
  */
@@ -1423,8 +1470,8 @@ tx_status tx_set_libtorch_dir(const char *folder_or_null);
 tx_status tx_set_backend_dir(const char *folder_or_null);
 
 /**
- * Frees all that a result of `tx_call` owns, and makes it none; NULL is fine. Never pass it an
- * argument that you made.
+ * Frees all that a result of `tx_call` or of a program owns, and makes it none; NULL is fine. Never
+ * pass it an argument that you made.
  */
 void tx_value_release(tx_value *value);
 
@@ -1674,13 +1721,25 @@ tx_status tx_wait_for_stream(const tx_tensor *t, tx_stream stream);
 tx_status tx_doctor(char *buffer, size_t capacity, size_t *count);
 
 /**
- * Loads a `.pt2` package that was compiled for `device`'s type. `model_or_null` picks one of
- * several models in it. A package holds native code, which this runs: load only what you trust.
+ * Loads an exported archive, a TorchScript module or a compiled package onto `device`. The contents
+ * tell which it is. `model_or_null` picks one of several models in a `.pt2` file, or a method of a
+ * TorchScript module.
+ *
+ * Each is a program, and a compiled package holds native code: load only what you trust.
  */
 tx_status tx_program_load(const char *path,
                           const char *model_or_null,
                           tx_device device,
                           tx_program **out);
+
+/**
+ * As `tx_program_load`, from a file's contents. They are not needed afterwards.
+ */
+tx_status tx_program_from_bytes(const void *bytes,
+                                size_t size,
+                                const char *model_or_null,
+                                tx_device device,
+                                tx_program **out);
 
 /**
  * Releases a program; NULL is fine. Its outputs stay valid.
@@ -1698,12 +1757,32 @@ tx_status tx_program_input_count(const tx_program *program, size_t *out);
 tx_status tx_program_output_count(const tx_program *program, size_t *out);
 
 /**
+ * What it was loaded from: one of the `TX_PROGRAM_` values.
+ */
+tx_status tx_program_kind(const tx_program *program, int32_t *out);
+
+/**
+ * A list with a dict for each input, in the order of a flat list. Free it with `tx_value_release`.
+ *
+ * The keys are "name"; "type", such as "Tensor" or "int"; "dtype"; "shape", with a string such as
+ * "2*s0" for a dim that may vary; "min" and "max", the bounds of each dim; and "value", for an
+ * input that the export fixed. What the file does not state is none.
+ */
+tx_status tx_program_inputs(const tx_program *program, tx_value *out);
+
+/**
+ * As `tx_program_inputs`, for its outputs.
+ */
+tx_status tx_program_outputs(const tx_program *program, tx_value *out);
+
+/**
  * Runs the model, unless `buffer` is NULL or too small for its outputs. Inputs and outputs are
  * flat lists: the tensors of the exported arguments, then of the keywords, with nested ones in
- * order. Autograd does not record it, and runs from several threads take turns.
+ * order. A number is a tensor with no dims. `None`, strings and inputs that the export fixed are
+ * left out. Autograd does not record it.
  *
- * Each input's dtype, device and shape is checked first. One that is read-only, or is laid out
- * otherwise than at export, goes through a copy.
+ * Each input's dtype, device and shape is checked first, as far as the file states them. One that
+ * the model cannot take as it lies goes through a copy.
  */
 tx_status tx_program_run(const tx_program *program,
                          tx_tensor *const *inputs,
@@ -1711,6 +1790,79 @@ tx_status tx_program_run(const tx_program *program,
                          tx_tensor **buffer,
                          size_t capacity,
                          size_t *count);
+
+/**
+ * As `tx_program_run`, but autograd records it.
+ */
+tx_status tx_program_forward(const tx_program *program,
+                             tx_tensor *const *inputs,
+                             size_t inputs_count,
+                             tx_tensor **buffer,
+                             size_t capacity,
+                             size_t *count);
+
+/**
+ * Calls the model as Python would, with nested arguments and then those from `tx_value_keyword`.
+ * Autograd records it. Free the nested result with `tx_value_release`.
+ */
+tx_status tx_program_call(const tx_program *program,
+                          const tx_value *args,
+                          size_t args_count,
+                          tx_value *out);
+
+/**
+ * The model's own parameters, by PyTorch's names. A tied one comes once. They require no gradient
+ * until `tx_program_set_requires_grad`.
+ */
+tx_status tx_program_parameters(const tx_program *program, tx_weights **out);
+
+/**
+ * The model's own buffers, by PyTorch's names.
+ */
+tx_status tx_program_buffers(const tx_program *program, tx_weights **out);
+
+/**
+ * Sets, in place, whether every floating or complex parameter requires a gradient.
+ */
+tx_status tx_program_set_requires_grad(const tx_program *program, bool flag);
+
+/**
+ * The parameters and persistent buffers under all their names, on the model's own memory but
+ * outside any graph.
+ */
+tx_status tx_program_state_dict(const tx_program *program, tx_weights **out);
+
+/**
+ * Copies new values into every tensor of the state dict. A tied one needs only one of its names,
+ * and floating dtypes are cast. If they do not fit, nothing changes.
+ */
+tx_status tx_program_load_state_dict(const tx_program *program,
+                                     const char *const *names,
+                                     tx_tensor *const *tensors,
+                                     size_t count);
+
+/**
+ * Saves the model with its present weights, as the kind of file that it was loaded from. After a
+ * failure or a kill, `path` is the old file, whole.
+ */
+tx_status tx_program_save(const tx_program *program, const char *path);
+
+/**
+ * A list with the names of a TorchScript module's methods. The other kinds have only "forward".
+ * Free it with `tx_value_release`.
+ */
+tx_status tx_program_method_names(const tx_program *program, tx_value *out);
+
+/**
+ * A program that runs another method of the same module, on the same weights.
+ */
+tx_status tx_program_method(const tx_program *program, const char *name, tx_program **out);
+
+/**
+ * Puts a TorchScript module in training or evaluation mode. The other kinds refuse, since their
+ * mode was fixed at export.
+ */
+tx_status tx_program_set_training(const tx_program *program, bool flag);
 
 /**
  * Opens a safetensors file; an index, whose name ends in `.json`; or a folder that holds
@@ -1791,6 +1943,55 @@ tx_status tx_save_safetensors_sharded(const char *index_path,
                                       const char *const *metadata_values,
                                       size_t metadata_count,
                                       uint64_t max_shard_bytes);
+
+/**
+ * Opens whatever `tx_safetensors_open` does, a file from `torch.save`, or NumPy's `.npy` or `.npz`.
+ * The contents tell which it is. It needs no libtorch, and a pickle never runs code.
+ *
+ * A nested checkpoint gives its tensors, with their keys and positions joined by dots. A file that
+ * is one tensor gives it the empty name. The tensors are read-only and, where the format allows it,
+ * mapped: no other program may truncate or rewrite the file in place while one is in use.
+ */
+tx_status tx_weights_open(const char *path, tx_weights **out);
+
+/**
+ * As `tx_weights_open`, from a file's contents, which are copied.
+ */
+tx_status tx_weights_from_bytes(const void *bytes, size_t size, tx_weights **out);
+
+/**
+ * Releases them; NULL is fine. Tensors that were taken from them stay valid.
+ */
+void tx_weights_release(tx_weights *weights);
+
+/**
+ * The names, in order. The strings live as long as `weights`.
+ */
+tx_status tx_weights_names(const tx_weights *weights,
+                           const char **buffer,
+                           size_t capacity,
+                           size_t *count);
+
+/**
+ * A new handle on each tensor, in the order of their names.
+ */
+tx_status tx_weights_tensors(const tx_weights *weights,
+                             tx_tensor **buffer,
+                             size_t capacity,
+                             size_t *count);
+
+/**
+ * A new handle on the tensor with this name.
+ */
+tx_status tx_weights_get(const tx_weights *weights, const char *name, tx_tensor **out);
+
+/**
+ * A writable, row-major copy of a tensor on `device`, outside any graph.
+ */
+tx_status tx_weights_copy(const tx_weights *weights,
+                          const char *name,
+                          tx_device device,
+                          tx_tensor **out);
 
 /**
  * A tensor of zeros. On the CPU it needs no libtorch.

@@ -19,3 +19,26 @@ def no_handle_is_left():
 @pytest.fixture(scope="session")
 def probe_folder():
     return Path(os.environ["TENSORX_PROBE_FOLDER"])
+
+
+@pytest.fixture(scope="session")
+def newest_archives():
+    return Path(os.environ["TENSORX_NEWEST_ARCHIVES"])
+
+
+@pytest.fixture(scope="session", params=["OLDEST", "NEWEST"])
+def archives(request):
+    """The folder of `feature_models.py`'s archives, as each PyTorch exported them."""
+    return Path(os.environ[f"TENSORX_{request.param}_ARCHIVES"])
+
+
+@pytest.fixture(scope="session")
+def scripts():
+    return Path(os.environ["TENSORX_TORCHSCRIPT_FILES"])
+
+
+@pytest.fixture(scope="session")
+def feature_operators():
+    import feature_models
+
+    feature_models.define_operators()

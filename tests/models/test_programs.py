@@ -3,7 +3,6 @@
 import ctypes
 import os
 import re
-import warnings
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 
@@ -222,17 +221,36 @@ def test_a_damaged_file_is_refused(probe_folder, tmp_path, refuses):
         refuses(path, ValueError, cause)
 
 
-def test_other_model_files_are_told_how_to_export(probe_folder, tmp_path, refuses):
+def test_other_model_files_are_told_how_to_export(tmp_path, refuses):
     advice = ".*torch.export.export.*aoti_compile_and_package"
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        torch.jit._trace.trace(torch.nn.Linear(2, 2), torch.ones(2)).save(tmp_path / "script.pt")
     torch.save(Probe().state_dict(), tmp_path / "state.pt")
     tx.save_safetensors(tmp_path / "weights", {"t": np.ones(1)})
-    refuses(tmp_path / "script.pt", ValueError, "TorchScript" + advice)
     refuses(tmp_path / "state.pt", ValueError, "pickle" + advice)
     refuses(tmp_path / "weights", ValueError, "safetensors" + advice)
-    refuses(probe_folder / "uncompiled.pt2", ValueError, "no compiled model" + advice)
+
+
+def test_the_kind_is_told_from_the_contents(probe_folder):
+    for name, kind in ("probe", "compiled"), ("uncompiled", "exported"):
+        program = tx.Program((probe_folder / f"{name}.pt2").read_bytes())
+        assert program.kind == kind
+        check_run(program, inputs(3))
+
+
+def test_a_package_is_called_with_nested_values_but_has_no_gradient(program):
+    x, offsets, double, counter = inputs(3)
+    y, rest = program(x, (offsets, double), counter=counter)
+    assert (y.shape, list(rest), counter.tolist()) == ((3, 3), ["total", "same"], [2, 3])
+    port = program.inputs[0]
+    assert (port["dtype"], port["min"], port["max"]) == (tx.float32, [1, 4], [100, 4])
+    assert [port["name"] for port in program.outputs] == [
+        "output.0",
+        "output.1.total",
+        "output.1.same",
+    ]
+    with pytest.raises(NotImplementedError, match="input 0 requires a gradient"):
+        program(tx.ones(3, 4, requires_grad=True), (offsets, double), counter=counter)
+    with pytest.raises(NotImplementedError, match="keeps its weights in its code"):
+        program.parameters()
 
 
 def test_a_package_for_the_cpu_is_refused_for_a_gpu(probe_folder, refuses):

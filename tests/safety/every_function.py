@@ -14,6 +14,8 @@ static DLManagedTensor *new_legacy_export;
 static const tx_operator *op;
 static tx_safetensors *file, *new_file;
 static tx_program *program;
+static tx_weights *weights;
+static int64_t held;
 static int64_t ints[] = {2, 2};
 static double scratch[1 << 15];
 static int calls;
@@ -46,7 +48,7 @@ static void after(tx_status status, bool must_fail) {
   if (new_legacy_export != NULL) new_legacy_export->deleter(new_legacy_export);
   tx_safetensors_release(new_file);
   new_file = NULL, new_generator = NULL, new_export = NULL, new_legacy_export = NULL;
-  CHECK(tx_live_tensor_count() == 0);
+  CHECK((int64_t)tx_live_tensor_count() == held);
   calls++;
 }
 
@@ -59,6 +61,8 @@ OK(tx_save_safetensors("model", (const char *[]){"x"}, &t, 1, NULL, NULL, 0));
 tx_release(t);
 OK(tx_safetensors_open("model", &file));
 OK(tx_program_load(argv[argc - 1], NULL, TX_CPU, &program));
+OK(tx_weights_open("model", &weights));
+held = (int64_t)tx_live_tensor_count();
 OK(tx_generator_new(1, TX_CPU, &generator));
 OK(tx_operator_find("relu", &op));
 """
@@ -73,6 +77,7 @@ GOOD = {
     "struct DLManagedTensor *": "exported_legacy()",
     "tx_safetensors *": "file",
     "tx_program *": "program",
+    "tx_weights *": "weights",
     "tx_dtype": "TX_FLOAT32",
     "tx_device": "TX_CPU",
     "tx_scalar": "tx_int(1)",

@@ -109,9 +109,10 @@ def fuzz(folder, seconds, target):
     corpus = folder / f"{target}-corpus"
     corpus.mkdir(parents=True, exist_ok=True)
     program = build(folder, target, "-fsanitize=fuzzer", compiler="clang")
-    options = [f"-max_total_time={seconds}", "-max_len=1024", "-timeout=20", "-print_final_stats=1"]
+    longest = max(1024, *(path.stat().st_size for path in (SOURCES / "kept" / target).iterdir()))
+    options = [f"-max_total_time={seconds}", f"-max_len={longest}", "-timeout=20"]
     options += ["-rss_limit_mb=4096", "-malloc_limit_mb=1000000", f"-artifact_prefix={target}-"]
-    options += ["-print_funcs=0"]
+    options += ["-print_funcs=0", "-print_final_stats=1"]
     env = sanitized.environment(*ASAN_OPTIONS)
     command = [program, *options, corpus, SOURCES / "kept" / target]
     return subprocess.run(command, cwd=folder, env=env).returncode

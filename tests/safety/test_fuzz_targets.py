@@ -15,7 +15,9 @@ def changed(rng, original):
     return data
 
 
-@pytest.mark.parametrize("target", ["calls", "dlpack", "safetensors"])
+@pytest.mark.parametrize(
+    "target", ["calls", "dlpack", "formula", "graph", "safetensors", "weights"]
+)
 def test_no_input_breaks_the_target(target, tmp_path):
     program = fuzzing.build(tmp_path, target, fuzzing.SOURCES / "replay.c")
     rng = random.Random(target)

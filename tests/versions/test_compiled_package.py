@@ -17,13 +17,22 @@ class Model(torch.nn.Module):
         super().__init__()
         self.weight = torch.nn.Parameter(torch.arange(12.0).reshape(4, 3) / 10)
 
-    def forward(self, x, scale):
-        return torch.tanh(x @ self.weight) * scale.unsqueeze(1)
+    def forward(self, x, scale, turned, flat, plain, odd):
+        """The examples of `turned` and `flat` were transposed. Only `flat` is read as one run."""
+        y = torch.tanh(x @ self.weight) * scale.unsqueeze(1)
+        layouts = (turned * 2).contiguous(), flat + 1, plain.transpose(0, 1).contiguous()
+        return {"y": y, "nothing": None, "layouts": layouts, "odd": odd + 1}
 
 
 def inputs(rows):
     random = np.random.default_rng(rows)
-    return [random.standard_normal((rows, 4), np.float32), random.standard_normal(rows)]
+    blocks = [random.standard_normal((2 + n, 5 + n, 8 + n)) for n in range(3)]
+    return [
+        random.standard_normal((rows, 4), np.float32),
+        random.standard_normal(rows),
+        *[blocks[0].transpose(1, 0, 2), blocks[1].transpose(1, 0, 2), blocks[2]],
+        random.standard_normal(7),
+    ]
 
 
 @pytest.fixture(scope="module")
@@ -36,7 +45,12 @@ def package():
         path.parent.mkdir(exist_ok=True)
         rows = {0: torch.export.Dim("rows", max=100)}
         example = tuple(map(torch.from_numpy, inputs(5)))
-        exported = torch.export.export(Model(), example, dynamic_shapes=[rows, rows])
+        blocks = [
+            {dim: torch.export.Dim(f"{name}{dim}", max=most + dim) for dim in range(3)}
+            for name, most in [("turned", 20), ("flat", 30), ("plain", 40)]
+        ]
+        dims = [rows, rows, *blocks, {0: 2 * torch.export.Dim("half", max=25) + 1}]
+        exported = torch.export.export(Model(), example, dynamic_shapes=dims)
         draft = path.with_suffix(f".{os.getpid()}.pt2")
         torch._inductor.aoti_compile_and_package(exported, package_path=str(draft))
         draft.rename(path)
@@ -44,11 +58,18 @@ def package():
 
 
 @pytest.mark.parametrize("rows", [1, 7, 100])
-def test_it_gives_pytorchs_values(package, rows):
-    x, scale = inputs(rows)
-    (ours,) = tx.Program(package).run([np.asfortranarray(x), scale])
-    theirs = Model()(torch.from_numpy(x), torch.from_numpy(scale))
-    np.testing.assert_allclose(ours.tolist(), theirs.tolist(), atol=1e-5)
+@pytest.mark.parametrize("layout", [np.asarray, np.ascontiguousarray, np.asfortranarray])
+def test_it_gives_pytorchs_values(package, rows, layout):
+    outputs = tx.Program(package).run([layout(array) for array in inputs(rows)])
+    result = Model()(*map(torch.from_numpy, inputs(rows)))
+    for ours, theirs in zip(outputs, [result["y"], *result["layouts"], result["odd"]], strict=True):
+        np.testing.assert_allclose(ours.tolist(), theirs.tolist(), atol=1e-5)
+
+
+def test_a_nested_result_keeps_its_none(package):
+    result = tx.Program(package)(*inputs(3))
+    assert list(result) == ["y", "nothing", "layouts", "odd"] and result["nothing"] is None
+    assert result["odd"].tolist() == (inputs(3)[-1] + 1).tolist()
 
 
 @pytest.mark.parametrize(
@@ -59,6 +80,7 @@ def test_it_gives_pytorchs_values(package, rows):
         (0, np.ones((5, 3), np.float32), ValueError, "dim 1 must be 4"),
         (0, np.ones((101, 4), np.float32), ValueError, "dim 0 must be at most 100"),
         (1, np.ones(4), ValueError, "dim 0 must be 5, to match"),
+        (5, np.ones(8), ValueError, "dim 0 must be (7|1 more than a multiple of 2)"),
     ],
 )
 def test_a_wrong_input_is_refused(package, index, array, error, cause):

@@ -47,6 +47,9 @@ def folder(tmp_path_factory) -> Path:
     tensors = {f"t{i}": np.array([i, i + 1], np.float32) for i in range(300)}
     save_file(tensors, folder / "python.safetensors", {"by": "Python"})
     (folder / "probe.pt2").symlink_to(os.environ["TENSORX_PROBE_PROGRAM"])
+    (folder / "archives").symlink_to(os.environ["TENSORX_NEWEST_ARCHIVES"])
+    (folder / "scripts").symlink_to(os.environ["TENSORX_TORCHSCRIPT_FILES"])
+    np.savez_compressed(folder / "numpy.npz", grid=np.arange(6.0).reshape(2, 3).T)
     return folder
 
 

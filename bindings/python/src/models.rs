@@ -1,14 +1,18 @@
 //! The contents of `tensorx._native.models`, which `tensorx._models` dresses for Python.
 
+mod program;
+mod weights;
+
 use std::ffi::{CStr, CString, c_char};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::ptr;
 
 use pyo3::prelude::*;
+use pyo3::types::PyBytes;
 
 use crate::argument::{At, Object};
-use crate::ffi::{self, tx_program, tx_safetensors, tx_status};
+use crate::ffi::{self, tx_safetensors, tx_status};
 use crate::gil::{self, Work};
 use crate::output;
 use crate::status::check;
@@ -16,7 +20,8 @@ use crate::tensor::Tensor;
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<File>()?;
-    module.add_class::<Runner>()?;
+    module.add_class::<program::Runner>()?;
+    module.add_function(wrap_pyfunction!(weights::load, module)?)?;
     module.add_function(wrap_pyfunction!(save, module)?)
 }
 
@@ -40,19 +45,33 @@ impl Drop for File {
     }
 }
 
-type Lister =
-    unsafe extern "C" fn(*const tx_safetensors, *mut *const c_char, usize, *mut usize) -> tx_status;
+type Lister<T> = unsafe extern "C" fn(*const T, *mut *const c_char, usize, *mut usize) -> tx_status;
 
-impl File {
-    fn list(&self, py: Python<'_>, lister: Lister) -> PyResult<Vec<String>> {
-        let mut count = 0;
-        // SAFETY: a live handle, and a buffer of that capacity. The strings live as long as `self`.
-        unsafe {
-            check(py, lister(self.0, ptr::null_mut(), 0, &mut count))?;
-            let mut texts = vec![ptr::null(); count];
-            check(py, lister(self.0, texts.as_mut_ptr(), count, &mut count))?;
-            let owned = |text| CStr::from_ptr(text).to_string_lossy().into_owned();
-            Ok(texts.into_iter().map(owned).collect())
+/// # Safety
+/// `owner` must be a live handle, whose strings `lister` gives.
+unsafe fn list<T>(py: Python<'_>, owner: *const T, lister: Lister<T>) -> PyResult<Vec<String>> {
+    let mut count = 0;
+    // SAFETY: a live handle, and a buffer of that capacity. The strings live as long as the handle.
+    unsafe {
+        check(py, lister(owner, ptr::null_mut(), 0, &mut count))?;
+        let mut texts = vec![ptr::null(); count];
+        check(py, lister(owner, texts.as_mut_ptr(), count, &mut count))?;
+        let owned = |text| CStr::from_ptr(text).to_string_lossy().into_owned();
+        Ok(texts.into_iter().map(owned).collect())
+    }
+}
+
+/// A model's file, as `tensorx._models` passes it.
+enum Input<'a> {
+    Path(CString),
+    Contents(&'a [u8]),
+}
+
+impl<'a> Input<'a> {
+    fn new(object: &'a Object<'_>) -> PyResult<Self> {
+        match object.cast::<PyBytes>() {
+            Ok(contents) => Ok(Self::Contents(contents.as_bytes())),
+            Err(_) => c_path(object.extract()?).map(Self::Path),
         }
     }
 }
@@ -70,11 +89,13 @@ impl File {
     }
 
     fn names(&self, py: Python<'_>) -> PyResult<Vec<String>> {
-        self.list(py, ffi::tx_safetensors_names)
+        // SAFETY: a live handle.
+        unsafe { list(py, self.0, ffi::tx_safetensors_names) }
     }
 
     fn metadata_keys(&self, py: Python<'_>) -> PyResult<Vec<String>> {
-        self.list(py, ffi::tx_safetensors_metadata_keys)
+        // SAFETY: a live handle.
+        unsafe { list(py, self.0, ffi::tx_safetensors_metadata_keys) }
     }
 
     fn metadata(&self, py: Python<'_>, key: &str) -> PyResult<String> {
@@ -116,10 +137,10 @@ struct Strings {
 
 impl Strings {
     fn new<'a, 'py: 'a>(
-        argument: &str,
+        at: At<'_>,
         texts: impl Iterator<Item = &'a Object<'py>>,
     ) -> PyResult<Self> {
-        let owners = texts.map(|text| At("save_safetensors", argument).string(text));
+        let owners = texts.map(|text| at.string(text));
         let owners: Vec<CString> = owners.collect::<PyResult<_>>()?;
         Ok(Self {
             addresses: owners.iter().map(|text| text.as_ptr()).collect(),
@@ -137,9 +158,18 @@ fn save(
     max_shard_bytes: Option<u64>,
 ) -> PyResult<()> {
     let path = c_path(path)?;
-    let names = Strings::new("tensors", tensors.iter().map(|pair| &pair.0))?;
-    let keys = Strings::new("metadata", metadata.iter().map(|pair| &pair.0))?;
-    let values = Strings::new("metadata", metadata.iter().map(|pair| &pair.1))?;
+    let names = Strings::new(
+        At("save_safetensors", "tensors"),
+        tensors.iter().map(|pair| &pair.0),
+    )?;
+    let keys = Strings::new(
+        At("save_safetensors", "metadata"),
+        metadata.iter().map(|pair| &pair.0),
+    )?;
+    let values = Strings::new(
+        At("save_safetensors", "metadata"),
+        metadata.iter().map(|pair| &pair.1),
+    )?;
     let at = At("save_safetensors", "tensors");
     let handles = tensors.iter().map(|pair| Ok(at.tensor(&pair.1)?.as_ptr()));
     let handles: Vec<_> = handles.collect::<PyResult<_>>()?;
@@ -156,58 +186,4 @@ fn save(
             ),
         }
     })
-}
-
-/// A loaded `.pt2` package.
-#[pyclass(frozen, module = "tensorx._native.models")]
-struct Runner(*mut tx_program);
-
-// SAFETY: any thread may use or release a handle.
-unsafe impl Send for Runner {}
-// SAFETY: as above.
-unsafe impl Sync for Runner {}
-
-impl Drop for Runner {
-    fn drop(&mut self) {
-        // SAFETY: the handle is ours, or NULL.
-        unsafe { ffi::tx_program_release(self.0) };
-    }
-}
-
-#[pymethods]
-impl Runner {
-    #[new]
-    fn new(path: PathBuf, model: Option<&str>, device: &Object<'_>) -> PyResult<Self> {
-        let (path, model) = (c_path(path)?, model.map(CString::new).transpose()?);
-        let model = model.as_ref().map_or(ptr::null(), |name| name.as_ptr());
-        let (py, device) = (device.py(), At("Program", "device").device(device)?);
-        let mut runner = Self(ptr::null_mut());
-        // SAFETY: C strings, and a place for the answer.
-        gil::run(py, Work::LONG, || unsafe {
-            ffi::tx_program_load(path.as_ptr(), model, device, &mut runner.0)
-        })?;
-        Ok(runner)
-    }
-
-    /// The numbers of inputs and of outputs.
-    fn counts(&self, py: Python<'_>) -> PyResult<(usize, usize)> {
-        let (mut inputs, mut outputs) = (0, 0);
-        // SAFETY: a live handle, and places for the answers.
-        unsafe {
-            check(py, ffi::tx_program_input_count(self.0, &mut inputs))?;
-            check(py, ffi::tx_program_output_count(self.0, &mut outputs))?;
-        }
-        Ok((inputs, outputs))
-    }
-
-    fn run(&self, py: Python<'_>, inputs: &Object<'_>) -> PyResult<Vec<Tensor>> {
-        let inputs = At("run", "inputs").tensors(inputs)?;
-        let (handles, len) = (inputs.as_ptr(), inputs.len());
-        output::tensors(self.counts(py)?.1, |buffer, capacity, count| {
-            // SAFETY: live handles, and a buffer of that capacity.
-            gil::run(py, Work::LONG, || unsafe {
-                ffi::tx_program_run(self.0, handles, len, buffer, capacity, count)
-            })
-        })
-    }
 }

@@ -6,7 +6,7 @@ use std::{mem, ptr, slice};
 
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use pyo3::types::{PyEllipsis, PyList, PyString};
+use pyo3::types::{IntoPyDict, PyEllipsis, PyString, PyTuple};
 
 use crate::argument::{At, Object, is_sequence};
 use crate::ffi::{self, tx_scalar, tx_value};
@@ -254,13 +254,20 @@ impl Owned {
                     Generator::from_raw(pointer.cast_mut().cast())
                 })
             }
-            ffi::TX_KIND_LIST if count == 0 => Ok(PyList::empty(py).into_any()),
-            ffi::TX_KIND_LIST => {
+            ffi::TX_KIND_LIST | ffi::TX_KIND_TUPLE | ffi::TX_KIND_DICT => {
                 // SAFETY: a result owns its items, and each is left fit to be released.
                 let items =
                     unsafe { slice::from_raw_parts_mut(pointer.cast_mut().cast::<Self>(), count) };
                 let items = items.iter_mut().map(|item| item.take(py));
-                output::object(py, items.collect::<PyResult<Vec<_>>>()?)
+                let items: Vec<_> = items.collect::<PyResult<_>>()?;
+                match kind {
+                    ffi::TX_KIND_LIST => output::object(py, items),
+                    ffi::TX_KIND_TUPLE => Ok(PyTuple::new(py, items)?.into_any()),
+                    _ => {
+                        let pairs = items.chunks_exact(2).map(|pair| (&pair[0], &pair[1]));
+                        Ok(pairs.into_py_dict(py)?.into_any())
+                    }
+                }
             }
             _ => Ok(py.None().into_bound(py)),
         }

@@ -1,4 +1,4 @@
-"""Weights and compiled programs. `tensorx` exports the names in `__all__`."""
+"""Weights and programs. `tensorx` exports the names in `__all__`."""
 
 from __future__ import annotations
 
@@ -7,14 +7,15 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from ._native import Tensor, from_dlpack, models
 
-__all__ = ["Program", "Safetensors", "load_safetensors", "save_safetensors"]
+__all__ = ["Program", "Safetensors", "load_safetensors", "load_weights", "save_safetensors"]
 
 # Importing typing would take longer than importing all of tensorx.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any, TypeAlias
+    from typing import Any, BinaryIO, Literal, TypeAlias
 
     _Path: TypeAlias = str | bytes | os.PathLike[str] | os.PathLike[bytes]
+    _File: TypeAlias = _Path | bytearray | memoryview | BinaryIO
     _Device: TypeAlias = str | Any
 
 
@@ -81,15 +82,55 @@ def save_safetensors(
     models.save(os.fsdecode(path), named, list((metadata or {}).items()), max_shard_bytes)
 
 
-class Program:
-    """A `.pt2` package from `torch._inductor.aoti_compile_and_package`, compiled for `device`.
+def load_weights(path: _File, device: _Device | None = None) -> dict[str, Tensor]:
+    """Every tensor of a safetensors, `torch.save`, `.npy` or `.npz` file. A pickle never runs code.
 
-    A package holds native code, which this runs: load only what you trust. `model` picks one of
-    several in it.
+    `path` may also be the file's contents, or a binary file that is open. A nested checkpoint gives
+    its tensors, with their keys and positions joined by dots. A file that is one tensor gives it
+    the empty name. They are read-only and mapped as for `Safetensors`, or copied to a `device`.
+    """
+    return models.load(_path_or_contents(path), device)
+
+
+class Program:
+    """A model from `torch.export.save`, `torch.jit.save` or AOTInductor, loaded onto `device`.
+
+    `path` may also be the file's contents, or a binary file that is open. `model` picks one of
+    several in a `.pt2` file, or a method of a TorchScript module. Each is a program, and a compiled
+    package holds native code: load only what you trust.
     """
 
-    def __init__(self, path: _Path, model: str | None = None, device: _Device = "cpu") -> None:
-        self._runner = models.Runner(os.fsdecode(path), model, device)
+    def __init__(self, path: _File, model: str | None = None, device: _Device = "cpu") -> None:
+        self._runner = models.Runner(_path_or_contents(path), model, device)
+
+    def __repr__(self) -> str:
+        return f"<tensorx.Program, {self.kind}>"
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        """Calls the model as PyTorch would, with nested arguments. Autograd records it.
+
+        Any array with DLPack stands for a tensor. A dataclass, such as a `ModelOutput`, comes back
+        as a dict, and a named tuple as a tuple.
+        """
+        return self._runner.call(args, kwargs, _plain)
+
+    def run(self, inputs: Iterable[object]) -> list[Tensor]:
+        """Runs the model on a flat list of tensors, or of any arrays with DLPack.
+
+        The list holds those of the exported arguments, then of the keywords, with nested ones in
+        order. A number is a tensor with no dims. `None`, strings and inputs that the export fixed
+        are left out. Autograd does not record it.
+        """
+        return self._runner.run(_flat("run", inputs), False)
+
+    def forward(self, inputs: Iterable[object]) -> list[Tensor]:
+        """As `run`, but autograd records it."""
+        return self._runner.run(_flat("forward", inputs), True)
+
+    @property
+    def kind(self) -> Literal["exported", "torchscript", "compiled"]:
+        """What it was loaded from."""
+        return ("exported", "torchscript", "compiled")[self._runner.kind() - 1]
 
     @property
     def input_count(self) -> int:
@@ -101,15 +142,92 @@ class Program:
         """How many tensors `run` gives."""
         return self._runner.counts()[1]
 
-    def run(self, inputs: Iterable[object]) -> list[Tensor]:
-        """Runs the model on a flat list of tensors, or of any arrays with DLPack.
+    @property
+    def inputs(self) -> list[dict[str, Any]]:
+        """Each input's `name`, `type`, `dtype`, `shape`, `min` and `max` dims, and fixed `value`.
 
-        The list holds those of the exported arguments, then of the keywords, with nested ones in
-        order. Autograd does not record it.
+        A dim that may vary is a string in `shape`. What the file does not state is `None`.
         """
-        if hasattr(inputs, "__dlpack__"):
-            raise TypeError("run: `inputs` must be a list of tensors, not one tensor")
-        return self._runner.run([_tensor(array) for array in inputs])
+        return self._runner.inputs()
+
+    @property
+    def outputs(self) -> list[dict[str, Any]]:
+        """As `inputs`, for its outputs."""
+        return self._runner.outputs()
+
+    def parameters(self) -> dict[str, Tensor]:
+        """The model's own parameters, by PyTorch's names. A tied one comes once."""
+        return self._runner.parameters()
+
+    def buffers(self) -> dict[str, Tensor]:
+        """The model's own buffers, by PyTorch's names."""
+        return self._runner.buffers()
+
+    def set_requires_grad(self, flag: bool) -> None:
+        """Sets, in place, whether the parameters require gradients. At first they do not."""
+        self._runner.set_requires_grad(bool(flag))
+
+    def state_dict(self) -> dict[str, Tensor]:
+        """The parameters and persistent buffers, on the model's memory but outside any graph."""
+        return self._runner.state_dict()
+
+    def load_state_dict(self, mapping: Mapping[str, object]) -> None:
+        """Copies tensors, or any arrays with DLPack, into every tensor of `state_dict()`.
+
+        A tied one needs only one of its names. If they do not fit, nothing changes.
+        """
+        if not isinstance(mapping, Mapping):
+            raise TypeError(f"load_state_dict: `mapping` must be a mapping, not {type(mapping)}")
+        self._runner.load_state_dict([(name, _tensor(array)) for name, array in mapping.items()])
+
+    def save(self, path: _Path) -> None:
+        """Saves it with its present weights. A failure or a kill leaves the old file whole."""
+        self._runner.save(os.fsdecode(path))
+
+    def method_names(self) -> list[str]:
+        """The names of a TorchScript module's methods. The other kinds have only `forward`."""
+        return self._runner.method_names()
+
+    def method(self, name: str) -> Program:
+        """A program that runs another method of the same module, on the same weights."""
+        other = object.__new__(Program)
+        other._runner = self._runner.method(name)
+        return other
+
+    def train(self, mode: bool = True) -> Program:
+        """Puts a TorchScript module in training mode. The other kinds keep that of their export."""
+        self._runner.set_training(bool(mode))
+        return self
+
+    def eval(self) -> Program:
+        """`train(False)`."""
+        return self.train(False)
+
+
+def _path_or_contents(file: _File) -> str | bytes:
+    """`bytes` are a path unless they hold a NUL, which no path does and every model's file does."""
+    if isinstance(file, (bytearray, memoryview)) or (isinstance(file, bytes) and b"\0" in file):
+        return bytes(file)
+    if isinstance(file, (str, bytes, os.PathLike)) or not hasattr(file, "read"):
+        return os.fsdecode(file)  # type: ignore[arg-type]
+    return bytes(file.read())
+
+
+def _plain(value: Any) -> object:
+    """What the compiled part takes in place of an argument of another type."""
+    if hasattr(value, "__dlpack__"):
+        return from_dlpack(value)
+    if isinstance(value, Mapping):
+        return dict(value)
+    if hasattr(value, "__dataclass_fields__"):
+        return {name: getattr(value, name) for name in value.__dataclass_fields__}
+    return value
+
+
+def _flat(operation: str, inputs: Iterable[object]) -> list[Tensor]:
+    if hasattr(inputs, "__dlpack__"):
+        raise TypeError(f"{operation}: `inputs` must be a list of tensors, not one tensor")
+    return [_tensor(array) for array in inputs]
 
 
 def _tensor(array: object) -> Tensor:

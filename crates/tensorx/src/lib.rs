@@ -22,6 +22,7 @@ mod autograd;
 mod backend;
 mod call;
 mod composed;
+mod container;
 mod cuda;
 mod doctor;
 mod error;
@@ -38,6 +39,7 @@ mod safetensors;
 mod scalar;
 mod tensor;
 mod warning;
+mod weights;
 
 mod generated {
     pub mod operators;
@@ -47,6 +49,7 @@ pub use self::safetensors::*;
 pub use autograd::{Backward, GradAccumulatorHandle, NoGrad};
 pub use backend::{set_backend_dir, set_libtorch_dir};
 pub use call::{Arg, Layout, MemoryFormat, Operator, Value, call, load_library, operator_names};
+pub use container::MAX_NESTING;
 pub use cuda::*;
 pub use doctor::*;
 pub use error::{ErrorKind, Result, TensorError};
@@ -61,3 +64,4 @@ pub use scalar::Scalar;
 pub use tensor::{Tensor, live_tensor_count};
 pub use tensorx_dlpack::{self as dlpack, DLDataType as DType, DLDevice as Device, Element};
 pub use warning::{WarningHandler, set_warning_handler};
+pub use weights::{Weights, load_weights};

@@ -1,4 +1,5 @@
 // Runs an operator.
+#include "assumed/autocast.h"
 #include "assumed/keys.h"
 #include "assumed/modes.h"
 #include "bridge.h"
@@ -134,10 +135,15 @@ Stack run_boxed(const Operator& op, const Value* args, size_t count) {
   if (sink.wants_results) emit_tensor(std::move(result), sink);
 }
 
+inline bool is_autocasting() { return std::bit_cast<uint16_t>(this_thread.autocast) != 0; }
+
 [[gnu::noinline]] void run_without_modes(const Operator& op, const Value* args, size_t count,
                                          const Sink& sink) {
   const NoModes plain;
-  run(op, args, count, sink, thread_keys());
+  if (!is_autocasting()) return run(op, args, count, sink, thread_keys());
+  // A lane may go straight to the CPU's kernel, past the one that casts.
+  const Autocasting cast(this_thread.autocast);
+  call_boxed(op, args, count, sink);
 }
 
 }  // namespace
@@ -147,7 +153,7 @@ void call(const Operator* op, const Value* args, size_t count, const Sink* sink)
     throw Failure(Fault::Internal, "the core sent too many arguments");
   const Warnings warnings(*sink);
   ThreadKeys& keys = thread_keys();
-  if (any_mode(keys)) [[unlikely]]
+  if (any_mode(keys) || is_autocasting()) [[unlikely]]
     return run_without_modes(*op, args, count, *sink);
   run(*op, args, count, *sink, keys);
 }

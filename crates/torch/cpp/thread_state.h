@@ -20,10 +20,14 @@ struct SpareBlocks {
   bool opened = false;
 };
 
+// libtorch's number for the dtype to cast to on the CPU, then on CUDA. 0 stands for no autocast.
+using AutocastTypes = std::array<int8_t, 2>;
+
 struct ThreadState {
   // Those of the innermost call, or null outside our calls.
   Warnings* warnings = nullptr;
   bool has_our_handler = false;
+  AutocastTypes autocast{};
   SpareBlocks spare;
 };
 

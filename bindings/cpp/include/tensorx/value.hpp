@@ -63,6 +63,7 @@ class Value {
   }
 
  private:
+  friend class NestedResult;
   friend class Operator;
 
   template <class T>

@@ -10,6 +10,8 @@ abstract type tx_safetensors end
 
 abstract type tx_tensor end
 
+abstract type tx_weights end
+
 const tx_status = Int32
 
 const tx_deleter = Ptr{Cvoid}
@@ -122,6 +124,8 @@ const TX_SUBSCRIPT_ELLIPSIS = 4
 const TX_SUBSCRIPT_FLAG = 5
 const TX_SUBSCRIPT_TENSOR = 6
 const TX_KEEP_LIST = 2147483647
+const TX_KIND_TUPLE = 16
+const TX_KIND_DICT = 17
 const TX_KIND_NONE = 0
 const TX_KIND_BOOL = 1
 const TX_KIND_INT = 2
@@ -151,6 +155,9 @@ const TX_MEMORY_FORMAT_CHANNELS_LAST_3D = 3
 const TX_STREAM_LEGACY = tx_stream(1)
 const TX_STREAM_PER_THREAD = tx_stream(2)
 const TX_STREAM_NO_WAIT = tx_stream(-1)
+const TX_PROGRAM_EXPORTED = 1
+const TX_PROGRAM_TORCHSCRIPT = 2
+const TX_PROGRAM_COMPILED = 3
 const TX_MAX_LIST_LENGTH = 16777216
 const TX_SAMPLING_BILINEAR = 0
 const TX_SAMPLING_NEAREST = 1
@@ -389,6 +396,15 @@ const TX_SVD_DRIVER_GESVDA = 2
 @inline tx_take_list(buffer, capacity, count) =
     @ccall gc_safe=true library.tx_take_list(buffer::Ptr{Ptr{tx_tensor}}, capacity::Csize_t, count::Ptr{Csize_t})::tx_status
 
+@inline tx_value_tuple(items, count) =
+    @ccall gc_safe=true library.tx_value_tuple(items::Ptr{tx_value}, count::Csize_t)::tx_value
+
+@inline tx_value_dict(items, count) =
+    @ccall gc_safe=true library.tx_value_dict(items::Ptr{tx_value}, count::Csize_t)::tx_value
+
+@inline tx_value_find(dict_or_null, key_or_null) =
+    @ccall gc_safe=true library.tx_value_find(dict_or_null::Ptr{tx_value}, key_or_null::Cstring)::Ptr{tx_value}
+
 @inline tx_set_warning_handler(handler_or_null, deleter_or_null, context) =
     @ccall gc_safe=true library.tx_set_warning_handler(handler_or_null::tx_warning_handler, deleter_or_null::tx_deleter, context::Ptr{Cvoid})::Cvoid
 
@@ -533,6 +549,9 @@ const TX_SVD_DRIVER_GESVDA = 2
 @inline tx_program_load(path, model_or_null, device, out) =
     @ccall gc_safe=true library.tx_program_load(path::Cstring, model_or_null::Cstring, device::tx_device, out::Ptr{Ptr{tx_program}})::tx_status
 
+@inline tx_program_from_bytes(bytes, size, model_or_null, device, out) =
+    @ccall gc_safe=true library.tx_program_from_bytes(bytes::Ptr{Cvoid}, size::Csize_t, model_or_null::Cstring, device::tx_device, out::Ptr{Ptr{tx_program}})::tx_status
+
 @inline tx_program_release(program) =
     @ccall gc_safe=true library.tx_program_release(program::Ptr{tx_program})::Cvoid
 
@@ -542,8 +561,50 @@ const TX_SVD_DRIVER_GESVDA = 2
 @inline tx_program_output_count(program, out) =
     @ccall gc_safe=true library.tx_program_output_count(program::Ptr{tx_program}, out::Ptr{Csize_t})::tx_status
 
+@inline tx_program_kind(program, out) =
+    @ccall gc_safe=true library.tx_program_kind(program::Ptr{tx_program}, out::Ptr{Int32})::tx_status
+
+@inline tx_program_inputs(program, out) =
+    @ccall gc_safe=true library.tx_program_inputs(program::Ptr{tx_program}, out::Ptr{tx_value})::tx_status
+
+@inline tx_program_outputs(program, out) =
+    @ccall gc_safe=true library.tx_program_outputs(program::Ptr{tx_program}, out::Ptr{tx_value})::tx_status
+
 @inline tx_program_run(program, inputs, inputs_count, buffer, capacity, count) =
     @ccall gc_safe=true library.tx_program_run(program::Ptr{tx_program}, inputs::Ptr{Ptr{tx_tensor}}, inputs_count::Csize_t, buffer::Ptr{Ptr{tx_tensor}}, capacity::Csize_t, count::Ptr{Csize_t})::tx_status
+
+@inline tx_program_forward(program, inputs, inputs_count, buffer, capacity, count) =
+    @ccall gc_safe=true library.tx_program_forward(program::Ptr{tx_program}, inputs::Ptr{Ptr{tx_tensor}}, inputs_count::Csize_t, buffer::Ptr{Ptr{tx_tensor}}, capacity::Csize_t, count::Ptr{Csize_t})::tx_status
+
+@inline tx_program_call(program, args, args_count, out) =
+    @ccall gc_safe=true library.tx_program_call(program::Ptr{tx_program}, args::Ptr{tx_value}, args_count::Csize_t, out::Ptr{tx_value})::tx_status
+
+@inline tx_program_parameters(program, out) =
+    @ccall gc_safe=true library.tx_program_parameters(program::Ptr{tx_program}, out::Ptr{Ptr{tx_weights}})::tx_status
+
+@inline tx_program_buffers(program, out) =
+    @ccall gc_safe=true library.tx_program_buffers(program::Ptr{tx_program}, out::Ptr{Ptr{tx_weights}})::tx_status
+
+@inline tx_program_set_requires_grad(program, flag) =
+    @ccall gc_safe=true library.tx_program_set_requires_grad(program::Ptr{tx_program}, flag::Bool)::tx_status
+
+@inline tx_program_state_dict(program, out) =
+    @ccall gc_safe=true library.tx_program_state_dict(program::Ptr{tx_program}, out::Ptr{Ptr{tx_weights}})::tx_status
+
+@inline tx_program_load_state_dict(program, names, tensors, count) =
+    @ccall gc_safe=true library.tx_program_load_state_dict(program::Ptr{tx_program}, names::Ptr{Ptr{UInt8}}, tensors::Ptr{Ptr{tx_tensor}}, count::Csize_t)::tx_status
+
+@inline tx_program_save(program, path) =
+    @ccall gc_safe=true library.tx_program_save(program::Ptr{tx_program}, path::Cstring)::tx_status
+
+@inline tx_program_method_names(program, out) =
+    @ccall gc_safe=true library.tx_program_method_names(program::Ptr{tx_program}, out::Ptr{tx_value})::tx_status
+
+@inline tx_program_method(program, name, out) =
+    @ccall gc_safe=true library.tx_program_method(program::Ptr{tx_program}, name::Cstring, out::Ptr{Ptr{tx_program}})::tx_status
+
+@inline tx_program_set_training(program, flag) =
+    @ccall gc_safe=true library.tx_program_set_training(program::Ptr{tx_program}, flag::Bool)::tx_status
 
 @inline tx_safetensors_open(path, out) =
     @ccall gc_safe=true library.tx_safetensors_open(path::Cstring, out::Ptr{Ptr{tx_safetensors}})::tx_status
@@ -571,6 +632,27 @@ const TX_SVD_DRIVER_GESVDA = 2
 
 @inline tx_save_safetensors_sharded(index_path, names, tensors, tensors_count, metadata_keys, metadata_values, metadata_count, max_shard_bytes) =
     @ccall gc_safe=true library.tx_save_safetensors_sharded(index_path::Cstring, names::Ptr{Ptr{UInt8}}, tensors::Ptr{Ptr{tx_tensor}}, tensors_count::Csize_t, metadata_keys::Ptr{Ptr{UInt8}}, metadata_values::Ptr{Ptr{UInt8}}, metadata_count::Csize_t, max_shard_bytes::UInt64)::tx_status
+
+@inline tx_weights_open(path, out) =
+    @ccall gc_safe=true library.tx_weights_open(path::Cstring, out::Ptr{Ptr{tx_weights}})::tx_status
+
+@inline tx_weights_from_bytes(bytes, size, out) =
+    @ccall gc_safe=true library.tx_weights_from_bytes(bytes::Ptr{Cvoid}, size::Csize_t, out::Ptr{Ptr{tx_weights}})::tx_status
+
+@inline tx_weights_release(weights) =
+    @ccall gc_safe=true library.tx_weights_release(weights::Ptr{tx_weights})::Cvoid
+
+@inline tx_weights_names(weights, buffer, capacity, count) =
+    @ccall gc_safe=true library.tx_weights_names(weights::Ptr{tx_weights}, buffer::Ptr{Ptr{UInt8}}, capacity::Csize_t, count::Ptr{Csize_t})::tx_status
+
+@inline tx_weights_tensors(weights, buffer, capacity, count) =
+    @ccall gc_safe=true library.tx_weights_tensors(weights::Ptr{tx_weights}, buffer::Ptr{Ptr{tx_tensor}}, capacity::Csize_t, count::Ptr{Csize_t})::tx_status
+
+@inline tx_weights_get(weights, name, out) =
+    @ccall gc_safe=true library.tx_weights_get(weights::Ptr{tx_weights}, name::Cstring, out::Ptr{Ptr{tx_tensor}})::tx_status
+
+@inline tx_weights_copy(weights, name, device, out) =
+    @ccall gc_safe=true library.tx_weights_copy(weights::Ptr{tx_weights}, name::Cstring, device::tx_device, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_zeros(shape, shape_count, dtype, device, out) =
     @ccall gc_safe=true library.tx_zeros(shape::Ptr{Int64}, shape_count::Csize_t, dtype::tx_dtype, device::tx_device, out::Ptr{Ptr{tx_tensor}})::tx_status

@@ -42,6 +42,8 @@ pub const TX_SUBSCRIPT_ELLIPSIS: i32 = 4;
 pub const TX_SUBSCRIPT_FLAG: i32 = 5;
 pub const TX_SUBSCRIPT_TENSOR: i32 = 6;
 pub const TX_KEEP_LIST: usize = 2147483647;
+pub const TX_KIND_TUPLE: i32 = 16;
+pub const TX_KIND_DICT: i32 = 17;
 pub const TX_KIND_NONE: i32 = 0;
 pub const TX_KIND_BOOL: i32 = 1;
 pub const TX_KIND_INT: i32 = 2;
@@ -71,6 +73,9 @@ pub const TX_MEMORY_FORMAT_CHANNELS_LAST_3D: i64 = 3;
 pub const TX_STREAM_LEGACY: tx_stream = 1_i128 as tx_stream;
 pub const TX_STREAM_PER_THREAD: tx_stream = 2_i128 as tx_stream;
 pub const TX_STREAM_NO_WAIT: tx_stream = -1_i128 as tx_stream;
+pub const TX_PROGRAM_EXPORTED: i32 = 1;
+pub const TX_PROGRAM_TORCHSCRIPT: i32 = 2;
+pub const TX_PROGRAM_COMPILED: i32 = 3;
 pub const TX_MAX_LIST_LENGTH: usize = 16777216;
 pub const TX_SAMPLING_BILINEAR: i64 = 0;
 pub const TX_SAMPLING_NEAREST: i64 = 1;
@@ -149,6 +154,9 @@ pub struct tx_safetensors([u8; 0]);
 
 #[repr(C)]
 pub struct tx_tensor([u8; 0]);
+
+#[repr(C)]
+pub struct tx_weights([u8; 0]);
 
 pub type tx_status = i32;
 
@@ -458,6 +466,12 @@ unsafe extern "C" {
         capacity: usize,
         count: *mut usize,
     ) -> tx_status;
+    pub fn tx_value_tuple(items: *const tx_value, count: usize) -> tx_value;
+    pub fn tx_value_dict(items: *const tx_value, count: usize) -> tx_value;
+    pub fn tx_value_find(
+        dict_or_null: *const tx_value,
+        key_or_null: *const c_char,
+    ) -> *const tx_value;
     pub fn tx_set_warning_handler(
         handler_or_null: tx_warning_handler,
         deleter_or_null: tx_deleter,
@@ -528,9 +542,19 @@ unsafe extern "C" {
         device: tx_device,
         out: *mut *mut tx_program,
     ) -> tx_status;
+    pub fn tx_program_from_bytes(
+        bytes: *const c_void,
+        size: usize,
+        model_or_null: *const c_char,
+        device: tx_device,
+        out: *mut *mut tx_program,
+    ) -> tx_status;
     pub fn tx_program_release(program: *mut tx_program);
     pub fn tx_program_input_count(program: *const tx_program, out: *mut usize) -> tx_status;
     pub fn tx_program_output_count(program: *const tx_program, out: *mut usize) -> tx_status;
+    pub fn tx_program_kind(program: *const tx_program, out: *mut i32) -> tx_status;
+    pub fn tx_program_inputs(program: *const tx_program, out: *mut tx_value) -> tx_status;
+    pub fn tx_program_outputs(program: *const tx_program, out: *mut tx_value) -> tx_status;
     pub fn tx_program_run(
         program: *const tx_program,
         inputs: *const *mut tx_tensor,
@@ -539,6 +563,44 @@ unsafe extern "C" {
         capacity: usize,
         count: *mut usize,
     ) -> tx_status;
+    pub fn tx_program_forward(
+        program: *const tx_program,
+        inputs: *const *mut tx_tensor,
+        inputs_count: usize,
+        buffer: *mut *mut tx_tensor,
+        capacity: usize,
+        count: *mut usize,
+    ) -> tx_status;
+    pub fn tx_program_call(
+        program: *const tx_program,
+        args: *const tx_value,
+        args_count: usize,
+        out: *mut tx_value,
+    ) -> tx_status;
+    pub fn tx_program_parameters(
+        program: *const tx_program,
+        out: *mut *mut tx_weights,
+    ) -> tx_status;
+    pub fn tx_program_buffers(program: *const tx_program, out: *mut *mut tx_weights) -> tx_status;
+    pub fn tx_program_set_requires_grad(program: *const tx_program, flag: bool) -> tx_status;
+    pub fn tx_program_state_dict(
+        program: *const tx_program,
+        out: *mut *mut tx_weights,
+    ) -> tx_status;
+    pub fn tx_program_load_state_dict(
+        program: *const tx_program,
+        names: *const *const c_char,
+        tensors: *const *mut tx_tensor,
+        count: usize,
+    ) -> tx_status;
+    pub fn tx_program_save(program: *const tx_program, path: *const c_char) -> tx_status;
+    pub fn tx_program_method_names(program: *const tx_program, out: *mut tx_value) -> tx_status;
+    pub fn tx_program_method(
+        program: *const tx_program,
+        name: *const c_char,
+        out: *mut *mut tx_program,
+    ) -> tx_status;
+    pub fn tx_program_set_training(program: *const tx_program, flag: bool) -> tx_status;
     pub fn tx_safetensors_open(path: *const c_char, out: *mut *mut tx_safetensors) -> tx_status;
     pub fn tx_safetensors_release(file: *mut tx_safetensors);
     pub fn tx_safetensors_names(
@@ -589,6 +651,36 @@ unsafe extern "C" {
         metadata_values: *const *const c_char,
         metadata_count: usize,
         max_shard_bytes: u64,
+    ) -> tx_status;
+    pub fn tx_weights_open(path: *const c_char, out: *mut *mut tx_weights) -> tx_status;
+    pub fn tx_weights_from_bytes(
+        bytes: *const c_void,
+        size: usize,
+        out: *mut *mut tx_weights,
+    ) -> tx_status;
+    pub fn tx_weights_release(weights: *mut tx_weights);
+    pub fn tx_weights_names(
+        weights: *const tx_weights,
+        buffer: *mut *const c_char,
+        capacity: usize,
+        count: *mut usize,
+    ) -> tx_status;
+    pub fn tx_weights_tensors(
+        weights: *const tx_weights,
+        buffer: *mut *mut tx_tensor,
+        capacity: usize,
+        count: *mut usize,
+    ) -> tx_status;
+    pub fn tx_weights_get(
+        weights: *const tx_weights,
+        name: *const c_char,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_weights_copy(
+        weights: *const tx_weights,
+        name: *const c_char,
+        device: tx_device,
+        out: *mut *mut tx_tensor,
     ) -> tx_status;
     pub fn tx_zeros(
         shape: *const i64,

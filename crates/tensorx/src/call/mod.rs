@@ -1,6 +1,7 @@
 //! Calls to libtorch's operators. Every rule about a call has its one home here, whether the call
 //! is typed or by name.
 
+mod ahead;
 mod bind;
 mod catalog;
 mod guards;

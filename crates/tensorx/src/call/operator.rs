@@ -36,7 +36,7 @@ pub struct Operator {
     schema: String,
     pub(super) params: Vec<Param>,
     results: Vec<Kind>,
-    gives_one_tensor: bool,
+    pub(super) gives_one_tensor: bool,
     pub(super) pointwise: bool,
     pub(super) policy: Policy,
     /// Whether it may write an element of an argument, whatever its schema says.
@@ -288,7 +288,7 @@ impl Operator {
     }
 
     #[inline(never)]
-    fn invoke_for_values(&self, args: &[Arg<'_>]) -> Result<Reply> {
+    pub(crate) fn invoke_for_values(&self, args: &[Arg<'_>]) -> Result<Reply> {
         if self.results.contains(&Kind::Other) {
             fail!(Unsupported, "its result has no meaning in C");
         }

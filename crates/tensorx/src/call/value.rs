@@ -158,9 +158,55 @@ pub enum Value {
     Device(Device),
     /// A generator.
     Generator(Generator),
+    /// A tuple. Only a [`Program`](crate::Program) takes and gives one.
+    Tuple(Vec<Value>),
+    /// Keys and their values, in order. Only a [`Program`](crate::Program) takes and gives one.
+    Dict(Vec<(Value, Value)>),
+}
+
+macro_rules! value_from {
+    ($($source:ty => $variant:ident),+ $(,)?) => {$(
+        impl From<$source> for Value {
+            fn from(value: $source) -> Self {
+                Self::$variant(value.into())
+            }
+        }
+    )+};
+}
+
+value_from! {
+    Scalar => Scalar, bool => Scalar, i32 => Scalar, i64 => Scalar, f64 => Scalar, Tensor => Tensor,
+    &str => Str,
+}
+
+impl From<&Tensor> for Value {
+    fn from(tensor: &Tensor) -> Self {
+        Self::Tensor(tensor.clone())
+    }
 }
 
 impl Value {
+    /// The value under a string `key`, if it is a dict that has one.
+    pub fn get(&self, key: &str) -> Option<&Self> {
+        let Self::Dict(pairs) = self else { return None };
+        let found = pairs.iter().find(|pair| pair.0.as_str() == Some(key));
+        found.map(|pair| &pair.1)
+    }
+
+    /// It as an argument. A list, tuple or dict gives none.
+    #[inline]
+    pub(crate) fn as_arg(&self) -> Arg<'_> {
+        match self {
+            Self::Tensor(tensor) => Arg::Tensor(tensor),
+            Self::Scalar(number) => Arg::Scalar(*number),
+            Self::Str(text) => Arg::Str(text),
+            Self::DType(dtype) => Arg::DType(*dtype),
+            Self::Device(device) => Arg::Device(*device),
+            Self::Generator(generator) => Arg::Generator(generator),
+            Self::None | Self::List(_) | Self::Tuple(_) | Self::Dict(_) => Arg::None,
+        }
+    }
+
     /// The tensor, if it is one.
     #[inline]
     pub fn into_tensor(self) -> Option<Tensor> {

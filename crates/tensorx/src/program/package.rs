@@ -19,7 +19,7 @@ const MODELS: &str = "data/aotinductor/";
 const CONSTANTS: &str = "data/constants/";
 /// The longest source or description that is read into memory.
 const MAX_TEXT_BYTES: u64 = 100_000_000;
-const HOW_TO_EXPORT: &str = "export the model with torch.export.export, and compile that with torch._inductor.aoti_compile_and_package";
+const HOW_TO_EXPORT: &str = "export the model with torch.export.export, then save that with torch.export.save or compile it with torch._inductor.aoti_compile_and_package";
 
 pub(super) struct Package {
     archive: ZipArchive<File>,
@@ -48,8 +48,7 @@ fn failure_to_read(error: io::Error) -> TensorError {
 }
 
 impl Package {
-    pub fn open(path: &Path, model: Option<&str>) -> Result<Self> {
-        let source = Source::open(path)?;
+    pub fn open(source: Source, model: Option<&str>) -> Result<Self> {
         let what = match source.kind()? {
             Kind::Zip => None,
             Kind::Pickle => Some("a pickle, not"),
@@ -129,6 +128,14 @@ impl Package {
         self.text_ending(".wrapper.cpp")
     }
 
+    /// The C++ of the loops that run on the CPU. It is empty if there are none.
+    pub fn kernel_source(&mut self) -> Result<String> {
+        match self.find(".kernel.cpp") {
+            Some(_) => self.text_ending(".kernel.cpp"),
+            None => Ok(String::new()),
+        }
+    }
+
     pub fn has_weights_file(&self) -> bool {
         self.find(".blob").is_some()
     }
@@ -170,12 +177,7 @@ fn choose<'a>(names: &'a [String], wanted: Option<&str>) -> Result<&'a str> {
     let models: BTreeSet<&str> = names.iter().filter_map(|name| model_of(name)).collect();
     let holds = |ending| names.iter().any(|name| name.ends_with(ending));
     let Some(&first) = models.first() else {
-        if holds("/constants.pkl") {
-            fail!(
-                Format,
-                "it is a TorchScript file, not a .pt2 package; {HOW_TO_EXPORT}"
-            );
-        } else if holds("/data.pkl") {
+        if holds("/data.pkl") {
             fail!(
                 Format,
                 "it is a pickle from torch.save, not a .pt2 package; {HOW_TO_EXPORT}"
@@ -183,7 +185,7 @@ fn choose<'a>(names: &'a [String], wanted: Option<&str>) -> Result<&'a str> {
         }
         fail!(
             Format,
-            "it holds no compiled model, as when torch.export.save wrote it; {HOW_TO_EXPORT}"
+            "it is a zip archive that holds no model; {HOW_TO_EXPORT}"
         );
     };
     let name = wanted.unwrap_or(if models.len() == 1 { first } else { "model" });

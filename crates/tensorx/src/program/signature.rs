@@ -8,10 +8,11 @@ use std::collections::HashMap;
 
 use tensorx_dlpack::MAX_RANK;
 
-use super::expression::Expression;
+use super::expression::{Expression, Operation};
+use super::stepping::{Size, Strides};
 use crate::error::fail;
 use crate::tensor::LibtorchDevice;
-use crate::{DType, Device, Result, Tensor};
+use crate::{DType, Device, PortDim, Result, Tensor};
 
 #[derive(Debug)]
 pub(super) struct Signature {
@@ -29,6 +30,8 @@ struct Input {
     /// A model on a GPU may still take some inputs on the CPU.
     on_cpu: bool,
     dims: Vec<Dim>,
+    /// The dims whose stride the source does not give, from the innermost out.
+    unstated: Vec<usize>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -37,18 +40,28 @@ struct Dim {
     stride: Option<Expression>,
     min: Option<i64>,
     max: Option<i64>,
+    /// The distance between its sizes, where it is a multiple of a symbol that no other dim gives.
+    step: Option<i64>,
 }
 
-fn between<'a>(text: &'a str, before: &str, after: &str) -> Option<&'a str> {
+/// Each input's place, by its name in the source.
+type Names<'a> = HashMap<&'a str, usize>;
+type Symbols<'a> = HashMap<&'a str, Expression>;
+
+pub(super) fn between<'a>(text: &'a str, before: &str, after: &str) -> Option<&'a str> {
     Some(text.split_once(before)?.1.split_once(after)?.0)
 }
 
 /// The items of a C++ list, which may have commas inside their brackets.
-fn items(list: &str) -> impl Iterator<Item = &str> {
+pub(super) fn items(list: &str) -> impl Iterator<Item = &str> {
+    split_outside_brackets(list, ',')
+}
+
+pub(super) fn split_outside_brackets(list: &str, separator: char) -> impl Iterator<Item = &str> {
     let mut depth = 0i64;
     let is_separator = move |c| {
         depth += i64::from(c == '(') - i64::from(c == ')');
-        c == ',' && depth == 0
+        c == separator && depth == 0
     };
     let items = list.split(is_separator).map(str::trim);
     items.filter(|item| !item.is_empty())
@@ -72,6 +85,7 @@ impl Input {
             dtype: between(checks, "= aoti_torch_dtype_", "(")?.parse().ok()?,
             on_cpu: checks.contains("(cpu)"),
             dims: Vec::new(),
+            unstated: Vec::new(),
         };
         for line in checks.lines() {
             let Some(test) = between(line, "if (", ") {") else {
@@ -102,34 +116,26 @@ impl Input {
         self.dims.get_mut(index)
     }
 
-    /// Where the source does not give a stride, the dim lies outside those for which it does, in
-    /// row-major order. That is so for every dense layout that libtorch makes.
+    /// Where the source does not give a stride, the dim lies outside those for which it does. That is
+    /// so for every dense layout that libtorch makes.
     fn strides(&self, shape: &[i64], shapes: &[&[i64]]) -> Vec<i64> {
         let stated = |dim: &Dim| dim.stride.as_ref()?.value(shapes);
         let reach = |stride: i64, extent: i64| stride.saturating_mul(extent.max(1));
-        let dims = self.dims.iter().zip(shape);
-        let reaches = dims
-            .clone()
-            .filter_map(|(dim, n)| Some(reach(stated(dim)?, *n)));
+        let mut strides: Vec<i64> = self.dims.iter().map(|it| stated(it).unwrap_or(0)).collect();
+        let reaches = strides.iter().zip(shape).map(|(it, n)| reach(*it, *n));
         let mut next = reaches.fold(1, i64::max);
-        let mut strides: Vec<i64> = dims
-            .rev()
-            .map(|(dim, extent)| {
-                stated(dim).unwrap_or_else(|| {
-                    let stride = next;
-                    next = reach(stride, *extent);
-                    stride
-                })
-            })
-            .collect();
-        strides.reverse();
+        for &dim in &self.unstated {
+            strides[dim] = next;
+            next = reach(next, shape[dim]);
+        }
         strides
     }
 }
 
 impl Signature {
-    pub fn read(source: &str) -> Result<Self> {
-        match Self::parse(source) {
+    /// From the source of the package's wrapper, and that of its kernels.
+    pub fn read(source: &str, kernels: &str) -> Result<Self> {
+        match Self::parse(source, kernels) {
             Some(signature) => Ok(signature),
             None => fail!(
                 Unsupported,
@@ -138,7 +144,7 @@ impl Signature {
         }
     }
 
-    fn parse(source: &str) -> Option<Self> {
+    fn parse(source: &str, kernels: &str) -> Option<Self> {
         let header: Vec<_> = items(between(source, ": AOTInductorModelBase(", ") {")?).collect();
         let count = |index: usize| header.get(index)?.parse::<usize>().ok();
         let (mut inputs, mut names) = (Vec::new(), HashMap::new());
@@ -152,14 +158,16 @@ impl Signature {
             lacks_weights: count(2)? > 0 && header.last() == Some(&"false"),
             states_devices: source.contains("_expected_device_type"),
         };
-        signature.relate_dims(source.split_once("::run_impl(")?.1, &names)?;
+        let body = source.split_once("::run_impl(")?.1;
+        let symbols = signature.relate_dims(body, &names)?;
+        signature.order_dims(body, kernels, &names, &symbols);
         (signature.inputs.len() == count(0)?).then_some(signature)
     }
 
     /// The code names each free size after the first dim that has it. PyTorch 2.16 then also states
     /// each input's whole layout in those names.
-    fn relate_dims(&mut self, body: &str, names: &HashMap<&str, usize>) -> Option<()> {
-        let mut symbols = HashMap::<&str, Expression>::new();
+    fn relate_dims<'a>(&mut self, body: &'a str, names: &Names<'_>) -> Option<Symbols<'a>> {
+        let mut symbols = Symbols::new();
         for line in body.lines().map(str::trim) {
             let resolve = |word: &str| match word.split_once("_size[") {
                 Some((name, dim)) => Some(Expression::Extent {
@@ -170,7 +178,9 @@ impl Signature {
             };
             let definition = line.strip_prefix("int64_t ");
             if let Some((name, text)) = definition.and_then(|rest| rest.split_once(" = ")) {
-                let Some(value) = Expression::parse(text.trim_end_matches(';'), &resolve) else {
+                let text = text.trim_end_matches(';');
+                let value = Expression::parse(text, &resolve);
+                let Some(value) = value.or_else(|| self.fraction_of_dim(text, &resolve)) else {
                     continue;
                 };
                 if let Expression::Extent { input, dim } = value {
@@ -190,11 +200,101 @@ impl Signature {
                 }
             }
         }
-        Some(())
+        Some(symbols)
+    }
+
+    /// Notes the step of a dim from which older versions take a symbol as `(1.0/2.0)*size`, perhaps
+    /// with a shift, and gives that quotient.
+    fn fraction_of_dim(
+        &mut self,
+        text: &str,
+        resolve: &dyn Fn(&str) -> Option<Expression>,
+    ) -> Option<Expression> {
+        let (fraction, size) = text.rsplit_once(".0)*")?;
+        let step: i64 = fraction.rsplit_once("(1.0/")?.1.parse().ok()?;
+        let size @ Expression::Extent { input, dim } = resolve(size)? else {
+            return None;
+        };
+        self.inputs[input].dim(dim)?.step = Some(step).filter(|step| *step > 0);
+        let sides = Box::new([size, Expression::Number(step)]);
+        Some(Expression::Binary(Operation::FloorDivide, sides))
+    }
+
+    /// Shapes that keep to the rules but for the bounds, with a large prime in each free size.
+    fn prime_shapes(&self) -> Vec<Vec<i64>> {
+        let is_prime = |n: &i64| (2..).take_while(|k| k * k <= *n).all(|k| n % k != 0);
+        let mut primes = (1000..).filter(is_prime);
+        let mut any = |dim: &Dim| primes.next().unwrap_or(1).saturating_mul(dim.step());
+        let inputs = || self.inputs.iter().map(|input| input.dims.iter());
+        let free: Vec<Vec<i64>> = inputs().map(|dims| dims.map(&mut any).collect()).collect();
+        let shapes: Vec<&[i64]> = free.iter().map(Vec::as_slice).collect();
+        let size = |(dim, own): (&Dim, &i64)| {
+            let stated = dim.extent.as_ref().and_then(|it| it.value(&shapes));
+            let followed = || inputs().flatten().find_map(|it| dim.follow(it, &shapes));
+            stated.or_else(followed).unwrap_or(*own).max(1)
+        };
+        let pairs = inputs().zip(&free);
+        pairs
+            .map(|(dims, own)| dims.zip(own).map(size).collect())
+            .collect()
+    }
+
+    /// Puts the dims with no stated stride in row-major order, unless the code shows another.
+    fn order_dims(&mut self, body: &str, kernels: &str, names: &Names<'_>, symbols: &Symbols<'_>) {
+        for input in &mut self.inputs {
+            let dims = (0..input.dims.len()).rev();
+            input.unstated = dims.filter(|it| input.dims[*it].stride.is_none()).collect();
+        }
+        if self.inputs.iter().all(|input| input.unstated.len() < 2) {
+            return;
+        }
+        let shapes = self.prime_shapes();
+        let shapes: Vec<&[i64]> = shapes.iter().map(Vec::as_slice).collect();
+        let resolve = |name: &str| symbols.get(name).cloned();
+        let evaluate = |text: &str| Expression::parse(text, &resolve)?.value(&shapes);
+        let code = Strides::read(body, kernels, &evaluate);
+        for (name, &index) in names {
+            let (input, shape) = (&mut self.inputs[index], shapes[index]);
+            for next in 1..input.unstated.len() {
+                for place in (1..=next).rev() {
+                    let (inner, outer) = (input.unstated[place - 1], input.unstated[place]);
+                    let size = |dim: usize| Size {
+                        value: shape[dim],
+                        varies: !matches!(input.dims[dim].extent, Some(Expression::Number(_))),
+                    };
+                    let unit = input.strides(shape, &shapes)[inner];
+                    // A dim of size 1 may lie anywhere, so it stops no other from moving in.
+                    if shape[inner] != 1
+                        && (shape[outer] == 1
+                            || !code.show_reversed(name, size(outer), size(inner), unit))
+                    {
+                        break;
+                    }
+                    input.unstated.swap(place - 1, place);
+                }
+            }
+        }
     }
 
     pub fn input_count(&self) -> usize {
         self.inputs.len()
+    }
+
+    pub fn dtype(&self, input: usize) -> DType {
+        self.inputs[input].dtype
+    }
+
+    /// The source does not name its symbols.
+    pub fn dims(&self, input: usize) -> Vec<PortDim> {
+        let describe = |dim: &Dim| match dim.extent {
+            Some(Expression::Number(size)) => PortDim::fixed(size),
+            _ => PortDim {
+                min: dim.least(),
+                max: dim.max,
+                symbol: Some("?".into()),
+            },
+        };
+        self.inputs[input].dims.iter().map(describe).collect()
     }
 
     /// Checks the inputs of a model on `device`, and gives the strides that each must have.
@@ -283,17 +383,32 @@ impl Dim {
             return Some(root);
         }
         let width = |dim: &Self| dim.max?.checked_sub(dim.min?);
-        let (own, other) = (width(self)?, width(free)?);
+        let (own, other) = (width(self)?, width(free)? / free.step());
         let factor = (own.checked_rem(other)? == 0).then(|| own / other)?;
-        let past_min = root.checked_sub(free.min?)?;
+        let past_min = root.checked_sub(free.min?)? / free.step();
         past_min.checked_mul(factor)?.checked_add(self.min?)
     }
 
+    fn step(&self) -> i64 {
+        self.step.unwrap_or(1)
+    }
+
     /// The compiler assumes 2 or more of every dynamic size, and PyTorch runs its code on 1.
+    fn least(&self) -> i64 {
+        self.min.map_or(0, |min| if min == 2 { 1 } else { min })
+    }
+
     fn broken_bound(&self, actual: i64) -> Option<String> {
-        let min = self.min.map_or(0, |min| if min == 2 { 1 } else { min });
+        let min = self.least();
         if actual < min {
             return Some(format!("at least {min}"));
+        }
+        let (step, rest) = (self.step(), self.min.unwrap_or(0).rem_euclid(self.step()));
+        if actual % step != rest {
+            return Some(match rest {
+                0 => format!("a multiple of {step}"),
+                _ => format!("{rest} more than a multiple of {step}"),
+            });
         }
         let max = self.max.filter(|max| actual > *max)?;
         Some(format!("at most {max}"))

@@ -4,12 +4,12 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
-use memmap2::{MmapOptions, MmapRaw};
+use memmap2::MmapRaw;
 use safetensors::tensor::TensorInfo;
 use tensorx_dlpack::{MAX_RANK, check_layout};
 
 use super::header::Header;
-use super::source::{Source, io_error, quoted};
+use super::source::{Source, quoted};
 use super::{Safetensors, dtype};
 use crate::error::fail;
 use crate::memory::{Memory, Owner};
@@ -25,9 +25,12 @@ pub(super) struct Stored {
 }
 
 pub(super) fn open(path: &Path) -> Result<Safetensors> {
-    let source = Source::open(path)?;
-    let (header, start) = Header::read(&source)?;
-    let mapping = Arc::new(map(&source)?);
+    read(&Source::open(path)?)
+}
+
+pub(super) fn read(source: &Source) -> Result<Safetensors> {
+    let (header, start) = Header::read(source)?;
+    let mapping = Arc::new(source.map()?);
     let tensors = header.tensors.into_iter().map(|(name, info)| {
         match Stored::new(&mapping, start as usize, &info) {
             Ok(stored) => Ok((name, stored)),
@@ -38,18 +41,6 @@ pub(super) fn open(path: &Path) -> Result<Safetensors> {
         tensors: tensors.collect::<Result<_>>()?,
         metadata: header.metadata,
     })
-}
-
-/// Some runtimes ignore DLPack's read-only flag. On private pages their writes neither crash the
-/// process nor reach the file. A system that refuses to overcommit gets read-only pages.
-fn map(source: &Source) -> Result<MmapRaw> {
-    let mut options = MmapOptions::new();
-    options.len(source.len as usize).no_reserve_swap();
-    // SAFETY: no reference to the pages is made, and `Safetensors` states the rule on truncation.
-    unsafe { options.map_copy(&source.file) }
-        .map(MmapRaw::from)
-        .or_else(|_| options.map_raw_read_only(&source.file))
-        .map_err(io_error)
 }
 
 impl Stored {

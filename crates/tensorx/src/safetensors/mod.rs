@@ -12,6 +12,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use file::Stored;
+pub(crate) use replace::replace;
 pub use save::{save_safetensors, save_safetensors_sharded};
 use source::{at, quoted};
 
@@ -62,6 +63,10 @@ impl Safetensors {
         } else {
             fail!(Io, "it is a folder with neither {WHOLE} nor {INDEX}")
         }
+    }
+
+    pub(crate) fn of_source(source: &source::Source) -> Result<Self> {
+        file::read(source)
     }
 
     /// The tensors' names, sorted.

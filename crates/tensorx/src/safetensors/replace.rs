@@ -11,7 +11,7 @@ use crate::error::fail;
 
 /// The old file's contents are never touched, so its mappings stay valid. A link at `path` is
 /// replaced, not followed: its target may be a blob that a cache shares.
-pub(super) fn replace(path: &Path, fill: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
+pub(crate) fn replace(path: &Path, fill: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
     let old = fs::metadata(path).ok();
     if old.as_ref().is_some_and(|old| !old.is_file()) {
         fail!(Io, "it exists and is not a regular file");

@@ -2,8 +2,11 @@
 
 use std::fs::File;
 use std::io;
+use std::os::fd::FromRawFd;
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::Path;
+
+use memmap2::{MmapOptions, MmapRaw};
 
 use crate::error::fail;
 use crate::{ErrorKind, Result, TensorError};
@@ -34,6 +37,23 @@ impl Source {
             .custom_flags(libc::O_NONBLOCK)
             .open(path)
             .map_err(io_error)?;
+        Self::of_file(file)
+    }
+
+    /// A file in memory that holds a copy of `bytes`.
+    pub fn of_bytes(bytes: &[u8]) -> Result<Self> {
+        // SAFETY: the name is a C string.
+        let descriptor = unsafe { libc::memfd_create(c"tensorx".as_ptr(), libc::MFD_CLOEXEC) };
+        if descriptor < 0 {
+            return Err(io_error(io::Error::last_os_error()));
+        }
+        // SAFETY: the descriptor is new, and nothing else owns it.
+        let file = unsafe { File::from_raw_fd(descriptor) };
+        file.write_all_at(bytes, 0).map_err(io_error)?;
+        Self::of_file(file)
+    }
+
+    fn of_file(file: File) -> Result<Self> {
         let status = file.metadata().map_err(io_error)?;
         if !status.is_file() {
             fail!(Io, "it is not a regular file");
@@ -52,6 +72,18 @@ impl Source {
             );
         }
         Ok(source)
+    }
+
+    /// Some runtimes ignore DLPack's read-only flag. On private pages their writes neither crash the
+    /// process nor reach the file. A system that refuses to overcommit gets read-only pages.
+    pub fn map(&self) -> Result<MmapRaw> {
+        let mut options = MmapOptions::new();
+        options.len(self.len as usize).no_reserve_swap();
+        // SAFETY: each public function that maps a file states the rule on truncation.
+        unsafe { options.map_copy(&self.file) }
+            .map(MmapRaw::from)
+            .or_else(|_| options.map_raw_read_only(&self.file))
+            .map_err(io_error)
     }
 
     /// `len` bytes from `offset`, which the file must have.
@@ -82,7 +114,7 @@ impl Source {
 }
 
 /// `len` zeros, or an error where `vec!` would abort.
-pub(super) fn zeroed(len: usize) -> Result<Vec<u8>> {
+pub(crate) fn zeroed(len: usize) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     if bytes.try_reserve_exact(len).is_err() {
         fail!(OutOfMemory, "cannot allocate {len} bytes of host memory");

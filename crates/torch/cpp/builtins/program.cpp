@@ -54,7 +54,7 @@ void run_program(Stack& stack) {
   const auto program = stack[0].toCapsule();
   auto outputs = static_cast<HeldProgram&>(*program).runner->run(stack[1].toTensorVector());
   for (at::Tensor& output : outputs) {
-    if (!output.defined()) throw Failure(Fault::Unsupported, "an output is not a tensor");
+    if (!output.defined()) continue;
     // A view of a weight owns no memory, and would not outlive the program.
     if (output.has_storage() && output.storage().data_ptr().get_context() == nullptr) {
       output = output.clone();

@@ -1,0 +1,26 @@
+//! What the files of models and weights have in common: runs of bytes, zip archives of them, and
+//! tensors that are views on them.
+
+mod block;
+mod region;
+mod view;
+mod zip;
+
+pub(crate) use self::block::Block;
+pub(crate) use self::region::Region;
+pub(crate) use self::view::View;
+pub(crate) use self::zip::Zip;
+use crate::safetensors::source::shortened;
+use crate::{ErrorKind, TensorError};
+
+/// How deep the lists, tuples and dicts of a checkpoint, or of a program's inputs and outputs, may
+/// be nested.
+pub const MAX_NESTING: usize = 32;
+
+pub(crate) fn corrupt(cause: impl std::fmt::Display) -> TensorError {
+    let cause = shortened(&cause.to_string());
+    TensorError::new(
+        ErrorKind::Format,
+        format_args!("the file is truncated or corrupt: {cause}"),
+    )
+}

@@ -1,0 +1,208 @@
+//! Models that PyTorch's AOTInductor has compiled into a `.pt2` package.
+
+use tempfile::TempDir;
+
+use super::interface::{Nesting, Port, Ports, TENSOR};
+use super::layout::{has_strides, restrided};
+use super::package::Package;
+use super::signature::Signature;
+use super::target;
+use super::tree::describe;
+use crate::backend::Object;
+use crate::call::{Site, tensor_list};
+use crate::error::fail;
+use crate::safetensors::source::Source;
+use crate::{Arg, Device, ErrorKind, Result, Tensor, TensorError, TensorOptions, Value};
+
+#[derive(Debug)]
+pub(super) struct Compiled {
+    runner: Object,
+    signature: Signature,
+    pub ports: Ports,
+    /// Absent if the package does not state it.
+    nesting: Option<Nesting>,
+    device: Device,
+    /// A GPU's kernels are read from their files at their first use.
+    _files: Option<TempDir>,
+}
+
+impl Compiled {
+    pub fn load(file: Source, model: Option<&str>, device: Device) -> Result<Self> {
+        static LOAD: Site = Site::new("", "tensorx::load_program");
+        let mut package = Package::open(file, model)?;
+        let source = package.wrapper_source()?;
+        target::check(&package.metadata()?, &source, device)?;
+        let signature = Signature::read(&source, &package.kernel_source()?)?;
+        if device != Device::CPU && !signature.states_devices {
+            crate::warning::warn(
+                "this PyTorch's packages do not say which device each input is on, so all are taken to be on the GPU; a model that takes one on the CPU must be exported with a later version",
+            );
+        }
+        if signature.lacks_weights && !package.has_weights_file() {
+            fail!(
+                Unsupported,
+                "its weights are not in its compiled code; export it without package_constants_in_so=False"
+            );
+        }
+        // This fails with the reason if the device cannot be used.
+        Tensor::zeros(
+            &[1],
+            TensorOptions {
+                device,
+                ..TensorOptions::default()
+            },
+        )?;
+        let files = package.unpack()?;
+        let runner = LOAD
+            .call([
+                files.library.as_str().into(),
+                files.weights.as_deref().into(),
+                device.into(),
+            ])
+            .map_err(explain_failure_to_link)?;
+        let specs = string_in(&source, "in_spec_").zip(string_in(&source, "out_spec_"));
+        let nesting = specs.and_then(|(given, got)| Nesting::parse(&given, &got, &[]).ok());
+        Ok(Self {
+            ports: ports(&source, &signature, nesting.as_ref()),
+            runner,
+            signature,
+            nesting,
+            device,
+            _files: (device != Device::CPU).then_some(files.folder),
+        })
+    }
+
+    /// Gives a tensor or `None` for each output.
+    pub fn run(&self, inputs: &[&Tensor]) -> Result<Vec<Value>> {
+        static RUN: Site = Site::new("", "tensorx::run_program");
+        let layouts = self.signature.check(inputs, self.device)?;
+        let about = |index| move |error: TensorError| error.about(format_args!("input {index}"));
+        let mut passed = Vec::with_capacity(inputs.len());
+        let mut copied = Vec::new();
+        for (index, (input, strides)) in inputs.iter().zip(&layouts).enumerate() {
+            let input = input.detach().map_err(about(index))?;
+            if is_usable(&input, strides) {
+                passed.push(input);
+            } else {
+                passed.push(restrided(&input, strides).map_err(about(index))?);
+                copied.push((index, input));
+            }
+        }
+        let outputs: Value =
+            RUN.call([Arg::object(&self.runner), Arg::List(&tensor_list(&passed))])?;
+        // Nothing in a package says which inputs the model writes.
+        for (index, input) in copied {
+            if !input.same_bytes(&passed[index])? {
+                input.copy_(&passed[index]).map_err(|error| {
+                    error.about(format_args!("the model writes to input {index}"))
+                })?;
+            }
+        }
+        Ok(outputs.into_list().unwrap_or_default())
+    }
+
+    /// As [`run`](Self::run) for a caller that expects autograd to record it, which it cannot. A
+    /// gradient would silently lack this term.
+    pub fn run_beside_autograd(&self, inputs: &[&Tensor]) -> Result<Vec<Value>> {
+        for (index, input) in inputs.iter().enumerate() {
+            if input.requires_grad()? && crate::is_grad_enabled()? {
+                fail!(
+                    Unsupported,
+                    "input {index} requires a gradient, and a compiled package has none; detach it, or load the archive from torch.export.save"
+                );
+            }
+        }
+        self.run(inputs)
+    }
+
+    pub fn call(&self, args: &[Value], keywords: &[(&str, Value)]) -> Result<Value> {
+        let Some(nesting) = &self.nesting else {
+            fail!(
+                Unsupported,
+                "the package does not state how its inputs are nested; run it on a flat list"
+            );
+        };
+        let leaves = nesting.flatten(args, keywords)?;
+        let mut inputs = Vec::new();
+        for leaf in &leaves {
+            match leaf {
+                Value::Tensor(tensor) => inputs.push(tensor),
+                Value::None => {}
+                other => fail!(
+                    Unsupported,
+                    "a package does not record the constants that it was compiled for, so it cannot check {}; give None in its place",
+                    describe(other)
+                ),
+            }
+        }
+        let outputs = self.run_beside_autograd(&inputs)?;
+        Ok(nesting.result.fill(&mut outputs.into_iter()))
+    }
+}
+
+/// The string that the C++ in `source` assigns to `variable`: one with escapes, or raw ones in a row.
+fn string_in(source: &str, variable: &str) -> Option<String> {
+    let mut rest = source.split_once(&format!("{variable} ="))?.1.trim_start();
+    if rest.starts_with('"') {
+        return serde_json::Deserializer::from_str(rest)
+            .into_iter()
+            .next()?
+            .ok();
+    }
+    let mut text = String::new();
+    while let Some((piece, after)) = rest
+        .strip_prefix("R\"(")
+        .and_then(|it| it.split_once(")\""))
+    {
+        text += piece;
+        rest = after.trim_start();
+    }
+    Some(text)
+}
+
+fn ports(source: &str, signature: &Signature, nesting: Option<&Nesting>) -> Ports {
+    let names = |stated: Option<Vec<String>>, count: usize| {
+        let numbers = || (0..count).map(|index| index.to_string()).collect();
+        let names = stated.filter(|names| names.len() == count);
+        names.unwrap_or_else(numbers).into_iter().enumerate()
+    };
+    // The code never fills the place of an output that is `None`.
+    let places = source.split("output_handles[").skip(1);
+    let places = places.filter_map(|rest| rest.split_once(']')?.0.parse().ok());
+    let filled: std::collections::HashSet<usize> = places.collect();
+    let input = |(index, name)| Port {
+        dtype: Some(signature.dtype(index)),
+        dims: Some(signature.dims(index)),
+        ..Port::new(name, TENSOR)
+    };
+    let output = |(index, name)| match filled.contains(&index) {
+        true => Port::new(name, TENSOR),
+        false => Port::constant(name, Value::None),
+    };
+    let inputs = names(nesting.map(Nesting::input_names), signature.input_count());
+    let outputs = names(nesting.map(Nesting::output_names), signature.output_count);
+    Ports::new(inputs.map(input).collect(), outputs.map(output).collect())
+}
+
+/// A package does not record its PyTorch. One from another shows itself by what it links to.
+fn explain_failure_to_link(error: TensorError) -> TensorError {
+    let text = error.cause_text();
+    let Some((_, symbol)) = text.split_once("undefined symbol: ") else {
+        return error;
+    };
+    TensorError::new(
+        ErrorKind::Unsupported,
+        format_args!(
+            "it was built for another PyTorch: this libtorch lacks {symbol}; export it again with the version that runs it"
+        ),
+    )
+}
+
+/// Compiled code steps through memory by the strides that it was exported with, and asks for a
+/// writable pointer even to read.
+fn is_usable(input: &Tensor, strides: &[i64]) -> bool {
+    has_strides(input, strides)
+        && !input.is_read_only()
+        && !input.needs_snapshot()
+        && input.data_ptr().is_ok()
+}

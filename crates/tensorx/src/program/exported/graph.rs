@@ -1,0 +1,327 @@
+//! A graph that is ready to run, and the loop that runs it.
+//!
+//! All that does not depend on the inputs was settled at load: each operator is looked up, its
+//! arguments are in its schema's order and of its types, and each value has a *slot* in the run's
+//! frame, which is emptied after its last use. A run changes nothing here, so threads share it.
+
+use std::ops::Range;
+
+use smallvec::SmallVec;
+
+use super::control::Control;
+use super::number::Function;
+use crate::error::fail;
+use crate::{Arg, Layout, MemoryFormat, Operator, Result, Scalar, Tensor, Value};
+
+pub(super) type Slot = usize;
+
+#[derive(Debug)]
+pub(super) struct Graph {
+    /// Where each input goes. One that no step reads goes nowhere.
+    pub inputs: Vec<Option<Slot>>,
+    pub steps: Vec<Step>,
+    pub outputs: Vec<Operand>,
+    pub slots: usize,
+}
+
+#[derive(Debug)]
+pub(super) struct Step {
+    pub action: Action,
+    pub operands: Vec<Operand>,
+    /// Where each result goes.
+    pub targets: Vec<Target>,
+    /// The slots that no later step reads.
+    pub last_uses: Vec<Slot>,
+    /// The node and its place in the model's source, for errors.
+    pub origin: Box<str>,
+}
+
+#[derive(Debug)]
+pub(super) enum Action {
+    Operator(&'static Operator),
+    Number(Function),
+    Measure(Measure),
+    Control(Box<Control>),
+}
+
+/// What a handle knows about its tensor without libtorch.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Measure {
+    Size,
+    Stride,
+    Count,
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Operand {
+    Default,
+    /// Also a parameter or a buffer, whose tensor stays the same.
+    Constant(Value),
+    Layout(Layout),
+    MemoryFormat(MemoryFormat),
+    Ints(Vec<i64>),
+    Tensor(Slot),
+    Number(Slot),
+    /// Integers, of which some are computed.
+    Sizes(Vec<Operand>),
+    /// Anything but lists.
+    List(Vec<Operand>),
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Target {
+    Nowhere,
+    Slot(Slot),
+    List(Vec<Target>),
+}
+
+impl Operand {
+    /// The operand, or the items of a list.
+    pub fn items(&self) -> &[Self] {
+        match self {
+            Self::Sizes(items) | Self::List(items) => items,
+            _ => std::slice::from_ref(self),
+        }
+    }
+
+    pub fn slots(&self) -> impl Iterator<Item = Slot> {
+        self.items().iter().filter_map(|item| match item {
+            Self::Tensor(slot) | Self::Number(slot) => Some(*slot),
+            _ => None,
+        })
+    }
+
+    /// It as an argument, unless it is a list of operands.
+    #[inline]
+    fn arg<'a>(&'a self, frame: &'a impl Frame) -> Result<Arg<'a>> {
+        Ok(match self {
+            Self::Tensor(slot) => Arg::Tensor(frame.tensor(*slot)?),
+            Self::Number(slot) => Arg::Scalar(frame.number(*slot)?),
+            Self::Constant(value) => value.as_arg(),
+            Self::Ints(ints) => Arg::Ints(ints),
+            Self::Layout(layout) => Arg::Layout(*layout),
+            Self::MemoryFormat(format) => Arg::MemoryFormat(*format),
+            Self::Default | Self::Sizes(_) | Self::List(_) => Arg::Default,
+        })
+    }
+
+    #[inline]
+    fn number(&self, frame: &impl Frame) -> Result<Scalar> {
+        match self.arg(frame)? {
+            Arg::Scalar(number) => Ok(number),
+            _ => fail!(Format, "an operand is not a number"),
+        }
+    }
+
+    fn value(&self, frame: &[Value]) -> Value {
+        match self {
+            Self::Tensor(slot) | Self::Number(slot) => frame[*slot].clone(),
+            Self::Constant(value) => value.clone(),
+            _ => Value::None,
+        }
+    }
+}
+
+/// The values of a run. A file may be wrong about their kinds, so each use checks.
+pub(super) trait Frame {
+    fn tensor(&self, slot: Slot) -> Result<&Tensor>;
+    fn number(&self, slot: Slot) -> Result<Scalar>;
+}
+
+impl Frame for Vec<Value> {
+    #[inline]
+    fn tensor(&self, slot: Slot) -> Result<&Tensor> {
+        match &self[slot] {
+            Value::Tensor(tensor) => Ok(tensor),
+            _ => fail!(Format, "an earlier node gave no tensor for an operand"),
+        }
+    }
+
+    #[inline]
+    fn number(&self, slot: Slot) -> Result<Scalar> {
+        match &self[slot] {
+            Value::Scalar(number) => Ok(*number),
+            _ => fail!(Format, "an earlier node gave no number for an operand"),
+        }
+    }
+}
+
+/// Calls `call` with the arguments that `operands` stand for.
+#[inline]
+pub(super) fn with_arguments<R>(
+    operands: &[Operand],
+    frame: &impl Frame,
+    call: impl FnOnce(&[Arg<'_>]) -> Result<R>,
+) -> Result<R> {
+    let mut ints = SmallVec::<[i64; 8]>::new();
+    let mut items = SmallVec::<[Arg<'_>; 8]>::new();
+    let mut lists = SmallVec::<[(usize, Range<usize>); 4]>::new();
+    for (place, operand) in operands.iter().enumerate() {
+        match operand {
+            Operand::Sizes(sizes) => {
+                lists.push((place, ints.len()..ints.len() + sizes.len()));
+                for size in sizes {
+                    let Some(int) = size.number(frame)?.to_i64() else {
+                        fail!(Format, "a size is not an integer");
+                    };
+                    ints.push(int);
+                }
+            }
+            Operand::List(list) => {
+                lists.push((place, items.len()..items.len() + list.len()));
+                for item in list {
+                    items.push(item.arg(frame)?);
+                }
+            }
+            _ => {}
+        }
+    }
+    let mut args = SmallVec::<[Arg<'_>; 12]>::new();
+    for operand in operands {
+        args.push(operand.arg(frame)?);
+    }
+    for (place, range) in lists {
+        args[place] = match operands[place] {
+            Operand::Sizes(_) => Arg::Ints(&ints[range]),
+            _ => Arg::List(&items[range]),
+        };
+    }
+    call(&args)
+}
+
+impl Target {
+    #[inline]
+    fn store(&self, value: Value, frame: &mut [Value]) -> Result<()> {
+        match (self, value) {
+            (Self::Slot(slot), value) => frame[*slot] = value,
+            (Self::Nowhere, _) => {}
+            (Self::List(targets), Value::List(values)) => store_all(targets, values, frame)?,
+            (Self::List(_), _) => fail!(Format, "it gave no list"),
+        }
+        Ok(())
+    }
+}
+
+fn store_all(
+    targets: &[Target],
+    values: impl IntoIterator<Item = Value, IntoIter: ExactSizeIterator>,
+    frame: &mut [Value],
+) -> Result<()> {
+    let values = values.into_iter();
+    if values.len() != targets.len() {
+        fail!(
+            InvalidArgument,
+            "it gave {} results, but {} when the model was exported",
+            values.len(),
+            targets.len()
+        );
+    }
+    let mut pairs = targets.iter().zip(values);
+    pairs.try_for_each(|(target, value)| target.store(value, frame))
+}
+
+impl Step {
+    #[inline]
+    fn run(&self, frame: &mut Vec<Value>) -> Result<()> {
+        let result = match &self.action {
+            Action::Operator(operator) if operator.gives_one_tensor() => {
+                let call = |args: &[Arg<'_>]| operator.invoke::<Option<Tensor>, 12>(args);
+                with_arguments(&self.operands, frame, call)?.map_or(Value::None, Value::Tensor)
+            }
+            Action::Operator(operator) => {
+                let call = |args: &[Arg<'_>]| operator.invoke_for_values(args);
+                let results = with_arguments(&self.operands, frame, call)?.values;
+                return store_all(&self.targets, results, frame);
+            }
+            Action::Number(function) => {
+                let items = self.operands.iter().flat_map(Operand::items);
+                let numbers = items.map(|operand| operand.number(frame));
+                Value::Scalar(function.apply(&numbers.collect::<Result<SmallVec<[_; 3]>>>()?)?)
+            }
+            Action::Measure(measure) => {
+                let size = with_arguments(&self.operands, frame, |args| measure.of(args))?;
+                Value::Scalar(size.into())
+            }
+            Action::Control(control) => {
+                let values = self.operands.iter().map(|operand| operand.value(frame));
+                let results = control.run(values.collect())?;
+                return store_all(&self.targets, results, frame);
+            }
+        };
+        store_all(&self.targets, [result], frame)
+    }
+}
+
+impl Measure {
+    fn of(self, args: &[Arg<'_>]) -> Result<i64> {
+        let (all, dim) = match (self, args) {
+            (Self::Count, [Arg::Tensor(tensor)]) => return Ok(tensor.numel()),
+            (Self::Size, [Arg::Tensor(t), Arg::Scalar(Scalar::Int(dim))]) => (t.shape(), *dim),
+            (Self::Stride, [Arg::Tensor(t), Arg::Scalar(Scalar::Int(dim))]) => (t.strides(), *dim),
+            _ => fail!(Format, "its operands are not a tensor and a dim"),
+        };
+        let rank = all.len() as i64;
+        if !(-rank..rank).contains(&dim) {
+            fail!(Index, "the tensor has no dim {dim}");
+        }
+        Ok(all[dim.rem_euclid(rank) as usize])
+    }
+}
+
+impl Graph {
+    pub fn run(&self, inputs: Vec<Value>) -> Result<Vec<Value>> {
+        if inputs.len() != self.inputs.len() {
+            fail!(
+                Format,
+                "a graph that takes {} values is given {}",
+                self.inputs.len(),
+                inputs.len()
+            );
+        }
+        let mut frame = Vec::new();
+        frame.resize_with(self.slots, || Value::None);
+        for (slot, value) in self.inputs.iter().zip(inputs) {
+            if let Some(slot) = slot {
+                frame[*slot] = value;
+            }
+        }
+        for step in &self.steps {
+            step.run(&mut frame)
+                .map_err(|error| error.about(&step.origin))?;
+            for slot in &step.last_uses {
+                frame[*slot] = Value::None;
+            }
+        }
+        Ok(self
+            .outputs
+            .iter()
+            .map(|output| output.value(&frame))
+            .collect())
+    }
+
+    /// Finds each value's last use, and sends nowhere those that have none.
+    pub fn plan_releases(&mut self) {
+        fn prune(target: &mut Target, is_read: &[bool]) {
+            match target {
+                Target::Slot(slot) if !is_read[*slot] => *target = Target::Nowhere,
+                Target::List(items) => items.iter_mut().for_each(|item| prune(item, is_read)),
+                _ => {}
+            }
+        }
+        let mut is_read = vec![false; self.slots];
+        for slot in self.outputs.iter().flat_map(Operand::slots) {
+            is_read[slot] = true;
+        }
+        for step in self.steps.iter_mut().rev() {
+            for target in &mut step.targets {
+                prune(target, &is_read);
+            }
+            let slots = step.operands.iter().flat_map(Operand::slots);
+            let last = slots.filter(|slot| !std::mem::replace(&mut is_read[*slot], true));
+            step.last_uses = last.collect();
+        }
+        for input in &mut self.inputs {
+            *input = input.filter(|slot| is_read[*slot]);
+        }
+    }
+}

@@ -1,0 +1,416 @@
+//! Turns a graph of the schema into one that is ready to run.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use super::graph::{Action, Frame, Graph, Measure, Operand, Slot, Step, Target, with_arguments};
+use super::number::Function;
+use super::placement::Placement;
+use super::schema::{self, Argument, MAX_GRAPH_DEPTH, Node};
+use crate::container::corrupt;
+use crate::error::fail;
+use crate::safetensors::source::{quoted, shortened};
+use crate::{Arg, DType, Operator, Result, Scalar, Tensor, Value};
+
+/// What the graphs of one program share while they are lowered.
+pub(super) struct Context<'a> {
+    pub placement: &'a Placement,
+    /// Each operator, or argument of one, that cannot be had here.
+    pub missing: BTreeSet<String>,
+    placeholders: Placeholders,
+}
+
+impl<'a> Context<'a> {
+    pub fn new(placement: &'a Placement) -> Result<Self> {
+        Ok(Self {
+            placement,
+            missing: BTreeSet::new(),
+            placeholders: Placeholders(Tensor::host_zeros(&[], DType::F32)?),
+        })
+    }
+}
+
+/// Stands for any run's values while the types of arguments are checked.
+struct Placeholders(Tensor);
+
+impl Frame for Placeholders {
+    fn tensor(&self, _: Slot) -> Result<&Tensor> {
+        Ok(&self.0)
+    }
+
+    /// The backend converts any number to any parameter that takes this one.
+    fn number(&self, _: Slot) -> Result<Scalar> {
+        Ok(Scalar::Int(0))
+    }
+}
+
+/// An operand with the name of its parameter, or an empty name if it goes by position.
+pub(super) type NamedOperand<'a> = (&'a str, Operand);
+
+pub(super) struct Lowering<'a, 'b> {
+    pub context: &'a mut Context<'b>,
+    depth: usize,
+    names: HashMap<String, Operand>,
+    graph: Graph,
+    /// The slots that an operator is given to write.
+    written: HashSet<Slot>,
+    /// Of the node that is being lowered.
+    origin: String,
+}
+
+/// A graph, and for each of its inputs whether a node writes to it directly.
+pub(super) type Lowered = (Graph, Vec<bool>);
+
+/// An input that has a value in `fixed` is no input of the result.
+pub(super) fn lower(
+    source: &schema::Graph,
+    fixed: &[Option<Value>],
+    context: &mut Context<'_>,
+    depth: usize,
+) -> Result<Lowered> {
+    if depth > MAX_GRAPH_DEPTH {
+        return schema::graphs_too_deep();
+    }
+    let mut lowering = Lowering {
+        context,
+        depth,
+        names: HashMap::new(),
+        graph: Graph {
+            inputs: Vec::new(),
+            steps: Vec::new(),
+            outputs: Vec::new(),
+            slots: 0,
+        },
+        written: HashSet::new(),
+        origin: String::new(),
+    };
+    for (place, input) in source.inputs.iter().enumerate() {
+        if let Some(Some(value)) = fixed.get(place) {
+            lowering.bind(input, Operand::Constant(value.clone()));
+        } else {
+            let slot = lowering.define_one(input);
+            lowering.graph.inputs.push(slot);
+        }
+    }
+    for node in &source.nodes {
+        lowering.origin = origin(node);
+        let lowered = lowering.node(node);
+        lowered.map_err(|error| error.about(&lowering.origin))?;
+    }
+    let outputs = source.outputs.iter().map(|output| lowering.operand(output));
+    let outputs: Vec<Operand> = outputs.collect::<Result<_>>()?;
+    let Lowering {
+        mut graph, written, ..
+    } = lowering;
+    graph.outputs = outputs.into_iter().flat_map(spread).collect();
+    let is_written = |slot: &Option<Slot>| slot.is_some_and(|slot| written.contains(&slot));
+    let writes = graph.inputs.iter().map(is_written).collect();
+    graph.plan_releases();
+    Ok((graph, writes))
+}
+
+/// The operand, or the items of a list of any kind.
+pub(super) fn spread(operand: Operand) -> Vec<Operand> {
+    match operand {
+        Operand::Sizes(items) | Operand::List(items) => items,
+        Operand::Ints(ints) => ints.into_iter().map(number).collect(),
+        single => vec![single],
+    }
+}
+
+pub(super) fn number(number: impl Into<Scalar>) -> Operand {
+    Operand::Constant(Value::Scalar(number.into()))
+}
+
+/// A node's name and operator, and the innermost line of its stack that is not PyTorch's own.
+fn origin(node: &Node) -> String {
+    let name = node.name.as_deref();
+    let name = name.or_else(|| node.outputs.first()?.name()).unwrap_or("");
+    let operator = node.target.trim_start_matches("torch.ops.");
+    let stack = node.metadata.stack_trace.as_deref().unwrap_or("");
+    let mut frames = stack
+        .rsplit("File \"")
+        .filter(|frame| frame.contains("\", line "));
+    let is_own = |frame: &&str| !frame.lines().next().unwrap_or("").contains("/torch/");
+    let frame = frames.clone().find(is_own).or_else(|| frames.next());
+    let place = frame.and_then(|frame| {
+        let (file, rest) = frame.split_once("\", line ")?;
+        let line = rest.split([',', '\n']).next()?;
+        let code = rest.lines().nth(1).unwrap_or("").trim();
+        Some(format!(", from {file} line {line} (`{code}`)"))
+    });
+    let node = shortened(&format!("node `{name}` ({operator})"));
+    node + &shortened(&place.unwrap_or_default())
+}
+
+/// Operators that give a tensor another layout in place, which no tensor of ours allows, and those
+/// that give the same as a view. Later nodes use the result.
+const AS_VIEWS: [(&str, &str); 9] = [
+    ("aten::as_strided_", "aten::as_strided"),
+    ("aten::resize_", "aten::resize"),
+    ("aten::resize_as_", "aten::resize_as"),
+    ("aten::squeeze_", "aten::squeeze"),
+    ("aten::swapaxes_", "aten::swapaxes"),
+    ("aten::swapdims_", "aten::swapdims"),
+    ("aten::t_", "aten::t"),
+    ("aten::transpose_", "aten::transpose.int"),
+    ("aten::unsqueeze_", "aten::unsqueeze"),
+];
+
+/// The dispatcher's name for `torch.ops.namespace.name.overload`.
+pub(super) fn operator_name(target: &str) -> Option<String> {
+    let (namespace, rest) = target.strip_prefix("torch.ops.")?.split_once('.')?;
+    let rest = rest.strip_suffix(".default").unwrap_or(rest);
+    Some(format!("{namespace}::{rest}"))
+}
+
+impl Lowering<'_, '_> {
+    fn node(&mut self, node: &Node) -> Result<()> {
+        let Some(name) = operator_name(&node.target) else {
+            return self.python_function(node);
+        };
+        if let Some(wrapper) = name.strip_prefix("higher_order::") {
+            return self.wrapper(wrapper, node);
+        }
+        if self.has_foreign_argument(&name, node) {
+            return Ok(());
+        }
+        let measure = match name.as_str() {
+            // It holds by the checks of the inputs, but for a device that has been changed.
+            "aten::_assert_tensor_metadata" => return Ok(()),
+            "aten::from_file" => fail!(Unsupported, "a program may not open files"),
+            "aten::sym_size.int" | "aten::size.int" => Some(Measure::Size),
+            "aten::sym_stride.int" | "aten::stride.int" => Some(Measure::Stride),
+            "aten::sym_numel" | "aten::numel" => Some(Measure::Count),
+            _ => None,
+        };
+        let operands = self.named_operands(&node.inputs)?;
+        let targets = self.define_all(&node.outputs);
+        if let Some(measure) = measure {
+            let operands = operands.into_iter().map(|named| named.1).collect();
+            self.push(Action::Measure(measure), operands, targets);
+            return Ok(());
+        }
+        let base = name.split('.').next().unwrap_or(&name);
+        let Some((_, view)) = AS_VIEWS.iter().find(|pair| pair.0 == base) else {
+            return self.call(&name, operands, targets);
+        };
+        if let (Some(changed), [Target::Slot(result)]) = (node.inputs.first(), &targets[..]) {
+            self.bind(&changed.arg, Operand::Tensor(*result));
+        }
+        self.call(&name.replacen(base, view, 1), operands, targets)
+    }
+
+    fn python_function(&mut self, node: &Node) -> Result<()> {
+        let is_known = ["_operator.", "math.", "torch.", "builtins."];
+        let is_known = is_known
+            .iter()
+            .any(|module| node.target.starts_with(module));
+        let Some(function) = Function::named(&node.target).filter(|_| is_known) else {
+            self.skip(&node.target, node);
+            return Ok(());
+        };
+        let operands = self.named_operands(&node.inputs)?;
+        let operands = operands.into_iter().flat_map(|named| spread(named.1));
+        let targets = self.define_all(&node.outputs);
+        self.push(Action::Number(function), operands.collect(), targets);
+        Ok(())
+    }
+
+    /// Notes what is missing, and goes on as if the node had run, to find all that is.
+    pub fn skip(&mut self, missing: &str, node: &Node) {
+        self.context.missing.insert(shortened(missing));
+        self.define_all(&node.outputs);
+    }
+
+    pub fn has_foreign_argument(&mut self, name: &str, node: &Node) -> bool {
+        let mut inputs = node.inputs.iter();
+        let foreign = inputs.find(|input| matches!(input.arg, Argument::Foreign(_)));
+        if let Some(input) = foreign {
+            let missing = format!("{name} (its argument `{}` needs Python)", input.name);
+            self.skip(&missing, node);
+        }
+        foreign.is_some()
+    }
+
+    pub fn find(&mut self, name: &str) -> Result<Option<&'static Operator>> {
+        let found = Operator::find_if_present(name)?;
+        if found.is_none() {
+            self.context.missing.insert(shortened(name));
+        }
+        Ok(found)
+    }
+
+    /// Adds a call of the dispatcher's operator `name`.
+    pub fn call(
+        &mut self,
+        name: &str,
+        given: Vec<NamedOperand<'_>>,
+        targets: Vec<Target>,
+    ) -> Result<()> {
+        let Some(operator) = self.find(name)? else {
+            return Ok(());
+        };
+        let parameters: Vec<_> = operator.parameters().collect();
+        let mut operands = vec![Operand::Default; parameters.len()];
+        for (position, (key, operand)) in given.into_iter().enumerate() {
+            let place = match key {
+                "" => Some(position).filter(|position| *position < parameters.len()),
+                key => parameters.iter().position(|known| known.name == key),
+            };
+            let Some(place) = place else {
+                let missing = format!("{name} with an argument `{key}`");
+                self.context.missing.insert(shortened(&missing));
+                return Ok(());
+            };
+            if parameters[place].is_written {
+                self.written.extend(operand.slots());
+            }
+            operands[place] = match operand {
+                Operand::Constant(Value::Str(text)) if parameters[place].is_device => {
+                    let kind = text.split(':').next().unwrap_or_default();
+                    Operand::Constant(Value::Device(self.context.placement.device(kind)))
+                }
+                operand => operand,
+            };
+        }
+        let check = |args: &[Arg<'_>]| operator.check_bound(args);
+        with_arguments(&operands, &self.context.placeholders, check)?;
+        while let Some(Operand::Default) = operands.last() {
+            operands.pop();
+        }
+        // A node names no outputs where there is none to use, and one where there are none at all.
+        let targets = match operator.result_count() {
+            count if targets.iter().all(|it| matches!(it, Target::Nowhere)) => {
+                vec![Target::Nowhere; count]
+            }
+            _ => targets,
+        };
+        self.push(Action::Operator(operator), operands, targets);
+        Ok(())
+    }
+
+    pub fn push(&mut self, action: Action, operands: Vec<Operand>, targets: Vec<Target>) {
+        self.graph.steps.push(Step {
+            action,
+            operands,
+            targets,
+            last_uses: Vec::new(),
+            origin: self.origin.as_str().into(),
+        });
+    }
+
+    pub fn subgraph(&mut self, argument: &Argument) -> Result<Graph> {
+        let Argument::AsGraph(inner) = argument else {
+            return Err(corrupt("an operand is not a graph"));
+        };
+        Ok(lower(&inner.graph, &[], self.context, self.depth + 1)?.0)
+    }
+
+    pub fn new_slot(&mut self) -> Slot {
+        self.graph.slots += 1;
+        self.graph.slots - 1
+    }
+
+    /// From now on, the name in `argument` means `operand`.
+    pub fn bind(&mut self, argument: &Argument, operand: Operand) {
+        if let Some(name) = argument.name() {
+            self.names.insert(name.to_owned(), operand);
+        }
+    }
+
+    fn define_one(&mut self, argument: &Argument) -> Option<Slot> {
+        let slot = argument.name().map(|_| self.new_slot())?;
+        let is_tensor = matches!(argument.inner(), Argument::AsTensor(_));
+        let kind = if is_tensor {
+            Operand::Tensor
+        } else {
+            Operand::Number
+        };
+        self.bind(argument, kind(slot));
+        Some(slot)
+    }
+
+    /// Gives each name among a node's outputs a new slot.
+    pub fn define_all(&mut self, outputs: &[Argument]) -> Vec<Target> {
+        let define = |output: &Argument| match output {
+            Argument::AsTensors(tensors) => {
+                let define = |tensor: &schema::Named| {
+                    let slot = self.new_slot();
+                    self.names
+                        .insert(tensor.name.clone(), Operand::Tensor(slot));
+                    Target::Slot(slot)
+                };
+                Target::List(tensors.iter().map(define).collect())
+            }
+            Argument::Several(items) | Argument::AsSymInts(items) => {
+                Target::List(self.define_all(items))
+            }
+            single => self
+                .define_one(single)
+                .map_or(Target::Nowhere, Target::Slot),
+        };
+        outputs.iter().map(define).collect()
+    }
+
+    fn known(&self, name: &str) -> Result<Operand> {
+        let unknown = || corrupt(format_args!("no earlier node gives {}", quoted(name)));
+        self.names.get(name).cloned().ok_or_else(unknown)
+    }
+
+    pub fn named_operands<'n>(
+        &self,
+        inputs: &'n [schema::NamedArgument],
+    ) -> Result<Vec<NamedOperand<'n>>> {
+        let named =
+            |input: &'n schema::NamedArgument| Ok((&*input.name, self.operand(&input.arg)?));
+        inputs.iter().map(named).collect()
+    }
+
+    pub fn operand(&self, argument: &Argument) -> Result<Operand> {
+        let text = |text: &String| Operand::Constant(Value::Str(text.clone()));
+        Ok(match argument {
+            Argument::AsNone(_) => Operand::Constant(Value::None),
+            Argument::AsBool(flag) => number(*flag),
+            Argument::AsInt(int) => number(*int),
+            Argument::AsFloat(real) => number(real.0),
+            Argument::AsComplex { real, imag } => number(Scalar::Complex(real.0, imag.0)),
+            Argument::AsString(string) => text(string),
+            Argument::AsTensor(schema::Named { name }) | Argument::AsName(name) => {
+                self.known(name)?
+            }
+            Argument::AsSymInt(inner)
+            | Argument::AsSymFloat(inner)
+            | Argument::AsSymBool(inner)
+            | Argument::AsOptionalTensor(inner) => self.operand(inner)?,
+            Argument::AsInts(ints) => Operand::Ints(ints.clone()),
+            Argument::AsBools(all) => Operand::List(all.iter().copied().map(number).collect()),
+            Argument::AsFloats(all) => Operand::List(all.iter().map(|it| number(it.0)).collect()),
+            Argument::AsStrings(all) => Operand::List(all.iter().map(text).collect()),
+            Argument::AsTensors(all) => {
+                let items = all.iter().map(|tensor| self.known(&tensor.name));
+                Operand::List(items.collect::<Result<_>>()?)
+            }
+            Argument::AsSymInts(all) => Operand::Sizes(self.items(all)?),
+            Argument::Several(all) => Operand::List(self.items(all)?),
+            Argument::AsScalarType(code) => Operand::Constant(Value::DType(schema::dtype(*code)?)),
+            Argument::AsMemoryFormat(code) => Operand::MemoryFormat(schema::memory_format(*code)?),
+            Argument::AsLayout(code) => Operand::Layout(schema::layout(*code)?),
+            Argument::AsDevice(device) => {
+                Operand::Constant(Value::Device(self.context.placement.device(&device.kind)))
+            }
+            Argument::AsGraph(_) | Argument::AsOperator(_) | Argument::Foreign(_) => {
+                fail!(Unsupported, "it has an operand that only Python can hold")
+            }
+        })
+    }
+
+    fn items(&self, list: &[Argument]) -> Result<Vec<Operand>> {
+        let item = |argument| match self.operand(argument)? {
+            Operand::Ints(_) | Operand::Sizes(_) | Operand::List(_) => {
+                Err(corrupt("a list holds a list"))
+            }
+            item => Ok(item),
+        };
+        list.iter().map(item).collect()
+    }
+}

@@ -1,0 +1,51 @@
+//! Copies of inputs that a model cannot take as they lie.
+
+use crate::call::Site;
+use crate::{Arg, Result, Tensor};
+
+/// A copy of `input` with these strides. Autograd records it.
+pub(super) fn restrided(input: &Tensor, strides: &[i64]) -> Result<Tensor> {
+    static EMPTY: Site = Site::new("", "aten::empty_strided");
+    let copy: Tensor = EMPTY.call([
+        input.shape().into(),
+        strides.into(),
+        input.dtype().into(),
+        Arg::Default,
+        crate::tensor::LibtorchDevice::for_libtorch(input.device())?.into(),
+    ])?;
+    copy.copy_(input)?;
+    Ok(copy)
+}
+
+/// Whether `input` steps through memory by `strides` on every dim where that matters.
+pub(super) fn has_strides(input: &Tensor, strides: &[i64]) -> bool {
+    let mut axes = input.shape().iter().zip(input.strides()).zip(strides);
+    input.numel() == 0 || axes.all(|((extent, actual), wanted)| *extent <= 1 || actual == wanted)
+}
+
+/// A copy that the model gets in an input's place, and may write to.
+pub(super) struct Copied {
+    pub tensor: Tensor,
+    version: i64,
+}
+
+/// How often libtorch has seen the tensor, or a view of it, written.
+fn version(tensor: &Tensor) -> Result<i64> {
+    static VERSION: Site = Site::new("", "aten::_version");
+    VERSION.call([tensor.into()])
+}
+
+impl Copied {
+    pub fn new(tensor: Tensor) -> Result<Self> {
+        let version = version(&tensor)?;
+        Ok(Self { tensor, version })
+    }
+
+    /// Gives `original` the copy's values, if the model has changed them.
+    pub fn write_back(&self, original: &Tensor) -> Result<()> {
+        if version(&self.tensor)? == self.version {
+            return Ok(());
+        }
+        original.copy_(&self.tensor)
+    }
+}
