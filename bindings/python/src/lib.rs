@@ -46,6 +46,7 @@ type Register = fn(&Bound<'_, PyModule>) -> PyResult<()>;
 /// The compiled part of tensorx. Import `tensorx` instead.
 #[pymodule]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    refuse_a_subinterpreter()?;
     library::register(module)?;
     warnings::install();
     module.add_class::<tensor::Tensor>()?;
@@ -61,6 +62,17 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     add_submodule(module, "cuda", cuda::register)?;
     add_submodule(module, "doctor", doctor::register)?;
     add_submodule(module, "models", models::register)
+}
+
+/// Deleters and callbacks attach their thread to the main interpreter, and would wait for ever.
+fn refuse_a_subinterpreter() -> PyResult<()> {
+    // SAFETY: a module is set up on an attached thread. The main interpreter's id is 0.
+    if unsafe { pyo3::ffi::PyInterpreterState_GetID(pyo3::ffi::PyInterpreterState_Get()) } != 0 {
+        return Err(pyo3::exceptions::PyImportError::new_err(
+            "tensorx runs only in the main interpreter; under mod_wsgi, set `WSGIApplicationGroup %{GLOBAL}`",
+        ));
+    }
+    Ok(())
 }
 
 /// A method taken from its class is a function of the tensor, with no wrapper to pay for.

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from _thread import get_ident
+
 from ._native import Tensor, attach_backward, is_grad_enabled, set_grad_enabled
 
 # Importing `typing` would take longer than all the rest of `import tensorx`.
@@ -18,14 +20,19 @@ class _GradMode:
     _enabled: bool
 
     def __init__(self) -> None:
-        self._before: list[bool] = []
+        # The mode is a thread's own, and several threads may be inside one object.
+        self._before: dict[int, list[bool]] = {}
 
     def __enter__(self) -> None:
-        self._before.append(is_grad_enabled())
+        self._before.setdefault(get_ident(), []).append(is_grad_enabled())
         set_grad_enabled(self._enabled)
 
     def __exit__(self, *exception: object) -> None:
-        set_grad_enabled(self._before.pop())
+        # A generator may be closed on another thread than it ran on, whose mode must stay.
+        if before := self._before.get(get_ident()):
+            set_grad_enabled(before.pop())
+            if not before:
+                del self._before[get_ident()]
 
     def __call__(self, function: Callable[_Params, _Result]) -> Callable[_Params, _Result]:
         import functools

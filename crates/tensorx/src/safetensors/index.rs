@@ -6,16 +6,36 @@ use std::path::{Component, Path, PathBuf};
 use serde::Deserialize;
 
 use super::header::MAX_BYTES;
-use super::source::{Source, quoted, shortened};
+use super::source::{Kind, Source, quoted, shortened};
 use super::{Safetensors, file};
 use crate::Result;
 use crate::error::fail;
 
 pub(super) const MAX_SHARDS: usize = 10_000;
+pub(super) const ENDING: &str = ".safetensors.index.json";
 
 #[derive(Deserialize)]
 struct Index {
     weight_map: BTreeMap<String, String>,
+}
+
+/// Whether `path` names an index. A whole model may have been saved under `.JSON`, but not `.json`.
+pub(super) fn is_index(path: &Path) -> Result<bool> {
+    let ending = path.extension().unwrap_or_default();
+    Ok(ending == "json"
+        || (ending.eq_ignore_ascii_case("json")
+            && Source::open(path)?.kind()? != Kind::Safetensors))
+}
+
+/// The text without the byte order mark that editors on Windows put before it.
+fn unmarked(text: &[u8]) -> Result<&[u8]> {
+    match text {
+        [0xef, 0xbb, 0xbf, rest @ ..] => Ok(rest),
+        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [b'{', 0, ..] | [0, b'{', ..] => {
+            fail!(Format, "the index is in UTF-16; save it as UTF-8")
+        }
+        _ => Ok(text),
+    }
 }
 
 /// The names of each shard's tensors, by the shard's path from the index's folder.
@@ -28,7 +48,8 @@ pub(super) fn shards(path: &Path) -> Result<BTreeMap<PathBuf, Vec<String>>> {
             source.len
         );
     }
-    let index: Index = match serde_json::from_slice(&source.read(0, source.len as usize)?) {
+    let text = source.read(0, source.len as usize)?;
+    let index: Index = match serde_json::from_slice(unmarked(&text)?) {
         Ok(index) => index,
         Err(error) => fail!(
             Format,
@@ -69,8 +90,10 @@ fn inside(shard: &str) -> Result<PathBuf> {
     Ok(path)
 }
 
+/// Gives every tensor of the shards, as Hugging Face's loader does. The index settles which shard
+/// counts for a name that is in several.
 pub(super) fn open(path: &Path) -> Result<Safetensors> {
-    let mut model = Safetensors::default();
+    let (mut model, mut unlisted) = (Safetensors::default(), Vec::new());
     for (shard, names) in shards(path)? {
         let subject = format!("shard {}", quoted(&shard.to_string_lossy()));
         let mut part =
@@ -85,7 +108,18 @@ pub(super) fn open(path: &Path) -> Result<Safetensors> {
             };
             model.tensors.insert(name, stored);
         }
+        unlisted.extend(part.tensors);
         model.metadata.extend(part.metadata);
+    }
+    unlisted.retain(|(name, _)| !model.tensors.contains_key(name));
+    for (name, stored) in unlisted {
+        if model.tensors.insert(name.clone(), stored).is_some() {
+            fail!(
+                Format,
+                "the tensor {} is in several shards, and the index does not say which counts",
+                quoted(&name)
+            );
+        }
     }
     Ok(model)
 }

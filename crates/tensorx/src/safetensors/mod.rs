@@ -2,6 +2,7 @@
 
 mod dtype;
 mod file;
+mod folder;
 mod header;
 mod index;
 mod replace;
@@ -34,34 +35,24 @@ pub struct Safetensors {
 
 impl Safetensors {
     /// Opens a safetensors file; an index, whose name ends in `.json`; or a folder that holds
-    /// `model.safetensors` or `model.safetensors.index.json`.
+    /// `model.safetensors`, `model.safetensors.index.json`, or else only one model of any name.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         let opened = if path.is_dir() {
-            Self::open_folder(path)
-        } else if path.extension().is_some_and(|ending| ending == "json") {
-            index::open(path)
+            folder::model_in(path).and_then(|name| {
+                Self::open_file(&path.join(&name)).map_err(|error| error.about(name))
+            })
         } else {
-            file::open(path)
+            Self::open_file(path)
         };
         opened.map_err(|error| at(path, error).within("safetensors_open"))
     }
 
-    fn open_folder(folder: &Path) -> Result<Self> {
-        const WHOLE: &str = "model.safetensors";
-        const INDEX: &str = "model.safetensors.index.json";
-        let holds = |name| folder.join(name).symlink_metadata().is_ok();
-        if holds(WHOLE) && holds(INDEX) {
-            fail!(
-                InvalidArgument,
-                "it holds both {WHOLE} and {INDEX}, and one may be stale; name the file"
-            )
-        } else if holds(WHOLE) {
-            file::open(&folder.join(WHOLE)).map_err(|error| error.about(WHOLE))
-        } else if holds(INDEX) {
-            index::open(&folder.join(INDEX)).map_err(|error| error.about(INDEX))
+    fn open_file(path: &Path) -> Result<Self> {
+        if index::is_index(path)? {
+            index::open(path)
         } else {
-            fail!(Io, "it is a folder with neither {WHOLE} nor {INDEX}")
+            file::open(path)
         }
     }
 

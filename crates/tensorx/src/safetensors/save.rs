@@ -13,13 +13,11 @@ use tensorx_dlpack::FLAG_IS_SUBBYTE_TYPE_PADDED;
 
 use super::dtype;
 use super::header::{MAX_BYTES, METADATA_KEY, PREFIX_BYTES};
-use super::index::{self, MAX_SHARDS};
+use super::index::{self, ENDING as INDEX_ENDING, MAX_SHARDS};
 use super::replace::replace;
 use super::source::{at, io_error, quoted, zeroed};
 use crate::error::fail;
 use crate::{DType, ErrorKind, Result, Tensor, TensorError};
-
-const INDEX_ENDING: &str = ".safetensors.index.json";
 
 /// Saves named tensors of any layout and device, and text about them.
 ///
@@ -47,7 +45,8 @@ pub fn save_safetensors(
 /// Tensors fill the shards in order, up to `max_shard_bytes` each; a larger one gets its own.
 ///
 /// No existing shard is overwritten, so it is atomic too: the new ones take free names, the index
-/// is replaced, and only then are the old index's shards removed.
+/// is replaced, and only then are the old index's shards removed. So is a whole file of the same
+/// stem, such as `model.safetensors`, which other loaders would prefer.
 pub fn save_safetensors_sharded(
     index_path: impl AsRef<Path>,
     tensors: &[(impl AsRef<str>, impl Borrow<Tensor>)],
@@ -296,5 +295,16 @@ fn write_shards(path: &Path, shards: &[&[Entry<'_>]], metadata: &Metadata<'_>) -
     for name in unused {
         let _ = fs::remove_file(path.with_file_name(name));
     }
-    written
+    written.and_then(|()| remove_whole(&path.with_file_name(format!("{stem}.safetensors"))))
+}
+
+fn remove_whole(stale: &Path) -> Result<()> {
+    match fs::remove_file(stale) {
+        Err(error) if stale.is_file() => fail!(
+            Io,
+            "the shards are saved, but the older {}, which loaders prefer, cannot be removed: {error}",
+            stale.display()
+        ),
+        _ => Ok(()),
+    }
 }

@@ -5,6 +5,7 @@ use std::{mem, ptr, slice};
 
 use pyo3::exceptions::PyBufferError;
 use pyo3::prelude::*;
+use pyo3::types::PyMemoryView;
 use tensorx_dlpack::DLDataType;
 use tensorx_dlpack::python::copy_required;
 
@@ -143,6 +144,23 @@ pub fn is_offered_by(object: &Object<'_>) -> bool {
     unsafe { abi::PyObject_CheckBuffer(object.as_ptr()) != 0 }
 }
 
+/// The tensor whose buffer `x` is, if `memory` describes it unchanged. Imported as a tensor, it
+/// shares its count of writes, so that autograd notices a write through either.
+fn whole_tensor_behind<'py>(x: &Object<'py>, memory: &Memory) -> Option<Bound<'py, Tensor>> {
+    if let Ok(tensor) = x.cast::<Tensor>() {
+        return Some(tensor.clone());
+    }
+    let exporter = x.cast::<PyMemoryView>().ok()?.getattr("obj").ok()?;
+    let tensor = exporter.cast_into::<Tensor>().ok()?;
+    let whole = View::of(&tensor).ok()?;
+    let ((element, _), shape) = (whole.dtype().ok()?, whole.shape());
+    let is_same = (whole.0.buf, whole.0.readonly != 0) == (memory.data, memory.read_only)
+        && (element.code.0, element.bits) == (memory.dtype.code, memory.dtype.bits)
+        && shape == memory.shape
+        && whole.strides(&shape).ok()? == memory.strides;
+    is_same.then_some(tensor)
+}
+
 /// A tensor on the memory of `bytes`, an `mmap`, an `array` or any other buffer of numbers, with
 /// its shape and dtype. It is read-only if the buffer is.
 ///
@@ -190,6 +208,9 @@ pub fn from_buffer(x: &Object<'_>, copy: Option<bool>) -> PyResult<Tensor> {
         device: device::CPU,
         read_only,
     };
+    if let Some(exporter) = whole_tensor_behind(x, &memory) {
+        return reimport(py, exporter.get(), None, copy);
+    }
     // SAFETY: the exporter keeps this memory in place until the view is released.
     let tensor = unsafe { memory.wrap(py, view)? };
     if copy == Some(true) {
