@@ -43,7 +43,7 @@ impl Operator {
             Verdict::With(replacements) => {
                 let mut args = Bound::from_slice(args);
                 for (position, tensor) in &replacements {
-                    args[*position] = tensor.into();
+                    args[*position] = tensor.as_ref().into();
                 }
                 self.invoke_judged(&args)
             }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Given, size_along};
+use super::{Given, aten, size_along};
 use crate::error::fail;
 use crate::{Arg, DType, Result, Tensor};
 
@@ -66,6 +66,32 @@ pub fn one_for_each_dim([target, indices]: [Given<'_>; 2]) -> Result<()> {
             _ => {}
         }
         dim += 1;
+    }
+    Ok(())
+}
+
+pub fn rows_from_either_end([matrix, index]: [Given<'_>; 2]) -> Result<()> {
+    let rows = matrix.tensor().and_then(|matrix| matrix.shape().first());
+    check_given(index, rows.map(|&rows| -rows..rows))
+}
+
+/// A source with an element for each position that a mask picks in its target.
+pub fn enough_for_mask([target, mask, source]: [Given<'_>; 3]) -> Result<()> {
+    let (Some(target), Some(mask), Some(values)) =
+        (target.tensor(), mask.tensor(), source.tensor())
+    else {
+        return Ok(());
+    };
+    if values.numel() >= target.numel() || mask.check_on_host().is_err() {
+        return Ok(());
+    }
+    let picked: Tensor = aten!("count_nonzero", &mask.expand(target.shape())?)?;
+    let picked = picked.item()?.to_i64().unwrap_or(0);
+    if picked > values.numel() {
+        return source.refuse(format_args!(
+            "has {} elements, but the mask picks {picked}",
+            values.numel()
+        ));
     }
     Ok(())
 }

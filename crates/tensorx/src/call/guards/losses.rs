@@ -15,7 +15,7 @@ pub fn broadcast([input, target]: [Given<'_>; 2]) -> Result<Verdict> {
     let pairs = [input, target].into_iter().zip(both);
     Ok(Verdict::With(
         pairs
-            .filter_map(|(given, expanded)| given.replaced_by(expanded))
+            .map(|(given, expanded)| given.replaced_by(expanded))
             .collect(),
     ))
 }
@@ -27,15 +27,6 @@ pub fn same_shape([input, target]: [Given<'_>; 2]) -> Result<()> {
             b.shape(),
             a.shape()
         )),
-        _ => Ok(()),
-    }
-}
-
-pub fn smoothing([smoothing]: [Given<'_>; 1]) -> Result<()> {
-    match smoothing.scalar().map(|share| share.to_f64()) {
-        Some(share) if !(0.0..=1.0).contains(&share) => {
-            smoothing.refuse(format_args!("must be between 0 and 1, not {share}"))
-        }
         _ => Ok(()),
     }
 }

@@ -10,13 +10,18 @@ pub(super) mod indices;
 pub(super) mod layers;
 pub(super) mod layouts;
 pub(super) mod losses;
+pub(super) mod matrices;
 pub(super) mod numbers;
 pub(super) mod pieces;
+pub(super) mod ranges;
 pub(super) mod recurrent;
+pub(super) mod sparse;
 pub(super) mod windows;
 
+use tensorx_dlpack::DLDataTypeCode as Code;
+
 use super::policy::{Given, Verdict};
-use crate::{Result, Tensor};
+use crate::{DType, Result, Tensor};
 
 /// Calls one of libtorch's operators from a guard.
 macro_rules! aten {
@@ -47,4 +52,14 @@ fn is_recorded(tensors: &[&Tensor]) -> Result<bool> {
         }
     }
     Ok(false)
+}
+
+fn is_integral(dtype: DType) -> bool {
+    matches!(dtype.code, Code::INT | Code::UINT | Code::BOOL)
+}
+
+/// The elements of a tensor of integers, if it is one and is on the host.
+fn host_ints(tensor: &Tensor) -> Result<Option<Vec<i64>>> {
+    let is_readable = is_integral(tensor.dtype()) && tensor.device().is_host_accessible();
+    is_readable.then(|| tensor.to_i64_vec()).transpose()
 }

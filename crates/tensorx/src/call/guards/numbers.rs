@@ -1,18 +1,14 @@
 //! Values that a kernel cannot compute with, or that its dtype cannot hold.
 
-use tensorx_dlpack::DLDataTypeCode as Code;
+use tensorx_dlpack::{DLDataTypeCode as Code, MAX_RANK};
 
-use super::{Given, aten};
+use super::{Given, aten, is_integral};
 use crate::error::fail;
 use crate::warning::warn;
-use crate::{Arg, DType, Device, Result, Scalar, Tensor, Value};
+use crate::{Arg, DType, Device, NoGrad, Result, Scalar, Tensor, Value};
 
 fn holds_any(mask: &Tensor) -> Result<bool> {
     Ok(mask.any()?.item()?.is_nonzero())
-}
-
-fn is_integral(dtype: DType) -> bool {
-    matches!(dtype.code, Code::INT | Code::UINT | Code::BOOL)
 }
 
 pub fn divisor([dividend, divisor]: [Given<'_>; 2]) -> Result<()> {
@@ -118,4 +114,86 @@ pub fn progression([start, end, step, dtype]: [Given<'_>; 4]) -> Result<()> {
         ));
     }
     Ok(())
+}
+
+/// Refuses the one integer that has no absolute value.
+pub fn has_magnitude(operands: [Given<'_>; 2]) -> Result<()> {
+    let is_wide = |given: &Given<'_>| given.tensor().is_some_and(|t| t.dtype() == DType::I64);
+    let all_have_dims = operands
+        .iter()
+        .all(|given| given.tensor().is_some_and(|t| t.ndim() > 0));
+    for given in operands {
+        let Some([least, _]) = given.tensor().and_then(Tensor::index_bounds) else {
+            continue;
+        };
+        let is_widened = all_have_dims && operands.iter().any(is_wide);
+        if least == i64::MIN || (least == i64::from(i32::MIN) && !is_widened) {
+            return given.refuse(format_args!(
+                "holds {least}, whose absolute value overflows"
+            ));
+        }
+    }
+    Ok(())
+}
+
+/// The least and the greatest element of a real tensor on the host. A NaN makes both NaN.
+fn bounds(given: Given<'_>) -> Result<Option<[f64; 2]>> {
+    let is_readable = |t: &&Tensor| t.numel() != 0 && t.device().is_host_accessible();
+    let Some(tensor) = given.tensor().filter(is_readable) else {
+        return Ok(None);
+    };
+    let _no_grad = NoGrad::new()?;
+    let values = if tensor.dtype().is_complex() {
+        tensor.abs()?
+    } else {
+        tensor.clone()
+    };
+    let (least, greatest): (Tensor, Tensor) = aten!("aminmax", &values)?;
+    Ok(Some([least.item()?.to_f64(), greatest.item()?.to_f64()]))
+}
+
+pub fn finite<const N: usize>(operands: [Given<'_>; N]) -> Result<()> {
+    for given in operands {
+        if let Some(value) = bounds(given)?.iter().flatten().find(|v| !v.is_finite()) {
+            return given.refuse(format_args!("holds {value}, but must be finite"));
+        }
+    }
+    Ok(())
+}
+
+/// A number or a tensor of numbers from 0 to 1.
+pub fn share([given]: [Given<'_>; 1]) -> Result<()> {
+    let number = given.scalar().map(|number| [number.to_f64(); 2]);
+    let ends = bounds(given)?.or(number);
+    match ends
+        .iter()
+        .flatten()
+        .find(|end| !(0.0..=1.0).contains(*end))
+    {
+        Some(end) => given.refuse(format_args!("must be between 0 and 1, not {end}")),
+        None => Ok(()),
+    }
+}
+
+/// The ends of a uniform draw, whose defaults are 1/8 and 1/3.
+pub fn slopes([lower, upper]: [Given<'_>; 2]) -> Result<()> {
+    let end = |given: Given<'_>, usual| given.scalar().map_or(usual, Scalar::to_f64);
+    let (lower, upper) = (end(lower, 0.125), end(upper, 1.0 / 3.0));
+    if !(0.0..=f64::from(f32::MAX)).contains(&(upper - lower)) {
+        fail!(
+            InvalidArgument,
+            "`lower` and `upper` must be finite and in order, not {lower} and {upper}"
+        );
+    }
+    Ok(())
+}
+
+/// A count for which libtorch makes a tensor of that many dimensions.
+pub fn rank([count]: [Given<'_>; 1]) -> Result<()> {
+    match count.int() {
+        Some(rank) if rank > MAX_RANK as i64 => {
+            count.refuse(format_args!("is {rank}, above the limit of {MAX_RANK}"))
+        }
+        _ => Ok(()),
+    }
 }

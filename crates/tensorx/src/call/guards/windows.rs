@@ -66,3 +66,19 @@ pub fn reach_the_input<const RANK: usize>(
     }
     Ok(())
 }
+
+/// A kernel that `convolution` calls only for operands with elements. An empty batch is harmless.
+pub fn has_elements([input, weight]: [Given<'_>; 2]) -> Result<()> {
+    let (Some(x), Some(w)) = (input.tensor(), weight.tensor()) else {
+        return Ok(());
+    };
+    if w.numel() == 0 || x.shape().iter().skip(1).any(|extent| *extent == 0) {
+        fail!(
+            InvalidArgument,
+            "the input has shape {:?} and the weight {:?}, but only the batch may be empty",
+            x.shape(),
+            w.shape()
+        );
+    }
+    Ok(())
+}

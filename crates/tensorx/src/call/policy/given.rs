@@ -50,8 +50,9 @@ impl<'a> Given<'a> {
     }
 
     /// An entry of [`Verdict::With`](super::Verdict::With).
-    pub fn replaced_by(self, tensor: Tensor) -> Option<(usize, Tensor)> {
-        Some((self.position?, tensor))
+    pub fn replaced_by(self, tensor: impl Into<Option<Tensor>>) -> (usize, Option<Tensor>) {
+        let position = self.position.expect("an argument that was given has one");
+        (position, tensor.into())
     }
 
     /// Fails with "argument `NAME` " and then `complaint`.

@@ -43,7 +43,7 @@ enum Rule {
     Guard(Params, Judge),
     /// Runs after the operator has failed, and may give a better error.
     Explain(Params, Judge),
-    /// It writes the first two parameters, unless the third is there and false. The kernel gets
+    /// It writes every parameter but the first, unless that is there and false. The kernel gets
     /// copies, whose values are put in place once it has succeeded.
     KeepsStatistics(Params),
     /// Its schema declares a write, but no element changes.
@@ -60,8 +60,8 @@ enum Rule {
 /// What a guard makes of a call that it does not refuse.
 pub(super) enum Verdict {
     Proceed,
-    /// Proceed with these tensors for the parameters at these positions.
-    With(Vec<(usize, Tensor)>),
+    /// Proceed with these tensors, or with none, for the arguments at these positions.
+    With(Vec<(usize, Option<Tensor>)>),
     /// This is the result, and the operator must not run.
     Gives(Tensor),
 }
@@ -207,16 +207,16 @@ impl Policy {
 
     /// Whether the parameter at `position` is a running statistic that this call updates.
     pub fn is_statistic(&self, position: usize, args: &[Arg<'_>]) -> bool {
-        let Some([mean, variance, switch]) = self.statistics.as_deref() else {
+        let Some([switch, statistics @ ..]) = self.statistics.as_deref() else {
             return false;
         };
-        [*mean, *variance].contains(&Some(position))
+        statistics.contains(&Some(position))
             && switch.is_none_or(|at| args.get(at).and_then(Arg::as_int) != Some(0))
     }
 
     /// Whether it may write to the parameter in place, as its schema declares.
     pub fn writes_in_place(&self, position: usize, param: &Param) -> bool {
-        let is_statistic = |at: &Positions| at[..2].contains(&Some(position));
+        let is_statistic = |at: &Positions| at[1..].contains(&Some(position));
         param.is(WRITTEN) && !self.statistics.as_ref().is_some_and(is_statistic)
     }
 }

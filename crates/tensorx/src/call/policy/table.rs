@@ -7,7 +7,8 @@ use tensorx_backend_abi::CHANGES_LAYOUT;
 use super::Operators::{Flagged, Named, WithInts};
 use super::{Row, Rule};
 use crate::call::guards::{
-    choices, graph, indices, layers, layouts, losses, numbers, pieces, recurrent, windows,
+    choices, graph, indices, layers, layouts, losses, matrices, numbers, pieces, ranges, recurrent,
+    sparse, windows,
 };
 
 /// A rule that passes the named parameters to a function. Their number is checked as it compiles.
@@ -37,7 +38,7 @@ pub(super) static TABLE: &[Row] = &[
             batch_norm_gather_stats batch_norm_gather_stats_with_counts cudnn_batch_norm
             miopen_batch_norm _batch_norm_impl_index _batch_norm_with_update
             _native_batch_norm_legit.default _native_batch_norm_legit.out"),
-        rule: Rule::KeepsStatistics(&["running_mean", "running_var", "training|use_input_stats?"]),
+        rule: Rule::KeepsStatistics(&["training|use_input_stats?", "running_mean", "running_var"]),
         reason: "it updates the statistics before its last check, and autograd is not told",
     },
     Row {
@@ -51,6 +52,11 @@ pub(super) static TABLE: &[Row] = &[
         operators: Named("copy_"),
         rule: Rule::Repeatable,
         reason: "it does not read what it writes, and mapped weights are loaded with it",
+    },
+    Row {
+        operators: Named("fused_moving_avg_obs_fake_quant"),
+        rule: Rule::KeepsStatistics(&["training?", "running_min", "running_max", "scale", "zero_point"]),
+        reason: "it updates the statistics before its last check",
     },
 
     // Layouts.
@@ -83,6 +89,32 @@ pub(super) static TABLE: &[Row] = &[
         operators: Named("_local_scalar_dense data detach detach_ detach_copy item"),
         rule: rule!(Guard graph::note_escape, "self"),
         reason: "it takes values out of the graph, which a second derivative must know",
+    },
+    Row {
+        operators: Named("as_strided_scatter"),
+        rule: rule!(Guard graph::no_gradient, "self"),
+        reason: "the gradient is kept where the source was written, and dropped elsewhere",
+    },
+    Row {
+        operators: Named("atan2.default arctan2.default ldexp.Tensor"),
+        rule: rule!(Guard graph::floating_operands, "self", "other"),
+        reason: "the gradient's formula overflows in an integer operand's own dtype",
+    },
+    Row {
+        operators: Named("std.correction std.dim var.correction var.dim std_mean.correction
+            std_mean.dim var_mean.correction var_mean.dim"),
+        rule: rule!(Guard graph::every_dim, "dim"),
+        reason: "the gradient counts one element for an empty list of dims",
+    },
+    Row {
+        operators: Named("block_diag.default"),
+        rule: rule!(Guard graph::empty_blocks, "tensors"),
+        reason: "the gradient skips an empty vector's row, and so misplaces later blocks",
+    },
+    Row {
+        operators: Named("pdist"),
+        rule: rule!(Guard graph::no_points, "self"),
+        reason: "the backward pass divides by the number of points",
     },
 
     // Choices.
@@ -128,6 +160,63 @@ pub(super) static TABLE: &[Row] = &[
         rule: rule!(Explain indices::rows, "weight", "indices"),
         reason: "libtorch's error names neither the argument nor its value",
     },
+    Row {
+        operators: Named("embedding_renorm_"),
+        rule: rule!(Guard indices::rows_from_either_end, "self", "indices"),
+        reason: "the kernel meets a bad index after it has written for the earlier ones",
+    },
+    Row {
+        operators: Named("masked_scatter_"),
+        rule: rule!(Guard indices::enough_for_mask, "self", "mask", "source"),
+        reason: "the kernel runs out of values after it has written those that there are",
+    },
+
+    // Offsets and lengths.
+    Row {
+        operators: Named("embedding_bag _embedding_bag _embedding_bag_forward_only"),
+        rule: rule!(Guard ranges::bags, "weight", "indices", "offsets", "include_last_offset"),
+        reason: "the kernel writes where the offsets lead",
+    },
+    Row {
+        operators: Named("segment_reduce"),
+        rule: rule!(Guard ranges::segments, "data", "lengths", "offsets"),
+        reason: "the kernel reads where the offsets lead",
+    },
+    Row {
+        operators: Named("ctc_loss _ctc_loss"),
+        rule: rule!(Guard ranges::labels, "log_probs", "targets", "input_lengths", "target_lengths"),
+        reason: "the kernel reads, and its backward pass writes, where a label leads",
+    },
+    Row {
+        operators: Named("sparse_coo_tensor.indices_size"),
+        rule: rule!(Guard sparse::coordinates, "indices", "values", "size"),
+        reason: "operators on the result read and write where its indices lead",
+    },
+    Row {
+        operators: Named("sparse_csr_tensor"),
+        rule: rule!(Guard sparse::compressed::<0, false>, "crow_indices", "col_indices", "values", "size?"),
+        reason: "operators on the result read and write where its indices lead",
+    },
+    Row {
+        operators: Named("sparse_csc_tensor"),
+        rule: rule!(Guard sparse::compressed::<1, false>, "ccol_indices", "row_indices", "values", "size?"),
+        reason: "operators on the result read and write where its indices lead",
+    },
+    Row {
+        operators: Named("sparse_bsr_tensor"),
+        rule: rule!(Guard sparse::compressed::<0, true>, "crow_indices", "col_indices", "values", "size?"),
+        reason: "operators on the result read and write where its indices lead",
+    },
+    Row {
+        operators: Named("sparse_bsc_tensor"),
+        rule: rule!(Guard sparse::compressed::<1, true>, "ccol_indices", "row_indices", "values", "size?"),
+        reason: "operators on the result read and write where its indices lead",
+    },
+    Row {
+        operators: Named("sparse_compressed_tensor"),
+        rule: rule!(Guard sparse::any_layout, "compressed_indices", "plain_indices", "values", "size?", "layout"),
+        reason: "operators on the result read and write where its indices lead",
+    },
 
     // Numbers.
     Row {
@@ -147,6 +236,65 @@ pub(super) static TABLE: &[Row] = &[
         operators: Named("arange range"),
         rule: rule!(Guard numbers::progression, "start?", "end", "step?", "dtype|out"),
         reason: "values that the dtype cannot tell apart come out equal",
+    },
+    Row {
+        operators: Named("gcd gcd_ lcm lcm_"),
+        rule: rule!(Guard numbers::has_magnitude, "self", "other"),
+        reason: "the processor traps on the least integer divided by -1",
+    },
+    Row {
+        operators: Named("binomial"),
+        rule: rule!(Guard numbers::finite, "count", "prob"),
+        reason: "the sampler never accepts a draw",
+    },
+    Row {
+        operators: Named("bernoulli_.Tensor"),
+        rule: rule!(Guard numbers::share, "p"),
+        reason: "the kernel meets a bad probability after it has written the earlier draws",
+    },
+    Row {
+        operators: Named("choose_qparams_optimized"),
+        rule: rule!(Guard numbers::share, "ratio"),
+        reason: "the search runs for as many steps as it asks",
+    },
+    Row {
+        operators: Named("rrelu_ rrelu_with_noise rrelu_with_noise_"),
+        rule: rule!(Guard numbers::slopes, "lower", "upper"),
+        reason: "the kernel checks them only at the first negative element",
+    },
+    Row {
+        operators: Named("combinations"),
+        rule: rule!(Guard numbers::rank, "r"),
+        reason: "it makes a grid of that many dimensions",
+    },
+
+    // Matrices.
+    Row {
+        operators: Named("linalg_eigvals _linalg_eigvals"),
+        rule: rule!(Guard numbers::finite, "self"),
+        reason: "LAPACK leaves its workspace on a value that is not finite",
+    },
+    Row {
+        operators: Named("linalg_ldl_solve"),
+        rule: rule!(Guard matrices::ldl_pivots, "LD", "pivots", "B"),
+        reason: "LAPACK follows the pivots, and libtorch does not broadcast them",
+    },
+    Row {
+        operators: Named("fbgemm_linear_quantize_weight fbgemm_pack_gemm_matrix_fp16
+            fbgemm_pack_quantized_matrix"),
+        rule: rule!(Guard matrices::filled, "input", "K?", "N?"),
+        reason: "the kernel takes the first two extents for the whole tensor's",
+    },
+    Row {
+        operators: Named("fbgemm_linear_int8_weight fbgemm_linear_int8_weight_fp32_activation"),
+        rule: rule!(Guard matrices::row_offsets, "weight", "col_offsets"),
+        reason: "the kernel reads an offset for each row",
+    },
+    Row {
+        operators: Named("quantized_lstm_cell quantized_gru_cell quantized_rnn_relu_cell
+            quantized_rnn_tanh_cell"),
+        rule: rule!(Guard matrices::row_offsets, "w_ih", "col_offsets_ih", "w_hh", "col_offsets_hh"),
+        reason: "the kernel reads an offset for each row",
     },
 
     // Windows.
@@ -182,6 +330,13 @@ pub(super) static TABLE: &[Row] = &[
         rule: rule!(Guard windows::reach_the_input::<3>, "self", "kernel_size", "stride", "padding", "dilation", "ceil_mode"),
         reason: "the gradient of a window that lies in the padding is written outside its sample",
     },
+    Row {
+        operators: Named("thnn_conv2d slow_conv3d slow_conv3d_forward slow_conv_dilated2d
+            slow_conv_dilated3d slow_conv_transpose2d slow_conv_transpose3d
+            mkldnn_convolution"),
+        rule: rule!(Guard windows::has_elements, "self", "weight"),
+        reason: "the kernel skips its check of the channels for an empty input",
+    },
 
     // Layers.
     Row {
@@ -205,28 +360,38 @@ pub(super) static TABLE: &[Row] = &[
         reason: "the bilinear backward pass writes wherever a coordinate that is not finite leads it",
     },
     Row {
-        operators: Named("lstm_cell"),
+        operators: Named("lstm_cell quantized_lstm_cell"),
         rule: rule!(Guard recurrent::lstm_step, "input", "hx", "w_ih", "w_hh", "b_ih", "b_hh"),
         reason: "the kernel trusts the shapes",
     },
     Row {
-        operators: Named("gru_cell"),
+        operators: Named("gru_cell quantized_gru_cell"),
         rule: rule!(Guard recurrent::gru_step, "input", "hx", "w_ih", "w_hh", "b_ih", "b_hh"),
         reason: "the kernel trusts the shapes",
     },
     Row {
-        operators: Named("lstm.input"),
-        rule: rule!(Guard recurrent::lstm, "input", "hx", "params", "has_biases", "num_layers", "bidirectional", "batch_first"),
+        operators: Named("lstm"),
+        rule: rule!(Guard recurrent::lstm, "input|data", "hx", "params", "has_biases", "num_layers", "bidirectional", "batch_first|batch_sizes"),
         reason: "the kernel trusts the shapes",
     },
     Row {
-        operators: Named("gru.input"),
-        rule: rule!(Guard recurrent::gru, "input", "hx", "params", "has_biases", "num_layers", "bidirectional", "batch_first"),
+        operators: Named("gru"),
+        rule: rule!(Guard recurrent::gru, "input|data", "hx", "params", "has_biases", "num_layers", "bidirectional", "batch_first|batch_sizes"),
         reason: "the kernel trusts the shapes",
     },
     Row {
-        operators: Named("rnn_tanh.input rnn_relu.input"),
-        rule: rule!(Guard recurrent::plain, "input", "hx", "params", "has_biases", "num_layers", "bidirectional", "batch_first"),
+        operators: Named("rnn_tanh rnn_relu"),
+        rule: rule!(Guard recurrent::plain, "input|data", "hx", "params", "has_biases", "num_layers", "bidirectional", "batch_first|batch_sizes"),
+        reason: "the kernel trusts the shapes",
+    },
+    Row {
+        operators: Named("quantized_rnn_relu_cell quantized_rnn_tanh_cell"),
+        rule: rule!(Guard recurrent::plain_step, "input", "hx", "w_ih", "w_hh", "b_ih", "b_hh"),
+        reason: "the kernel trusts the shapes",
+    },
+    Row {
+        operators: Named("mkldnn_rnn_layer"),
+        rule: rule!(Guard recurrent::onednn_layer, "input", "weight0", "weight1", "weight2", "weight3", "hx_", "cx_", "mode", "hidden_size", "has_biases"),
         reason: "the kernel trusts the shapes",
     },
 
@@ -244,7 +409,7 @@ pub(super) static TABLE: &[Row] = &[
     },
     Row {
         operators: Named("cross_entropy_loss"),
-        rule: rule!(Guard losses::smoothing, "label_smoothing"),
+        rule: rule!(Guard numbers::share, "label_smoothing"),
         reason: "a share below 0 is ignored",
     },
 ];
