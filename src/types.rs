@@ -16,6 +16,9 @@ pub const TX_ABI_VERSION: u32 = 1;
 /// The most dimensions that a tensor may have.
 pub const TX_MAX_RANK: usize = 128;
 
+// cbindgen can only copy a literal.
+const _: () = assert!(TX_MAX_RANK == tensorx::dlpack::MAX_RANK);
+
 /// `reduction`: one loss for each element.
 pub const TX_REDUCTION_NONE: i64 = 0;
 /// `reduction`: their mean.

@@ -172,6 +172,8 @@ pub const WRITTEN: i64 = 32;
 pub const POINTWISE: i64 = 1;
 /// Operator flag: libtorch tags it as changing a tensor's layout in place.
 pub const CHANGES_LAYOUT: i64 = 2;
+/// Operator flag: `TENSORX_PLAIN_CALLS` has turned the backend's shortcuts off, and so the core's.
+pub const PLAIN: i64 = 4;
 
 /// How a tensor's elements relate to the memory at its address.
 #[repr(u8)]

@@ -5,8 +5,9 @@ use std::path::Path;
 use tensorx_backend_abi::Table;
 use tensorx_loader::{Search, conformance, own_file};
 
+use crate::call::Site;
 use crate::guest::{CLocale, gate};
-use crate::{Device, Result, Tensor, backend, cuda};
+use crate::{Device, Operator, Result, Tensor, Value, backend, cuda};
 
 /// A report for people to read: which library this is, which libtorch and backend it found and
 /// each place that it tried, whether that libtorch is as the backend assumes, whether an operator
@@ -33,6 +34,7 @@ pub fn doctor() -> String {
         Err(error) => format!("operators: unavailable: {error}"),
     });
     lines.extend(policy_lines());
+    lines.extend(switch_lines().into_iter().flatten());
     lines.extend(cuda_lines());
     if let Some(fault) = trail.cuda_fault {
         lines.push(format!("  libtorch_cuda.so does not load: {fault}"));
@@ -80,6 +82,19 @@ fn policy_lines() -> Vec<String> {
     );
     let faults = faults.into_iter().map(|fault| format!("  {fault}"));
     std::iter::once(summary).chain(faults).collect()
+}
+
+fn switch_lines() -> Result<[String; 2]> {
+    static SMALL_BLOCKS: Site = Site::new("", "tensorx::small_blocks");
+    let small_blocks: Value = SMALL_BLOCKS.call([])?;
+    let is_plain = !Operator::find("neg")?.takes_shortcuts;
+    Ok([
+        format!(
+            "small blocks: {}",
+            small_blocks.as_str().unwrap_or_default()
+        ),
+        format!("plain calls: {}", if is_plain { "on" } else { "off" }),
+    ])
 }
 
 fn cuda_lines() -> Vec<String> {

@@ -1,4 +1,6 @@
 // Runs an operator.
+#include <c10/util/ScopeExit.h>
+
 #include "assumed/autocast.h"
 #include "assumed/keys.h"
 #include "assumed/modes.h"
@@ -6,6 +8,7 @@
 #include "failure.h"
 #include "layout_guard.h"
 #include "operator.h"
+#include "team.h"
 #include "tensors.h"
 #include "values.h"
 #include "warnings.h"
@@ -17,12 +20,16 @@ namespace {
 struct Survey {
   bool needs_gradient = false;
   bool all_ordinary_cpu = true;
+  bool any_lazy = false;
   bool fits_lane;
 
   void add(const Value& tensor) {
     const c10::TensorImpl& impl = *borrow_tensor(tensor.first).unsafeGetTensorImpl();
     needs_gradient |= impl.requires_grad();
-    all_ordinary_cpu &= is_ordinary_cpu(impl);
+    if (is_ordinary_cpu(impl)) [[likely]]
+      return;
+    all_ordinary_cpu = false;
+    any_lazy |= is_lazy(impl);
   }
 };
 
@@ -67,17 +74,24 @@ bool is_out_tensor(const Operator& op, size_t index) {
   return op.schema.arguments()[index].is_out() && (op.parameters[index].flags & LIST) == 0;
 }
 
-// Some kernels reshape an `out=` tensor for a moment, which its lock forbids. They get scratch
-// tensors, whose values are copied over if every shape turns out right.
-Stack run_through_scratch(const Operator& op, const Value* args, size_t count) {
-  Stack stack = stack_of(op, args, count);
+// Several kernels take an `out=` tensor to be contiguous, and write beside one that is not.
+bool is_out_with_gaps(const Operator& op, const Stack& stack, size_t index) {
+  if (op.pointwise || !is_out_tensor(op, index) || !stack[index].isTensor()) return false;
+  const at::Tensor& out = stack[index].toTensor();
+  return out.layout() == c10::kStrided && !out.is_contiguous();
+}
+
+// Gives the kernel a scratch tensor for each `out=` one for which `scratch_for` makes one. Their
+// values are copied over if every shape turns out right.
+template <class MakeScratch>
+Stack run_through_scratch(const Operator& op, Stack stack, MakeScratch scratch_for) {
   std::vector<std::pair<at::Tensor, at::Tensor>> outs;
   for (size_t i = 0; i < stack.size(); ++i) {
     if ((op.parameters[i].flags & WRITTEN) == 0) continue;
-    if (!is_out_tensor(op, i)) throw layout_failure();
-    const at::Tensor out = stack[i].toTensor();
-    outs.emplace_back(out, out.new_empty({0}));
-    stack[i] = outs.back().second;
+    at::Tensor scratch = scratch_for(stack, i);
+    if (!scratch.defined()) continue;
+    outs.emplace_back(stack[i].toTensor(), scratch);
+    stack[i] = std::move(scratch);
   }
   if (outs.empty()) throw layout_failure();
   dispatch(op, stack);
@@ -97,15 +111,38 @@ Stack run_through_scratch(const Operator& op, const Value* args, size_t count) {
   return stack;
 }
 
+Echoes strings_in(const Value* args, size_t count) {
+  Echoes strings;
+  for (const Value& arg : std::span(args, count)) {
+    for (const Value& item : arg.tag == Tag::List ? items_of(arg) : std::span(&arg, 1)) {
+      if (item.tag == Tag::Str)
+        strings.emplace_back(reinterpret_cast<const char*>(item.first), item.second);
+    }
+  }
+  return strings;
+}
+
 Stack run_boxed(const Operator& op, const Value* args, size_t count) {
   Stack stack = stack_of(op, args, count);
   LayoutGuard layouts(op, stack);
+  bool has_gaps = false;
+  for (size_t i = 0; op.writes && i < stack.size(); ++i) has_gaps |= is_out_with_gaps(op, stack, i);
   try {
-    dispatch(op, stack);
+    if (has_gaps) {
+      stack = run_through_scratch(op, std::move(stack), [&](const Stack& given, size_t i) {
+        return is_out_with_gaps(op, given, i) ? given[i].toTensor().contiguous() : at::Tensor();
+      });
+    } else {
+      dispatch(op, stack);
+    }
   } catch (const c10::Error& error) {
-    if (!hit_fixed_layout(error)) throw;
+    if (!hit_fixed_layout(error, strings_in(args, count))) throw;
     layouts.restore();
-    return run_through_scratch(op, args, count);
+    // Some kernels reshape an `out=` tensor for a moment, which its lock forbids.
+    return run_through_scratch(op, stack_of(op, args, count), [&](const Stack& given, size_t i) {
+      if (!is_out_tensor(op, i)) throw layout_failure();
+      return given[i].toTensor().new_empty({0});
+    });
   }
   if (layouts.restore()) throw layout_failure();
   return stack;
@@ -122,27 +159,50 @@ Stack run_boxed(const Operator& op, const Value* args, size_t count) {
   } catch (const Raised& raised) {
     const Value error{Tag::Raised, reinterpret_cast<uint64_t>(raised.take()), 0};
     sink.emit(sink.context, &error);
+  } catch (const c10::Error& error) {
+    throw failure_of(error, strings_in(args, count));
   }
+}
+
+[[gnu::always_inline]] inline void run_surveyed(const Operator& op, const Value* args, size_t count,
+                                                const Sink& sink, bool fits_lane,
+                                                c10::DispatchKeySet lane_keys) {
+  if (!fits_lane) return call_boxed(op, args, count, sink);
+  at::Tensor result = op.lane(op, args, count, lane_keys);
+  if (sink.wants_results) emit_tensor(std::move(result), sink);
+}
+
+// A composite operator is taken apart under the autograd keys. Without them, a lazy argument would
+// be resolved first, and what should be a view of it would be a view of that copy.
+[[gnu::noinline]] void run_with_every_key(const Operator& op, const Value* args, size_t count,
+                                          const Sink& sink, bool fits_lane) {
+  const SavedTensorHooks hooks(false);
+  run_surveyed(op, args, count, sink, fits_lane, {});
 }
 
 [[gnu::always_inline]] inline void run(const Operator& op, const Value* args, size_t count,
                                        const Sink& sink, ThreadKeys& keys) {
-  const auto [recording, ordinary, fits_lane] = survey(op, args, count, sink);
-  const SkipKeys skip(keys, recording ? c10::DispatchKeySet() : op.idle_keys);
-  if (!fits_lane) return call_boxed(op, args, count, sink);
-  at::Tensor result =
-      op.lane(op, args, count, ordinary && !recording ? op.cpu_keys : c10::DispatchKeySet());
-  if (sink.wants_results) emit_tensor(std::move(result), sink);
+  const auto [recording, ordinary, lazy, fits_lane] = survey(op, args, count, sink);
+  if (recording || lazy) return run_with_every_key(op, args, count, sink, fits_lane);
+  const SkipKeys skip(keys, op.idle_keys);
+  run_surveyed(op, args, count, sink, fits_lane, ordinary ? op.cpu_keys : c10::DispatchKeySet());
 }
 
-inline bool is_autocasting() { return std::bit_cast<uint16_t>(this_thread.autocast) != 0; }
+inline bool is_autocasting(const ThreadState& thread) {
+  return std::bit_cast<uint16_t>(thread.autocast) != 0;
+}
 
 [[gnu::noinline]] void run_without_modes(const Operator& op, const Value* args, size_t count,
                                          const Sink& sink) {
-  const NoModes plain;
-  if (!is_autocasting()) return run(op, args, count, sink, thread_keys());
+  NoModes plain;
+  const auto restore =
+      c10::make_scope_exit([outer = std::exchange(this_thread.modes_aside, &plain)] {
+        this_thread.modes_aside = outer;
+      });
+  if (!is_autocasting(this_thread)) return run(op, args, count, sink, thread_keys());
   // A lane may go straight to the CPU's kernel, past the one that casts.
   const Autocasting cast(this_thread.autocast);
+  const SavedTensorHooks hooks(false);
   call_boxed(op, args, count, sink);
 }
 
@@ -151,9 +211,11 @@ inline bool is_autocasting() { return std::bit_cast<uint16_t>(this_thread.autoca
 void call(const Operator* op, const Value* args, size_t count, const Sink* sink) {
   if (count > op->parameters.size())
     throw Failure(Fault::Internal, "the core sent too many arguments");
-  const Warnings warnings(*sink);
+  ThreadState& thread = this_thread;
+  const Warnings warnings(*sink, thread);
+  const OurTeam team(thread.team);
   ThreadKeys& keys = thread_keys();
-  if (any_mode(keys) || is_autocasting()) [[unlikely]]
+  if (any_mode(keys) || is_autocasting(thread)) [[unlikely]]
     return run_without_modes(*op, args, count, *sink);
   run(*op, args, count, *sink, keys);
 }

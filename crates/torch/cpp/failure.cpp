@@ -18,20 +18,14 @@ bool is(const c10::Error& error) {
   return dynamic_cast<const T*>(&error) != nullptr;
 }
 
-Fault fault_of(const c10::Error& error, std::string_view text) {
-  if (is<c10::OutOfMemoryError>(error) || says(text, Meaning::OutOfMemory)) {
-    return Fault::OutOfMemory;
-  }
-  if (is_accelerator_error(error) || says(text, Meaning::Device)) {
-    return Fault::Device;
-  }
-  if (is<c10::IndexError>(error) || says(text, Meaning::Index)) {
-    return Fault::Index;
-  }
-  if (says(text, Meaning::NoSuchKernel)) return Fault::Unsupported;
-  if (is<c10::TypeError>(error) || says(text, Meaning::DType)) {
+Fault fault_of(const c10::Error& error, std::string_view text, const Echoes& echoes) {
+  const auto means = [&](Meaning meaning) { return says(text, meaning, echoes); };
+  if (is<c10::OutOfMemoryError>(error) || means(Meaning::OutOfMemory)) return Fault::OutOfMemory;
+  if (is_accelerator_error(error) || means(Meaning::Device)) return Fault::Device;
+  if (is<c10::IndexError>(error) || means(Meaning::Index)) return Fault::Index;
+  if (means(Meaning::NoSuchKernel)) return Fault::Unsupported;
+  if (is<c10::TypeError>(error) || means(Meaning::DType) || names_a_type(text, echoes))
     return Fault::DType;
-  }
   if (is<c10::NotImplementedError>(error)) return Fault::Unsupported;
   return Fault::Argument;
 }
@@ -44,7 +38,22 @@ std::string encode(Fault fault, std::string_view text) {
 
 }  // namespace
 
-bool hit_fixed_layout(const c10::Error& error) { return says(error.msg(), Meaning::FixedLayout); }
+bool hit_fixed_layout(const c10::Error& error, const Echoes& echoes) {
+  return says(error.msg(), Meaning::FixedLayout, echoes);
+}
+
+Failure failure_of(const c10::Error& error, const Echoes& echoes) {
+  const std::string_view text = error.what_without_backtrace();
+  if (says(text, Meaning::ReadOnly, echoes))
+    return {Fault::ReadOnly, "it needs to write to a read-only tensor; give it a copy"};
+  if (says(text, Meaning::NoKernelForGpu, echoes)) {
+    return {Fault::NoKernel,
+            "this libtorch has no kernels for this GPU (no kernel image is available); "
+            "install a PyTorch built for its compute capability, or use another device"};
+  }
+  if (hit_fixed_layout(error, echoes)) return layout_failure();
+  return {fault_of(error, text, echoes), std::string(text)};
+}
 
 Failure layout_failure() {
   return {Fault::Unsupported,
@@ -58,17 +67,8 @@ std::string explain_current_exception() {
   } catch (const Failure& failure) {
     return encode(failure.fault, failure.what());
   } catch (const c10::Error& error) {
-    const std::string_view text = error.what_without_backtrace();
-    if (says(text, Meaning::ReadOnly)) {
-      return encode(Fault::ReadOnly, "it needs to write to a read-only tensor; give it a copy");
-    }
-    if (says(text, Meaning::NoKernelForGpu)) {
-      return encode(Fault::NoKernel,
-                    "this libtorch has no kernels for this GPU (no kernel image is available); "
-                    "install a PyTorch built for its compute capability, or use another device");
-    }
-    if (hit_fixed_layout(error)) return encode(Fault::Unsupported, layout_failure().what());
-    return encode(fault_of(error, text), text);
+    const Failure failure = failure_of(error, {});
+    return encode(failure.fault, failure.what());
   } catch (const std::bad_alloc&) {
     return encode(Fault::OutOfMemory, "out of memory");
   } catch (const std::length_error&) {

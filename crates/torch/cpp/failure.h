@@ -5,6 +5,8 @@
 #include <memory>
 #include <stdexcept>
 #include <string>
+#include <string_view>
+#include <vector>
 
 #include "generated/interface.h"
 
@@ -39,8 +41,14 @@ class Raised : public std::exception {
   std::shared_ptr<Slot> slot_;
 };
 
+// The strings among a call's arguments. A message may quote them, and they must not decide its
+// fault.
+using Echoes = std::vector<std::string_view>;
+
+Failure failure_of(const c10::Error& error, const Echoes& echoes);
+
 // Whether libtorch stopped because it could not change a tensor's shape, strides or storage.
-bool hit_fixed_layout(const c10::Error& error);
+bool hit_fixed_layout(const c10::Error& error, const Echoes& echoes);
 
 Failure layout_failure();
 

@@ -183,7 +183,7 @@ Lane lane_for(const Operator& op) {
   if (!op.handle || !one_tensor) return nullptr;
   if (op.writes) {
     // Only a pointwise operator is sure to keep a layout without the boxed way's guard.
-    if (!op.handle->hasTag(at::Tag::pointwise)) return nullptr;
+    if (!op.pointwise) return nullptr;
     return first_that_fits<LaneOf<at::Tensor&, TensorArg>, LaneOf<at::Tensor&, ScalarArg>,
                            LaneOf<at::Tensor&, TensorArg, ScalarArg>,
                            LaneOf<at::Tensor&, ScalarArg, ScalarArg>>(op);

@@ -7,6 +7,7 @@
 #include "assumed/schemas.h"
 #include "bridge.h"
 #include "failure.h"
+#include "settings.h"
 #include "values.h"
 
 namespace tensorx {
@@ -99,7 +100,7 @@ Builtin::Builtin(const char* name, BuiltinFunction function) {
 void find(const char* name_bytes, size_t name_length, const char* schema, size_t schema_length,
           const Sink* sink) {
   const std::string name(name_bytes, name_length);
-  int64_t flags = 0;
+  int64_t flags = plain_calls ? PLAIN : 0;
   c10::intrusive_ptr<Operator> op;
   if (schema_length != 0) {
     op = find_builtin(name, {schema, schema_length});
@@ -107,11 +108,12 @@ void find(const char* name_bytes, size_t name_length, const char* schema, size_t
     const auto handle = find_in_dispatcher(name);
     if (!handle) return;
     op = c10::make_intrusive<Operator>(handle->schema());
-    if (handle->hasTag(at::Tag::pointwise)) flags |= POINTWISE;
+    op->pointwise = handle->hasTag(at::Tag::pointwise);
+    if (op->pointwise) flags |= POINTWISE;
     if (handle->hasTag(at::Tag::inplace_view)) flags |= CHANGES_LAYOUT;
     if (name.starts_with("aten::")) {
       op->handle = handle;
-      op->idle_keys = idle_keys_of(*handle);
+      if (!plain_calls) op->idle_keys = idle_keys_of(*handle);
       op->cpu_keys = cpu_keys_of(*handle, op->idle_keys);
     }
   }
@@ -120,7 +122,7 @@ void find(const char* name_bytes, size_t name_length, const char* schema, size_t
     op->writes |= (op->parameters.back().flags & WRITTEN) != 0;
   }
   for (const auto& result : op->schema.returns()) op->results.push_back(parameter_of(result));
-  choose_lane(*op);
+  if (!plain_calls) choose_lane(*op);
 
   const auto emit = [&](c10::IValue value) { emit_value(std::move(value), Kind::Other, *sink); };
   emit(c10::IValue::make_capsule(op));

@@ -60,6 +60,7 @@ struct Operator : torch::CustomClassHolder {
   // The keys that the dispatcher would arrive at for ordinary CPU tensors, or none if not certain.
   c10::DispatchKeySet cpu_keys;
   bool writes = false;
+  bool pointwise = false;
 };
 
 // Sets `lane` and what goes with it, if one fits.

@@ -11,12 +11,23 @@
 
 #include <utility>
 
+#include "settings.h"
 #include "thread_state.h"
+
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+#else
+#define ASAN_POISON_MEMORY_REGION(start, bytes)
+#define ASAN_UNPOISON_MEMORY_REGION(start, bytes)
+#endif
 
 namespace tensorx {
 namespace {
 
-void*& link_of(void* block) { return *static_cast<void**>(block); }
+void*& link_of(void* block) {
+  ASAN_UNPOISON_MEMORY_REGION(block, sizeof(void*));
+  return *static_cast<void**>(block);
+}
 
 template <size_t Size>
 void keep_or_free(void* block) {
@@ -24,6 +35,7 @@ void keep_or_free(void* block) {
   if (spare.room[Size] == 0) return c10::free_cpu(block);
   --spare.room[Size];
   link_of(block) = std::exchange(spare.first[Size], block);
+  ASAN_POISON_MEMORY_REGION(block, (Size + 1) * SpareBlocks::kStep);
 }
 
 constexpr auto kDeleters = []<size_t... Size>(std::index_sequence<Size...>) {
@@ -63,6 +75,8 @@ class SmallBlocks final : public c10::Allocator {
       thread.spare.first[size] = link_of(block);
       ++thread.spare.room[size];
     }
+    ASAN_POISON_MEMORY_REGION(block, (size + 1) * SpareBlocks::kStep);
+    ASAN_UNPOISON_MEMORY_REGION(block, bytes);
     return {block, block, kDeleters[size], c10::Device(c10::kCPU)};
   }
 
@@ -77,13 +91,25 @@ class SmallBlocks final : public c10::Allocator {
   c10::Allocator* const default_ = c10::GetDefaultCPUAllocator();
 };
 
+const char* reason_to_stay_out = nullptr;
+c10::Allocator* installed = nullptr;
+
 }  // namespace
 
 void reuse_small_blocks() {
-  // Reuse would hide a use after free from AddressSanitizer.
-  if (dlsym(RTLD_DEFAULT, "__asan_init") != nullptr) return;
-  if (c10::GetCPUAllocator() == c10::GetDefaultCPUAllocator())
-    c10::SetCPUAllocator(new SmallBlocks());
+  if (is_set_to("TENSORX_SMALL_BLOCKS", "0")) {
+    reason_to_stay_out = "off (TENSORX_SMALL_BLOCKS=0)";
+  } else if (dlsym(RTLD_DEFAULT, "__asan_init") && !is_set_to("TENSORX_SMALL_BLOCKS", "1")) {
+    // A block that is used again would hide a use after free.
+    reason_to_stay_out = "off (AddressSanitizer is in the process)";
+  } else if (c10::GetCPUAllocator() == c10::GetDefaultCPUAllocator()) {
+    c10::SetCPUAllocator(installed = new SmallBlocks());
+  }
+}
+
+const char* small_blocks_state() {
+  if (reason_to_stay_out != nullptr) return reason_to_stay_out;
+  return c10::GetCPUAllocator() == installed ? "on" : "off (the program has its own allocator)";
 }
 
 }  // namespace tensorx

@@ -7,6 +7,7 @@
 #include "assumed/modes.h"
 #include "bridge.h"
 #include "failure.h"
+#include "settings.h"
 
 namespace tensorx {
 namespace {
@@ -14,7 +15,6 @@ namespace {
 constexpr int64_t kCpu = 1;
 constexpr int64_t kCuda = 2;
 constexpr uint8_t kOpaqueCode = 3;
-constexpr size_t kMostDims = 128;
 
 struct Width {
   uint8_t code;
@@ -105,12 +105,13 @@ Value value_of(c10::Device device) {
 }
 
 [[gnu::noinline]] Description describe(const at::Tensor& tensor) {
-  static constexpr int64_t kNoStrides[kMostDims] = {};
+  static constexpr int64_t kNoStrides[MAX_RANK] = {};
   c10::TensorImpl& impl = *tensor.unsafeGetTensorImpl();
   if (impl.is_nested()) throw Failure(Fault::Unsupported, "a nested tensor has no shape to hold");
   const auto shape = impl.sizes();
-  if (shape.size() > kMostDims) {
-    throw Failure(Fault::Argument, "the result would have more than 128 dimensions");
+  if (shape.size() > MAX_RANK) {
+    throw Failure(Fault::Argument,
+                  c10::str("the result would have more than ", MAX_RANK, " dimensions"));
   }
   const Value dtype = value_of(tensor.scalar_type());
   const Value device = value_of(impl.device());
@@ -135,7 +136,7 @@ Value value_of(c10::Device device) {
   out.release = memory.get_deleter();
   out.context = memory.get_context();
   if (out.numel != 0 && !impl._is_zerotensor()) check_within(impl, out, storage.nbytes());
-  if (impl.is_neg() || impl.is_conj() || impl._is_zerotensor()) {
+  if (is_lazy(impl)) {
     out.form = Form::Lazy;
   } else if (out.code != kOpaqueCode && (out.numel == 0 || memory.get() != nullptr)) {
     out.form = Form::Strided;
@@ -156,7 +157,7 @@ bool describe_dense_cpu(c10::TensorImpl& impl, Description& out) {
   c10::StorageImpl& storage = *impl.unsafe_storage().unsafeGetStorageImpl();
   const at::DataPtr& memory = storage.data_ptr();
   const uint64_t numel = impl.numel(), offset = impl.storage_offset(), item = width.bits / 8;
-  if (item == 0 || layout.size() > kMostDims || memory.get() == nullptr ||
+  if (item == 0 || layout.size() > MAX_RANK || memory.get() == nullptr ||
       (numel | offset) >> 56 != 0 || (offset + numel) * item > storage.nbytes()) {
     return false;
   }
@@ -187,7 +188,7 @@ void emit_tensor(at::Tensor tensor, const Sink& sink) {
     return;
   }
   Description description;
-  if (!describe_dense_cpu(*tensor.unsafeGetTensorImpl(), description)) [[unlikely]]
+  if (plain_calls || !describe_dense_cpu(*tensor.unsafeGetTensorImpl(), description)) [[unlikely]]
     description = describe(tensor);
   tensor.unsafeReleaseTensorImpl();
   const Value value{Tag::Tensor, reinterpret_cast<uint64_t>(&description), 0};

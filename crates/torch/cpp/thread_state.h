@@ -7,6 +7,7 @@
 
 namespace tensorx {
 
+class NoModes;
 class Warnings;
 
 struct SpareBlocks {
@@ -23,11 +24,28 @@ struct SpareBlocks {
 // libtorch's number for the dtype to cast to on the CPU, then on CUDA. 0 stands for no autocast.
 using AutocastTypes = std::array<int8_t, 2>;
 
+// How many threads this one's operators use; see team.h.
+struct Team {
+  // The generation in which the rest was worked out, and the same again if `own_count` is 0.
+  unsigned settled_in = 0;
+  unsigned follows_host_in = 0;
+  // 0 if it is the host's, whatever that becomes.
+  int own_count = 0;
+  int hosts_count = 0;
+  int hosts_mkl_count = 0;
+  // Whether `own_count` is in place now.
+  bool is_ours = false;
+  bool is_alone = false;
+};
+
 struct ThreadState {
   // Those of the innermost call, or null outside our calls.
   Warnings* warnings = nullptr;
   bool has_our_handler = false;
   AutocastTypes autocast{};
+  // The caller's modes, if a call has set any aside.
+  NoModes* modes_aside = nullptr;
+  Team team;
   SpareBlocks spare;
 };
 

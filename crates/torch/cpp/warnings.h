@@ -16,8 +16,8 @@ namespace tensorx {
 // libtorch's.
 class Warnings {
  public:
-  explicit Warnings(const Sink& sink)
-      : sink_(sink), thread_(this_thread), enclosing_(std::exchange(thread_.warnings, this)) {
+  Warnings(const Sink& sink, ThreadState& thread)
+      : sink_(sink), thread_(thread), enclosing_(std::exchange(thread_.warnings, this)) {
     if (!thread_.has_our_handler) [[unlikely]]
       install();
   }

@@ -44,7 +44,7 @@ pub struct Operator {
     /// Whether libtorch tells autograd of each of those writes.
     pub(super) counts_its_writes: bool,
     /// False if `TENSORX_PLAIN_CALLS` has turned every faster route off.
-    pub(super) takes_shortcuts: bool,
+    pub(crate) takes_shortcuts: bool,
     /// Whether a call with ordinary arguments needs nothing but the backend.
     pub(super) may_go_direct: bool,
     /// Whether read-only arguments get stand-ins from the start.
@@ -65,9 +65,6 @@ unsafe impl Sync for Handle {}
 
 /// The namespace of what the backend offers outside libtorch's dispatcher.
 const BUILTIN: &str = "tensorx::";
-
-static PLAIN_CALLS: LazyLock<bool> =
-    LazyLock::new(|| std::env::var_os("TENSORX_PLAIN_CALLS").is_some_and(|value| value == "1"));
 
 /// What the backend tells of an operator.
 struct Described {
@@ -194,7 +191,7 @@ impl Operator {
         // A kernel may have written its output by the time that it is refused a pointer to an input.
         let may_run_twice =
             written.is_empty() || is_builtin || (is_aten && (pointwise || policy.repeatable));
-        let takes_shortcuts = !*PLAIN_CALLS;
+        let takes_shortcuts = flags & abi::PLAIN == 0;
         Ok(Self {
             name: name.into(),
             gives_one_tensor: takes_shortcuts && [" Tensor", " Tensor(a)"].contains(&returned),

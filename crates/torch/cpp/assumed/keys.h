@@ -36,6 +36,11 @@ inline bool is_ordinary_cpu(const c10::TensorImpl& impl) {
   return impl.key_set() == kOrdinary;
 }
 
+// Negated, conjugated or zero, with memory that does not say so.
+inline bool is_lazy(const c10::TensorImpl& impl) {
+  return impl.is_neg() || impl.is_conj() || impl._is_zerotensor();
+}
+
 // ADInplaceOrView makes views share their base's version counter and bumps it on a write, which is
 // how a write to a tensor saved for backward is caught. It may go only where libtorch's own
 // autograd kernel drops it too: not for a view, a write, or a composite that may hide either.

@@ -39,6 +39,13 @@ constexpr Phrase kPhrases[] = {
     {"CUDA error", Meaning::Device, nullptr},
     {"out of bounds", Meaning::Index, [] { ones({1}).gather(0, ones({1}, c10::kLong)); }},
     {"out of range", Meaning::Index, [] { ones({1}).transpose(0, 5); }},
+    {"Class values must be", Meaning::Index,
+     [] { trial::run("aten::one_hot", "", {ones({1}, c10::kLong), 1}); }},
+    {"invalid max index", Meaning::Index,
+     [] {
+       const std::vector<int64_t> size{1, 1};
+       trial::run("aten::max_unpool2d", "", {ones({1, 1, 1}), ones({1, 1, 1}, c10::kLong), size});
+     }},
     {"Could not run '", Meaning::NoSuchKernel, use_a_gpu_only_operator},
     {"no kernel image is available", Meaning::NoKernelForGpu, nullptr},
     {"unsupported toolchain", Meaning::NoKernelForGpu, nullptr},
@@ -97,11 +104,55 @@ const Assumption kBadDimIsQuoted("an error about a dim quotes it", [] {
                  "it says: " + said);
 });
 
+const Assumption kTypesAreNamed("an error about a dtype names it", [] {
+  const auto is_named = [](const std::function<void()>& action) {
+    return names_a_type(trial::refusal_of(action), {});
+  };
+  trial::require(is_named([] { ones({1}).allclose(ones({1}, c10::kDouble)); }) &&
+                     is_named([] { ones({1}).masked_select(ones({1})); }),
+                 "one does not");
+  trial::require(!is_named([] { ones({1, 1}).expand({2}); }), "an error about a shape does too");
+});
+
+bool is_echoed(std::string_view words, const Echoes& echoes) {
+  return std::ranges::any_of(echoes, [&](auto echo) { return echo.find(words) != echo.npos; });
+}
+
+bool is_a_type(std::string_view word) {
+  for (std::string_view kind : {"bool", "boolean", "complex", "Complex", "integral", "Integral"}) {
+    if (word == kind) return true;
+  }
+  if (word.ends_with("Tensor")) word.remove_suffix(6);
+  for (int type = 0; type < static_cast<int>(c10::ScalarType::Undefined); ++type) {
+    if (word == c10::toString(static_cast<c10::ScalarType>(type))) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
-bool says(std::string_view text, Meaning meaning) {
+bool names_a_type(std::string_view text, const Echoes& echoes) {
+  const auto is_in_a_word = [](unsigned char c) {
+    return (c | 0x20) - unsigned{'a'} < 26 || c - unsigned{'0'} < 10 || c == '_';
+  };
+  text = without_tail(text);
+  // That is about a number's value.
+  if (text.find("without overflow") != text.npos) return false;
+  for (auto end = text.begin(); end != text.end();) {
+    const auto start = std::find_if(end, text.end(), is_in_a_word);
+    end = std::find_if_not(start, text.end(), is_in_a_word);
+    const std::string_view word(start, end);
+    // A tensor's shape is shown after its type, and an operator's name before its complaint.
+    const bool is_a_label = end != text.end() && (*end == '{' || *end == '(' || *end == ':');
+    if (!is_a_label && is_a_type(word) && !is_echoed(word, echoes)) return true;
+  }
+  return false;
+}
+
+bool says(std::string_view text, Meaning meaning, const Echoes& echoes) {
   return std::ranges::any_of(kPhrases, [&](const Phrase& phrase) {
-    return phrase.meaning == meaning && text.find(phrase.text) != text.npos;
+    return phrase.meaning == meaning && text.find(phrase.text) != text.npos &&
+           !is_echoed(phrase.text, echoes);
   });
 }
 

@@ -23,8 +23,12 @@ enum class Meaning {
   Tail,
 };
 
-// Whether `text` has one of the phrases with that meaning.
-bool says(std::string_view text, Meaning meaning);
+// Whether `text` has one of the phrases with that meaning, other than one that an echo holds.
+bool says(std::string_view text, Meaning meaning, const Echoes& echoes);
+
+// Whether `text` complains of an element type by its name or its kind. Errors about a dtype are
+// worded in too many ways to list.
+bool names_a_type(std::string_view text, const Echoes& echoes);
 
 std::string_view without_tail(std::string_view text);
 

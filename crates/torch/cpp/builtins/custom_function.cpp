@@ -1,5 +1,6 @@
 // A graph node whose backward pass is a callback of the core's.
 #include "assumed/graph.h"
+#include "callback_scope.h"
 #include "failure.h"
 #include "operator.h"
 #include "tensors.h"
@@ -54,7 +55,8 @@ struct CustomFunction : ag::Function<CustomFunction> {
       static_cast<ag::variable_list*>(list)->push_back(native != nullptr ? borrow_tensor(word)
                                                                          : at::Tensor());
     };
-    if (void* error = callback.invoke(callback.context, descriptions.data(), descriptions.size(),
+    if (const CallbackScope callers_state;
+        void* error = callback.invoke(callback.context, descriptions.data(), descriptions.size(),
                                       &gradients, give)) {
       throw Raised(error, callback.release_error);
     }

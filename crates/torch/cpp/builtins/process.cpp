@@ -1,13 +1,13 @@
 // Settings of the whole process, and the list of operators.
 #include <ATen/Context.h>
 #include <ATen/Parallel.h>
-#include <pthread.h>
 
 #include <mutex>
 
 #include "bridge.h"
 #include "operator.h"
 #include "small_blocks.h"
+#include "team.h"
 
 namespace tensorx {
 namespace {
@@ -18,12 +18,14 @@ const Builtin kManualSeed("manual_seed", [](Stack& stack) {
 });
 
 const Builtin kSetNumThreads("set_num_threads", [](Stack& stack) {
-  at::set_num_threads(static_cast<int>(stack[0].toInt()));
+  set_thread_count(static_cast<int>(stack[0].toInt()));
   stack.clear();
 });
 
 const Builtin kNumThreads("num_threads",
                           [](Stack& stack) { stack = {int64_t{at::get_num_threads()}}; });
+
+const Builtin kSmallBlocks("small_blocks", [](Stack& stack) { stack = {small_blocks_state()}; });
 
 const Builtin kOperatorNames("operator_names", [](Stack& stack) {
   auto& dispatcher = c10::Dispatcher::singleton();
@@ -39,8 +41,7 @@ const Builtin kOperatorNames("operator_names", [](Stack& stack) {
 void initialize() noexcept {
   static std::once_flag once;
   std::call_once(once, [] {
-    // A child has none of its parent's OpenMP threads, and would wait for them for ever.
-    pthread_atfork(nullptr, nullptr, [] { at::set_num_threads(1); });
+    watch_for_forks();
     reuse_small_blocks();
   });
 }

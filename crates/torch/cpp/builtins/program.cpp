@@ -6,6 +6,7 @@
 #include "assumed/compiled.h"
 #include "failure.h"
 #include "operator.h"
+#include "team.h"
 
 namespace tensorx {
 namespace {
@@ -52,7 +53,10 @@ void load_program(Stack& stack) {
 
 void run_program(Stack& stack) {
   const auto program = stack[0].toCapsule();
-  auto outputs = static_cast<HeldProgram&>(*program).runner->run(stack[1].toTensorVector());
+  std::vector<at::Tensor> outputs;
+  run_with_whole_team([&] {
+    outputs = static_cast<HeldProgram&>(*program).runner->run(stack[1].toTensorVector());
+  });
   for (at::Tensor& output : outputs) {
     if (!output.defined()) continue;
     // A view of a weight owns no memory, and would not outlive the program.

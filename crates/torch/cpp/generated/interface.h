@@ -22,6 +22,8 @@ constexpr static const int64_t POINTWISE = 1;
 
 constexpr static const int64_t CHANGES_LAYOUT = 2;
 
+constexpr static const int64_t PLAIN = 4;
+
 enum class Tag : uint32_t {
   Default,
   None,
@@ -133,3 +135,7 @@ struct Callback {
 };
 
 }  // namespace tensorx
+
+namespace tensorx {
+constexpr static const uintptr_t MAX_RANK = 128;
+}

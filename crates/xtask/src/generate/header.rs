@@ -31,6 +31,10 @@ pub fn backend_interface() -> Result<File> {
         .with_documentation(false)
         .with_no_includes()
         .with_sys_include("cstdint")
+        .with_trailer(format!(
+            "namespace tensorx {{\nconstexpr static const uintptr_t MAX_RANK = {};\n}}",
+            tensorx_dlpack::MAX_RANK
+        ))
         .include_item("Table")
         .include_item("Callback")
         .include_item("Kind")

@@ -24,19 +24,23 @@ pub fn no_gradient([source]: [Given<'_>; 1]) -> Result<()> {
     Ok(())
 }
 
-/// Casts an integer operand to the dtype of a floating one whose gradient is being recorded.
-pub fn floating_operands(operands: [Given<'_>; 2]) -> Result<Verdict> {
-    for [real, whole] in [operands, [operands[1], operands[0]]] {
-        if let (Some(a), Some(b)) = (real.tensor(), whole.tensor())
-            && is_integral(b.dtype())
-            && is_recorded(&[a])?
-        {
-            return Ok(Verdict::With(vec![
-                whole.replaced_by(b.to_dtype(a.dtype())?),
-            ]));
-        }
+/// Casts the integer operands of a recorded call to the widest floating one's dtype.
+pub fn floating_operands<const N: usize>(operands: [Given<'_>; N]) -> Result<Verdict> {
+    let tensors = operands
+        .iter()
+        .filter_map(|given| Some((given, given.tensor()?)));
+    let (whole, real): (Vec<_>, Vec<_>) = tensors.partition(|(_, t)| is_integral(t.dtype()));
+    let real: Vec<&Tensor> = real.into_iter().map(|(_, tensor)| tensor).collect();
+    // As in promotion, a tensor with no dimension does not widen one with some.
+    let widest = real.iter().max_by_key(|t| (t.ndim() > 0, t.dtype().bits));
+    match widest {
+        Some(widest) if !whole.is_empty() && is_recorded(&real)? => whole
+            .into_iter()
+            .map(|(given, tensor)| Ok(given.replaced_by(tensor.to_dtype(widest.dtype())?)))
+            .collect::<Result<_>>()
+            .map(Verdict::With),
+        _ => Ok(Verdict::Proceed),
     }
-    Ok(Verdict::Proceed)
 }
 
 /// Passes none for an empty list of dims. Both mean every dim.

@@ -100,3 +100,19 @@ pub fn grid([input, grid, mode, padding]: [Given<'_>; 4]) -> Result<()> {
     }
     Ok(())
 }
+
+/// A tensor with the sizes of its batch, its channels and all the rest.
+pub fn stated_sizes([input, batch, channels, rest]: [Given<'_>; 4]) -> Result<()> {
+    let Some([n, c, others @ ..]) = input.tensor().map(Tensor::shape) else {
+        return input.refuse("needs a batch and a channel dimension");
+    };
+    let others = others
+        .iter()
+        .fold(1, |size, each| each.saturating_mul(size));
+    for (stated, actual) in [(batch, *n), (channels, *c), (rest, others)] {
+        if stated.int() != Some(actual) {
+            return stated.refuse(format_args!("must be the input's, {actual}"));
+        }
+    }
+    Ok(())
+}

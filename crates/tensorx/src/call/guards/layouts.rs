@@ -1,6 +1,6 @@
 //! Layouts that a tensor must not get.
 
-use super::Given;
+use super::{Given, Verdict};
 use crate::error::fail;
 use crate::{Arg, Result};
 
@@ -30,4 +30,37 @@ pub fn wider_view([source, dtype]: [Given<'_>; 2]) -> Result<()> {
         );
     }
     Ok(())
+}
+
+/// Gives the kernel a contiguous copy of its own.
+pub fn private_copy([given]: [Given<'_>; 1]) -> Result<Verdict> {
+    let Some(tensor) = given.tensor() else {
+        return Ok(Verdict::Proceed);
+    };
+    let copy = tensor.copy()?.contiguous()?;
+    Ok(Verdict::With(vec![given.replaced_by(copy)]))
+}
+
+/// A [`private_copy`] of a tensor whose last dimension has one element.
+pub fn private_if_single([given]: [Given<'_>; 1]) -> Result<Verdict> {
+    match given.tensor().and_then(|tensor| tensor.shape().last()) {
+        None | Some(1) => private_copy([given]),
+        Some(_) => Ok(Verdict::Proceed),
+    }
+}
+
+pub fn contiguous([given]: [Given<'_>; 1]) -> Result<Verdict> {
+    Ok(
+        match given.tensor().filter(|tensor| !tensor.is_contiguous()) {
+            Some(tensor) => Verdict::With(vec![given.replaced_by(tensor.contiguous()?)]),
+            None => Verdict::Proceed,
+        },
+    )
+}
+
+pub fn extents([shape]: [Given<'_>; 1]) -> Result<()> {
+    match shape.arg.ints().find(|extent| *extent < 0) {
+        Some(extent) => shape.refuse(format_args!("holds {extent}, and an extent is at least 0")),
+        None => Ok(()),
+    }
 }

@@ -197,3 +197,17 @@ pub fn rank([count]: [Given<'_>; 1]) -> Result<()> {
         _ => Ok(()),
     }
 }
+
+pub fn exponent([power]: [Given<'_>; 1]) -> Result<()> {
+    match power.int() {
+        Some(i64::MIN) => power.refuse("is the one integer whose absolute value overflows"),
+        _ => Ok(()),
+    }
+}
+
+pub fn has_successor([start]: [Given<'_>; 1]) -> Result<()> {
+    match start.int() {
+        Some(i64::MAX) => start.refuse("is the one integer with none above it"),
+        _ => Ok(()),
+    }
+}

@@ -68,7 +68,7 @@ pub fn reach_the_input<const RANK: usize>(
 }
 
 /// A kernel that `convolution` calls only for operands with elements. An empty batch is harmless.
-pub fn has_elements([input, weight]: [Given<'_>; 2]) -> Result<()> {
+pub fn has_elements([input, weight, kernel]: [Given<'_>; 3]) -> Result<()> {
     let (Some(x), Some(w)) = (input.tensor(), weight.tensor()) else {
         return Ok(());
     };
@@ -79,6 +79,12 @@ pub fn has_elements([input, weight]: [Given<'_>; 2]) -> Result<()> {
             x.shape(),
             w.shape()
         );
+    }
+    let window = w.shape().iter().skip(2).enumerate();
+    for (axis, extent) in window {
+        if on_axis(kernel, axis).is_some_and(|stated| stated != i128::from(*extent)) {
+            return kernel.refuse(format_args!("is not that of the weight, {:?}", w.shape()));
+        }
     }
     Ok(())
 }

@@ -58,6 +58,16 @@ pub(super) static TABLE: &[Row] = &[
         rule: Rule::KeepsStatistics(&["training?", "running_min", "running_max", "scale", "zero_point"]),
         reason: "it updates the statistics before its last check",
     },
+    Row {
+        operators: Named("fbgemm_pack_gemm_matrix_fp16"),
+        rule: rule!(Guard layouts::private_copy, "input"),
+        reason: "it clamps its input in place",
+    },
+    Row {
+        operators: Named("cov"),
+        rule: rule!(Guard layouts::private_if_single, "self"),
+        reason: "it may zero a single observation in place",
+    },
 
     // Layouts.
     Row {
@@ -82,6 +92,21 @@ pub(super) static TABLE: &[Row] = &[
             tensor_split.sections unbind.int unbind_copy.int"),
         rule: rule!(Guard pieces::count, "self", "dim", "chunks?", "sections?", "split_size?"),
         reason: "memory does not bound the number of pieces of an empty or expanded tensor",
+    },
+    Row {
+        operators: Named("choose_qparams_optimized"),
+        rule: rule!(Guard layouts::contiguous, "input"),
+        reason: "the kernel ignores strides",
+    },
+    Row {
+        operators: Named("mkldnn_convolution"),
+        rule: rule!(Guard layouts::contiguous, "bias"),
+        reason: "the kernel ignores strides",
+    },
+    Row {
+        operators: Named("resize"),
+        rule: rule!(Guard layouts::extents, "size"),
+        reason: "a negative extent beside a zero is not noticed",
     },
 
     // Autograd.
@@ -115,6 +140,11 @@ pub(super) static TABLE: &[Row] = &[
         operators: Named("pdist"),
         rule: rule!(Guard graph::no_points, "self"),
         reason: "the backward pass divides by the number of points",
+    },
+    Row {
+        operators: Named("addcmul.default addcdiv.default"),
+        rule: rule!(Guard graph::floating_operands, "self", "tensor1", "tensor2"),
+        reason: "the gradient's formula overflows in an integer operand's own dtype",
     },
 
     // Choices.
@@ -267,6 +297,16 @@ pub(super) static TABLE: &[Row] = &[
         rule: rule!(Guard numbers::rank, "r"),
         reason: "it makes a grid of that many dimensions",
     },
+    Row {
+        operators: Named("linalg_matrix_power matrix_power"),
+        rule: rule!(Guard numbers::exponent, "n"),
+        reason: "the loop over its bits never ends",
+    },
+    Row {
+        operators: Named("random.from random.from_out random_.from"),
+        rule: rule!(Guard numbers::has_successor, "from"),
+        reason: "the loop that rounds it to the dtype never ends",
+    },
 
     // Matrices.
     Row {
@@ -334,8 +374,8 @@ pub(super) static TABLE: &[Row] = &[
         operators: Named("thnn_conv2d slow_conv3d slow_conv3d_forward slow_conv_dilated2d
             slow_conv_dilated3d slow_conv_transpose2d slow_conv_transpose3d
             mkldnn_convolution"),
-        rule: rule!(Guard windows::has_elements, "self", "weight"),
-        reason: "the kernel skips its check of the channels for an empty input",
+        rule: rule!(Guard windows::has_elements, "self", "weight", "kernel_size?"),
+        reason: "the kernel trusts the window's size, and checks no channels for an empty input",
     },
 
     // Layers.
@@ -393,6 +433,11 @@ pub(super) static TABLE: &[Row] = &[
         operators: Named("mkldnn_rnn_layer"),
         rule: rule!(Guard recurrent::onednn_layer, "input", "weight0", "weight1", "weight2", "weight3", "hx_", "cx_", "mode", "hidden_size", "has_biases"),
         reason: "the kernel trusts the shapes",
+    },
+    Row {
+        operators: Named("native_group_norm"),
+        rule: rule!(Guard layers::stated_sizes, "input", "N", "C", "HxW"),
+        reason: "the kernel goes by the stated sizes",
     },
 
     // Losses.
