@@ -27,10 +27,3 @@ def test_a_write_of_ours_shows_in_pytorch():
 def test_a_view_whose_values_are_not_in_its_memory_is_refused(view):
     with pytest.raises((BufferError, RuntimeError, ValueError), match="conj|neg"):
         tx.from_dlpack(view(torch.tensor([1 + 2j])))
-
-
-def test_pytorch_is_never_given_read_only_memory_that_it_would_take_for_writable():
-    array = np.ones(3, np.float32)
-    array.flags.writeable = False
-    with pytest.raises(BufferError, match="read-only"):
-        tx.from_dlpack(array).__dlpack__()

@@ -100,6 +100,13 @@ impl Received {
     /// is checked here.
     #[inline(always)]
     pub fn into_guarded(self) -> Result<ManagedBox, Error> {
+        let flags = self.flags();
+        self.into_guarded_with(flags)
+    }
+
+    /// The same, with flags that the caller knows better.
+    #[inline(always)]
+    pub(super) fn into_guarded_with(self, flags: u64) -> Result<ManagedBox, Error> {
         unsafe extern "C" fn release(relay: *mut DLManagedTensorVersioned) {
             // SAFETY: the struct begins the box from below, and is deleted once.
             drop(unsafe { Box::from_raw(relay.cast::<Relay>()) });
@@ -113,7 +120,7 @@ impl Received {
                 version: DLPackVersion::CURRENT,
                 manager_ctx: null_mut(),
                 deleter: Some(release),
-                flags: self.flags(),
+                flags,
                 dl_tensor,
             },
             _source: Guarded::new(self),

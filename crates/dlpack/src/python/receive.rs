@@ -181,7 +181,13 @@ fn through_method(
     };
     let answer = call_dlpack(object, stream, request.dl_device, request.copy)?;
     match answer.cast_exact::<PyCapsule>() {
-        Ok(capsule) => take_capsule(capsule),
+        Ok(capsule) => match take_capsule(capsule)? {
+            // PyTorch before 2.9 sends only this struct, and all its tensors may be written.
+            legacy @ Received::Legacy(_) if producer.is_torch => {
+                Ok(Received::Versioned(legacy.into_guarded_with(0)?))
+            }
+            received => Ok(received),
+        },
         Err(_) => Err(PyTypeError::new_err(format!(
             "__dlpack__ must return a capsule but returned {}",
             answer.get_type().name()?

@@ -6,7 +6,9 @@ enum { cudaMemoryTypeManaged = 3 }; /* the other types have the driver's numbers
 struct pointer_attributes {
   int type, device;
   const void *devicePointer, *hostPointer;
+#if RUNTIME_MAJOR >= 13
   long reserved[8];
+#endif
 };
 
 cudaError_t cudaMemGetInfo(size_t *available, size_t *total) {

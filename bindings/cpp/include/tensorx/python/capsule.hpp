@@ -51,10 +51,13 @@ Object to_capsule(Managed* managed) {
   return owned(capsule);
 }
 
-inline Tensor from_capsule(PyObject* capsule) {
+/// The old struct cannot say whether its memory may be written, and JAX's may not be. So it is
+/// read-only unless the caller knows that it is `writable`.
+inline Tensor from_capsule(PyObject* capsule, bool writable = false) {
   if (auto* managed = claim<DLManagedTensorVersioned>(capsule)) return from_dlpack(managed);
-  // The old struct cannot say whether its memory may be written, and JAX's may not be.
-  if (auto* managed = claim<DLManagedTensor>(capsule)) return from_dlpack(managed).to_read_only();
+  if (auto* managed = claim<DLManagedTensor>(capsule)) {
+    return writable ? from_dlpack(managed) : from_dlpack(managed).to_read_only();
+  }
   throw Error(TX_ERR_EXCHANGE, "from_dlpack: this is not a DLPack capsule, or it has been used");
 }
 

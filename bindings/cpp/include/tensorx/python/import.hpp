@@ -12,9 +12,12 @@ inline bool is_producer(PyObject* object) noexcept {
          (PyType_Check(object) == 0 && PyObject_HasAttrString(object, "__dlpack__") != 0);
 }
 
+inline bool is_pytorchs(PyObject* object) {
+  return PyObject_HasAttrString(object, "_is_zerotensor") != 0;
+}
+
 /// DLPack has no field for PyTorch's lazy states, and PyTorch exports two of them all the same.
 inline void refuse_lazy(PyObject* object) {
-  if (PyObject_HasAttrString(object, "_is_zerotensor") == 0) return;
   const auto refuse = [&](const char* question, const char* state, const char* remedy) {
     if (is_true(owned(PyObject_CallMethod(object, question, nullptr)).get())) {
       throw Error(TX_ERR_EXCHANGE, std::string("from_dlpack: the tensor is lazily ") + state +
@@ -43,7 +46,8 @@ inline Object stream_keywords(PyObject* object) {
 /// A tensor on the memory of a capsule, or of an object with `__dlpack__`.
 inline Tensor from_object(PyObject* object) {
   if (PyCapsule_CheckExact(object)) return from_capsule(object);
-  refuse_lazy(object);
+  const bool pytorchs = is_pytorchs(object);
+  if (pytorchs) refuse_lazy(object);
   const Object method = owned(PyObject_GetAttrString(object, "__dlpack__"));
   const Object none = owned(PyTuple_New(0)), old_keywords = stream_keywords(object);
   const Object keywords = owned(Py_BuildValue("{s(ii)}", "max_version", 1, 4));
@@ -54,7 +58,8 @@ inline Tensor from_object(PyObject* object) {
     PyErr_Clear();
     capsule = PyObject_Call(method.get(), none.get(), old_keywords.get());
   }
-  return from_capsule(owned(capsule).get());
+  // PyTorch before 2.9 sends the old struct, and all its tensors may be written.
+  return from_capsule(owned(capsule).get(), pytorchs);
 }
 
 }  // namespace tx::python::detail
