@@ -7,12 +7,16 @@ BENCHES += builder
 # The crates that hold a Python module need an interpreter to link, and have suites of their own.
 RUST_TESTED := --workspace --exclude tensorx-torch --exclude tensorx-python
 C_SOURCES = $(shell git ls-files '*.c' '*.h' '*.cpp' '*.hpp' | grep -v -e generated -e '^include/')
+RLIB := $(TARGET)/debug/libtensorx.rlib
 VALGRIND := $(TENSORX_CACHE)/valgrind
 
-.PHONY: demo format valgrind test-rust test-c lint-generated lint-rust lint-ruff lint-clang-format bench-builder
+.PHONY: demo format rlib valgrind test-rust test-c lint-generated lint-rust lint-ruff lint-clang-format bench-builder
 
 demo: stage
 	$(IN_ENV) python examples/digits/demo.py
+
+rlib: tools
+	cargo build --package tensorx
 
 test-rust: stage model-files
 	$(IN_ENV) $(FOR_RUST) $(MODEL_FILES) \

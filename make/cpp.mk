@@ -11,6 +11,9 @@ KOKKOS_LIBS ?= '-L$(KOKKOS)/lib' '-Wl,-rpath,$(KOKKOS)/lib' -lkokkoscore
 CPP_BUILD := $(TARGET)/cpp
 CPP_LINTED := bindings/cpp/tests/every_header.cpp $(wildcard examples/cpp/*.cpp)
 PYTHON_HEADERS = $(shell "$(VENV)/bin/python" -c 'import sysconfig; print(sysconfig.get_path("include"))')
+# Where a compiler finds what the adapters include.
+CPP_ADAPTERS = $(KOKKOS_CXXFLAGS) -isystem '$(PYTHON_HEADERS)' \
+	-isystem '$(SITE_PACKAGES)pybind11/include' -isystem '$(SITE_PACKAGES)nanobind/include'
 
 .PHONY: kokkos cpp-project test-cpp lint-cpp
 
@@ -28,6 +31,4 @@ test-cpp: cpp-project probe-program model-files sanitized
 
 lint-cpp: venv kokkos
 	$(IN_ENV) clang-tidy --quiet --config-file=bindings/cpp/clang-tidy.yaml $(CPP_LINTED) -- \
-		-std=c++17 -Wall -Wextra -Wpedantic -Iinclude -Ibindings/cpp/include $(KOKKOS_CXXFLAGS) \
-		-isystem "$(PYTHON_HEADERS)" -isystem "$(SITE_PACKAGES)pybind11/include" \
-		-isystem "$(SITE_PACKAGES)nanobind/include"
+		-std=c++17 -Wall -Wextra -Wpedantic -Iinclude -Ibindings/cpp/include $(CPP_ADAPTERS)

@@ -23,15 +23,14 @@ endif
 
 # Optimized, which is a form that the unoptimized test processes can use too.
 julia-package: stage julia
-	@$(JULIA_ENV) "$(JULIA)" --startup-file=no -e 'using Statistics, TensorX'
+	@$(JULIA_ENV) "$(JULIA)" --startup-file=no -e 'using SparseArrays, Statistics, TensorX'
 
 test-julia: julia-package probe-program model-files
 	$(JULIA_ENV) $(MODEL_FILES) TENSORX_PROBE_PROGRAM="$(PROBE_PROGRAM)" \
 		$(PYTEST) bindings/julia examples/julia
 
-test-languages: python-stage julia-package kokkos
-	cargo build --package tensorx
-	$(JULIA_ENV) PYTHONPATH="$(TARGET)/python" TENSORX_RLIB="$(TARGET)/debug/libtensorx.rlib" \
+test-languages: python-stage julia-package kokkos rlib
+	$(JULIA_ENV) PYTHONPATH="$(TARGET)/python" TENSORX_RLIB="$(RLIB)" \
 		KOKKOS_CXXFLAGS="$(KOKKOS_CXXFLAGS)" KOKKOS_LIBS="$(KOKKOS_LIBS)" \
 		$(PYTEST) tests/relay tests/coverage
 

@@ -4,19 +4,21 @@ SUITES += abi install other-torch
 LINTS += packaging
 
 OLDEST_PYTHON := $(TENSORX_CACHE)/python-3.10
-BASELINE = $(IN_ENV) python abi/baseline.py --prefix "$(STAGE)" --package bindings/python/tensorx
+ABI_ENV = $(JULIA_ENV) CXXFLAGS="$(CPP_ADAPTERS)"
+BASELINE = $(ABI_ENV) $(IN_ENV) python abi/baseline.py --prefix "$(STAGE)" --cpp "$(STAGE)" \
+	--package bindings/python/tensorx --julia "$(CURDIR)/bindings/julia" --rust "$(RLIB)"
 
 .PHONY: abi wheel oldest-python test-abi test-install test-other-torch lint-packaging
 
-abi: stage
+abi: stage kokkos julia-package rlib
 	$(BASELINE) --renew
 
 wheel: venv
 	$(IN_ENV) python -m build --sdist --wheel
 
-test-abi: stage
+test-abi: stage kokkos julia-package rlib
 	$(BASELINE)
-	$(PYTEST) abi
+	$(ABI_ENV) $(PYTEST) abi
 
 # The oldest Python that the wheel claims.
 oldest-python:
@@ -33,5 +35,5 @@ test-other-torch: python-stage other-venvs
 
 lint-packaging: venv
 	$(IN_ENV) mypy --strict scripts/wheel_build.py \
-		abi/baseline.py abi/c_abi.py abi/python_api.py
+		abi/baseline.py abi/c_abi.py $(wildcard abi/*_api.py)
 	rustfmt --check --edition 2024 tests/install/programs/main.rs
