@@ -1,13 +1,13 @@
 # Benchmarks. Each prints our time as a ratio to a peer's in the same run.
 
-BENCHES += aten cpp-calls rust-calls python-calls scaling
+BENCHES += aten cpp-calls rust-calls python-calls scaling compile-time
 LINTS += benches
 
 BENCH_BUILD := $(TARGET)/bench
 BENCH_CXX = $(CXX) -std=c++20 -O2 -DNDEBUG -Wall -Wextra -Wpedantic -Werror -pthread
 BENCH_LINK = $$($(IN_ENV) pkg-config --cflags --libs tensorx)
 
-.PHONY: bench-aten bench-cpp-calls bench-rust-calls bench-python-calls bench-scaling lint-benches
+.PHONY: bench-aten bench-cpp-calls bench-rust-calls bench-python-calls bench-scaling bench-compile-time lint-benches
 
 $(BENCH_BUILD)/against_aten: benches/against_aten.cpp benches/ratio.h | stage
 	mkdir -p $(@D)
@@ -30,6 +30,9 @@ bench-python-calls: python-stage
 
 bench-scaling: python-stage
 	PYTHONPATH="$(PYTHON_STAGE)" $(IN_ENV) python benches/scaling.py
+
+bench-compile-time: python-stage
+	PYTHONPATH="$(PYTHON_STAGE)" $(IN_ENV) python benches/compile_time.py
 
 lint-benches: venv
 	MYPYPATH=bindings/python $(IN_ENV) mypy --strict benches

@@ -14,7 +14,7 @@ python-stage: stage
 	@mkdir -p "$(PYTHON_STAGE)/tensorx"
 	@cd "$(PYTHON_STAGE)/tensorx" && find . \( -name '*.py' -o -name '*.pyi' \) -delete && \
 		cp -pR "$(CURDIR)/bindings/python/tensorx/." . && \
-		ln -sfn "$(STAGE)/lib" lib && ln -sfn "$(STAGE)/include" include && \
+		ln -sfn "$(STAGE)/lib" "$(STAGE)/include" "$(STAGE)/share" . && \
 		cp "$(TARGET)/release/lib_native.so" _native.partial && mv _native.partial _native.abi3.so
 
 test-python: python-stage

@@ -2357,6 +2357,35 @@ tx_status tx_hann_window(int64_t window_length,
                          tx_tensor **out);
 
 /**
+ * The Hamming window: `alpha` minus `beta` times one period of a cosine. `layout` is one of
+ * the `TX_LAYOUT_` values. Other languages default to `periodic = true`, `alpha = 0.54`, `beta
+ * = 0.46`, `dtype = float32`, `device = cpu`, `pin_memory = false`.
+ */
+tx_status tx_hamming_window(int64_t window_length,
+                            bool periodic,
+                            double alpha,
+                            double beta,
+                            tx_dtype dtype,
+                            const int64_t *layout_or_null,
+                            tx_device device,
+                            bool pin_memory,
+                            tx_tensor **out);
+
+/**
+ * The Kaiser window, which narrows as `beta` rises. `layout` is one of the `TX_LAYOUT_`
+ * values. Other languages default to `periodic = true`, `beta = 12.0`, `dtype = float32`,
+ * `device = cpu`, `pin_memory = false`.
+ */
+tx_status tx_kaiser_window(int64_t window_length,
+                           bool periodic,
+                           double beta,
+                           tx_dtype dtype,
+                           const int64_t *layout_or_null,
+                           tx_device device,
+                           bool pin_memory,
+                           tx_tensor **out);
+
+/**
  * Adds a last dimension that holds 1 at each element's class. With -1, the largest class sets
  * its size. Other languages default to `num_classes = -1`.
  */
@@ -2878,6 +2907,26 @@ tx_status tx_clamp_scalar_tensor(const tx_tensor *t,
 tx_status tx_clamp_(tx_tensor *t, const tx_scalar *min_or_null, const tx_scalar *max_or_null);
 
 /**
+ * Raises each element below the matching element of `min` to it.
+ */
+tx_status tx_clamp_min_tensor(const tx_tensor *t, const tx_tensor *min, tx_tensor **out);
+
+/**
+ * `clamp_min_tensor` in place.
+ */
+tx_status tx_clamp_min_tensor_(tx_tensor *t, const tx_tensor *min);
+
+/**
+ * Lowers each element above the matching element of `max` to it.
+ */
+tx_status tx_clamp_max_tensor(const tx_tensor *t, const tx_tensor *max, tx_tensor **out);
+
+/**
+ * `clamp_max_tensor` in place.
+ */
+tx_status tx_clamp_max_tensor_(tx_tensor *t, const tx_tensor *max);
+
+/**
  * The greatest common divisor of each pair of integers.
  */
 tx_status tx_gcd(const tx_tensor *t, const tx_tensor *other, tx_tensor **out);
@@ -2961,6 +3010,12 @@ tx_status tx_fill_scalar(const tx_tensor *t, tx_scalar value, tx_tensor **out);
  * Sets every element to the one element of `value`.
  */
 tx_status tx_fill_tensor_(tx_tensor *t, const tx_tensor *value);
+
+/**
+ * Sets the main diagonal to `fill_value`. With `wrap`, a tall matrix gets one again below each
+ * square and a row. Other languages default to `wrap = false`.
+ */
+tx_status tx_fill_diagonal_(tx_tensor *t, tx_scalar fill_value, bool wrap);
 
 /**
  * The negative of each element.
@@ -4385,15 +4440,42 @@ tx_status tx_squeeze_full(const tx_tensor *t,
 tx_status tx_atleast_1d(const tx_tensor *t, tx_tensor **out);
 
 /**
+ * `atleast_1d` of each of `tensors`. The results are views.
+ */
+tx_status tx_atleast_1d_many(tx_tensor *const *tensors,
+                             size_t tensors_count,
+                             tx_tensor **buffer,
+                             size_t capacity,
+                             size_t *count);
+
+/**
  * The tensor with dimensions of size 1 in front, up to two. The result is a view.
  */
 tx_status tx_atleast_2d(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * `atleast_2d` of each of `tensors`. The results are views.
+ */
+tx_status tx_atleast_2d_many(tx_tensor *const *tensors,
+                             size_t tensors_count,
+                             tx_tensor **buffer,
+                             size_t capacity,
+                             size_t *count);
 
 /**
  * The tensor with dimensions of size 1 up to three: (1, n, 1) for a vector, (m, n, 1) for a
  * matrix. The result is a view.
  */
 tx_status tx_atleast_3d(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * `atleast_3d` of each of `tensors`. The results are views.
+ */
+tx_status tx_atleast_3d_many(tx_tensor *const *tensors,
+                             size_t tensors_count,
+                             tx_tensor **buffer,
+                             size_t capacity,
+                             size_t *count);
 
 /**
  * The transpose of a matrix. A vector or a number stays as it is. The result is a view.
@@ -5798,6 +5880,48 @@ tx_status tx_grid_sampler_3d(const tx_tensor *t,
                              tx_tensor **out);
 
 /**
+ * The grid for `grid_sample` that applies a batch of affine matrices, for an output of the
+ * shape `size`. Other languages default to `align_corners = false`.
+ */
+tx_status tx_affine_grid(const tx_tensor *t,
+                         const int64_t *size,
+                         size_t size_count,
+                         bool align_corners,
+                         tx_tensor **out);
+
+/**
+ * Each window of an image as one column. PyTorch's layers call this `unfold`. Other languages
+ * default to `dilation = [1]`, `padding = [0]`, `stride = [1]`.
+ */
+tx_status tx_im2col(const tx_tensor *t,
+                    const int64_t *kernel_size,
+                    size_t kernel_size_count,
+                    const int64_t *dilation,
+                    size_t dilation_count,
+                    const int64_t *padding,
+                    size_t padding_count,
+                    const int64_t *stride,
+                    size_t stride_count,
+                    tx_tensor **out);
+
+/**
+ * Adds the columns that `im2col` gives back into an image of `output_size`. Other languages
+ * default to `dilation = [1]`, `padding = [0]`, `stride = [1]`.
+ */
+tx_status tx_fold(const tx_tensor *t,
+                  const int64_t *output_size,
+                  size_t output_size_count,
+                  const int64_t *kernel_size,
+                  size_t kernel_size_count,
+                  const int64_t *dilation,
+                  size_t dilation_count,
+                  const int64_t *padding,
+                  size_t padding_count,
+                  const int64_t *stride,
+                  size_t stride_count,
+                  tx_tensor **out);
+
+/**
  * Divides by the root mean square over the last dimensions, whose extents are
  * `normalized_shape`. Without `eps`, it is the dtype's.
  */
@@ -5999,6 +6123,28 @@ tx_status tx_huber_loss(const tx_tensor *t,
                         double delta,
                         const tx_tensor *weight_or_null,
                         tx_tensor **out);
+
+/**
+ * `mse_loss` with a `weight` for each element. The mean is then over the sum of the weights.
+ * `reduction` is one of the `TX_REDUCTION_` values. Other languages default to `reduction =
+ * mean`.
+ */
+tx_status tx_mse_loss_full(const tx_tensor *t,
+                           const tx_tensor *target,
+                           int64_t reduction,
+                           const tx_tensor *weight_or_null,
+                           tx_tensor **out);
+
+/**
+ * `l1_loss` with a `weight` for each element. The mean is then over the sum of the weights.
+ * `reduction` is one of the `TX_REDUCTION_` values. Other languages default to `reduction =
+ * mean`.
+ */
+tx_status tx_l1_loss_full(const tx_tensor *t,
+                          const tx_tensor *target,
+                          int64_t reduction,
+                          const tx_tensor *weight_or_null,
+                          tx_tensor **out);
 
 /**
  * Minus the log-likelihood of the counts `target` under Poisson rates, or their logarithms.
@@ -6777,6 +6923,16 @@ tx_status tx_hardshrink(const tx_tensor *t, tx_scalar lambd, tx_tensor **out);
 tx_status tx_softshrink(const tx_tensor *t, tx_scalar lambd, tx_tensor **out);
 
 /**
+ * Each element minus its hyperbolic tangent.
+ */
+tx_status tx_tanhshrink(const tx_tensor *t, tx_tensor **out);
+
+/**
+ * Each element over one plus its absolute value.
+ */
+tx_status tx_softsign(const tx_tensor *t, tx_tensor **out);
+
+/**
  * Replaces each element that is at most `threshold` with `value`.
  */
 tx_status tx_threshold(const tx_tensor *t, tx_scalar threshold, tx_scalar value, tx_tensor **out);
@@ -6807,6 +6963,24 @@ tx_status tx_log_softmax_full(const tx_tensor *t,
                               int64_t dim,
                               const tx_dtype *dtype_or_null,
                               tx_tensor **out);
+
+/**
+ * `softmax` of the negated elements, computed in `dtype`.
+ */
+tx_status tx_softmin(const tx_tensor *t,
+                     int64_t dim,
+                     const tx_dtype *dtype_or_null,
+                     tx_tensor **out);
+
+/**
+ * `softmax` of the logits plus Gumbel noise, over `tau`. If `hard` the values are one-hot,
+ * with the same gradient. Other languages default to `tau = 1.0`, `hard = false`, `dim = -1`.
+ */
+tx_status tx_gumbel_softmax(const tx_tensor *t,
+                            double tau,
+                            bool hard,
+                            int64_t dim,
+                            tx_tensor **out);
 
 /**
  * The product of two matrices. Only CUDA takes `out_dtype`.
@@ -7539,6 +7713,11 @@ tx_status tx_multinomial(const tx_tensor *t,
                          tx_tensor **out);
 
 /**
+ * Counts drawn from Poisson distributions with the elements as their rates.
+ */
+tx_status tx_poisson(const tx_tensor *t, tx_generator *generator_or_null, tx_tensor **out);
+
+/**
  * Normal draws with the tensor's elements as means.
  */
 tx_status tx_normal(const tx_tensor *t,
@@ -7910,12 +8089,22 @@ tx_status tx_cumsum_full(const tx_tensor *t,
                          tx_tensor **out);
 
 /**
+ * `cumsum_full` in place.
+ */
+tx_status tx_cumsum_full_(tx_tensor *t, int64_t dim, const tx_dtype *dtype_or_null);
+
+/**
  * The running products along `dim`, computed in `dtype`.
  */
 tx_status tx_cumprod(const tx_tensor *t,
                      int64_t dim,
                      const tx_dtype *dtype_or_null,
                      tx_tensor **out);
+
+/**
+ * `cumprod` in place.
+ */
+tx_status tx_cumprod_(tx_tensor *t, int64_t dim, const tx_dtype *dtype_or_null);
 
 /**
  * The running maxima along `dim`, and their positions.
@@ -8215,9 +8404,18 @@ tx_status tx_values(const tx_tensor *t, tx_tensor **out);
 
 /**
  * The product of a sparse matrix and another. The gradient of the sparse one has only its
- * entries.
+ * entries. With compressed rows, `reduce` may combine the products in another way than by
+ * their sum. `reduce` is one of the `TX_COMBINATION_` values.
  */
-tx_status tx_sparse_mm(const tx_tensor *t, const tx_tensor *mat2, tx_tensor **out);
+tx_status tx_sparse_mm(const tx_tensor *t,
+                       const tx_tensor *mat2,
+                       const int64_t *reduce_or_null,
+                       tx_tensor **out);
+
+/**
+ * The elements at the entries of the sparse `mask`, in its layout.
+ */
+tx_status tx_sparse_mask(const tx_tensor *t, const tx_tensor *mask, tx_tensor **out);
 
 /**
  * `addmm`, computed only at the entries of this matrix in compressed rows. Other languages

@@ -982,6 +982,68 @@ pub unsafe extern "C" fn tx_hann_window(
     })
 }
 
+/// The Hamming window: `alpha` minus `beta` times one period of a cosine. `layout` is one of
+/// the `TX_LAYOUT_` values. Other languages default to `periodic = true`, `alpha = 0.54`, `beta
+/// = 0.46`, `dtype = float32`, `device = cpu`, `pin_memory = false`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tx_hamming_window(
+    window_length: i64,
+    periodic: bool,
+    alpha: f64,
+    beta: f64,
+    dtype: tx_dtype,
+    layout_or_null: *const i64,
+    device: tx_device,
+    pin_memory: bool,
+    out: *mut *mut tx_tensor,
+) -> tx_status {
+    // SAFETY: the header's pointer conventions.
+    shared_guard("hamming_window", &|| unsafe {
+        HandleOut::new(out, "out")?.put(Tensor::hamming_window(
+            window_length,
+            Some(periodic),
+            Some(alpha),
+            Some(beta),
+            Some(tensorx::DType::from(dtype)),
+            optional(layout_or_null)
+                .map(|value| choice::<tensorx::Layout>(value, "layout"))
+                .transpose()?,
+            Some(tensorx::Device::from(device)),
+            Some(pin_memory),
+        )?)
+    })
+}
+
+/// The Kaiser window, which narrows as `beta` rises. `layout` is one of the `TX_LAYOUT_`
+/// values. Other languages default to `periodic = true`, `beta = 12.0`, `dtype = float32`,
+/// `device = cpu`, `pin_memory = false`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tx_kaiser_window(
+    window_length: i64,
+    periodic: bool,
+    beta: f64,
+    dtype: tx_dtype,
+    layout_or_null: *const i64,
+    device: tx_device,
+    pin_memory: bool,
+    out: *mut *mut tx_tensor,
+) -> tx_status {
+    // SAFETY: the header's pointer conventions.
+    shared_guard("kaiser_window", &|| unsafe {
+        HandleOut::new(out, "out")?.put(Tensor::kaiser_window(
+            window_length,
+            Some(periodic),
+            Some(beta),
+            Some(tensorx::DType::from(dtype)),
+            optional(layout_or_null)
+                .map(|value| choice::<tensorx::Layout>(value, "layout"))
+                .transpose()?,
+            Some(tensorx::Device::from(device)),
+            Some(pin_memory),
+        )?)
+    })
+}
+
 /// Adds a last dimension that holds 1 at each element's class. With -1, the largest class sets
 /// its size. Other languages default to `num_classes = -1`.
 #[unsafe(no_mangle)]
@@ -2270,6 +2332,56 @@ pub unsafe extern "C" fn tx_clamp_(
     })
 }
 
+/// Raises each element below the matching element of `min` to it.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tx_clamp_min_tensor(
+    t: *const tx_tensor,
+    min: *const tx_tensor,
+    out: *mut *mut tx_tensor,
+) -> tx_status {
+    // SAFETY: the header's pointer conventions.
+    shared_guard("clamp_min_tensor", &|| unsafe {
+        HandleOut::new(out, "out")?.put(borrow(t, "t")?.clamp_min_tensor(&*borrow(min, "min")?)?)
+    })
+}
+
+/// `clamp_min_tensor` in place.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tx_clamp_min_tensor_(
+    t: *mut tx_tensor,
+    min: *const tx_tensor,
+) -> tx_status {
+    // SAFETY: the header's pointer conventions.
+    shared_guard("clamp_min_tensor_", &|| unsafe {
+        borrow(t, "t")?.clamp_min_tensor_(&*borrow(min, "min")?)
+    })
+}
+
+/// Lowers each element above the matching element of `max` to it.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tx_clamp_max_tensor(
+    t: *const tx_tensor,
+    max: *const tx_tensor,
+    out: *mut *mut tx_tensor,
+) -> tx_status {
+    // SAFETY: the header's pointer conventions.
+    shared_guard("clamp_max_tensor", &|| unsafe {
+        HandleOut::new(out, "out")?.put(borrow(t, "t")?.clamp_max_tensor(&*borrow(max, "max")?)?)
+    })
+}
+
+/// `clamp_max_tensor` in place.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tx_clamp_max_tensor_(
+    t: *mut tx_tensor,
+    max: *const tx_tensor,
+) -> tx_status {
+    // SAFETY: the header's pointer conventions.
+    shared_guard("clamp_max_tensor_", &|| unsafe {
+        borrow(t, "t")?.clamp_max_tensor_(&*borrow(max, "max")?)
+    })
+}
+
 /// The greatest common divisor of each pair of integers.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tx_gcd(
@@ -2482,6 +2594,20 @@ pub unsafe extern "C" fn tx_fill_tensor_(t: *mut tx_tensor, value: *const tx_ten
     // SAFETY: the header's pointer conventions.
     shared_guard("fill_tensor_", &|| unsafe {
         borrow(t, "t")?.fill_tensor_(&*borrow(value, "value")?)
+    })
+}
+
+/// Sets the main diagonal to `fill_value`. With `wrap`, a tall matrix gets one again below each
+/// square and a row. Other languages default to `wrap = false`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tx_fill_diagonal_(
+    t: *mut tx_tensor,
+    fill_value: tx_scalar,
+    wrap: bool,
+) -> tx_status {
+    // SAFETY: the header's pointer conventions.
+    shared_guard("fill_diagonal_", &|| unsafe {
+        borrow(t, "t")?.fill_diagonal_(fill_value.get("fill_value")?, Some(wrap))
     })
 }
 
@@ -5444,12 +5570,50 @@ pub unsafe extern "C" fn tx_atleast_1d(t: *const tx_tensor, out: *mut *mut tx_te
     })
 }
 
+/// `atleast_1d` of each of `tensors`. The results are views.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tx_atleast_1d_many(
+    tensors: *const *mut tx_tensor,
+    tensors_count: usize,
+    buffer: *mut *mut tx_tensor,
+    capacity: usize,
+    count: *mut usize,
+) -> tx_status {
+    // SAFETY: the header's pointer conventions.
+    shared_guard("atleast_1d_many", &|| unsafe {
+        Tensors::new(buffer, capacity, count)?.put(Tensor::atleast_1d_many(borrow_all(
+            tensors,
+            tensors_count,
+            "tensors",
+        )?)?)
+    })
+}
+
 /// The tensor with dimensions of size 1 in front, up to two. The result is a view.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tx_atleast_2d(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status {
     // SAFETY: the header's pointer conventions.
     shared_guard("atleast_2d", &|| unsafe {
         HandleOut::new(out, "out")?.put(borrow(t, "t")?.atleast_2d()?)
+    })
+}
+
+/// `atleast_2d` of each of `tensors`. The results are views.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tx_atleast_2d_many(
+    tensors: *const *mut tx_tensor,
+    tensors_count: usize,
+    buffer: *mut *mut tx_tensor,
+    capacity: usize,
+    count: *mut usize,
+) -> tx_status {
+    // SAFETY: the header's pointer conventions.
+    shared_guard("atleast_2d_many", &|| unsafe {
+        Tensors::new(buffer, capacity, count)?.put(Tensor::atleast_2d_many(borrow_all(
+            tensors,
+            tensors_count,
+            "tensors",
+        )?)?)
     })
 }
 
@@ -5460,6 +5624,25 @@ pub unsafe extern "C" fn tx_atleast_3d(t: *const tx_tensor, out: *mut *mut tx_te
     // SAFETY: the header's pointer conventions.
     shared_guard("atleast_3d", &|| unsafe {
         HandleOut::new(out, "out")?.put(borrow(t, "t")?.atleast_3d()?)
+    })
+}
+
+/// `atleast_3d` of each of `tensors`. The results are views.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tx_atleast_3d_many(
+    tensors: *const *mut tx_tensor,
+    tensors_count: usize,
+    buffer: *mut *mut tx_tensor,
+    capacity: usize,
+    count: *mut usize,
+) -> tx_status {
+    // SAFETY: the header's pointer conventions.
+    shared_guard("atleast_3d_many", &|| unsafe {
+        Tensors::new(buffer, capacity, count)?.put(Tensor::atleast_3d_many(borrow_all(
+            tensors,
+            tensors_count,
+            "tensors",
+        )?)?)
     })
 }
 
@@ -8350,6 +8533,79 @@ pub unsafe extern "C" fn tx_grid_sampler_3d(
     })
 }
 
+/// The grid for `grid_sample` that applies a batch of affine matrices, for an output of the
+/// shape `size`. Other languages default to `align_corners = false`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tx_affine_grid(
+    t: *const tx_tensor,
+    size: *const i64,
+    size_count: usize,
+    align_corners: bool,
+    out: *mut *mut tx_tensor,
+) -> tx_status {
+    // SAFETY: the header's pointer conventions.
+    shared_guard("affine_grid", &|| unsafe {
+        HandleOut::new(out, "out")?.put(
+            borrow(t, "t")?.affine_grid(slice(size, size_count, "size")?, Some(align_corners))?,
+        )
+    })
+}
+
+/// Each window of an image as one column. PyTorch's layers call this `unfold`. Other languages
+/// default to `dilation = [1]`, `padding = [0]`, `stride = [1]`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tx_im2col(
+    t: *const tx_tensor,
+    kernel_size: *const i64,
+    kernel_size_count: usize,
+    dilation: *const i64,
+    dilation_count: usize,
+    padding: *const i64,
+    padding_count: usize,
+    stride: *const i64,
+    stride_count: usize,
+    out: *mut *mut tx_tensor,
+) -> tx_status {
+    // SAFETY: the header's pointer conventions.
+    shared_guard("im2col", &|| unsafe {
+        HandleOut::new(out, "out")?.put(borrow(t, "t")?.im2col(
+            slice(kernel_size, kernel_size_count, "kernel_size")?,
+            Some(slice(dilation, dilation_count, "dilation")?),
+            Some(slice(padding, padding_count, "padding")?),
+            Some(slice(stride, stride_count, "stride")?),
+        )?)
+    })
+}
+
+/// Adds the columns that `im2col` gives back into an image of `output_size`. Other languages
+/// default to `dilation = [1]`, `padding = [0]`, `stride = [1]`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tx_fold(
+    t: *const tx_tensor,
+    output_size: *const i64,
+    output_size_count: usize,
+    kernel_size: *const i64,
+    kernel_size_count: usize,
+    dilation: *const i64,
+    dilation_count: usize,
+    padding: *const i64,
+    padding_count: usize,
+    stride: *const i64,
+    stride_count: usize,
+    out: *mut *mut tx_tensor,
+) -> tx_status {
+    // SAFETY: the header's pointer conventions.
+    shared_guard("fold", &|| unsafe {
+        HandleOut::new(out, "out")?.put(borrow(t, "t")?.fold(
+            slice(output_size, output_size_count, "output_size")?,
+            slice(kernel_size, kernel_size_count, "kernel_size")?,
+            Some(slice(dilation, dilation_count, "dilation")?),
+            Some(slice(padding, padding_count, "padding")?),
+            Some(slice(stride, stride_count, "stride")?),
+        )?)
+    })
+}
+
 /// Divides by the root mean square over the last dimensions, whose extents are
 /// `normalized_shape`. Without `eps`, it is the dtype's.
 #[unsafe(no_mangle)]
@@ -8744,6 +9000,48 @@ pub unsafe extern "C" fn tx_huber_loss(
             &*borrow(target, "target")?,
             Some(reduction),
             Some(delta),
+            borrow_optional(weight_or_null).as_deref(),
+        )?)
+    })
+}
+
+/// `mse_loss` with a `weight` for each element. The mean is then over the sum of the weights.
+/// `reduction` is one of the `TX_REDUCTION_` values. Other languages default to `reduction =
+/// mean`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tx_mse_loss_full(
+    t: *const tx_tensor,
+    target: *const tx_tensor,
+    reduction: i64,
+    weight_or_null: *const tx_tensor,
+    out: *mut *mut tx_tensor,
+) -> tx_status {
+    // SAFETY: the header's pointer conventions.
+    shared_guard("mse_loss_full", &|| unsafe {
+        HandleOut::new(out, "out")?.put(borrow(t, "t")?.mse_loss_full(
+            &*borrow(target, "target")?,
+            Some(reduction),
+            borrow_optional(weight_or_null).as_deref(),
+        )?)
+    })
+}
+
+/// `l1_loss` with a `weight` for each element. The mean is then over the sum of the weights.
+/// `reduction` is one of the `TX_REDUCTION_` values. Other languages default to `reduction =
+/// mean`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tx_l1_loss_full(
+    t: *const tx_tensor,
+    target: *const tx_tensor,
+    reduction: i64,
+    weight_or_null: *const tx_tensor,
+    out: *mut *mut tx_tensor,
+) -> tx_status {
+    // SAFETY: the header's pointer conventions.
+    shared_guard("l1_loss_full", &|| unsafe {
+        HandleOut::new(out, "out")?.put(borrow(t, "t")?.l1_loss_full(
+            &*borrow(target, "target")?,
+            Some(reduction),
             borrow_optional(weight_or_null).as_deref(),
         )?)
     })
@@ -10255,6 +10553,24 @@ pub unsafe extern "C" fn tx_softshrink(
     })
 }
 
+/// Each element minus its hyperbolic tangent.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tx_tanhshrink(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status {
+    // SAFETY: the header's pointer conventions.
+    shared_guard("tanhshrink", &|| unsafe {
+        HandleOut::new(out, "out")?.put(borrow(t, "t")?.tanhshrink()?)
+    })
+}
+
+/// Each element over one plus its absolute value.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tx_softsign(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status {
+    // SAFETY: the header's pointer conventions.
+    shared_guard("softsign", &|| unsafe {
+        HandleOut::new(out, "out")?.put(borrow(t, "t")?.softsign()?)
+    })
+}
+
 /// Replaces each element that is at most `threshold` with `value`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tx_threshold(
@@ -10327,6 +10643,41 @@ pub unsafe extern "C" fn tx_log_softmax_full(
             borrow(t, "t")?
                 .log_softmax_full(dim, optional(dtype_or_null).map(tensorx::DType::from))?,
         )
+    })
+}
+
+/// `softmax` of the negated elements, computed in `dtype`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tx_softmin(
+    t: *const tx_tensor,
+    dim: i64,
+    dtype_or_null: *const tx_dtype,
+    out: *mut *mut tx_tensor,
+) -> tx_status {
+    // SAFETY: the header's pointer conventions.
+    shared_guard("softmin", &|| unsafe {
+        HandleOut::new(out, "out")?
+            .put(borrow(t, "t")?.softmin(dim, optional(dtype_or_null).map(tensorx::DType::from))?)
+    })
+}
+
+/// `softmax` of the logits plus Gumbel noise, over `tau`. If `hard` the values are one-hot,
+/// with the same gradient. Other languages default to `tau = 1.0`, `hard = false`, `dim = -1`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tx_gumbel_softmax(
+    t: *const tx_tensor,
+    tau: f64,
+    hard: bool,
+    dim: i64,
+    out: *mut *mut tx_tensor,
+) -> tx_status {
+    // SAFETY: the header's pointer conventions.
+    shared_guard("gumbel_softmax", &|| unsafe {
+        HandleOut::new(out, "out")?.put(borrow(t, "t")?.gumbel_softmax(
+            Some(tau),
+            Some(hard),
+            Some(dim),
+        )?)
     })
 }
 
@@ -12065,6 +12416,25 @@ pub unsafe extern "C" fn tx_multinomial(
     })
 }
 
+/// Counts drawn from Poisson distributions with the elements as their rates.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tx_poisson(
+    t: *const tx_tensor,
+    generator_or_null: *mut tx_generator,
+    out: *mut *mut tx_tensor,
+) -> tx_status {
+    // SAFETY: the header's pointer conventions.
+    shared_guard("poisson", &|| unsafe {
+        HandleOut::new(out, "out")?.put(
+            borrow(t, "t")?.poisson(
+                (!generator_or_null.is_null())
+                    .then(|| borrow_generator(generator_or_null))
+                    .transpose()?,
+            )?,
+        )
+    })
+}
+
 /// Normal draws with the tensor's elements as means.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tx_normal(
@@ -12910,6 +13280,19 @@ pub unsafe extern "C" fn tx_cumsum_full(
     })
 }
 
+/// `cumsum_full` in place.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tx_cumsum_full_(
+    t: *mut tx_tensor,
+    dim: i64,
+    dtype_or_null: *const tx_dtype,
+) -> tx_status {
+    // SAFETY: the header's pointer conventions.
+    shared_guard("cumsum_full_", &|| unsafe {
+        borrow(t, "t")?.cumsum_full_(dim, optional(dtype_or_null).map(tensorx::DType::from))
+    })
+}
+
 /// The running products along `dim`, computed in `dtype`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tx_cumprod(
@@ -12922,6 +13305,19 @@ pub unsafe extern "C" fn tx_cumprod(
     shared_guard("cumprod", &|| unsafe {
         HandleOut::new(out, "out")?
             .put(borrow(t, "t")?.cumprod(dim, optional(dtype_or_null).map(tensorx::DType::from))?)
+    })
+}
+
+/// `cumprod` in place.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tx_cumprod_(
+    t: *mut tx_tensor,
+    dim: i64,
+    dtype_or_null: *const tx_dtype,
+) -> tx_status {
+    // SAFETY: the header's pointer conventions.
+    shared_guard("cumprod_", &|| unsafe {
+        borrow(t, "t")?.cumprod_(dim, optional(dtype_or_null).map(tensorx::DType::from))
     })
 }
 
@@ -13595,16 +13991,38 @@ pub unsafe extern "C" fn tx_values(t: *const tx_tensor, out: *mut *mut tx_tensor
 }
 
 /// The product of a sparse matrix and another. The gradient of the sparse one has only its
-/// entries.
+/// entries. With compressed rows, `reduce` may combine the products in another way than by
+/// their sum. `reduce` is one of the `TX_COMBINATION_` values.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tx_sparse_mm(
     t: *const tx_tensor,
     mat2: *const tx_tensor,
+    reduce_or_null: *const i64,
     out: *mut *mut tx_tensor,
 ) -> tx_status {
     // SAFETY: the header's pointer conventions.
     shared_guard("sparse_mm", &|| unsafe {
-        HandleOut::new(out, "out")?.put(borrow(t, "t")?.sparse_mm(&*borrow(mat2, "mat2")?)?)
+        HandleOut::new(out, "out")?.put(
+            borrow(t, "t")?.sparse_mm(
+                &*borrow(mat2, "mat2")?,
+                optional(reduce_or_null)
+                    .map(|value| choice::<tensorx::Combination>(value, "reduce"))
+                    .transpose()?,
+            )?,
+        )
+    })
+}
+
+/// The elements at the entries of the sparse `mask`, in its layout.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tx_sparse_mask(
+    t: *const tx_tensor,
+    mask: *const tx_tensor,
+    out: *mut *mut tx_tensor,
+) -> tx_status {
+    // SAFETY: the header's pointer conventions.
+    shared_guard("sparse_mask", &|| unsafe {
+        HandleOut::new(out, "out")?.put(borrow(t, "t")?.sparse_mask(&*borrow(mask, "mask")?)?)
     })
 }
 

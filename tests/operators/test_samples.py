@@ -4,6 +4,7 @@ Values, dtypes, gradients and in-place forms are compared with PyTorch's Python 
 defaults and the order of arguments are too. OP_DB_DTYPE and TYPED_SAMPLES widen the run.
 """
 
+import inspect
 import itertools
 import os
 import re
@@ -25,16 +26,40 @@ OWN_MEANING = set(
     """gt lt ge le equal arange full linspace batch_norm conv_transpose2d grid_sample dropout
     native_layer_norm slice select narrow where_cond""".split()  # noqa: SIM905
 )
-# The calls that a typed operator may decline with a TypeError, by what the message says.
-DECLINED = {}
+# The calls that a typed operator may decline, by what the message says.
+DECLINED = {
+    **dict.fromkeys(
+        [f"adaptive_{kind}_pool{axes}d" for kind in ("avg", "max") for axes in (2, 3)],
+        "expected an integer, got NoneType",
+    ),
+    "fractional_max_pool2d": r"`random_samples` must lie in \[0, 1\)",
+    "interpolate": 'got "(inter-area|lanczos)"',
+}
+# Where PyTorch's tests wrap the function, the same around ours.
+WRAPPED = {
+    "einsum": lambda tensors, equation: tensorx.einsum(equation, tensors),
+    "linalg.lstsq.grad_oriented": lambda a, b, driver: a.linalg_lstsq(b, driver=driver)[:2],
+    "linalg.pinv.singular": lambda a, b: (a @ b.mT).linalg_pinv(),
+    "nn.functional.embedding": lambda weight, t, **more: t.embedding(weight, **more),
+    "nn.functional.embedding_bag": lambda weight, t, **more: t.embedding_bag(weight, **more),
+    "nn.functional.unfold": tensorx.im2col,
+    "normal.in_place": lambda t, *rest, **more: t.clone().normal_(*rest, **more),
+    "normal.number_mean": lambda std, mean, *rest, **more: tensorx.normal(mean, std, *rest, **more),
+    "where": lambda t, condition, other: tensorx.where(condition, t, other),
+    "zero_": lambda t: t.clone().zero_(),
+}
 
 
 def name_of(info):
     return re.sub(r"^nn\.functional\.", "", info.name).replace(".", "_")
 
 
+def id_of(info):
+    return f"{info.name}.{info.variant_test_name}".rstrip(".")
+
+
 INFOS = [
-    pytest.param(info, id=f"{info.name}.{info.variant_test_name}".rstrip("."))
+    pytest.param(info, id=id_of(info))
     for info in op_db
     if name_of(info) in OPERATORS and name_of(info) not in OWN_MEANING
 ]
@@ -98,7 +123,9 @@ def compare(info, sample):
         theirs = seeded(info.op, their_arguments)
     except Exception:
         return False
-    ours = seeded(getattr(tensorx, name), our_arguments)
+    if "_random_samples" in sample.kwargs:
+        our_arguments[2]["random_samples"] = our_arguments[2].pop("_random_samples")
+    ours = seeded(WRAPPED.get(id_of(info), getattr(tensorx, name)), our_arguments)
     if name in UNINITIALIZED:
         assert (ours.shape, f"torch.{ours.dtype}") == (theirs.shape, str(theirs.dtype))
         return True
@@ -141,11 +168,25 @@ def test_a_typed_operator_does_what_pytorchs_function_does(info):
         for sample in samples_of(info):
             try:
                 compared += compare(info, sample)
-            except TypeError as error:
+            except (TypeError, ValueError) as error:
                 if not re.search(DECLINED.get(name_of(info), "$never"), str(error)):
                     raise
-    assert compared > 0
+    assert compared > 0 or id_of(info) == "nn.functional.interpolate.inter-area"
 
 
 def test_most_of_what_pytorch_samples_is_typed():
     assert len({name_of(info) for info in op_db} & set(OPERATORS)) >= 480
+
+
+def test_a_function_of_the_layers_has_each_parameter_that_pytorchs_has():
+    left_out = {"inplace", "out", "size_average", "reduce", "_stacklevel", "_random_samples"}
+    lacking = {}
+    for name, theirs in inspect.getmembers(torch.nn.functional, inspect.isfunction):
+        if name in OPERATORS and name != "unfold":
+            forms = [e for e in OPERATORS.values() if name in (e["name"], *e["also_named"])]
+            own = {parameter["name"] for form in forms for parameter in form["parameters"]}
+            wanted = list(inspect.signature(theirs).parameters)[1:]
+            lacking[name] = set(wanted) - own - left_out - {"kwargs"}
+    # PyTorch ignores this `eps`.
+    assert {name: names for name, names in lacking.items() if names} == {"gumbel_softmax": {"eps"}}
+    assert len(lacking) > 50

@@ -1,5 +1,7 @@
 """Sparse tensors from their parts, their products and gradients, against dense NumPy."""
 
+from contextlib import nullcontext
+
 import numpy as np
 import pytest
 import tensorx as tx
@@ -59,9 +61,24 @@ def test_read_only_values_are_read_and_never_written(build):
     values = tx.tensor(DENSE[ROWS, COLUMNS])
     matrix = build(values.to_read_only())
     assert matrix.sparse_mm(tx.eye(3, dtype="float64")).tolist() == DENSE.tolist()
-    with pytest.raises((ValueError, NotImplementedError)):
+    # With coordinates, libtorch gives the matrix new values.
+    with pytest.raises(ValueError, match="read-only") if build is csr else nullcontext():
         matrix.mul_(2)
     assert values.tolist() == [2, 3, 4]
+
+
+def test_a_matrix_can_be_rebuilt_from_its_read_only_indices_and_differentiated():
+    old, values = csr(tx.ones(3)), tx.tensor([2.0, 3, 4], requires_grad=True)
+    rows = tx.sparse_csr_tensor(old.crow_indices(), old.col_indices(), values, (2, 3))
+    pairs = tx.sparse_coo_tensor(old.to_sparse().indices(), values, (2, 3))
+    x = tx.eye(3, requires_grad=True)
+    (rows.sparse_mm(x) + pairs.sparse_mm(x)).sum().backward()
+    assert (values.grad.tolist(), x.grad[:, 0].tolist()) == ([2, 2, 2], [6, 4, 8])
+
+
+def test_a_mask_picks_the_entries():
+    picked = tx.full((2, 3), 5).sparse_mask(coo(tx.ones(3)))
+    assert picked.to_dense().tolist() == (5 * (DENSE != 0)).tolist()
 
 
 def test_repeats_add_up_and_a_dense_tensor_converts():

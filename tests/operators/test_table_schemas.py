@@ -88,6 +88,8 @@ def test_a_call_fits_its_schema(entry, call):
     assert all(argument.has_default_value() for argument in left_out)
     if not entry.get("first_release"):
         lacking = {argument.name for argument in left_out} - INTERNAL.get(entry["name"], set())
+        # What one call leaves out, another of the entry's calls may take.
+        lacking -= {a.get("parameter") for other in entry["calls"] for a in other["arguments"]}
         # A form that follows from a released entry leaves `alpha` to the full one.
         assert lacking <= {"alpha"} - {p["name"] for p in entry["parameters"]}
         assert not lacking or entry["name"].strip("_").replace("scalar", "").strip("_") == "sub"

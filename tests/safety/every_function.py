@@ -18,6 +18,7 @@ static tx_weights *weights;
 static int64_t held;
 static int64_t ints[] = {2, 2};
 static double scratch[1 << 15];
+static tx_subscript subscripts[] = {{.kind = TX_SUBSCRIPT_AT}, {.kind = TX_SUBSCRIPT_ELLIPSIS}};
 static int calls;
 
 static struct DLManagedTensorVersioned *exported(void) {
@@ -54,7 +55,8 @@ static void after(tx_status status, bool must_fail) {
 
 #define TRY(call, must_fail) (before(#call), after(call, must_fail))
 #define TRY_VOID(call) (before(#call), (void)call, after(TX_OK, false))
-
+"""
+MAIN = """
 int main(int argc, char **argv) {
 t = floats(FLOATS(1), INTS(1));
 OK(tx_save_safetensors("model", (const char *[]){"x"}, &t, 1, NULL, NULL, 0));
@@ -72,6 +74,7 @@ GOOD = {
     "tx_generator *": "generator",
     "tx_operator *": "op",
     "int64_t *": "ints",
+    "tx_subscript *": "subscripts",
     "char *": '"x"',
     "struct DLManagedTensorVersioned *": "exported()",
     "struct DLManagedTensor *": "exported_legacy()",
@@ -93,6 +96,11 @@ EXTREMES = {
     "size_t": ["0", "SIZE_MAX / 2", "SIZE_MAX"],
     "const int64_t *": [f"((int64_t[]){{{x}, {x}}})" for x in ("-1", "INT64_MIN", "INT64_MAX")],
     "tx_scalar": ["tx_int(INT64_MIN)", "tx_uint(UINT64_MAX)", "TX_LITERAL(tx_scalar, -1, 0, 0, 0)"],
+    "const tx_subscript *": [
+        f"((tx_subscript[]){{{{{kind}, {x}, {x}, {x}, NULL}}, subscripts[1]}})"
+        for kind in ("TX_SUBSCRIPT_AT", "TX_SUBSCRIPT_SLICE", "TX_SUBSCRIPT_TENSOR", "-1")
+        for x in ("INT64_MIN", "INT64_MAX")
+    ],
     "tx_device": ["TX_CUDA(INT32_MAX)", "TX_LITERAL(tx_device, INT32_MIN, -1)"],
     "tx_dtype": ["TX_LITERAL(tx_dtype, 255, 255, 65535)", "TX_LITERAL(tx_dtype, 2, 32, 0)"],
 }
@@ -116,8 +124,11 @@ def good_value(declared):
 
 
 def program():
-    lines = []
+    # A function for each: the compiler's time grows faster than a function's length.
+    lines, steps = [], []
     for result, name, params in c_header.functions():
+        steps.append(f"try_{name}();")
+        lines.append(f"static void try_{name}(void) {{")
         good = [good_value(declared) for declared, _ in params]
         good = [f"outs + {at}" if value == "outs" else value for at, value in enumerate(good)]
         for position, (declared, param) in enumerate(params):
@@ -130,4 +141,5 @@ def program():
                 lines.append(
                     f"TRY({call}, {int(must_fail)});" if is_status else f"TRY_VOID({call});"
                 )
-    return PRELUDE + "\n".join(lines) + '\nprintf("%d\\n", calls);\nreturn 0;\n}\n'
+        lines.append("}")
+    return "\n".join([PRELUDE, *lines, MAIN, *steps, 'printf("%d\\n", calls);\nreturn 0;\n}\n'])

@@ -55,6 +55,8 @@ end
         @test_throws TensorError Array(t)
         @test startswith(repr(t), "2×2 Tensor of Float64 on ")
         release!(t)
+        # A view that waited for the collector would outlive `managed`.
+        @test DELETIONS[] == 1
     end
 end
 

@@ -31,10 +31,10 @@ end
 end
 
 @testset "LinearAlgebra" begin
-    for f in (opnorm, x -> opnorm(x, 1), cond, rank, pinv, diag, svdvals, normalize, istriu, issymmetric)
+    for f in (opnorm, x -> opnorm(x, 1), rank, pinv, diag, svdvals, normalize, istriu, issymmetric)
         @test agrees(f, A)
     end
-    for f in (logdet, x -> logabsdet(-x)[2], eigvals, isposdef, ishermitian, one, x -> cholesky(x).U)
+    for f in (cond, logdet, x -> logabsdet(-x)[2], eigvals, isposdef, ishermitian, one, x -> cholesky(x).U)
         @test agrees(f, P)
     end
     @test agrees(eigvals, [0.0 -1; 1 0]) && agrees(eigvals, [1.0 5; 0 -2]) && agrees(diagm, v)
@@ -69,9 +69,11 @@ end
     @test Tensor(A) / band ≈ A / Matrix(band)
     @test sparse([1 0; 2 3]) * Tensor(Float32[1, 2]) == [1, 8]
     @test_throws DimensionMismatch band * Tensor(ones(3))
-    # Dense, it would not fit the address space.
-    n = 10^7
-    @test (sparse([1], [n], [2.0], n, n) * TX.ones(Float64, n))[1] == 2
+    n = 4000
+    for M in (sparse([1], [n], [2.0], n, n), Diagonal(fill(2.0, n)))
+        t = TX.ones(Float64, n)
+        @test (M * t)[1] == 2 && @allocated(M * t) < n^2 * sizeof(Float64) ÷ 4
+    end
 end
 
 @testset "later operators count from 1, and take choices and absent arguments" begin

@@ -228,7 +228,25 @@ impl At<'_> {
 
     #[inline]
     pub fn scalar(self, object: &Object<'_>) -> PyResult<tx_scalar> {
-        self.require("a number", object, scalar::from_python(object))
+        match scalar::from_python(object) {
+            Ok(None) if object.is_instance_of::<Tensor>() => self.number_in(object),
+            found => self.require("a number", object, found),
+        }
+    }
+
+    /// As in PyTorch, a tensor of no dimensions stands for its number, unless it has a gradient.
+    #[cold]
+    fn number_in(self, tensor: &Object<'_>) -> PyResult<tx_scalar> {
+        if self.tensor(tensor)?.ndim() > 0 {
+            return Err(self.expected("a number", tensor));
+        }
+        if tensor.getattr("requires_grad")?.is_truthy()? {
+            return Err(PyTypeError::new_err(format!(
+                "{self}: expected a number, which would drop this tensor's gradient; use item()"
+            )));
+        }
+        let number = tensor.call_method0("item")?;
+        self.require("a number", &number, scalar::from_python(&number))
     }
 
     pub fn string(self, object: &Object<'_>) -> PyResult<CString> {

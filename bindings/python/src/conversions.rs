@@ -2,7 +2,7 @@
 
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
-use pyo3::types::{PyComplex, PyInt};
+use pyo3::types::{PyBool, PyComplex, PyInt};
 
 use crate::argument::{At, Object};
 use crate::gil::{self, Work};
@@ -63,19 +63,24 @@ impl Tensor {
     /// The elements in another dtype or on another device; the same memory if nothing changes and
     /// `copy` is false. `target` is a dtype, a device, or a tensor to take both from.
     #[pyo3(
-        signature = (target=None, /, dtype=None, *, device=None, non_blocking=None, copy=None, memory_format=None),
-        text_signature = "($self, target=None, /, dtype=None, *, device=None, non_blocking=False, copy=False, memory_format=None)"
+        signature = (target=None, /, dtype=None, non_blocking=None, copy=None, *, device=None, memory_format=None),
+        text_signature = "($self, target=None, /, dtype=None, non_blocking=False, copy=False, *, device=None, memory_format=None)"
     )]
     fn to<'py>(
         t: Bound<'py, Self>,
         target: Option<&Object<'_>>,
-        dtype: Option<&Object<'_>>,
+        dtype: Option<&Object<'py>>,
+        non_blocking: Option<&Object<'py>>,
+        copy: Option<&Object<'py>>,
         device: Option<&Object<'_>>,
-        non_blocking: Option<&Object<'_>>,
-        copy: Option<&Object<'_>>,
         memory_format: Option<&Object<'_>>,
     ) -> PyResult<Bound<'py, Self>> {
         let (py, at) = (t.py(), |name| At("to", name));
+        // After a dtype or a tensor, the flags come one place earlier.
+        let (dtype, non_blocking, copy) = match dtype {
+            Some(flag) if flag.is_instance_of::<PyBool>() => (None, dtype, copy.or(non_blocking)),
+            _ => (dtype, non_blocking, copy),
+        };
         let mut dtype = dtype.map(|dtype| at("dtype").dtype(dtype)).transpose()?;
         let mut device = device
             .map(|device| at("device").device(device))

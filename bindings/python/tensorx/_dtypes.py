@@ -15,3 +15,8 @@ float32 = "float32"
 float64 = "float64"
 complex64 = "complex64"
 complex128 = "complex128"
+
+# Not `float` and `int`, which `from tensorx import *` would put in place of Python's.
+half = float16
+double = float64
+long = int64

@@ -47,6 +47,26 @@ def cuda(self: Tensor, device: Any = None, non_blocking: bool = False) -> Tensor
     return self.to(device=device, non_blocking=non_blocking)
 
 
+def set_data(self: Tensor, value: Tensor) -> None:
+    """Python ends `x.data -= step` by assigning the memory that it has just written."""
+
+    def place(t: Tensor) -> object:
+        return t.data_ptr(), t.shape, t.strides, t.dtype, t.device
+
+    if not isinstance(value, Tensor) or place(value) != place(self):
+        raise ValueError("data: a tensor keeps its memory; use tensor.data.copy_(value)")
+
+
+def get_device(self: Tensor) -> int:
+    """The number of the GPU that the elements are on, or -1."""
+    return int(self.device.partition(":")[2]) if self.is_cuda else -1
+
+
+def is_signed(self: Tensor) -> bool:
+    """Whether the dtype has negative values."""
+    return self.dtype != "bool" and not self.dtype.startswith("uint") and "e8m0" not in self.dtype
+
+
 def is_complex(self: Tensor) -> bool:
     """Whether the elements are complex."""
     return "complex" in self.dtype
@@ -92,16 +112,17 @@ def __array_function__(self: Tensor, function: Any, types: object, args: Any, kw
 
 
 def add_to_tensor() -> None:
-    functions = [cpu, cuda, is_complex, is_floating_point, new_tensor, numpy, stride]
+    questions = [get_device, is_complex, is_floating_point, is_signed, stride]
+    functions = [*questions, cpu, cuda, new_tensor, numpy, __array_function__]
     members: dict[str, object] = {
-        **{function.__name__: function for function in [*functions, __array_function__]},
+        **{function.__name__: function for function in functions},
         **{name: cast_to(dtype) for name, dtype in CASTS.items()},
         "element_size": lambda self: self.itemsize,
         "ndimension": Tensor.dim,
         "nelement": Tensor.numel,
         "type": Tensor.to_dtype,
         "H": property(lambda self: self.t().conj()),
-        "data": property(Tensor.detach),
+        "data": property(Tensor.detach, set_data),
         "is_cpu": property(lambda self: self.device == "cpu"),
         "is_cuda": property(lambda self: self.device.startswith("cuda:")),
         "nbytes": property(lambda self: self.numel() * self.itemsize),

@@ -39,6 +39,16 @@ f.pad(x, (1, 1), "reflect"); f.pad(x, (1, 0), value=2); f.gelu(x, approximate="t
 f.normalize(x); f.cross_entropy(x[0], i, reduction="sum"); f.one_hot(i, 5)
 f.interpolate(x, scale_factor=2); f.conv1d(x, x, padding="same")
 f.max_pool2d(x, 2, return_indices=True); f.embedding(i, x[0], padding_idx=0)
+x.absolute_(); x.multiply_(2); x.divide_(y); x.arctan_(); x.cumsum_(1); x[0].fill_diagonal_(7)
+m.atleast_2d(y, i); x.to(m.double, False, True); x.to("cpu", m.half, True); x.to(m.long)
+m.arange(i.max(), dtype=m.long); m.full((2,), y[0]); m.linspace(y[0], y[1], 3); x.max(i[0])
+x.add(y, alpha=y[0]); x.split(i[0], 2); x.tensor_split(i[0]); x.clamp_min_(y); x.clamp(max=y[0])
+m.special.expit(x); m.special.softmax(x, 1); m.special.polygamma(1, y); m.special.psi(y)
+m.hamming_window(5); m.kaiser_window(5, False, 3.0); m.poisson(x.abs()); f.dropout2d(x[None])
+f.softsign(x); f.tanhshrink(x); f.softmin(x, 1); f.gumbel_softmax(x, 0.5, dim=1)
+f.gumbel_softmax(x, hard=True); f.affine_grid(x[:, :2, :3], (2, 1, 3, 4), True)
+f.fold(x.mT, (2, 4), 2); f.mse_loss(x, -x, weight=x.abs()); f.l1_loss(y, -y, weight=y.abs())
+f.mse_loss(y, -y, reduction="none", weight=y); f.l1_loss(y, -y, reduction="sum", weight=y)
 """
 
 
@@ -59,7 +69,8 @@ def test_an_expression_means_what_it_means_in_pytorch(expression):
     "expression",
     """x.stride(); x.stride(-1); x.nelement(); x.ndimension(); x.element_size(); x.nbytes; x.is_cuda
     x.is_cpu; x.is_sparse; x.is_floating_point(); i.is_floating_point(); x.is_complex()
-    x.numpy().tolist(); x.allclose(x + 1e-9); x.float() is x""".replace("\n    ", "; ").split("; "),
+    x.numpy().tolist(); x.allclose(x + 1e-9); x.float() is x; x.get_device()
+    i.is_signed(); i.byte().is_signed()""".replace("\n    ", "; ").split("; "),
 )
 def test_a_question_has_pytorchs_answer(expression):
     assert evaluate(expression, tx, tx, ours) == evaluate(expression, torch, torch, lambda t: t)
@@ -115,6 +126,10 @@ def test_dotted_names_can_be_imported_and_results_pickled():
         ("x.to_read_only().exp_()", ValueError, "read-only"),
         ("x.binary_cross_entropy(x[0])", ValueError, "`target` has shape"),
         ("x.index_put(x, x)", TypeError, "`indices`"),
+        ("x.add(x, alpha=x.sum().requires_grad_())", TypeError, "`alpha`.*gradient"),
+        ("x.add(x, alpha=x)", TypeError, "`alpha`: expected a number"),
+        ("x[None].affine_grid((2, 1, 3, 3))", ValueError, r"shape \[2, 2, 3\]"),
+        ("x.mse_loss(x, weight=x[0])", ValueError, "`weight` has shape"),
     ],
 )
 def test_bad_input_names_its_cause(expression, error, words):
@@ -146,3 +161,18 @@ def test_clamp_takes_a_tensor_for_one_bound_and_a_number_for_the_other():
     x, bound = tx.tensor([-3.0, 0, 3]), tx.tensor([-1.0, -1, 2])
     assert x.clamp(bound, 2.5).tolist() == [-1, 0, 2.5]
     assert x.clamp(-2, bound).tolist() == [-2, -1, 2]
+
+
+def test_a_step_can_be_taken_through_data():
+    w = tx.ones(2, requires_grad=True)
+    w.square().sum().backward()
+    w.data -= 0.25 * w.grad
+    with pytest.raises(ValueError, match="copy_"):
+        w.data = tx.zeros(2)
+    assert (w.tolist(), w.is_leaf) == ([0.5, 0.5], True)
+
+
+def test_a_star_import_leaves_pythons_numbers_alone():
+    names = {}
+    exec("from tensorx import *", names)
+    assert {"float", "int", "complex"}.isdisjoint(names) and "double" in names

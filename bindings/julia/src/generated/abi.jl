@@ -753,6 +753,12 @@ const TX_SVD_DRIVER_GESVDA = 2
 @inline tx_hann_window(window_length, periodic, dtype, layout_or_null, device, pin_memory, out) =
     @ccall gc_safe=true library.tx_hann_window(window_length::Int64, periodic::Bool, dtype::tx_dtype, layout_or_null::Ptr{Int64}, device::tx_device, pin_memory::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
 
+@inline tx_hamming_window(window_length, periodic, alpha, beta, dtype, layout_or_null, device, pin_memory, out) =
+    @ccall gc_safe=true library.tx_hamming_window(window_length::Int64, periodic::Bool, alpha::Float64, beta::Float64, dtype::tx_dtype, layout_or_null::Ptr{Int64}, device::tx_device, pin_memory::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
+
+@inline tx_kaiser_window(window_length, periodic, beta, dtype, layout_or_null, device, pin_memory, out) =
+    @ccall gc_safe=true library.tx_kaiser_window(window_length::Int64, periodic::Bool, beta::Float64, dtype::tx_dtype, layout_or_null::Ptr{Int64}, device::tx_device, pin_memory::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
+
 @inline tx_one_hot(t, num_classes, out) =
     @ccall gc_safe=true library.tx_one_hot(t::Ptr{tx_tensor}, num_classes::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
 
@@ -1032,6 +1038,18 @@ const TX_SVD_DRIVER_GESVDA = 2
 @inline tx_clamp_(t, min_or_null, max_or_null) =
     @ccall gc_safe=true library.tx_clamp_(t::Ptr{tx_tensor}, min_or_null::Ptr{tx_scalar}, max_or_null::Ptr{tx_scalar})::tx_status
 
+@inline tx_clamp_min_tensor(t, min, out) =
+    @ccall gc_safe=true library.tx_clamp_min_tensor(t::Ptr{tx_tensor}, min::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+
+@inline tx_clamp_min_tensor_(t, min) =
+    @ccall gc_safe=true library.tx_clamp_min_tensor_(t::Ptr{tx_tensor}, min::Ptr{tx_tensor})::tx_status
+
+@inline tx_clamp_max_tensor(t, max, out) =
+    @ccall gc_safe=true library.tx_clamp_max_tensor(t::Ptr{tx_tensor}, max::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+
+@inline tx_clamp_max_tensor_(t, max) =
+    @ccall gc_safe=true library.tx_clamp_max_tensor_(t::Ptr{tx_tensor}, max::Ptr{tx_tensor})::tx_status
+
 @inline tx_gcd(t, other, out) =
     @ccall gc_safe=true library.tx_gcd(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
@@ -1082,6 +1100,9 @@ const TX_SVD_DRIVER_GESVDA = 2
 
 @inline tx_fill_tensor_(t, value) =
     @ccall gc_safe=true library.tx_fill_tensor_(t::Ptr{tx_tensor}, value::Ptr{tx_tensor})::tx_status
+
+@inline tx_fill_diagonal_(t, fill_value, wrap) =
+    @ccall gc_safe=true library.tx_fill_diagonal_(t::Ptr{tx_tensor}, fill_value::tx_scalar, wrap::Bool)::tx_status
 
 @inline tx_neg(t, out) =
     @ccall gc_safe=true library.tx_neg(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
@@ -1833,11 +1854,20 @@ const TX_SVD_DRIVER_GESVDA = 2
 @inline tx_atleast_1d(t, out) =
     @ccall gc_safe=true library.tx_atleast_1d(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
+@inline tx_atleast_1d_many(tensors, tensors_count, buffer, capacity, count) =
+    @ccall gc_safe=true library.tx_atleast_1d_many(tensors::Ptr{Ptr{tx_tensor}}, tensors_count::Csize_t, buffer::Ptr{Ptr{tx_tensor}}, capacity::Csize_t, count::Ptr{Csize_t})::tx_status
+
 @inline tx_atleast_2d(t, out) =
     @ccall gc_safe=true library.tx_atleast_2d(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
+@inline tx_atleast_2d_many(tensors, tensors_count, buffer, capacity, count) =
+    @ccall gc_safe=true library.tx_atleast_2d_many(tensors::Ptr{Ptr{tx_tensor}}, tensors_count::Csize_t, buffer::Ptr{Ptr{tx_tensor}}, capacity::Csize_t, count::Ptr{Csize_t})::tx_status
+
 @inline tx_atleast_3d(t, out) =
     @ccall gc_safe=true library.tx_atleast_3d(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+
+@inline tx_atleast_3d_many(tensors, tensors_count, buffer, capacity, count) =
+    @ccall gc_safe=true library.tx_atleast_3d_many(tensors::Ptr{Ptr{tx_tensor}}, tensors_count::Csize_t, buffer::Ptr{Ptr{tx_tensor}}, capacity::Csize_t, count::Ptr{Csize_t})::tx_status
 
 @inline tx_t(t, out) =
     @ccall gc_safe=true library.tx_t(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
@@ -2256,6 +2286,15 @@ const TX_SVD_DRIVER_GESVDA = 2
 @inline tx_grid_sampler_3d(t, grid, interpolation_mode, padding_mode, align_corners, out) =
     @ccall gc_safe=true library.tx_grid_sampler_3d(t::Ptr{tx_tensor}, grid::Ptr{tx_tensor}, interpolation_mode::Int64, padding_mode::Int64, align_corners::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
 
+@inline tx_affine_grid(t, size, size_count, align_corners, out) =
+    @ccall gc_safe=true library.tx_affine_grid(t::Ptr{tx_tensor}, size::Ptr{Int64}, size_count::Csize_t, align_corners::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
+
+@inline tx_im2col(t, kernel_size, kernel_size_count, dilation, dilation_count, padding, padding_count, stride, stride_count, out) =
+    @ccall gc_safe=true library.tx_im2col(t::Ptr{tx_tensor}, kernel_size::Ptr{Int64}, kernel_size_count::Csize_t, dilation::Ptr{Int64}, dilation_count::Csize_t, padding::Ptr{Int64}, padding_count::Csize_t, stride::Ptr{Int64}, stride_count::Csize_t, out::Ptr{Ptr{tx_tensor}})::tx_status
+
+@inline tx_fold(t, output_size, output_size_count, kernel_size, kernel_size_count, dilation, dilation_count, padding, padding_count, stride, stride_count, out) =
+    @ccall gc_safe=true library.tx_fold(t::Ptr{tx_tensor}, output_size::Ptr{Int64}, output_size_count::Csize_t, kernel_size::Ptr{Int64}, kernel_size_count::Csize_t, dilation::Ptr{Int64}, dilation_count::Csize_t, padding::Ptr{Int64}, padding_count::Csize_t, stride::Ptr{Int64}, stride_count::Csize_t, out::Ptr{Ptr{tx_tensor}})::tx_status
+
 @inline tx_rms_norm(t, normalized_shape, normalized_shape_count, weight_or_null, eps_or_null, out) =
     @ccall gc_safe=true library.tx_rms_norm(t::Ptr{tx_tensor}, normalized_shape::Ptr{Int64}, normalized_shape_count::Csize_t, weight_or_null::Ptr{tx_tensor}, eps_or_null::Ptr{Float64}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
@@ -2315,6 +2354,12 @@ const TX_SVD_DRIVER_GESVDA = 2
 
 @inline tx_huber_loss(t, target, reduction, delta, weight_or_null, out) =
     @ccall gc_safe=true library.tx_huber_loss(t::Ptr{tx_tensor}, target::Ptr{tx_tensor}, reduction::Int64, delta::Float64, weight_or_null::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+
+@inline tx_mse_loss_full(t, target, reduction, weight_or_null, out) =
+    @ccall gc_safe=true library.tx_mse_loss_full(t::Ptr{tx_tensor}, target::Ptr{tx_tensor}, reduction::Int64, weight_or_null::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+
+@inline tx_l1_loss_full(t, target, reduction, weight_or_null, out) =
+    @ccall gc_safe=true library.tx_l1_loss_full(t::Ptr{tx_tensor}, target::Ptr{tx_tensor}, reduction::Int64, weight_or_null::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_poisson_nll_loss(t, target, log_input, full, eps, reduction, out) =
     @ccall gc_safe=true library.tx_poisson_nll_loss(t::Ptr{tx_tensor}, target::Ptr{tx_tensor}, log_input::Bool, full::Bool, eps::Float64, reduction::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
@@ -2601,6 +2646,12 @@ const TX_SVD_DRIVER_GESVDA = 2
 @inline tx_softshrink(t, lambd, out) =
     @ccall gc_safe=true library.tx_softshrink(t::Ptr{tx_tensor}, lambd::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
 
+@inline tx_tanhshrink(t, out) =
+    @ccall gc_safe=true library.tx_tanhshrink(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+
+@inline tx_softsign(t, out) =
+    @ccall gc_safe=true library.tx_softsign(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+
 @inline tx_threshold(t, threshold, value, out) =
     @ccall gc_safe=true library.tx_threshold(t::Ptr{tx_tensor}, threshold::tx_scalar, value::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
 
@@ -2615,6 +2666,12 @@ const TX_SVD_DRIVER_GESVDA = 2
 
 @inline tx_log_softmax_full(t, dim, dtype_or_null, out) =
     @ccall gc_safe=true library.tx_log_softmax_full(t::Ptr{tx_tensor}, dim::Int64, dtype_or_null::Ptr{tx_dtype}, out::Ptr{Ptr{tx_tensor}})::tx_status
+
+@inline tx_softmin(t, dim, dtype_or_null, out) =
+    @ccall gc_safe=true library.tx_softmin(t::Ptr{tx_tensor}, dim::Int64, dtype_or_null::Ptr{tx_dtype}, out::Ptr{Ptr{tx_tensor}})::tx_status
+
+@inline tx_gumbel_softmax(t, tau, hard, dim, out) =
+    @ccall gc_safe=true library.tx_gumbel_softmax(t::Ptr{tx_tensor}, tau::Float64, hard::Bool, dim::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_mm(t, mat2, out_dtype_or_null, out) =
     @ccall gc_safe=true library.tx_mm(t::Ptr{tx_tensor}, mat2::Ptr{tx_tensor}, out_dtype_or_null::Ptr{tx_dtype}, out::Ptr{Ptr{tx_tensor}})::tx_status
@@ -2874,6 +2931,9 @@ const TX_SVD_DRIVER_GESVDA = 2
 @inline tx_multinomial(t, num_samples, replacement, generator_or_null, out) =
     @ccall gc_safe=true library.tx_multinomial(t::Ptr{tx_tensor}, num_samples::Int64, replacement::Bool, generator_or_null::Ptr{tx_generator}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
+@inline tx_poisson(t, generator_or_null, out) =
+    @ccall gc_safe=true library.tx_poisson(t::Ptr{tx_tensor}, generator_or_null::Ptr{tx_generator}, out::Ptr{Ptr{tx_tensor}})::tx_status
+
 @inline tx_normal(t, std, generator_or_null, out) =
     @ccall gc_safe=true library.tx_normal(t::Ptr{tx_tensor}, std::Ptr{tx_tensor}, generator_or_null::Ptr{tx_generator}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
@@ -2994,8 +3054,14 @@ const TX_SVD_DRIVER_GESVDA = 2
 @inline tx_cumsum_full(t, dim, dtype_or_null, out) =
     @ccall gc_safe=true library.tx_cumsum_full(t::Ptr{tx_tensor}, dim::Int64, dtype_or_null::Ptr{tx_dtype}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
+@inline tx_cumsum_full_(t, dim, dtype_or_null) =
+    @ccall gc_safe=true library.tx_cumsum_full_(t::Ptr{tx_tensor}, dim::Int64, dtype_or_null::Ptr{tx_dtype})::tx_status
+
 @inline tx_cumprod(t, dim, dtype_or_null, out) =
     @ccall gc_safe=true library.tx_cumprod(t::Ptr{tx_tensor}, dim::Int64, dtype_or_null::Ptr{tx_dtype}, out::Ptr{Ptr{tx_tensor}})::tx_status
+
+@inline tx_cumprod_(t, dim, dtype_or_null) =
+    @ccall gc_safe=true library.tx_cumprod_(t::Ptr{tx_tensor}, dim::Int64, dtype_or_null::Ptr{tx_dtype})::tx_status
 
 @inline tx_cummax(t, dim, values, indices) =
     @ccall gc_safe=true library.tx_cummax(t::Ptr{tx_tensor}, dim::Int64, values::Ptr{Ptr{tx_tensor}}, indices::Ptr{Ptr{tx_tensor}})::tx_status
@@ -3108,8 +3174,11 @@ const TX_SVD_DRIVER_GESVDA = 2
 @inline tx_values(t, out) =
     @ccall gc_safe=true library.tx_values(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
-@inline tx_sparse_mm(t, mat2, out) =
-    @ccall gc_safe=true library.tx_sparse_mm(t::Ptr{tx_tensor}, mat2::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+@inline tx_sparse_mm(t, mat2, reduce_or_null, out) =
+    @ccall gc_safe=true library.tx_sparse_mm(t::Ptr{tx_tensor}, mat2::Ptr{tx_tensor}, reduce_or_null::Ptr{Int64}, out::Ptr{Ptr{tx_tensor}})::tx_status
+
+@inline tx_sparse_mask(t, mask, out) =
+    @ccall gc_safe=true library.tx_sparse_mask(t::Ptr{tx_tensor}, mask::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_sparse_sampled_addmm(t, mat1, mat2, beta, alpha, out) =
     @ccall gc_safe=true library.tx_sparse_sampled_addmm(t::Ptr{tx_tensor}, mat1::Ptr{tx_tensor}, mat2::Ptr{tx_tensor}, beta::tx_scalar, alpha::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status

@@ -24,97 +24,101 @@ export
 
 public zeros, ones, rand, randn, randperm, empty, scalar_tensor, logspace, zeros_full, ones_full,
     eye_full, empty_like, zeros_like_full, ones_like_full, full_like, new_empty, new_zeros,
-    new_ones, new_full, tril_indices, triu_indices, hann_window, one_hot, polar, copy, clone,
-    contiguous_full, to, type_as, chalf, alias, scalar_sub, div, scalar_div,
-    floor_divide_scalar, scalar_floor_divide, remainder_scalar, remainder!, remainder_scalar!,
-    scalar_remainder, scalar_pow, maximum, minimum, clamp, clamp_min!, clamp_max!, add_full,
-    add_full_scalar, add_full!, add_full_scalar!, sub_full, sub_full_scalar, sub_full!,
-    sub_full_scalar!, div_full, div_full_scalar, div_full!, div_full_scalar!, rsub, rsub_scalar,
-    true_divide, true_divide_scalar, true_divide!, true_divide_scalar!, fmod, fmod_scalar,
-    fmod!, fmod_scalar!, float_power, float_power_scalar, scalar_float_power, pow!, pow_scalar!,
-    floor_divide!, floor_divide_scalar!, fmax, fmin, addcmul, addcmul!, addcdiv, addcdiv!, lerp,
-    lerp_scalar, lerp!, lerp_scalar!, clamp_full, clamp_tensor, clamp_tensor!,
-    clamp_tensor_scalar, clamp_scalar_tensor, clamp!, gcd, gcd!, lcm, lcm!, bitwise_left_shift,
-    bitwise_left_shift_scalar, bitwise_left_shift!, bitwise_left_shift_scalar!,
-    scalar_bitwise_left_shift, bitwise_right_shift, bitwise_right_shift_scalar,
-    bitwise_right_shift!, bitwise_right_shift_scalar!, scalar_bitwise_right_shift, fill,
-    fill_scalar, fill_tensor!, neg!, abs, abs!, sign, sign!, exp, exp!, log, log!, sqrt, sqrt!,
-    sin, sin!, cos, cos!, floor, floor!, ceil, ceil!, round, round!, reciprocal!, sigmoid!,
-    tanh, tanh!, silu!, bitwise_and_scalar, bitwise_and!, bitwise_and_scalar!,
-    bitwise_or_scalar, bitwise_or!, bitwise_or_scalar!, bitwise_xor_scalar, bitwise_xor!,
-    bitwise_xor_scalar!, bitwise_not!, tan, tan!, asin, asin!, acos, acos!, atan, atan!, atan2,
-    atan2!, sinh, sinh!, cosh, cosh!, asinh, asinh!, acosh, acosh!, atanh, atanh!, sinc, sinc!,
-    deg2rad, deg2rad!, rad2deg, rad2deg!, hypot, hypot!, exp2, exp2!, expm1, expm1!, log2,
-    log2!, log10, log10!, log1p, log1p!, logaddexp, logaddexp2, logit, logit!, xlogy,
-    xlogy_scalar, xlogy!, xlogy_scalar!, scalar_xlogy, square, square!, rsqrt, rsqrt!, trunc,
-    trunc!, frac, frac!, round_full, round_full!, sgn, sgn!, positive, copysign,
-    copysign_scalar, copysign!, copysign_scalar!, nextafter, nextafter!, heaviside, heaviside!,
-    frexp, ldexp, nan_to_num, nan_to_num!, sub_scalar!, mul!, div_scalar!, copy!, fill!,
-    greater_scalar, greater_equal_scalar, less, less_scalar, less_equal_scalar, equal_scalar,
-    not_equal_scalar, eq, eq_scalar, ne, ne_scalar, isclose, allclose, isin, isin_scalar, isnan,
-    isinf, isposinf, isneginf, isfinite, isreal, signbit, logical_not, logical_not!,
-    logical_and, logical_and!, logical_or, logical_or!, logical_xor, logical_xor!, where,
-    where_scalar, scalar_where, scalar_where_scalar, keep_where, keep_where_scalar,
-    masked_fill!, masked_fill_scalar!, masked_fill_tensor, sum, prod, mean, min, max, var, std,
-    norm, all, any, argmax, argmin, cumsum, sort, sort_full, argsort, msort, searchsorted,
-    searchsorted_scalar, bucketize, unique, unique_consecutive, dist, pdist, pairwise_distance,
-    cosine_similarity, cdist_full, renorm, renorm!, reshape, transpose, repeat, triu, triu!,
-    tril, tril!, view, view_dtype, view_as, reshape_as, expand_as, broadcast_to,
-    broadcast_tensors, ravel, unflatten, squeeze_full, atleast_1d, atleast_2d, atleast_3d, t,
-    mT, mH, movedim, unfold, diagonal, diag, diagflat, diag_embed, fliplr, flipud, rot90, roll,
-    tile, repeat_interleave, repeat_interleave_scalar, constant_pad_nd, pad_full, pixel_shuffle,
-    pixel_unshuffle, channel_shuffle, cat, stack, hstack, vstack, dstack, column_stack,
-    block_diag, cartesian_prod, combinations, meshgrid_full, split, split_with_sizes,
-    tensor_split, tensor_split_at, hsplit, hsplit_at, vsplit, vsplit_at, dsplit, dsplit_at,
-    unbind, scatter_add!, nonzero, nonzero_tuple, nonzero_static, argwhere, masked_select,
-    masked_scatter, masked_scatter!, take, put, put!, take_along_dim, gather_full, scatter,
-    scatter_scalar, scatter!, scatter_scalar!, scatter_reduce, scatter_reduce!, index_add_full,
-    index_add_full!, index_copy, index_copy!, index_fill, index_fill_scalar, index_fill!,
-    index_fill_scalar!, index_reduce, index_reduce!, index_put, index_put!, slice_scatter,
-    diagonal_scatter, bilinear, embedding_full, embedding_bag, conv3d, conv1d_padded,
-    conv2d_padded, conv3d_padded, conv_transpose1d, conv_transpose3d, max_pool1d_full,
-    max_pool2d_full, max_pool3d, avg_pool2d_full, avg_pool3d, adaptive_avg_pool1d,
-    adaptive_avg_pool3d, adaptive_max_pool1d, adaptive_max_pool2d_full, adaptive_max_pool3d,
-    fractional_max_pool2d, fractional_max_pool3d, max_unpool2d, max_unpool3d, interpolate,
-    grid_sampler_2d, grid_sampler_3d, rms_norm, instance_norm, normalize, alpha_dropout,
-    alpha_dropout!, feature_alpha_dropout, feature_alpha_dropout!,
-    scaled_dot_product_attention_full, cross_entropy, nll_loss, binary_cross_entropy,
-    binary_cross_entropy_with_logits, kl_div, huber_loss, poisson_nll_loss, soft_margin_loss,
-    hinge_embedding_loss, cosine_embedding_loss, margin_ranking_loss, triplet_margin_loss,
-    multi_margin_loss, multilabel_margin_loss, ctc_loss, ctc_loss_lists, detach, requires_grad!,
-    real, imag, angle, conj, conj_physical, conj_physical!, resolve_conj, resolve_neg,
-    view_as_real, view_as_complex, fft_fft, fft_fft2, fft_fftn, fft_ifft, fft_ifft2, fft_ifftn,
-    fft_rfft, fft_rfft2, fft_rfftn, fft_irfft, fft_irfft2, fft_irfftn, fft_hfft, fft_hfft2,
-    fft_hfftn, fft_ihfft, fft_ihfft2, fft_ihfftn, fft_fftshift, fft_ifftshift, fft_fftfreq,
-    fft_rfftfreq, stft, istft, elu, elu!, celu, celu!, selu, selu!, gelu_full, relu6, relu6!,
-    leaky_relu, leaky_relu!, prelu, rrelu, rrelu!, hardtanh, hardsigmoid, hardsigmoid!,
-    hardswish, hardswish!, mish, mish!, softplus, logsigmoid, hardshrink, softshrink, threshold,
-    threshold!, glu, softmax_full, log_softmax_full, mm, mv, dot, vdot, inner, outer, kron,
-    cross, tensordot, tensordot_dims, addmm, addmm!, addmv, addmv!, addr, addr!, addbmm,
-    baddbmm, trace, linalg_cross, linalg_vecdot, linalg_multi_dot, linalg_matrix_power,
-    matrix_exp, linalg_matrix_sqrth, linalg_vander, linalg_diagonal, linalg_det, linalg_slogdet,
-    logdet, linalg_vector_norm, linalg_matrix_norm, linalg_matrix_norm_named, linalg_norm,
-    linalg_norm_named, linalg_cond, linalg_cond_named, linalg_matrix_rank,
-    linalg_matrix_rank_tensor, linalg_cholesky, linalg_cholesky_ex, linalg_qr, geqrf,
-    linalg_householder_product, ormqr, linalg_lu, linalg_lu_factor, linalg_lu_factor_ex,
-    lu_unpack, linalg_ldl_factor, linalg_ldl_factor_ex, linalg_eig, linalg_eigvals, linalg_eigh,
-    linalg_eigvalsh, linalg_svd, linalg_svdvals, svd, linalg_polar, linalg_solve,
-    linalg_solve_ex, linalg_solve_triangular, triangular_solve, linalg_lu_solve, lu_solve,
-    linalg_ldl_solve, cholesky_solve, cholesky_inverse, linalg_lstsq, linalg_inv, linalg_inv_ex,
-    linalg_pinv, linalg_pinv_tensor, pinverse, linalg_tensorinv, linalg_tensorsolve, rand_full,
-    randn_full, randperm_full, rand_like, randn_like, randint_like, randint_like_below,
-    bernoulli, bernoulli!, multinomial, normal, normal_scalar, scalar_normal, normal_shaped,
-    normal!, uniform, uniform!, cauchy, cauchy!, exponential, exponential!, geometric,
-    geometric!, log_normal, log_normal!, sum_full, mean_full, prod_full, nansum, nanmean,
-    all_full, any_full, count_nonzero, min_full, max_full, amin, amax, aminmax, argmin_full,
-    argmax_full, var_full, std_full, var_mean, std_mean, norm_full, norm_named, logsumexp,
-    sum_to_size, hash_tensor, cumsum_full, cumprod, cummax, cummin, logcumsumexp, diff,
-    trapezoid, trapz, cumulative_trapezoid, median, median_dim, nanmedian, nanmedian_dim, mode,
-    kthvalue, quantile, quantile_scalar, nanquantile, nanquantile_scalar, cov, corrcoef,
-    bincount, histc, histogram, histogram_edges, sparse_coo_tensor, sparse_csr_tensor,
-    to_sparse, to_sparse_csr, to_dense, coalesce, is_coalesced, sparse_dim, dense_dim, nnz,
-    indices, crow_indices, col_indices, values, sparse_mm, sparse_sampled_addmm, is_sparse, erf,
-    erf!, erfc, erfc!, erfinv, erfinv!, lgamma, lgamma!, digamma, digamma!, polygamma,
+    new_ones, new_full, tril_indices, triu_indices, hann_window, hamming_window, kaiser_window,
+    one_hot, polar, copy, clone, contiguous_full, to, type_as, chalf, alias, scalar_sub, div,
+    scalar_div, floor_divide_scalar, scalar_floor_divide, remainder_scalar, remainder!,
+    remainder_scalar!, scalar_remainder, scalar_pow, maximum, minimum, clamp, clamp_min!,
+    clamp_max!, add_full, add_full_scalar, add_full!, add_full_scalar!, sub_full,
+    sub_full_scalar, sub_full!, sub_full_scalar!, div_full, div_full_scalar, div_full!,
+    div_full_scalar!, rsub, rsub_scalar, true_divide, true_divide_scalar, true_divide!,
+    true_divide_scalar!, fmod, fmod_scalar, fmod!, fmod_scalar!, float_power,
+    float_power_scalar, scalar_float_power, pow!, pow_scalar!, floor_divide!,
+    floor_divide_scalar!, fmax, fmin, addcmul, addcmul!, addcdiv, addcdiv!, lerp, lerp_scalar,
+    lerp!, lerp_scalar!, clamp_full, clamp_tensor, clamp_tensor!, clamp_tensor_scalar,
+    clamp_scalar_tensor, clamp!, clamp_min_tensor, clamp_min_tensor!, clamp_max_tensor,
+    clamp_max_tensor!, gcd, gcd!, lcm, lcm!, bitwise_left_shift, bitwise_left_shift_scalar,
+    bitwise_left_shift!, bitwise_left_shift_scalar!, scalar_bitwise_left_shift,
+    bitwise_right_shift, bitwise_right_shift_scalar, bitwise_right_shift!,
+    bitwise_right_shift_scalar!, scalar_bitwise_right_shift, fill, fill_scalar, fill_tensor!,
+    fill_diagonal!, neg!, abs, abs!, sign, sign!, exp, exp!, log, log!, sqrt, sqrt!, sin, sin!,
+    cos, cos!, floor, floor!, ceil, ceil!, round, round!, reciprocal!, sigmoid!, tanh, tanh!,
+    silu!, bitwise_and_scalar, bitwise_and!, bitwise_and_scalar!, bitwise_or_scalar,
+    bitwise_or!, bitwise_or_scalar!, bitwise_xor_scalar, bitwise_xor!, bitwise_xor_scalar!,
+    bitwise_not!, tan, tan!, asin, asin!, acos, acos!, atan, atan!, atan2, atan2!, sinh, sinh!,
+    cosh, cosh!, asinh, asinh!, acosh, acosh!, atanh, atanh!, sinc, sinc!, deg2rad, deg2rad!,
+    rad2deg, rad2deg!, hypot, hypot!, exp2, exp2!, expm1, expm1!, log2, log2!, log10, log10!,
+    log1p, log1p!, logaddexp, logaddexp2, logit, logit!, xlogy, xlogy_scalar, xlogy!,
+    xlogy_scalar!, scalar_xlogy, square, square!, rsqrt, rsqrt!, trunc, trunc!, frac, frac!,
+    round_full, round_full!, sgn, sgn!, positive, copysign, copysign_scalar, copysign!,
+    copysign_scalar!, nextafter, nextafter!, heaviside, heaviside!, frexp, ldexp, nan_to_num,
+    nan_to_num!, sub_scalar!, mul!, div_scalar!, copy!, fill!, greater_scalar,
+    greater_equal_scalar, less, less_scalar, less_equal_scalar, equal_scalar, not_equal_scalar,
+    eq, eq_scalar, ne, ne_scalar, isclose, allclose, isin, isin_scalar, isnan, isinf, isposinf,
+    isneginf, isfinite, isreal, signbit, logical_not, logical_not!, logical_and, logical_and!,
+    logical_or, logical_or!, logical_xor, logical_xor!, where, where_scalar, scalar_where,
+    scalar_where_scalar, keep_where, keep_where_scalar, masked_fill!, masked_fill_scalar!,
+    masked_fill_tensor, sum, prod, mean, min, max, var, std, norm, all, any, argmax, argmin,
+    cumsum, sort, sort_full, argsort, msort, searchsorted, searchsorted_scalar, bucketize,
+    unique, unique_consecutive, dist, pdist, pairwise_distance, cosine_similarity, cdist_full,
+    renorm, renorm!, reshape, transpose, repeat, triu, triu!, tril, tril!, view, view_dtype,
+    view_as, reshape_as, expand_as, broadcast_to, broadcast_tensors, ravel, unflatten,
+    squeeze_full, atleast_1d, atleast_1d_many, atleast_2d, atleast_2d_many, atleast_3d,
+    atleast_3d_many, t, mT, mH, movedim, unfold, diagonal, diag, diagflat, diag_embed, fliplr,
+    flipud, rot90, roll, tile, repeat_interleave, repeat_interleave_scalar, constant_pad_nd,
+    pad_full, pixel_shuffle, pixel_unshuffle, channel_shuffle, cat, stack, hstack, vstack,
+    dstack, column_stack, block_diag, cartesian_prod, combinations, meshgrid_full, split,
+    split_with_sizes, tensor_split, tensor_split_at, hsplit, hsplit_at, vsplit, vsplit_at,
+    dsplit, dsplit_at, unbind, scatter_add!, nonzero, nonzero_tuple, nonzero_static, argwhere,
+    masked_select, masked_scatter, masked_scatter!, take, put, put!, take_along_dim,
+    gather_full, scatter, scatter_scalar, scatter!, scatter_scalar!, scatter_reduce,
+    scatter_reduce!, index_add_full, index_add_full!, index_copy, index_copy!, index_fill,
+    index_fill_scalar, index_fill!, index_fill_scalar!, index_reduce, index_reduce!, index_put,
+    index_put!, slice_scatter, diagonal_scatter, bilinear, embedding_full, embedding_bag,
+    conv3d, conv1d_padded, conv2d_padded, conv3d_padded, conv_transpose1d, conv_transpose3d,
+    max_pool1d_full, max_pool2d_full, max_pool3d, avg_pool2d_full, avg_pool3d,
+    adaptive_avg_pool1d, adaptive_avg_pool3d, adaptive_max_pool1d, adaptive_max_pool2d_full,
+    adaptive_max_pool3d, fractional_max_pool2d, fractional_max_pool3d, max_unpool2d,
+    max_unpool3d, interpolate, grid_sampler_2d, grid_sampler_3d, affine_grid, im2col, fold,
+    rms_norm, instance_norm, normalize, alpha_dropout, alpha_dropout!, feature_alpha_dropout,
+    feature_alpha_dropout!, scaled_dot_product_attention_full, cross_entropy, nll_loss,
+    binary_cross_entropy, binary_cross_entropy_with_logits, kl_div, huber_loss, mse_loss_full,
+    l1_loss_full, poisson_nll_loss, soft_margin_loss, hinge_embedding_loss,
+    cosine_embedding_loss, margin_ranking_loss, triplet_margin_loss, multi_margin_loss,
+    multilabel_margin_loss, ctc_loss, ctc_loss_lists, detach, requires_grad!, real, imag, angle,
+    conj, conj_physical, conj_physical!, resolve_conj, resolve_neg, view_as_real,
+    view_as_complex, fft_fft, fft_fft2, fft_fftn, fft_ifft, fft_ifft2, fft_ifftn, fft_rfft,
+    fft_rfft2, fft_rfftn, fft_irfft, fft_irfft2, fft_irfftn, fft_hfft, fft_hfft2, fft_hfftn,
+    fft_ihfft, fft_ihfft2, fft_ihfftn, fft_fftshift, fft_ifftshift, fft_fftfreq, fft_rfftfreq,
+    stft, istft, elu, elu!, celu, celu!, selu, selu!, gelu_full, relu6, relu6!, leaky_relu,
+    leaky_relu!, prelu, rrelu, rrelu!, hardtanh, hardsigmoid, hardsigmoid!, hardswish,
+    hardswish!, mish, mish!, softplus, logsigmoid, hardshrink, softshrink, tanhshrink, softsign,
+    threshold, threshold!, glu, softmax_full, log_softmax_full, softmin, gumbel_softmax, mm, mv,
+    dot, vdot, inner, outer, kron, cross, tensordot, tensordot_dims, addmm, addmm!, addmv,
+    addmv!, addr, addr!, addbmm, baddbmm, trace, linalg_cross, linalg_vecdot, linalg_multi_dot,
+    linalg_matrix_power, matrix_exp, linalg_matrix_sqrth, linalg_vander, linalg_diagonal,
+    linalg_det, linalg_slogdet, logdet, linalg_vector_norm, linalg_matrix_norm,
+    linalg_matrix_norm_named, linalg_norm, linalg_norm_named, linalg_cond, linalg_cond_named,
+    linalg_matrix_rank, linalg_matrix_rank_tensor, linalg_cholesky, linalg_cholesky_ex,
+    linalg_qr, geqrf, linalg_householder_product, ormqr, linalg_lu, linalg_lu_factor,
+    linalg_lu_factor_ex, lu_unpack, linalg_ldl_factor, linalg_ldl_factor_ex, linalg_eig,
+    linalg_eigvals, linalg_eigh, linalg_eigvalsh, linalg_svd, linalg_svdvals, svd, linalg_polar,
+    linalg_solve, linalg_solve_ex, linalg_solve_triangular, triangular_solve, linalg_lu_solve,
+    lu_solve, linalg_ldl_solve, cholesky_solve, cholesky_inverse, linalg_lstsq, linalg_inv,
+    linalg_inv_ex, linalg_pinv, linalg_pinv_tensor, pinverse, linalg_tensorinv,
+    linalg_tensorsolve, rand_full, randn_full, randperm_full, rand_like, randn_like,
+    randint_like, randint_like_below, bernoulli, bernoulli!, multinomial, poisson, normal,
+    normal_scalar, scalar_normal, normal_shaped, normal!, uniform, uniform!, cauchy, cauchy!,
+    exponential, exponential!, geometric, geometric!, log_normal, log_normal!, sum_full,
+    mean_full, prod_full, nansum, nanmean, all_full, any_full, count_nonzero, min_full,
+    max_full, amin, amax, aminmax, argmin_full, argmax_full, var_full, std_full, var_mean,
+    std_mean, norm_full, norm_named, logsumexp, sum_to_size, hash_tensor, cumsum_full,
+    cumsum_full!, cumprod, cumprod!, cummax, cummin, logcumsumexp, diff, trapezoid, trapz,
+    cumulative_trapezoid, median, median_dim, nanmedian, nanmedian_dim, mode, kthvalue,
+    quantile, quantile_scalar, nanquantile, nanquantile_scalar, cov, corrcoef, bincount, histc,
+    histogram, histogram_edges, sparse_coo_tensor, sparse_csr_tensor, to_sparse, to_sparse_csr,
+    to_dense, coalesce, is_coalesced, sparse_dim, dense_dim, nnz, indices, crow_indices,
+    col_indices, values, sparse_mm, sparse_mask, sparse_sampled_addmm, is_sparse, erf, erf!,
+    erfc, erfc!, erfinv, erfinv!, lgamma, lgamma!, digamma, digamma!, polygamma,
     polygamma_of_order, mvlgamma, mvlgamma!, igamma, igamma!, igammac, igammac!, i0, i0!,
     special_i0e, special_i1, special_i1e, special_airy_ai, special_bessel_j0, special_bessel_j1,
     special_bessel_y0, special_bessel_y1, special_modified_bessel_i0,
@@ -567,6 +571,30 @@ function hann_window(window_length::Integer, _periodic::Bool=true;
         periodic::Bool=_periodic, dtype::DTypeLike=Float32, layout::Maybe{Choice}=nothing, device::DeviceLike=CPU, pin_memory::Bool=false)
     out_ = Ref{Handle}()
     check(C.tx_hann_window(window_length, periodic, c_dtype(dtype), (layout === nothing ? C_NULL : Ref{Int64}(code_of(layout, LAYOUT_CODES, :layout))), c_device(device), pin_memory, out_))
+    return adopt(out_[])
+end
+
+"""
+    hamming_window(window_length, periodic=true, alpha=0.54, beta=0.46; dtype=Float32, layout=nothing, device="cpu", pin_memory=false)
+
+The Hamming window: `alpha` minus `beta` times one period of a cosine.
+"""
+function hamming_window(window_length::Integer, _periodic::Bool=true, _alpha::Real=0.54, _beta::Real=0.46;
+        periodic::Bool=_periodic, alpha::Real=_alpha, beta::Real=_beta, dtype::DTypeLike=Float32, layout::Maybe{Choice}=nothing, device::DeviceLike=CPU, pin_memory::Bool=false)
+    out_ = Ref{Handle}()
+    check(C.tx_hamming_window(window_length, periodic, alpha, beta, c_dtype(dtype), (layout === nothing ? C_NULL : Ref{Int64}(code_of(layout, LAYOUT_CODES, :layout))), c_device(device), pin_memory, out_))
+    return adopt(out_[])
+end
+
+"""
+    kaiser_window(window_length, periodic=true, beta=12.0; dtype=Float32, layout=nothing, device="cpu", pin_memory=false)
+
+The Kaiser window, which narrows as `beta` rises.
+"""
+function kaiser_window(window_length::Integer, _periodic::Bool=true, _beta::Real=12.0;
+        periodic::Bool=_periodic, beta::Real=_beta, dtype::DTypeLike=Float32, layout::Maybe{Choice}=nothing, device::DeviceLike=CPU, pin_memory::Bool=false)
+    out_ = Ref{Handle}()
+    check(C.tx_kaiser_window(window_length, periodic, beta, c_dtype(dtype), (layout === nothing ? C_NULL : Ref{Int64}(code_of(layout, LAYOUT_CODES, :layout))), c_device(device), pin_memory, out_))
     return adopt(out_[])
 end
 
@@ -1661,6 +1689,54 @@ function clamp!(t::Tensor, _min::Maybe{Number}=nothing, _max::Maybe{Number}=noth
 end
 
 """
+    clamp_min_tensor(t, min)
+
+Raises each element below the matching element of `min` to it. Broadcasting aligns the leading
+dimensions.
+"""
+function clamp_min_tensor(t::Tensor, min::TensorLike)
+    t, min = aligned(t, min)
+    out_ = Ref{Handle}()
+    check(C.tx_clamp_min_tensor(t, as_tensor(min), out_))
+    return adopt(out_[])
+end
+
+"""
+    clamp_min_tensor!(t, min)
+
+`clamp_min_tensor` in place. Broadcasting aligns the leading dimensions.
+"""
+function clamp_min_tensor!(t::Tensor, min::TensorLike)
+    min = aligned_to(t, min)
+    check(C.tx_clamp_min_tensor_(t, as_tensor(min)))
+    return t
+end
+
+"""
+    clamp_max_tensor(t, max)
+
+Lowers each element above the matching element of `max` to it. Broadcasting aligns the leading
+dimensions.
+"""
+function clamp_max_tensor(t::Tensor, max::TensorLike)
+    t, max = aligned(t, max)
+    out_ = Ref{Handle}()
+    check(C.tx_clamp_max_tensor(t, as_tensor(max), out_))
+    return adopt(out_[])
+end
+
+"""
+    clamp_max_tensor!(t, max)
+
+`clamp_max_tensor` in place. Broadcasting aligns the leading dimensions.
+"""
+function clamp_max_tensor!(t::Tensor, max::TensorLike)
+    max = aligned_to(t, max)
+    check(C.tx_clamp_max_tensor_(t, as_tensor(max)))
+    return t
+end
+
+"""
     gcd(t, other)
 
 The greatest common divisor of each pair of integers. Broadcasting aligns the leading
@@ -1847,6 +1923,18 @@ Sets every element to the one element of `value`.
 """
 function fill_tensor!(t::Tensor, value::TensorLike)
     check(C.tx_fill_tensor_(t, as_tensor(value)))
+    return t
+end
+
+"""
+    fill_diagonal!(t, fill_value, wrap=false)
+
+Sets the main diagonal to `fill_value`. With `wrap`, a tall matrix gets one again below each
+square and a row.
+"""
+function fill_diagonal!(t::Tensor, fill_value::Number, _wrap::Bool=false;
+        wrap::Bool=_wrap)
+    check(C.tx_fill_diagonal_(t, c_scalar(fill_value), wrap))
     return t
 end
 
@@ -4687,6 +4775,17 @@ function atleast_1d(t::Tensor)
 end
 
 """
+    atleast_1d_many(tensors)
+
+`atleast_1d` of each of `tensors`. The results are views.
+"""
+function atleast_1d_many(tensors::List)
+    count_ = Ref{Csize_t}()
+    check(C.tx_atleast_1d_many(HandleList(tensors), length(tensors), C_NULL, C.TX_KEEP_LIST, count_))
+    return kept_list(adopt_view, count_[])
+end
+
+"""
     atleast_2d(t)
 
 The tensor with dimensions of size 1 in front, up to two. The result is a view.
@@ -4695,6 +4794,17 @@ function atleast_2d(t::Tensor)
     out_ = Ref{Handle}()
     check(C.tx_atleast_2d(t, out_))
     return adopt_view(out_[])
+end
+
+"""
+    atleast_2d_many(tensors)
+
+`atleast_2d` of each of `tensors`. The results are views.
+"""
+function atleast_2d_many(tensors::List)
+    count_ = Ref{Csize_t}()
+    check(C.tx_atleast_2d_many(HandleList(tensors), length(tensors), C_NULL, C.TX_KEEP_LIST, count_))
+    return kept_list(adopt_view, count_[])
 end
 
 """
@@ -4707,6 +4817,17 @@ function atleast_3d(t::Tensor)
     out_ = Ref{Handle}()
     check(C.tx_atleast_3d(t, out_))
     return adopt_view(out_[])
+end
+
+"""
+    atleast_3d_many(tensors)
+
+`atleast_3d` of each of `tensors`. The results are views.
+"""
+function atleast_3d_many(tensors::List)
+    count_ = Ref{Csize_t}()
+    check(C.tx_atleast_3d_many(HandleList(tensors), length(tensors), C_NULL, C.TX_KEEP_LIST, count_))
+    return kept_list(adopt_view, count_[])
 end
 
 """
@@ -5781,7 +5902,7 @@ function embedding(t::TensorLike, weight::TensorLike)
     check(C.tx_embedding(indices_from_0(t), as_tensor(weight), out_))
     return adopt(out_[])
 end
-embedding(t::Tensor, rest...; more...) = embedding_full(t, rest...; more...)
+embedding(t::TensorLike, rest...; more...) = embedding_full(t, rest...; more...)
 
 """
     softmax(t, dim)
@@ -6413,6 +6534,45 @@ function grid_sampler_3d(t::Tensor, grid::TensorLike, interpolation_mode::Choice
 end
 
 """
+    affine_grid(t, size, align_corners=false)
+
+The grid for `grid_sample` that applies a batch of affine matrices, for an output of the shape
+`size`.
+"""
+function affine_grid(t::Tensor, size::Union{Integer,List}, _align_corners::Bool=false;
+        align_corners::Bool=_align_corners)
+    out_ = Ref{Handle}()
+    check(C.tx_affine_grid(t, c_ints(size), length(size), align_corners, out_))
+    return adopt(out_[])
+end
+
+"""
+    im2col(t, kernel_size, dilation=1, padding=0, stride=1)
+
+Each window of an image as one column. PyTorch's layers call this `unfold`. Where the order of
+the elements matters, it is row-major.
+"""
+function im2col(t::Tensor, kernel_size::Union{Integer,List}, _dilation::Union{Integer,List}=1, _padding::Union{Integer,List}=0, _stride::Union{Integer,List}=1;
+        dilation::Union{Integer,List}=_dilation, padding::Union{Integer,List}=_padding, stride::Union{Integer,List}=_stride)
+    out_ = Ref{Handle}()
+    check(C.tx_im2col(t, c_ints(kernel_size), length(kernel_size), c_ints(dilation), length(dilation), c_ints(padding), length(padding), c_ints(stride), length(stride), out_))
+    return adopt(out_[])
+end
+
+"""
+    fold(t, output_size, kernel_size, dilation=1, padding=0, stride=1)
+
+Adds the columns that `im2col` gives back into an image of `output_size`. Where the order of
+the elements matters, it is row-major.
+"""
+function fold(t::Tensor, output_size::Union{Integer,List}, kernel_size::Union{Integer,List}, _dilation::Union{Integer,List}=1, _padding::Union{Integer,List}=0, _stride::Union{Integer,List}=1;
+        dilation::Union{Integer,List}=_dilation, padding::Union{Integer,List}=_padding, stride::Union{Integer,List}=_stride)
+    out_ = Ref{Handle}()
+    check(C.tx_fold(t, c_ints(output_size), length(output_size), c_ints(kernel_size), length(kernel_size), c_ints(dilation), length(dilation), c_ints(padding), length(padding), c_ints(stride), length(stride), out_))
+    return adopt(out_[])
+end
+
+"""
     rms_norm(t, normalized_shape, weight=nothing, eps=nothing)
 
 Divides by the root mean square over the last dimensions, whose extents are `normalized_shape`.
@@ -6516,11 +6676,13 @@ end
 The squared error against `target`.
 """
 function mse_loss(t::Tensor, target::TensorLike, _reduction::Choice=:mean;
-        reduction::Choice=_reduction)
+        reduction::Choice=_reduction, more...)
+    isempty(more) || return mse_loss_full(t, target; reduction, more...)
     out_ = Ref{Handle}()
     check(C.tx_mse_loss(t, as_tensor(target), code_of(reduction, REDUCTION_CODES, :reduction), out_))
     return adopt(out_[])
 end
+mse_loss(t::Tensor, rest...; more...) = mse_loss_full(t, rest...; more...)
 
 """
     l1_loss(t, target, reduction=:mean)
@@ -6528,11 +6690,13 @@ end
 The absolute error against `target`.
 """
 function l1_loss(t::Tensor, target::TensorLike, _reduction::Choice=:mean;
-        reduction::Choice=_reduction)
+        reduction::Choice=_reduction, more...)
+    isempty(more) || return l1_loss_full(t, target; reduction, more...)
     out_ = Ref{Handle}()
     check(C.tx_l1_loss(t, as_tensor(target), code_of(reduction, REDUCTION_CODES, :reduction), out_))
     return adopt(out_[])
 end
+l1_loss(t::Tensor, rest...; more...) = l1_loss_full(t, rest...; more...)
 
 """
     smooth_l1_loss(t, target, reduction=:mean, beta=1.0)
@@ -6656,6 +6820,30 @@ function huber_loss(t::Tensor, target::TensorLike, _reduction::Choice=:mean, _de
         reduction::Choice=_reduction, delta::Real=_delta, weight::Maybe{TensorLike}=_weight)
     out_ = Ref{Handle}()
     check(C.tx_huber_loss(t, as_tensor(target), code_of(reduction, REDUCTION_CODES, :reduction), delta, (weight === nothing ? C_NULL : as_tensor(weight)), out_))
+    return adopt(out_[])
+end
+
+"""
+    mse_loss_full(t, target, reduction=:mean, weight=nothing)
+
+`mse_loss` with a `weight` for each element. The mean is then over the sum of the weights.
+"""
+function mse_loss_full(t::Tensor, target::TensorLike, _reduction::Choice=:mean, _weight::Maybe{TensorLike}=nothing;
+        reduction::Choice=_reduction, weight::Maybe{TensorLike}=_weight)
+    out_ = Ref{Handle}()
+    check(C.tx_mse_loss_full(t, as_tensor(target), code_of(reduction, REDUCTION_CODES, :reduction), (weight === nothing ? C_NULL : as_tensor(weight)), out_))
+    return adopt(out_[])
+end
+
+"""
+    l1_loss_full(t, target, reduction=:mean, weight=nothing)
+
+`l1_loss` with a `weight` for each element. The mean is then over the sum of the weights.
+"""
+function l1_loss_full(t::Tensor, target::TensorLike, _reduction::Choice=:mean, _weight::Maybe{TensorLike}=nothing;
+        reduction::Choice=_reduction, weight::Maybe{TensorLike}=_weight)
+    out_ = Ref{Handle}()
+    check(C.tx_l1_loss_full(t, as_tensor(target), code_of(reduction, REDUCTION_CODES, :reduction), (weight === nothing ? C_NULL : as_tensor(weight)), out_))
     return adopt(out_[])
 end
 
@@ -7762,6 +7950,28 @@ function softshrink(t::Tensor, _lambd::Number=0.5;
 end
 
 """
+    tanhshrink(t)
+
+Each element minus its hyperbolic tangent.
+"""
+function tanhshrink(t::Tensor)
+    out_ = Ref{Handle}()
+    check(C.tx_tanhshrink(t, out_))
+    return adopt(out_[])
+end
+
+"""
+    softsign(t)
+
+Each element over one plus its absolute value.
+"""
+function softsign(t::Tensor)
+    out_ = Ref{Handle}()
+    check(C.tx_softsign(t, out_))
+    return adopt(out_[])
+end
+
+"""
     threshold(t, threshold, value)
 
 Replaces each element that is at most `threshold` with `value`.
@@ -7816,6 +8026,32 @@ function log_softmax_full(t::Tensor, dim::Integer, _dtype::Maybe{DTypeLike}=noth
         dtype::Maybe{DTypeLike}=_dtype)
     out_ = Ref{Handle}()
     check(C.tx_log_softmax_full(t, from_0(dim, :dim), (dtype === nothing ? C_NULL : Ref{C.tx_dtype}(c_dtype(dtype))), out_))
+    return adopt(out_[])
+end
+
+"""
+    softmin(t, dim; dtype=nothing)
+
+`softmax` of the negated elements, computed in `dtype`. Dimensions, positions and classes count
+from 1.
+"""
+function softmin(t::Tensor, dim::Integer;
+        dtype::Maybe{DTypeLike}=nothing)
+    out_ = Ref{Handle}()
+    check(C.tx_softmin(t, from_0(dim, :dim), (dtype === nothing ? C_NULL : Ref{C.tx_dtype}(c_dtype(dtype))), out_))
+    return adopt(out_[])
+end
+
+"""
+    gumbel_softmax(t, tau=1.0, hard=false; dim=-1)
+
+`softmax` of the logits plus Gumbel noise, over `tau`. If `hard` the values are one-hot, with
+the same gradient. Dimensions, positions and classes count from 1.
+"""
+function gumbel_softmax(t::Tensor, _tau::Real=1.0, _hard::Bool=false;
+        tau::Real=_tau, hard::Bool=_hard, dim::Integer=-1)
+    out_ = Ref{Handle}()
+    check(C.tx_gumbel_softmax(t, tau, hard, from_0(dim, :dim), out_))
     return adopt(out_[])
 end
 
@@ -8871,6 +9107,18 @@ function multinomial(t::Tensor, num_samples::Integer, _replacement::Bool=false, 
 end
 
 """
+    poisson(t, generator=nothing)
+
+Counts drawn from Poisson distributions with the elements as their rates.
+"""
+function poisson(t::Tensor, _generator::Maybe{Generator}=nothing;
+        generator::Maybe{Generator}=_generator)
+    out_ = Ref{Handle}()
+    check(C.tx_poisson(t, (generator === nothing ? C_NULL : generator), out_))
+    return adopt(out_[])
+end
+
+"""
     normal(t, std, generator=nothing)
 
 Normal draws with the tensor's elements as means. Broadcasting aligns the leading dimensions.
@@ -9371,6 +9619,17 @@ function cumsum_full(t::Tensor, dim::Integer, _dtype::Maybe{DTypeLike}=nothing;
 end
 
 """
+    cumsum_full!(t, dim, dtype=nothing)
+
+`cumsum_full` in place. Dimensions, positions and classes count from 1.
+"""
+function cumsum_full!(t::Tensor, dim::Integer, _dtype::Maybe{DTypeLike}=nothing;
+        dtype::Maybe{DTypeLike}=_dtype)
+    check(C.tx_cumsum_full_(t, from_0(dim, :dim), (dtype === nothing ? C_NULL : Ref{C.tx_dtype}(c_dtype(dtype)))))
+    return t
+end
+
+"""
     cumprod(t, dim, dtype=nothing)
 
 The running products along `dim`, computed in `dtype`. Dimensions, positions and classes count
@@ -9381,6 +9640,17 @@ function cumprod(t::Tensor, dim::Integer, _dtype::Maybe{DTypeLike}=nothing;
     out_ = Ref{Handle}()
     check(C.tx_cumprod(t, from_0(dim, :dim), (dtype === nothing ? C_NULL : Ref{C.tx_dtype}(c_dtype(dtype))), out_))
     return adopt(out_[])
+end
+
+"""
+    cumprod!(t, dim, dtype=nothing)
+
+`cumprod` in place. Dimensions, positions and classes count from 1.
+"""
+function cumprod!(t::Tensor, dim::Integer, _dtype::Maybe{DTypeLike}=nothing;
+        dtype::Maybe{DTypeLike}=_dtype)
+    check(C.tx_cumprod_(t, from_0(dim, :dim), (dtype === nothing ? C_NULL : Ref{C.tx_dtype}(c_dtype(dtype)))))
+    return t
 end
 
 """
@@ -9836,14 +10106,27 @@ function values(t::Tensor)
 end
 
 """
-    sparse_mm(t, mat2)
+    sparse_mm(t, mat2, reduce=nothing)
 
 The product of a sparse matrix and another. The gradient of the sparse one has only its
-entries.
+entries. With compressed rows, `reduce` may combine the products in another way than by their
+sum.
 """
-function sparse_mm(t::Tensor, mat2::TensorLike)
+function sparse_mm(t::Tensor, mat2::TensorLike, _reduce::Maybe{Choice}=nothing;
+        reduce::Maybe{Choice}=_reduce)
     out_ = Ref{Handle}()
-    check(C.tx_sparse_mm(t, as_tensor(mat2), out_))
+    check(C.tx_sparse_mm(t, as_tensor(mat2), (reduce === nothing ? C_NULL : Ref{Int64}(code_of(reduce, COMBINATION_CODES, :reduce))), out_))
+    return adopt(out_[])
+end
+
+"""
+    sparse_mask(t, mask)
+
+The elements at the entries of the sparse `mask`, in its layout.
+"""
+function sparse_mask(t::Tensor, mask::TensorLike)
+    out_ = Ref{Handle}()
+    check(C.tx_sparse_mask(t, as_tensor(mask), out_))
     return adopt(out_[])
 end
 
@@ -10668,86 +10951,88 @@ const ELEMENT_WISE = (
     clamp_min, clamp_max, add_full, add_full_scalar, sub_full, sub_full_scalar, div_full,
     div_full_scalar, rsub, rsub_scalar, true_divide, true_divide_scalar, fmod, fmod_scalar,
     float_power, float_power_scalar, scalar_float_power, fmax, fmin, addcmul, addcdiv, lerp,
-    lerp_scalar, clamp_full, clamp_tensor, clamp_tensor_scalar, clamp_scalar_tensor, gcd, lcm,
-    bitwise_left_shift, bitwise_left_shift_scalar, scalar_bitwise_left_shift,
-    bitwise_right_shift, bitwise_right_shift_scalar, scalar_bitwise_right_shift, neg, abs, sign,
-    exp, log, sqrt, sin, cos, floor, ceil, round, reciprocal, relu, sigmoid, tanh, gelu, silu,
-    bitwise_and, bitwise_and_scalar, bitwise_or, bitwise_or_scalar, bitwise_xor,
-    bitwise_xor_scalar, bitwise_not, tan, asin, acos, atan, atan2, sinh, cosh, asinh, acosh,
-    atanh, sinc, deg2rad, rad2deg, hypot, exp2, expm1, log2, log10, log1p, logaddexp,
-    logaddexp2, logit, xlogy, xlogy_scalar, scalar_xlogy, square, rsqrt, trunc, frac,
-    round_full, sgn, copysign, copysign_scalar, nextafter, heaviside, ldexp, nan_to_num, gt, lt,
-    ge, le, eq_tensor, ne_tensor, gt_scalar, lt_scalar, ge_scalar, le_scalar, greater,
-    greater_scalar, greater_equal, greater_equal_scalar, less, less_scalar, less_equal,
-    less_equal_scalar, equal, equal_scalar, not_equal, not_equal_scalar, where_cond,
+    lerp_scalar, clamp_full, clamp_tensor, clamp_tensor_scalar, clamp_scalar_tensor,
+    clamp_min_tensor, clamp_max_tensor, gcd, lcm, bitwise_left_shift, bitwise_left_shift_scalar,
+    scalar_bitwise_left_shift, bitwise_right_shift, bitwise_right_shift_scalar,
+    scalar_bitwise_right_shift, neg, abs, sign, exp, log, sqrt, sin, cos, floor, ceil, round,
+    reciprocal, relu, sigmoid, tanh, gelu, silu, bitwise_and, bitwise_and_scalar, bitwise_or,
+    bitwise_or_scalar, bitwise_xor, bitwise_xor_scalar, bitwise_not, tan, asin, acos, atan,
+    atan2, sinh, cosh, asinh, acosh, atanh, sinc, deg2rad, rad2deg, hypot, exp2, expm1, log2,
+    log10, log1p, logaddexp, logaddexp2, logit, xlogy, xlogy_scalar, scalar_xlogy, square,
+    rsqrt, trunc, frac, round_full, sgn, copysign, copysign_scalar, nextafter, heaviside, ldexp,
+    nan_to_num, gt, lt, ge, le, eq_tensor, ne_tensor, gt_scalar, lt_scalar, ge_scalar,
+    le_scalar, greater, greater_scalar, greater_equal, greater_equal_scalar, less, less_scalar,
+    less_equal, less_equal_scalar, equal, equal_scalar, not_equal, not_equal_scalar, where_cond,
     masked_fill, eq, eq_scalar, ne, ne_scalar, isclose, isnan, isinf, isposinf, isneginf,
     isfinite, isreal, signbit, logical_not, logical_and, logical_or, logical_xor, where,
     where_scalar, scalar_where, scalar_where_scalar, keep_where, keep_where_scalar,
     masked_fill_tensor, angle, conj_physical, elu, celu, selu, gelu_full, relu6, leaky_relu,
     rrelu, hardtanh, hardsigmoid, hardswish, mish, softplus, logsigmoid, hardshrink, softshrink,
-    threshold, normal, erf, erfc, erfinv, lgamma, digamma, polygamma_of_order, mvlgamma, igamma,
-    igammac, i0, special_i0e, special_i1, special_i1e, special_airy_ai, special_bessel_j0,
-    special_bessel_j1, special_bessel_y0, special_bessel_y1, special_modified_bessel_i0,
-    special_modified_bessel_i1, special_modified_bessel_k0, special_modified_bessel_k1,
-    special_scaled_modified_bessel_k0, special_scaled_modified_bessel_k1,
-    special_spherical_bessel_j0, special_entr, special_erfcx, special_ndtr, special_log_ndtr,
-    special_ndtri, special_xlog1py, special_xlog1py_scalar, scalar_special_xlog1py,
-    special_zeta, special_zeta_scalar, scalar_special_zeta, special_chebyshev_polynomial_t,
-    special_chebyshev_polynomial_t_scalar, special_chebyshev_polynomial_u,
-    special_chebyshev_polynomial_u_scalar, special_chebyshev_polynomial_v,
-    special_chebyshev_polynomial_v_scalar, special_chebyshev_polynomial_w,
-    special_chebyshev_polynomial_w_scalar, special_shifted_chebyshev_polynomial_t,
-    special_shifted_chebyshev_polynomial_t_scalar, special_shifted_chebyshev_polynomial_u,
-    special_shifted_chebyshev_polynomial_u_scalar, special_shifted_chebyshev_polynomial_v,
-    special_shifted_chebyshev_polynomial_v_scalar, special_shifted_chebyshev_polynomial_w,
-    special_shifted_chebyshev_polynomial_w_scalar, special_hermite_polynomial_h,
-    special_hermite_polynomial_h_scalar, special_hermite_polynomial_he,
-    special_hermite_polynomial_he_scalar, special_laguerre_polynomial_l,
-    special_laguerre_polynomial_l_scalar, special_legendre_polynomial_p,
-    special_legendre_polynomial_p_scalar
+    tanhshrink, softsign, threshold, poisson, normal, erf, erfc, erfinv, lgamma, digamma,
+    polygamma_of_order, mvlgamma, igamma, igammac, i0, special_i0e, special_i1, special_i1e,
+    special_airy_ai, special_bessel_j0, special_bessel_j1, special_bessel_y0, special_bessel_y1,
+    special_modified_bessel_i0, special_modified_bessel_i1, special_modified_bessel_k0,
+    special_modified_bessel_k1, special_scaled_modified_bessel_k0,
+    special_scaled_modified_bessel_k1, special_spherical_bessel_j0, special_entr, special_erfcx,
+    special_ndtr, special_log_ndtr, special_ndtri, special_xlog1py, special_xlog1py_scalar,
+    scalar_special_xlog1py, special_zeta, special_zeta_scalar, scalar_special_zeta,
+    special_chebyshev_polynomial_t, special_chebyshev_polynomial_t_scalar,
+    special_chebyshev_polynomial_u, special_chebyshev_polynomial_u_scalar,
+    special_chebyshev_polynomial_v, special_chebyshev_polynomial_v_scalar,
+    special_chebyshev_polynomial_w, special_chebyshev_polynomial_w_scalar,
+    special_shifted_chebyshev_polynomial_t, special_shifted_chebyshev_polynomial_t_scalar,
+    special_shifted_chebyshev_polynomial_u, special_shifted_chebyshev_polynomial_u_scalar,
+    special_shifted_chebyshev_polynomial_v, special_shifted_chebyshev_polynomial_v_scalar,
+    special_shifted_chebyshev_polynomial_w, special_shifted_chebyshev_polynomial_w_scalar,
+    special_hermite_polynomial_h, special_hermite_polynomial_h_scalar,
+    special_hermite_polynomial_he, special_hermite_polynomial_he_scalar,
+    special_laguerre_polynomial_l, special_laguerre_polynomial_l_scalar,
+    special_legendre_polynomial_p, special_legendre_polynomial_p_scalar
 )
 
 const LATER_OPERATORS = (
     empty, scalar_tensor, logspace, zeros_full, ones_full, eye_full, empty_like,
     zeros_like_full, ones_like_full, full_like, new_empty, new_zeros, new_ones, new_full,
-    tril_indices, triu_indices, hann_window, one_hot, polar, clone, contiguous_full, to,
-    type_as, chalf, alias, scalar_sub, scalar_div, floor_divide_scalar, scalar_floor_divide,
-    remainder_scalar, remainder!, remainder_scalar!, scalar_remainder, scalar_pow, clamp_min!,
-    clamp_max!, add_full, add_full_scalar, add_full!, add_full_scalar!, sub_full,
-    sub_full_scalar, sub_full!, sub_full_scalar!, div_full, div_full_scalar, div_full!,
-    div_full_scalar!, rsub, rsub_scalar, true_divide, true_divide_scalar, true_divide!,
-    true_divide_scalar!, fmod, fmod_scalar, fmod!, fmod_scalar!, float_power,
-    float_power_scalar, scalar_float_power, pow!, pow_scalar!, floor_divide!,
-    floor_divide_scalar!, fmax, fmin, addcmul, addcmul!, addcdiv, addcdiv!, lerp, lerp_scalar,
-    lerp!, lerp_scalar!, clamp_full, clamp_tensor, clamp_tensor!, clamp_tensor_scalar,
-    clamp_scalar_tensor, clamp!, gcd, gcd!, lcm, lcm!, bitwise_left_shift,
+    tril_indices, triu_indices, hann_window, hamming_window, kaiser_window, one_hot, polar,
+    clone, contiguous_full, to, type_as, chalf, alias, scalar_sub, scalar_div,
+    floor_divide_scalar, scalar_floor_divide, remainder_scalar, remainder!, remainder_scalar!,
+    scalar_remainder, scalar_pow, clamp_min!, clamp_max!, add_full, add_full_scalar, add_full!,
+    add_full_scalar!, sub_full, sub_full_scalar, sub_full!, sub_full_scalar!, div_full,
+    div_full_scalar, div_full!, div_full_scalar!, rsub, rsub_scalar, true_divide,
+    true_divide_scalar, true_divide!, true_divide_scalar!, fmod, fmod_scalar, fmod!,
+    fmod_scalar!, float_power, float_power_scalar, scalar_float_power, pow!, pow_scalar!,
+    floor_divide!, floor_divide_scalar!, fmax, fmin, addcmul, addcmul!, addcdiv, addcdiv!, lerp,
+    lerp_scalar, lerp!, lerp_scalar!, clamp_full, clamp_tensor, clamp_tensor!,
+    clamp_tensor_scalar, clamp_scalar_tensor, clamp!, clamp_min_tensor, clamp_min_tensor!,
+    clamp_max_tensor, clamp_max_tensor!, gcd, gcd!, lcm, lcm!, bitwise_left_shift,
     bitwise_left_shift_scalar, bitwise_left_shift!, bitwise_left_shift_scalar!,
     scalar_bitwise_left_shift, bitwise_right_shift, bitwise_right_shift_scalar,
     bitwise_right_shift!, bitwise_right_shift_scalar!, scalar_bitwise_right_shift, fill,
-    fill_scalar, fill_tensor!, neg!, abs!, sign!, exp!, log!, sqrt!, sin!, cos!, floor!, ceil!,
-    round!, reciprocal!, sigmoid!, tanh!, silu!, bitwise_and_scalar, bitwise_and!,
-    bitwise_and_scalar!, bitwise_or_scalar, bitwise_or!, bitwise_or_scalar!, bitwise_xor_scalar,
-    bitwise_xor!, bitwise_xor_scalar!, bitwise_not!, tan, tan!, asin, asin!, acos, acos!, atan,
-    atan!, atan2, atan2!, sinh, sinh!, cosh, cosh!, asinh, asinh!, acosh, acosh!, atanh, atanh!,
-    sinc, sinc!, deg2rad, deg2rad!, rad2deg, rad2deg!, hypot, hypot!, exp2, exp2!, expm1,
-    expm1!, log2, log2!, log10, log10!, log1p, log1p!, logaddexp, logaddexp2, logit, logit!,
-    xlogy, xlogy_scalar, xlogy!, xlogy_scalar!, scalar_xlogy, square, square!, rsqrt, rsqrt!,
-    trunc, trunc!, frac, frac!, round_full, round_full!, sgn, sgn!, positive, copysign,
-    copysign_scalar, copysign!, copysign_scalar!, nextafter, nextafter!, heaviside, heaviside!,
-    frexp, ldexp, nan_to_num, nan_to_num!, sub_scalar!, div_scalar!, greater_scalar,
-    greater_equal_scalar, less_scalar, less_equal_scalar, equal_scalar, not_equal_scalar, eq,
-    eq_scalar, ne, ne_scalar, isclose, allclose, isin, isin_scalar, isnan, isinf, isposinf,
-    isneginf, isfinite, isreal, signbit, logical_not, logical_not!, logical_and, logical_and!,
-    logical_or, logical_or!, logical_xor, logical_xor!, where, where_scalar, scalar_where,
-    scalar_where_scalar, keep_where, keep_where_scalar, masked_fill!, masked_fill_scalar!,
-    masked_fill_tensor, sort_full, argsort, msort, searchsorted, searchsorted_scalar, bucketize,
-    unique, unique_consecutive, dist, pdist, pairwise_distance, cosine_similarity, cdist_full,
-    renorm, renorm!, triu!, tril!, view, view_dtype, view_as, reshape_as, expand_as,
-    broadcast_to, broadcast_tensors, ravel, unflatten, squeeze_full, atleast_1d, atleast_2d,
-    atleast_3d, t, mT, mH, movedim, unfold, diagonal, diag, diagflat, diag_embed, fliplr,
-    flipud, rot90, roll, tile, repeat_interleave, repeat_interleave_scalar, constant_pad_nd,
-    pad_full, pixel_shuffle, pixel_unshuffle, channel_shuffle, hstack, vstack, dstack,
-    column_stack, block_diag, cartesian_prod, combinations, meshgrid_full, split,
+    fill_scalar, fill_tensor!, fill_diagonal!, neg!, abs!, sign!, exp!, log!, sqrt!, sin!, cos!,
+    floor!, ceil!, round!, reciprocal!, sigmoid!, tanh!, silu!, bitwise_and_scalar,
+    bitwise_and!, bitwise_and_scalar!, bitwise_or_scalar, bitwise_or!, bitwise_or_scalar!,
+    bitwise_xor_scalar, bitwise_xor!, bitwise_xor_scalar!, bitwise_not!, tan, tan!, asin, asin!,
+    acos, acos!, atan, atan!, atan2, atan2!, sinh, sinh!, cosh, cosh!, asinh, asinh!, acosh,
+    acosh!, atanh, atanh!, sinc, sinc!, deg2rad, deg2rad!, rad2deg, rad2deg!, hypot, hypot!,
+    exp2, exp2!, expm1, expm1!, log2, log2!, log10, log10!, log1p, log1p!, logaddexp,
+    logaddexp2, logit, logit!, xlogy, xlogy_scalar, xlogy!, xlogy_scalar!, scalar_xlogy, square,
+    square!, rsqrt, rsqrt!, trunc, trunc!, frac, frac!, round_full, round_full!, sgn, sgn!,
+    positive, copysign, copysign_scalar, copysign!, copysign_scalar!, nextafter, nextafter!,
+    heaviside, heaviside!, frexp, ldexp, nan_to_num, nan_to_num!, sub_scalar!, div_scalar!,
+    greater_scalar, greater_equal_scalar, less_scalar, less_equal_scalar, equal_scalar,
+    not_equal_scalar, eq, eq_scalar, ne, ne_scalar, isclose, allclose, isin, isin_scalar, isnan,
+    isinf, isposinf, isneginf, isfinite, isreal, signbit, logical_not, logical_not!,
+    logical_and, logical_and!, logical_or, logical_or!, logical_xor, logical_xor!, where,
+    where_scalar, scalar_where, scalar_where_scalar, keep_where, keep_where_scalar,
+    masked_fill!, masked_fill_scalar!, masked_fill_tensor, sort_full, argsort, msort,
+    searchsorted, searchsorted_scalar, bucketize, unique, unique_consecutive, dist, pdist,
+    pairwise_distance, cosine_similarity, cdist_full, renorm, renorm!, triu!, tril!, view,
+    view_dtype, view_as, reshape_as, expand_as, broadcast_to, broadcast_tensors, ravel,
+    unflatten, squeeze_full, atleast_1d, atleast_1d_many, atleast_2d, atleast_2d_many,
+    atleast_3d, atleast_3d_many, t, mT, mH, movedim, unfold, diagonal, diag, diagflat,
+    diag_embed, fliplr, flipud, rot90, roll, tile, repeat_interleave, repeat_interleave_scalar,
+    constant_pad_nd, pad_full, pixel_shuffle, pixel_unshuffle, channel_shuffle, hstack, vstack,
+    dstack, column_stack, block_diag, cartesian_prod, combinations, meshgrid_full, split,
     split_with_sizes, tensor_split, tensor_split_at, hsplit, hsplit_at, vsplit, vsplit_at,
     dsplit, dsplit_at, unbind, scatter_add!, nonzero, nonzero_tuple, nonzero_static, argwhere,
     masked_select, masked_scatter, masked_scatter!, take, put, put!, take_along_dim,
@@ -10759,21 +11044,22 @@ const LATER_OPERATORS = (
     max_pool1d_full, max_pool2d_full, max_pool3d, avg_pool2d_full, avg_pool3d,
     adaptive_avg_pool1d, adaptive_avg_pool3d, adaptive_max_pool1d, adaptive_max_pool2d_full,
     adaptive_max_pool3d, fractional_max_pool2d, fractional_max_pool3d, max_unpool2d,
-    max_unpool3d, interpolate, grid_sampler_2d, grid_sampler_3d, rms_norm, instance_norm,
-    normalize, alpha_dropout, alpha_dropout!, feature_alpha_dropout, feature_alpha_dropout!,
-    scaled_dot_product_attention_full, cross_entropy, nll_loss, binary_cross_entropy,
-    binary_cross_entropy_with_logits, kl_div, huber_loss, poisson_nll_loss, soft_margin_loss,
-    hinge_embedding_loss, cosine_embedding_loss, margin_ranking_loss, triplet_margin_loss,
-    multi_margin_loss, multilabel_margin_loss, ctc_loss, ctc_loss_lists, requires_grad!, real,
-    imag, angle, conj, conj_physical, conj_physical!, resolve_conj, resolve_neg, view_as_real,
-    view_as_complex, fft_fft, fft_fft2, fft_fftn, fft_ifft, fft_ifft2, fft_ifftn, fft_rfft,
-    fft_rfft2, fft_rfftn, fft_irfft, fft_irfft2, fft_irfftn, fft_hfft, fft_hfft2, fft_hfftn,
-    fft_ihfft, fft_ihfft2, fft_ihfftn, fft_fftshift, fft_ifftshift, fft_fftfreq, fft_rfftfreq,
-    stft, istft, elu, elu!, celu, celu!, selu, selu!, gelu_full, relu6, relu6!, leaky_relu,
-    leaky_relu!, prelu, rrelu, rrelu!, hardtanh, hardsigmoid, hardsigmoid!, hardswish,
-    hardswish!, mish, mish!, softplus, logsigmoid, hardshrink, softshrink, threshold,
-    threshold!, glu, softmax_full, log_softmax_full, mm, mv, dot, vdot, inner, outer, kron,
-    cross, tensordot, tensordot_dims, addmm, addmm!, addmv, addmv!, addr, addr!, addbmm,
+    max_unpool3d, interpolate, grid_sampler_2d, grid_sampler_3d, affine_grid, im2col, fold,
+    rms_norm, instance_norm, normalize, alpha_dropout, alpha_dropout!, feature_alpha_dropout,
+    feature_alpha_dropout!, scaled_dot_product_attention_full, cross_entropy, nll_loss,
+    binary_cross_entropy, binary_cross_entropy_with_logits, kl_div, huber_loss, mse_loss_full,
+    l1_loss_full, poisson_nll_loss, soft_margin_loss, hinge_embedding_loss,
+    cosine_embedding_loss, margin_ranking_loss, triplet_margin_loss, multi_margin_loss,
+    multilabel_margin_loss, ctc_loss, ctc_loss_lists, requires_grad!, real, imag, angle, conj,
+    conj_physical, conj_physical!, resolve_conj, resolve_neg, view_as_real, view_as_complex,
+    fft_fft, fft_fft2, fft_fftn, fft_ifft, fft_ifft2, fft_ifftn, fft_rfft, fft_rfft2, fft_rfftn,
+    fft_irfft, fft_irfft2, fft_irfftn, fft_hfft, fft_hfft2, fft_hfftn, fft_ihfft, fft_ihfft2,
+    fft_ihfftn, fft_fftshift, fft_ifftshift, fft_fftfreq, fft_rfftfreq, stft, istft, elu, elu!,
+    celu, celu!, selu, selu!, gelu_full, relu6, relu6!, leaky_relu, leaky_relu!, prelu, rrelu,
+    rrelu!, hardtanh, hardsigmoid, hardsigmoid!, hardswish, hardswish!, mish, mish!, softplus,
+    logsigmoid, hardshrink, softshrink, tanhshrink, softsign, threshold, threshold!, glu,
+    softmax_full, log_softmax_full, softmin, gumbel_softmax, mm, mv, dot, vdot, inner, outer,
+    kron, cross, tensordot, tensordot_dims, addmm, addmm!, addmv, addmv!, addr, addr!, addbmm,
     baddbmm, trace, linalg_cross, linalg_vecdot, linalg_multi_dot, linalg_matrix_power,
     matrix_exp, linalg_matrix_sqrth, linalg_vander, linalg_diagonal, linalg_det, linalg_slogdet,
     logdet, linalg_vector_norm, linalg_matrix_norm, linalg_matrix_norm_named, linalg_norm,
@@ -10786,36 +11072,36 @@ const LATER_OPERATORS = (
     linalg_ldl_solve, cholesky_solve, cholesky_inverse, linalg_lstsq, linalg_inv, linalg_inv_ex,
     linalg_pinv, linalg_pinv_tensor, pinverse, linalg_tensorinv, linalg_tensorsolve, rand_full,
     randn_full, randperm_full, rand_like, randn_like, randint_like, randint_like_below,
-    bernoulli, bernoulli!, multinomial, normal, normal_scalar, scalar_normal, normal_shaped,
-    normal!, uniform, uniform!, cauchy, cauchy!, exponential, exponential!, geometric,
-    geometric!, log_normal, log_normal!, sum_full, mean_full, prod_full, nansum, nanmean,
-    all_full, any_full, count_nonzero, min_full, max_full, amin, amax, aminmax, argmin_full,
-    argmax_full, var_full, std_full, var_mean, std_mean, norm_full, norm_named, logsumexp,
-    sum_to_size, hash_tensor, cumsum_full, cumprod, cummax, cummin, logcumsumexp, diff,
-    trapezoid, trapz, cumulative_trapezoid, median, median_dim, nanmedian, nanmedian_dim, mode,
-    kthvalue, quantile, quantile_scalar, nanquantile, nanquantile_scalar, cov, corrcoef,
-    bincount, histc, histogram, histogram_edges, sparse_coo_tensor, sparse_csr_tensor,
-    to_sparse, to_sparse_csr, to_dense, coalesce, is_coalesced, sparse_dim, dense_dim, nnz,
-    indices, crow_indices, col_indices, values, sparse_mm, sparse_sampled_addmm, is_sparse, erf,
-    erf!, erfc, erfc!, erfinv, erfinv!, lgamma, lgamma!, digamma, digamma!, polygamma,
-    polygamma_of_order, mvlgamma, mvlgamma!, igamma, igamma!, igammac, igammac!, i0, i0!,
-    special_i0e, special_i1, special_i1e, special_airy_ai, special_bessel_j0, special_bessel_j1,
-    special_bessel_y0, special_bessel_y1, special_modified_bessel_i0,
-    special_modified_bessel_i1, special_modified_bessel_k0, special_modified_bessel_k1,
-    special_scaled_modified_bessel_k0, special_scaled_modified_bessel_k1,
-    special_spherical_bessel_j0, special_entr, special_erfcx, special_ndtr, special_log_ndtr,
-    special_ndtri, special_xlog1py, special_xlog1py_scalar, scalar_special_xlog1py,
-    special_zeta, special_zeta_scalar, scalar_special_zeta, special_chebyshev_polynomial_t,
-    special_chebyshev_polynomial_t_scalar, special_chebyshev_polynomial_u,
-    special_chebyshev_polynomial_u_scalar, special_chebyshev_polynomial_v,
-    special_chebyshev_polynomial_v_scalar, special_chebyshev_polynomial_w,
-    special_chebyshev_polynomial_w_scalar, special_shifted_chebyshev_polynomial_t,
-    special_shifted_chebyshev_polynomial_t_scalar, special_shifted_chebyshev_polynomial_u,
-    special_shifted_chebyshev_polynomial_u_scalar, special_shifted_chebyshev_polynomial_v,
-    special_shifted_chebyshev_polynomial_v_scalar, special_shifted_chebyshev_polynomial_w,
-    special_shifted_chebyshev_polynomial_w_scalar, special_hermite_polynomial_h,
-    special_hermite_polynomial_h_scalar, special_hermite_polynomial_he,
-    special_hermite_polynomial_he_scalar, special_laguerre_polynomial_l,
-    special_laguerre_polynomial_l_scalar, special_legendre_polynomial_p,
-    special_legendre_polynomial_p_scalar
+    bernoulli, bernoulli!, multinomial, poisson, normal, normal_scalar, scalar_normal,
+    normal_shaped, normal!, uniform, uniform!, cauchy, cauchy!, exponential, exponential!,
+    geometric, geometric!, log_normal, log_normal!, sum_full, mean_full, prod_full, nansum,
+    nanmean, all_full, any_full, count_nonzero, min_full, max_full, amin, amax, aminmax,
+    argmin_full, argmax_full, var_full, std_full, var_mean, std_mean, norm_full, norm_named,
+    logsumexp, sum_to_size, hash_tensor, cumsum_full, cumsum_full!, cumprod, cumprod!, cummax,
+    cummin, logcumsumexp, diff, trapezoid, trapz, cumulative_trapezoid, median, median_dim,
+    nanmedian, nanmedian_dim, mode, kthvalue, quantile, quantile_scalar, nanquantile,
+    nanquantile_scalar, cov, corrcoef, bincount, histc, histogram, histogram_edges,
+    sparse_coo_tensor, sparse_csr_tensor, to_sparse, to_sparse_csr, to_dense, coalesce,
+    is_coalesced, sparse_dim, dense_dim, nnz, indices, crow_indices, col_indices, values,
+    sparse_mm, sparse_mask, sparse_sampled_addmm, is_sparse, erf, erf!, erfc, erfc!, erfinv,
+    erfinv!, lgamma, lgamma!, digamma, digamma!, polygamma, polygamma_of_order, mvlgamma,
+    mvlgamma!, igamma, igamma!, igammac, igammac!, i0, i0!, special_i0e, special_i1,
+    special_i1e, special_airy_ai, special_bessel_j0, special_bessel_j1, special_bessel_y0,
+    special_bessel_y1, special_modified_bessel_i0, special_modified_bessel_i1,
+    special_modified_bessel_k0, special_modified_bessel_k1, special_scaled_modified_bessel_k0,
+    special_scaled_modified_bessel_k1, special_spherical_bessel_j0, special_entr, special_erfcx,
+    special_ndtr, special_log_ndtr, special_ndtri, special_xlog1py, special_xlog1py_scalar,
+    scalar_special_xlog1py, special_zeta, special_zeta_scalar, scalar_special_zeta,
+    special_chebyshev_polynomial_t, special_chebyshev_polynomial_t_scalar,
+    special_chebyshev_polynomial_u, special_chebyshev_polynomial_u_scalar,
+    special_chebyshev_polynomial_v, special_chebyshev_polynomial_v_scalar,
+    special_chebyshev_polynomial_w, special_chebyshev_polynomial_w_scalar,
+    special_shifted_chebyshev_polynomial_t, special_shifted_chebyshev_polynomial_t_scalar,
+    special_shifted_chebyshev_polynomial_u, special_shifted_chebyshev_polynomial_u_scalar,
+    special_shifted_chebyshev_polynomial_v, special_shifted_chebyshev_polynomial_v_scalar,
+    special_shifted_chebyshev_polynomial_w, special_shifted_chebyshev_polynomial_w_scalar,
+    special_hermite_polynomial_h, special_hermite_polynomial_h_scalar,
+    special_hermite_polynomial_he, special_hermite_polynomial_he_scalar,
+    special_laguerre_polynomial_l, special_laguerre_polynomial_l_scalar,
+    special_legendre_polynomial_p, special_legendre_polynomial_p_scalar
 )

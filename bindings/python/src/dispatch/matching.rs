@@ -177,11 +177,12 @@ fn first_of_wrong_type(form: &Form, given: &Given<'_, '_>) -> Option<Misfit> {
 /// A quick look that tells apart the kinds in which two forms of one name differ.
 #[inline]
 fn looks_like(kind: Kind, object: &Object<'_>) -> bool {
-    if object.is_exact_instance_of::<Tensor>() {
-        return matches!(
-            kind,
-            Kind::Tensor | Kind::Tensors | Kind::Ints | Kind::Shape
-        );
+    if let Ok(tensor) = object.cast_exact::<Tensor>() {
+        return match kind {
+            Kind::Tensor | Kind::Tensors | Kind::Ints | Kind::Shape => true,
+            Kind::Int => tensor.get().ndim() == 0 && dtype::is_integer(tensor.get().dtype()),
+            _ => false,
+        };
     }
     let is_text = || object.is_instance_of::<PyString>();
     let is_number = || object.is_instance_of::<PyInt>() || object.is_instance_of::<PyFloat>();

@@ -953,6 +953,27 @@ unsafe extern "C" {
         pin_memory: bool,
         out: *mut *mut tx_tensor,
     ) -> tx_status;
+    pub fn tx_hamming_window(
+        window_length: i64,
+        periodic: bool,
+        alpha: f64,
+        beta: f64,
+        dtype: tx_dtype,
+        layout_or_null: *const i64,
+        device: tx_device,
+        pin_memory: bool,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_kaiser_window(
+        window_length: i64,
+        periodic: bool,
+        beta: f64,
+        dtype: tx_dtype,
+        layout_or_null: *const i64,
+        device: tx_device,
+        pin_memory: bool,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
     pub fn tx_one_hot(t: *const tx_tensor, num_classes: i64, out: *mut *mut tx_tensor)
     -> tx_status;
     pub fn tx_polar(
@@ -1340,6 +1361,18 @@ unsafe extern "C" {
         min_or_null: *const tx_scalar,
         max_or_null: *const tx_scalar,
     ) -> tx_status;
+    pub fn tx_clamp_min_tensor(
+        t: *const tx_tensor,
+        min: *const tx_tensor,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_clamp_min_tensor_(t: *mut tx_tensor, min: *const tx_tensor) -> tx_status;
+    pub fn tx_clamp_max_tensor(
+        t: *const tx_tensor,
+        max: *const tx_tensor,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_clamp_max_tensor_(t: *mut tx_tensor, max: *const tx_tensor) -> tx_status;
     pub fn tx_gcd(
         t: *const tx_tensor,
         other: *const tx_tensor,
@@ -1397,6 +1430,7 @@ unsafe extern "C" {
         out: *mut *mut tx_tensor,
     ) -> tx_status;
     pub fn tx_fill_tensor_(t: *mut tx_tensor, value: *const tx_tensor) -> tx_status;
+    pub fn tx_fill_diagonal_(t: *mut tx_tensor, fill_value: tx_scalar, wrap: bool) -> tx_status;
     pub fn tx_neg(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
     pub fn tx_neg_(t: *mut tx_tensor) -> tx_status;
     pub fn tx_abs(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
@@ -2168,8 +2202,29 @@ unsafe extern "C" {
         out: *mut *mut tx_tensor,
     ) -> tx_status;
     pub fn tx_atleast_1d(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_atleast_1d_many(
+        tensors: *const *mut tx_tensor,
+        tensors_count: usize,
+        buffer: *mut *mut tx_tensor,
+        capacity: usize,
+        count: *mut usize,
+    ) -> tx_status;
     pub fn tx_atleast_2d(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_atleast_2d_many(
+        tensors: *const *mut tx_tensor,
+        tensors_count: usize,
+        buffer: *mut *mut tx_tensor,
+        capacity: usize,
+        count: *mut usize,
+    ) -> tx_status;
     pub fn tx_atleast_3d(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_atleast_3d_many(
+        tensors: *const *mut tx_tensor,
+        tensors_count: usize,
+        buffer: *mut *mut tx_tensor,
+        capacity: usize,
+        count: *mut usize,
+    ) -> tx_status;
     pub fn tx_t(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
     pub fn tx_mT(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
     pub fn tx_mH(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
@@ -3246,6 +3301,39 @@ unsafe extern "C" {
         align_corners: bool,
         out: *mut *mut tx_tensor,
     ) -> tx_status;
+    pub fn tx_affine_grid(
+        t: *const tx_tensor,
+        size: *const i64,
+        size_count: usize,
+        align_corners: bool,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_im2col(
+        t: *const tx_tensor,
+        kernel_size: *const i64,
+        kernel_size_count: usize,
+        dilation: *const i64,
+        dilation_count: usize,
+        padding: *const i64,
+        padding_count: usize,
+        stride: *const i64,
+        stride_count: usize,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_fold(
+        t: *const tx_tensor,
+        output_size: *const i64,
+        output_size_count: usize,
+        kernel_size: *const i64,
+        kernel_size_count: usize,
+        dilation: *const i64,
+        dilation_count: usize,
+        padding: *const i64,
+        padding_count: usize,
+        stride: *const i64,
+        stride_count: usize,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
     pub fn tx_rms_norm(
         t: *const tx_tensor,
         normalized_shape: *const i64,
@@ -3382,6 +3470,20 @@ unsafe extern "C" {
         target: *const tx_tensor,
         reduction: i64,
         delta: f64,
+        weight_or_null: *const tx_tensor,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_mse_loss_full(
+        t: *const tx_tensor,
+        target: *const tx_tensor,
+        reduction: i64,
+        weight_or_null: *const tx_tensor,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_l1_loss_full(
+        t: *const tx_tensor,
+        target: *const tx_tensor,
+        reduction: i64,
         weight_or_null: *const tx_tensor,
         out: *mut *mut tx_tensor,
     ) -> tx_status;
@@ -3838,6 +3940,8 @@ unsafe extern "C" {
         lambd: tx_scalar,
         out: *mut *mut tx_tensor,
     ) -> tx_status;
+    pub fn tx_tanhshrink(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_softsign(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
     pub fn tx_threshold(
         t: *const tx_tensor,
         threshold: tx_scalar,
@@ -3856,6 +3960,19 @@ unsafe extern "C" {
         t: *const tx_tensor,
         dim: i64,
         dtype_or_null: *const tx_dtype,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_softmin(
+        t: *const tx_tensor,
+        dim: i64,
+        dtype_or_null: *const tx_dtype,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_gumbel_softmax(
+        t: *const tx_tensor,
+        tau: f64,
+        hard: bool,
+        dim: i64,
         out: *mut *mut tx_tensor,
     ) -> tx_status;
     pub fn tx_mm(
@@ -4404,6 +4521,11 @@ unsafe extern "C" {
         generator_or_null: *mut tx_generator,
         out: *mut *mut tx_tensor,
     ) -> tx_status;
+    pub fn tx_poisson(
+        t: *const tx_tensor,
+        generator_or_null: *mut tx_generator,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
     pub fn tx_normal(
         t: *const tx_tensor,
         std: *const tx_tensor,
@@ -4686,12 +4808,18 @@ unsafe extern "C" {
         dtype_or_null: *const tx_dtype,
         out: *mut *mut tx_tensor,
     ) -> tx_status;
+    pub fn tx_cumsum_full_(
+        t: *mut tx_tensor,
+        dim: i64,
+        dtype_or_null: *const tx_dtype,
+    ) -> tx_status;
     pub fn tx_cumprod(
         t: *const tx_tensor,
         dim: i64,
         dtype_or_null: *const tx_dtype,
         out: *mut *mut tx_tensor,
     ) -> tx_status;
+    pub fn tx_cumprod_(t: *mut tx_tensor, dim: i64, dtype_or_null: *const tx_dtype) -> tx_status;
     pub fn tx_cummax(
         t: *const tx_tensor,
         dim: i64,
@@ -4884,6 +5012,12 @@ unsafe extern "C" {
     pub fn tx_sparse_mm(
         t: *const tx_tensor,
         mat2: *const tx_tensor,
+        reduce_or_null: *const i64,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_sparse_mask(
+        t: *const tx_tensor,
+        mask: *const tx_tensor,
         out: *mut *mut tx_tensor,
     ) -> tx_status;
     pub fn tx_sparse_sampled_addmm(

@@ -218,7 +218,7 @@ class Tensor:
     @property
     def __cuda_array_interface__(self) -> dict[str, Any]: ...
     def tolist(self) -> Any: ...
-    def to(self, target: Tensor | _DType | _Device | None = None, /, dtype: _DType | None = None, *, device: _Device | None = None, non_blocking: bool = False, copy: bool = False, memory_format: _Choice | None = None) -> Tensor: ...
+    def to(self, target: Tensor | _DType | _Device | None = None, /, dtype: _DType | None = None, non_blocking: bool = False, copy: bool = False, *, device: _Device | None = None, memory_format: _Choice | None = None) -> Tensor: ...
     def clone(self, *, memory_format: _Choice | None = None) -> Tensor: ...
     def dim(self) -> int: ...
     @overload
@@ -383,13 +383,13 @@ class Tensor:
         """Limits each element to the range from `min` to `max`. Or: Limits each element to `min`, `max` or both. Or: Limits each element to the matching elements of `min`, `max` or both. Or: Limits each element to the matching element of `min` and to the number `max`. Or: Limits each element to the number `min` and to the matching element of `max`."""
     def clip(self, min: _Number | None | Tensor = None, max: _Number | None | Tensor = None) -> Tensor:
         """Limits each element to the range from `min` to `max`. Or: Limits each element to `min`, `max` or both. Or: Limits each element to the matching elements of `min`, `max` or both. Or: Limits each element to the matching element of `min` and to the number `max`. Or: Limits each element to the number `min` and to the matching element of `max`."""
-    def clamp_min(self, min: _Number) -> Tensor:
-        """Raises each element below `min` to it."""
-    def clamp_min_(self, min: _Number) -> Tensor:
+    def clamp_min(self, min: _Number | Tensor) -> Tensor:
+        """Raises each element below `min` to it. Or: Raises each element below the matching element of `min` to it."""
+    def clamp_min_(self, min: _Number | Tensor) -> Tensor:
         """`clamp_min` in place."""
-    def clamp_max(self, max: _Number) -> Tensor:
-        """Lowers each element above `max` to it."""
-    def clamp_max_(self, max: _Number) -> Tensor:
+    def clamp_max(self, max: _Number | Tensor) -> Tensor:
+        """Lowers each element above `max` to it. Or: Lowers each element above the matching element of `max` to it."""
+    def clamp_max_(self, max: _Number | Tensor) -> Tensor:
         """`clamp_max` in place."""
     def neg(self) -> Tensor:
         """The negative of each element."""
@@ -397,11 +397,15 @@ class Tensor:
         """The negative of each element."""
     def neg_(self) -> Tensor:
         """`neg` in place."""
+    def negative_(self) -> Tensor:
+        """`neg` in place."""
     def abs(self) -> Tensor:
         """The absolute value of each element."""
     def absolute(self) -> Tensor:
         """The absolute value of each element."""
     def abs_(self) -> Tensor:
+        """`abs` in place."""
+    def absolute_(self) -> Tensor:
         """`abs` in place."""
     def sign(self) -> Tensor:
         """-1, 0 or 1 for each element."""
@@ -442,6 +446,12 @@ class Tensor:
     def round(self, *, decimals: SupportsIndex) -> Tensor:
         """Rounds each element to the nearest integer, halves to the even one. Or: Rounds each element to `decimals` places, halves to the even one."""
     @overload
+    def special_round(self) -> Tensor:
+        """Rounds each element to the nearest integer, halves to the even one. Or: Rounds each element to `decimals` places, halves to the even one."""
+    @overload
+    def special_round(self, *, decimals: SupportsIndex) -> Tensor:
+        """Rounds each element to the nearest integer, halves to the even one. Or: Rounds each element to `decimals` places, halves to the even one."""
+    @overload
     def round_(self) -> Tensor:
         """`round` in place."""
     @overload
@@ -454,6 +464,8 @@ class Tensor:
     def relu(self) -> Tensor:
         """Replaces each negative element with zero."""
     def sigmoid(self) -> Tensor:
+        """The logistic function of each element."""
+    def special_expit(self) -> Tensor:
         """The logistic function of each element."""
     def sigmoid_(self) -> Tensor:
         """`sigmoid` in place."""
@@ -499,11 +511,17 @@ class Tensor:
         """Adds `other` in place."""
     def sub_(self, other: Tensor | _Number, *, alpha: _Number = 1) -> Tensor:
         """Subtracts `other` in place."""
+    def subtract_(self, other: Tensor | _Number, *, alpha: _Number = 1) -> Tensor:
+        """Subtracts `other` in place."""
     def sub_scalar_(self, other: _Number) -> Tensor:
         """`sub_` with a number as `other`."""
     def mul_(self, other: Tensor | _Number) -> Tensor:
         """Multiplies by `other` in place."""
+    def multiply_(self, other: Tensor | _Number) -> Tensor:
+        """Multiplies by `other` in place."""
     def div_(self, other: Tensor | _Number, *, rounding_mode: _Choice | None = None) -> Tensor:
+        """Divides by `other` in place."""
+    def divide_(self, other: Tensor | _Number, *, rounding_mode: _Choice | None = None) -> Tensor:
         """Divides by `other` in place."""
     def div_scalar_(self, other: _Number) -> Tensor:
         """`div_` with a number as `other`."""
@@ -693,7 +711,11 @@ class Tensor:
         """The rows of `weight` that the tensor's elements name."""
     def softmax(self, dim: SupportsIndex, dtype: _DType | None = None) -> Tensor:
         """Exponentials scaled to sum to 1 along `dim`."""
+    def special_softmax(self, dim: SupportsIndex, dtype: _DType | None = None) -> Tensor:
+        """Exponentials scaled to sum to 1 along `dim`."""
     def log_softmax(self, dim: SupportsIndex, dtype: _DType | None = None) -> Tensor:
+        """The logarithm of `softmax`, computed stably."""
+    def special_log_softmax(self, dim: SupportsIndex, dtype: _DType | None = None) -> Tensor:
         """The logarithm of `softmax`, computed stably."""
     def conv1d(self, weight: Tensor, bias: Tensor | None = None, stride: _Ints = 1, padding: _Ints | _Choice = 0, dilation: _Ints = 1, groups: SupportsIndex = 1) -> Tensor:
         """The convolution of (batch, channels, length) input."""
@@ -737,6 +759,8 @@ class Tensor:
         """If `training`, zeroes each element with probability `p` and scales the rest up."""
     def feature_dropout(self, p: SupportsFloat = 0.5, training: bool = True) -> Tensor:
         """If `training`, zeroes each whole channel with probability `p` and scales the rest up."""
+    def dropout2d(self, p: SupportsFloat = 0.5, training: bool = True) -> Tensor:
+        """If `training`, zeroes each whole channel with probability `p` and scales the rest up."""
     def grid_sample(self, grid: Tensor, mode: _Choice = 0, padding_mode: _Choice = 0, align_corners: bool = False) -> Tensor:
         """Samples at the points of `grid`. `mode`: 0 bilinear, 1 nearest, 2 bicubic. `padding_mode`: 0 zeros, 1 border, 2 reflection."""
     def scaled_dot_product_attention(self, key: Tensor, value: Tensor, attn_mask: Tensor | None = None, dropout_p: SupportsFloat = 0.0, is_causal: bool = False, scale: SupportsFloat | None = None, enable_gqa: bool = False) -> Tensor:
@@ -749,9 +773,9 @@ class Tensor:
         """A gated recurrent unit over a sequence. `params` holds w_ih, w_hh, b_ih and b_hh for each layer and direction."""
     def lstm(self, hx: Tensor, cx: Tensor, params: _Tensors, batch_first: bool = False, bidirectional: bool = False, dropout: SupportsFloat = 0.0, training: bool = True) -> _OutputAndHAndC:
         """A long short-term memory over a sequence. `params` holds w_ih, w_hh, b_ih and b_hh for each layer and direction."""
-    def mse_loss(self, target: Tensor, reduction: _Choice = 'mean') -> Tensor:
+    def mse_loss(self, target: Tensor, reduction: _Choice = 'mean', weight: Tensor | None = None) -> Tensor:
         """The squared error against `target`."""
-    def l1_loss(self, target: Tensor, reduction: _Choice = 'mean') -> Tensor:
+    def l1_loss(self, target: Tensor, reduction: _Choice = 'mean', weight: Tensor | None = None) -> Tensor:
         """The absolute error against `target`."""
     def smooth_l1_loss(self, target: Tensor, reduction: _Choice = 'mean', beta: SupportsFloat = 1.0) -> Tensor:
         """The error against `target`: squared below `beta`, absolute above it."""
@@ -873,6 +897,14 @@ class Tensor:
         """Limits each element to `min`, `max` or both, in place."""
     def clip_(self, min: _Number | None | Tensor = None, max: _Number | None | Tensor = None) -> Tensor:
         """Limits each element to `min`, `max` or both, in place."""
+    def clamp_min_tensor(self, min: Tensor) -> Tensor:
+        """Raises each element below the matching element of `min` to it."""
+    def clamp_min_tensor_(self, min: Tensor) -> Tensor:
+        """`clamp_min_tensor` in place."""
+    def clamp_max_tensor(self, max: Tensor) -> Tensor:
+        """Lowers each element above the matching element of `max` to it."""
+    def clamp_max_tensor_(self, max: Tensor) -> Tensor:
+        """`clamp_max_tensor` in place."""
     def gcd(self, other: Tensor) -> Tensor:
         """The greatest common divisor of each pair of integers."""
     def gcd_(self, other: Tensor) -> Tensor:
@@ -903,6 +935,8 @@ class Tensor:
         """`fill` with a number as `value`."""
     def fill_tensor_(self, value: Tensor) -> Tensor:
         """Sets every element to the one element of `value`."""
+    def fill_diagonal_(self, fill_value: _Number, wrap: bool = False) -> Tensor:
+        """Sets the main diagonal to `fill_value`. With `wrap`, a tall matrix gets one again below each square and a row."""
     def eq(self, other: Tensor | _Number) -> Tensor:
         """Whether each element equals `other`, as bools."""
     def eq_scalar(self, other: _Number) -> Tensor:
@@ -1005,11 +1039,15 @@ class Tensor:
         """The arcsine of each element."""
     def asin_(self) -> Tensor:
         """`asin` in place."""
+    def arcsin_(self) -> Tensor:
+        """`asin` in place."""
     def acos(self) -> Tensor:
         """The arccosine of each element."""
     def arccos(self) -> Tensor:
         """The arccosine of each element."""
     def acos_(self) -> Tensor:
+        """`acos` in place."""
+    def arccos_(self) -> Tensor:
         """`acos` in place."""
     def atan(self) -> Tensor:
         """The arctangent of each element."""
@@ -1017,11 +1055,15 @@ class Tensor:
         """The arctangent of each element."""
     def atan_(self) -> Tensor:
         """`atan` in place."""
+    def arctan_(self) -> Tensor:
+        """`atan` in place."""
     def atan2(self, other: Tensor) -> Tensor:
         """The angle of each point that has the element as its y and `other` as its x."""
     def arctan2(self, other: Tensor) -> Tensor:
         """The angle of each point that has the element as its y and `other` as its x."""
     def atan2_(self, other: Tensor) -> Tensor:
+        """`atan2` in place."""
+    def arctan2_(self, other: Tensor) -> Tensor:
         """`atan2` in place."""
     def sinh(self) -> Tensor:
         """The hyperbolic sine of each element."""
@@ -1037,17 +1079,23 @@ class Tensor:
         """The inverse hyperbolic sine of each element."""
     def asinh_(self) -> Tensor:
         """`asinh` in place."""
+    def arcsinh_(self) -> Tensor:
+        """`asinh` in place."""
     def acosh(self) -> Tensor:
         """The inverse hyperbolic cosine of each element."""
     def arccosh(self) -> Tensor:
         """The inverse hyperbolic cosine of each element."""
     def acosh_(self) -> Tensor:
         """`acosh` in place."""
+    def arccosh_(self) -> Tensor:
+        """`acosh` in place."""
     def atanh(self) -> Tensor:
         """The inverse hyperbolic tangent of each element."""
     def arctanh(self) -> Tensor:
         """The inverse hyperbolic tangent of each element."""
     def atanh_(self) -> Tensor:
+        """`atanh` in place."""
+    def arctanh_(self) -> Tensor:
         """`atanh` in place."""
     def sinc(self) -> Tensor:
         """sin(πx) / (πx) of each element, which is 1 at 0."""
@@ -1069,9 +1117,13 @@ class Tensor:
         """`hypot` in place."""
     def exp2(self) -> Tensor:
         """2 to the power of each element."""
+    def special_exp2(self) -> Tensor:
+        """2 to the power of each element."""
     def exp2_(self) -> Tensor:
         """`exp2` in place."""
     def expm1(self) -> Tensor:
+        """exp(x) - 1 of each element, accurate near 0."""
+    def special_expm1(self) -> Tensor:
         """exp(x) - 1 of each element, accurate near 0."""
     def expm1_(self) -> Tensor:
         """`expm1` in place."""
@@ -1084,6 +1136,8 @@ class Tensor:
     def log10_(self) -> Tensor:
         """`log10` in place."""
     def log1p(self) -> Tensor:
+        """log(1 + x) of each element, accurate near 0."""
+    def special_log1p(self) -> Tensor:
         """log(1 + x) of each element, accurate near 0."""
     def log1p_(self) -> Tensor:
         """`log1p` in place."""
@@ -1120,6 +1174,8 @@ class Tensor:
     def fix(self) -> Tensor:
         """Rounds each element toward zero."""
     def trunc_(self) -> Tensor:
+        """`trunc` in place."""
+    def fix_(self) -> Tensor:
         """`trunc` in place."""
     def frac(self) -> Tensor:
         """What `trunc` cuts off each element."""
@@ -1335,6 +1391,10 @@ class Tensor:
         """Zeroes each element within `lambd` of 0."""
     def softshrink(self, lambd: _Number = 0.5) -> Tensor:
         """Moves each element toward 0 by at most `lambd`."""
+    def tanhshrink(self) -> Tensor:
+        """Each element minus its hyperbolic tangent."""
+    def softsign(self) -> Tensor:
+        """Each element over one plus its absolute value."""
     def threshold(self, threshold: _Number, value: _Number) -> Tensor:
         """Replaces each element that is at most `threshold` with `value`."""
     def threshold_(self, threshold: _Number, value: _Number) -> Tensor:
@@ -1345,6 +1405,10 @@ class Tensor:
         """`softmax` of the elements cast to `dtype`."""
     def log_softmax_full(self, dim: SupportsIndex, dtype: _DType | None = None) -> Tensor:
         """`log_softmax` of the elements cast to `dtype`."""
+    def softmin(self, dim: SupportsIndex, *, dtype: _DType | None = None) -> Tensor:
+        """`softmax` of the negated elements, computed in `dtype`."""
+    def gumbel_softmax(self, tau: SupportsFloat = 1.0, hard: bool = False, *, dim: SupportsIndex = -1) -> Tensor:
+        """`softmax` of the logits plus Gumbel noise, over `tau`. If `hard` the values are one-hot, with the same gradient."""
     def bilinear(self, input2: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
         """For each matrix W of `weight`, the tensor times W times `input2`, plus `bias`."""
     def embedding_full(self, weight: Tensor, padding_idx: SupportsIndex | None = None, max_norm: SupportsFloat | None = None, norm_type: SupportsFloat = 2.0, scale_grad_by_freq: bool = False, sparse: bool = False) -> Tensor:
@@ -1397,6 +1461,12 @@ class Tensor:
         """`grid_sample` for images."""
     def grid_sampler_3d(self, grid: Tensor, interpolation_mode: _Choice, padding_mode: _Choice, align_corners: bool) -> Tensor:
         """`grid_sample` for volumes."""
+    def affine_grid(self, size: _Ints, align_corners: bool = False) -> Tensor:
+        """The grid for `grid_sample` that applies a batch of affine matrices, for an output of the shape `size`."""
+    def im2col(self, kernel_size: _Ints, dilation: _Ints = 1, padding: _Ints = 0, stride: _Ints = 1) -> Tensor:
+        """Each window of an image as one column. PyTorch's layers call this `unfold`."""
+    def fold(self, output_size: _Ints, kernel_size: _Ints, dilation: _Ints = 1, padding: _Ints = 0, stride: _Ints = 1) -> Tensor:
+        """Adds the columns that `im2col` gives back into an image of `output_size`."""
     def rms_norm(self, normalized_shape: _Ints, weight: Tensor | None = None, eps: SupportsFloat | None = None) -> Tensor:
         """Divides by the root mean square over the last dimensions, whose extents are `normalized_shape`. Without `eps`, it is the dtype's."""
     def instance_norm(self, running_mean: Tensor | None = None, running_var: Tensor | None = None, weight: Tensor | None = None, bias: Tensor | None = None, use_input_stats: bool = True, momentum: SupportsFloat = 0.1, eps: SupportsFloat = 1e-5) -> Tensor:
@@ -1589,6 +1659,10 @@ class Tensor:
         """The divergence of `target` from log-probabilities, as `kl_div_loss` gives it."""
     def huber_loss(self, target: Tensor, reduction: _Choice = 'mean', delta: SupportsFloat = 1.0, weight: Tensor | None = None) -> Tensor:
         """Half the squared error below `delta`, and linear with that slope above it."""
+    def mse_loss_full(self, target: Tensor, reduction: _Choice = 'mean', weight: Tensor | None = None) -> Tensor:
+        """`mse_loss` with a `weight` for each element. The mean is then over the sum of the weights."""
+    def l1_loss_full(self, target: Tensor, reduction: _Choice = 'mean', weight: Tensor | None = None) -> Tensor:
+        """`l1_loss` with a `weight` for each element. The mean is then over the sum of the weights."""
     def poisson_nll_loss(self, target: Tensor, log_input: bool = True, full: bool = False, *, eps: SupportsFloat = 1e-8, reduction: _Choice = 'mean') -> Tensor:
         """Minus the log-likelihood of the counts `target` under Poisson rates, or their logarithms. `full` adds Stirling's term."""
     def soft_margin_loss(self, target: Tensor, *, reduction: _Choice = 'mean') -> Tensor:
@@ -1627,6 +1701,8 @@ class Tensor:
         """Sets each element to 1 with probability `p`, else to 0."""
     def multinomial(self, num_samples: SupportsIndex, replacement: bool = False, generator: Generator | None = None) -> Tensor:
         """Draws positions from each row, with the row's elements as weights."""
+    def poisson(self, generator: Generator | None = None) -> Tensor:
+        """Counts drawn from Poisson distributions with the elements as their rates."""
     def normal(self, std: Tensor | SupportsFloat = 1.0, generator: Generator | None = None) -> Tensor:
         """Normal draws with the tensor's elements as means."""
     def normal_scalar(self, std: SupportsFloat = 1.0, generator: Generator | None = None) -> Tensor:
@@ -1693,14 +1769,20 @@ class Tensor:
         """The Frobenius norm along `dim` or over all, or the nuclear norm of the matrices along `dim`."""
     def logsumexp(self, dim: _Ints, keepdim: bool = False) -> Tensor:
         """The logarithm of the sum of exponentials along `dim`, without overflow on the way."""
+    def special_logsumexp(self, dim: _Ints, keepdim: bool = False) -> Tensor:
+        """The logarithm of the sum of exponentials along `dim`, without overflow on the way."""
     def sum_to_size(self, *args: _Ints, shape: _Ints | None = None) -> Tensor:
         """Sums the dimensions that broadcasting from `shape` would have made."""
     def hash_tensor(self, dim: _Ints = (), *, keepdim: bool = False, mode: SupportsIndex = 0) -> Tensor:
         """A uint64 hash of the elements along `dim`, or of all. Mode 0 is their exclusive or."""
     def cumsum_full(self, dim: SupportsIndex, dtype: _DType | None = None) -> Tensor:
         """The running sums along `dim`, computed in `dtype`."""
+    def cumsum_full_(self, dim: SupportsIndex, dtype: _DType | None = None) -> Tensor:
+        """`cumsum_full` in place."""
     def cumprod(self, dim: SupportsIndex, dtype: _DType | None = None) -> Tensor:
         """The running products along `dim`, computed in `dtype`."""
+    def cumprod_(self, dim: SupportsIndex, dtype: _DType | None = None) -> Tensor:
+        """`cumprod` in place."""
     def cummax(self, dim: SupportsIndex) -> _ValuesAndIndices:
         """The running maxima along `dim`, and their positions."""
     def cummin(self, dim: SupportsIndex) -> _ValuesAndIndices:
@@ -1927,8 +2009,10 @@ class Tensor:
         """The column of each entry in compressed rows, on the tensor's memory and read-only."""
     def values(self) -> Tensor:
         """The entries of a coalesced or compressed tensor. The result is a view."""
-    def sparse_mm(self, mat2: Tensor) -> Tensor:
-        """The product of a sparse matrix and another. The gradient of the sparse one has only its entries."""
+    def sparse_mm(self, mat2: Tensor, reduce: _Choice | None = None) -> Tensor:
+        """The product of a sparse matrix and another. The gradient of the sparse one has only its entries. With compressed rows, `reduce` may combine the products in another way than by their sum."""
+    def sparse_mask(self, mask: Tensor) -> Tensor:
+        """The elements at the entries of the sparse `mask`, in its layout."""
     def sparse_sampled_addmm(self, mat1: Tensor, mat2: Tensor, *, beta: _Number = 1, alpha: _Number = 1) -> Tensor:
         """`addmm`, computed only at the entries of this matrix in compressed rows."""
     @property
@@ -1961,13 +2045,19 @@ class Tensor:
         """The derivative of `lgamma`."""
     def special_digamma(self) -> Tensor:
         """The derivative of `lgamma`."""
+    def special_psi(self) -> Tensor:
+        """The derivative of `lgamma`."""
     def digamma_(self) -> Tensor:
         """`digamma` in place."""
     def polygamma(self, n: SupportsIndex) -> Tensor:
         """`polygamma` with the tensor first."""
+    def special_polygamma(self, n: SupportsIndex) -> Tensor:
+        """`polygamma` with the tensor first."""
     def polygamma_of_order(self, n: SupportsIndex) -> Tensor:
         """`polygamma` with the tensor first."""
     def mvlgamma(self, p: SupportsIndex) -> Tensor:
+        """The logarithm of the multivariate gamma function in `p` dimensions."""
+    def special_multigammaln(self, p: SupportsIndex) -> Tensor:
         """The logarithm of the multivariate gamma function in `p` dimensions."""
     def mvlgamma_(self, p: SupportsIndex) -> Tensor:
         """`mvlgamma` in place."""
@@ -2085,15 +2175,17 @@ class Tensor:
         """The Legendre polynomial, of degree `n`."""
     def special_legendre_polynomial_p_scalar(self, n: _Number) -> Tensor:
         """`special_legendre_polynomial_p` with a number as `n`."""
-    def new(self, shape: _Ints, fill_value: _Number, *, dtype: _DType | None = None, layout: _Choice | None = None, device: _Device | None = None, pin_memory: bool = False, requires_grad: bool = False) -> Tensor:
-        """A tensor of `shape` with this one's dtype and device, filled with `fill_value`."""
     def index_add_(self, dim: SupportsIndex, index: Tensor, source: Tensor, *, alpha: _Number = 1) -> Tensor:
         """`index_add_full` in place."""
+    def cumsum_(self, dim: SupportsIndex, dtype: _DType | None = None) -> Tensor:
+        """`cumsum_full` in place."""
     # Methods only.
     def __array_function__(self, function: Any, types: object, args: Any, kwargs: Any) -> Any: ...
     def cpu(self) -> Tensor: ...
     def cuda(self, device: _Device | None = None, non_blocking: builtins.bool = False) -> Tensor: ...
     def element_size(self) -> builtins.int: ...
+    def get_device(self) -> builtins.int: ...
+    def is_signed(self) -> builtins.bool: ...
     def is_complex(self) -> builtins.bool: ...
     def is_floating_point(self) -> builtins.bool: ...
     def ndimension(self) -> builtins.int: ...
@@ -2104,8 +2196,7 @@ class Tensor:
     def type(self, dtype: _DType) -> Tensor: ...
     @property
     def H(self) -> Tensor: ...
-    @property
-    def data(self) -> Tensor: ...
+    data: Tensor
     @property
     def is_cpu(self) -> builtins.bool: ...
     @property
@@ -2305,6 +2396,10 @@ def triu_indices(row: SupportsIndex, col: SupportsIndex, offset: SupportsIndex =
     """The row and the column of each element of a `row` by `col` matrix that is on or above a diagonal."""
 def hann_window(window_length: SupportsIndex, periodic: bool = True, *, dtype: _DType | None = None, layout: _Choice | None = None, device: _Device | None = None, pin_memory: bool = False, requires_grad: bool = False) -> Tensor:
     """The Hann window, a raised cosine."""
+def hamming_window(window_length: SupportsIndex, periodic: bool = True, alpha: SupportsFloat = 0.54, beta: SupportsFloat = 0.46, *, dtype: _DType | None = None, layout: _Choice | None = None, device: _Device | None = None, pin_memory: bool = False, requires_grad: bool = False) -> Tensor:
+    """The Hamming window: `alpha` minus `beta` times one period of a cosine."""
+def kaiser_window(window_length: SupportsIndex, periodic: bool = True, beta: SupportsFloat = 12.0, *, dtype: _DType | None = None, layout: _Choice | None = None, device: _Device | None = None, pin_memory: bool = False, requires_grad: bool = False) -> Tensor:
+    """The Kaiser window, which narrows as `beta` rises."""
 def _xlogy(input: Tensor | _Number, other: Tensor | _Number) -> Tensor:
     """x log(y) of each pair, which is 0 where x is."""
 xlogy = _xlogy
@@ -2345,6 +2440,33 @@ def normal_shaped(mean: SupportsFloat, std: SupportsFloat, size: _Ints, *, gener
     """A tensor of `size` drawn from one normal distribution."""
 def broadcast_tensors(*args: _Tensors, tensors: _Tensors | None = None) -> tuple[Tensor, ...]:
     """The tensors, each broadcast to their common shape. The results are views."""
+@overload
+def _atleast_1d(input: Tensor) -> Tensor:
+    """The tensor with one dimension if it has none. The result is a view."""
+@overload
+def _atleast_1d(*args: _Tensors, tensors: _Tensors | None = None) -> tuple[Tensor, ...]:
+    """The tensor with one dimension if it has none. The result is a view."""
+atleast_1d = _atleast_1d
+def atleast_1d_many(tensors: _Tensors) -> tuple[Tensor, ...]:
+    """`atleast_1d` of each of `tensors`. The results are views."""
+@overload
+def _atleast_2d(input: Tensor) -> Tensor:
+    """The tensor with dimensions of size 1 in front, up to two. The result is a view."""
+@overload
+def _atleast_2d(*args: _Tensors, tensors: _Tensors | None = None) -> tuple[Tensor, ...]:
+    """The tensor with dimensions of size 1 in front, up to two. The result is a view."""
+atleast_2d = _atleast_2d
+def atleast_2d_many(tensors: _Tensors) -> tuple[Tensor, ...]:
+    """`atleast_2d` of each of `tensors`. The results are views."""
+@overload
+def _atleast_3d(input: Tensor) -> Tensor:
+    """The tensor with dimensions of size 1 up to three: (1, n, 1) for a vector, (m, n, 1) for a matrix. The result is a view."""
+@overload
+def _atleast_3d(*args: _Tensors, tensors: _Tensors | None = None) -> tuple[Tensor, ...]:
+    """The tensor with dimensions of size 1 up to three: (1, n, 1) for a vector, (m, n, 1) for a matrix. The result is a view."""
+atleast_3d = _atleast_3d
+def atleast_3d_many(tensors: _Tensors) -> tuple[Tensor, ...]:
+    """`atleast_3d` of each of `tensors`. The results are views."""
 def mT(t: Tensor, /) -> Tensor:
     """Swaps the last two dimensions. The result is a view."""
 def mH(t: Tensor, /) -> Tensor:
@@ -2378,6 +2500,13 @@ def _polygamma(n: SupportsIndex, input: Tensor) -> Tensor:
 def _polygamma(input: Tensor, n: SupportsIndex) -> Tensor:
     """The `n`-th derivative of `digamma`."""
 polygamma = _polygamma
+@overload
+def _special_polygamma(n: SupportsIndex, input: Tensor) -> Tensor:
+    """The `n`-th derivative of `digamma`."""
+@overload
+def _special_polygamma(input: Tensor, n: SupportsIndex) -> Tensor:
+    """The `n`-th derivative of `digamma`."""
+special_polygamma = _special_polygamma
 def _special_xlog1py(input: Tensor | _Number, other: Tensor | _Number) -> Tensor:
     """x log(1 + y) of each pair, which is 0 where x is."""
 special_xlog1py = _special_xlog1py
@@ -2441,9 +2570,11 @@ clamp_max_ = Tensor.clamp_max_
 neg = Tensor.neg
 negative = Tensor.negative
 neg_ = Tensor.neg_
+negative_ = Tensor.negative_
 abs = Tensor.abs
 absolute = Tensor.absolute
 abs_ = Tensor.abs_
+absolute_ = Tensor.absolute_
 sign = Tensor.sign
 sign_ = Tensor.sign_
 exp = Tensor.exp
@@ -2461,11 +2592,13 @@ floor_ = Tensor.floor_
 ceil = Tensor.ceil
 ceil_ = Tensor.ceil_
 round = Tensor.round
+special_round = Tensor.special_round
 round_ = Tensor.round_
 reciprocal = Tensor.reciprocal
 reciprocal_ = Tensor.reciprocal_
 relu = Tensor.relu
 sigmoid = Tensor.sigmoid
+special_expit = Tensor.special_expit
 sigmoid_ = Tensor.sigmoid_
 tanh = Tensor.tanh
 tanh_ = Tensor.tanh_
@@ -2488,9 +2621,12 @@ bitwise_not = Tensor.bitwise_not
 bitwise_not_ = Tensor.bitwise_not_
 add_ = Tensor.add_
 sub_ = Tensor.sub_
+subtract_ = Tensor.subtract_
 sub_scalar_ = Tensor.sub_scalar_
 mul_ = Tensor.mul_
+multiply_ = Tensor.multiply_
 div_ = Tensor.div_
+divide_ = Tensor.divide_
 div_scalar_ = Tensor.div_scalar_
 add_scalar_ = Tensor.add_scalar_
 mul_scalar_ = Tensor.mul_scalar_
@@ -2574,7 +2710,9 @@ select_scatter = Tensor.select_scatter
 linear = Tensor.linear
 embedding = Tensor.embedding
 softmax = Tensor.softmax
+special_softmax = Tensor.special_softmax
 log_softmax = Tensor.log_softmax
+special_log_softmax = Tensor.special_log_softmax
 conv1d = Tensor.conv1d
 conv2d = Tensor.conv2d
 conv_transpose2d = Tensor.conv_transpose2d
@@ -2590,6 +2728,7 @@ group_norm = Tensor.group_norm
 batch_norm = Tensor.batch_norm
 dropout = Tensor.dropout
 feature_dropout = Tensor.feature_dropout
+dropout2d = Tensor.dropout2d
 grid_sample = Tensor.grid_sample
 scaled_dot_product_attention = Tensor.scaled_dot_product_attention
 gru_cell = Tensor.gru_cell
@@ -2656,6 +2795,10 @@ clamp_tensor_scalar = Tensor.clamp_tensor_scalar
 clamp_scalar_tensor = Tensor.clamp_scalar_tensor
 clamp_ = Tensor.clamp_
 clip_ = Tensor.clip_
+clamp_min_tensor = Tensor.clamp_min_tensor
+clamp_min_tensor_ = Tensor.clamp_min_tensor_
+clamp_max_tensor = Tensor.clamp_max_tensor
+clamp_max_tensor_ = Tensor.clamp_max_tensor_
 gcd = Tensor.gcd
 gcd_ = Tensor.gcd_
 lcm = Tensor.lcm
@@ -2669,6 +2812,7 @@ bitwise_right_shift_scalar_ = Tensor.bitwise_right_shift_scalar_
 fill = Tensor.fill
 fill_scalar = Tensor.fill_scalar
 fill_tensor_ = Tensor.fill_tensor_
+fill_diagonal_ = Tensor.fill_diagonal_
 eq = Tensor.eq
 eq_scalar = Tensor.eq_scalar
 ne = Tensor.ne
@@ -2717,15 +2861,19 @@ tan_ = Tensor.tan_
 asin = Tensor.asin
 arcsin = Tensor.arcsin
 asin_ = Tensor.asin_
+arcsin_ = Tensor.arcsin_
 acos = Tensor.acos
 arccos = Tensor.arccos
 acos_ = Tensor.acos_
+arccos_ = Tensor.arccos_
 atan = Tensor.atan
 arctan = Tensor.arctan
 atan_ = Tensor.atan_
+arctan_ = Tensor.arctan_
 atan2 = Tensor.atan2
 arctan2 = Tensor.arctan2
 atan2_ = Tensor.atan2_
+arctan2_ = Tensor.arctan2_
 sinh = Tensor.sinh
 sinh_ = Tensor.sinh_
 cosh = Tensor.cosh
@@ -2733,12 +2881,15 @@ cosh_ = Tensor.cosh_
 asinh = Tensor.asinh
 arcsinh = Tensor.arcsinh
 asinh_ = Tensor.asinh_
+arcsinh_ = Tensor.arcsinh_
 acosh = Tensor.acosh
 arccosh = Tensor.arccosh
 acosh_ = Tensor.acosh_
+arccosh_ = Tensor.arccosh_
 atanh = Tensor.atanh
 arctanh = Tensor.arctanh
 atanh_ = Tensor.atanh_
+arctanh_ = Tensor.arctanh_
 sinc = Tensor.sinc
 special_sinc = Tensor.special_sinc
 sinc_ = Tensor.sinc_
@@ -2749,14 +2900,17 @@ rad2deg_ = Tensor.rad2deg_
 hypot = Tensor.hypot
 hypot_ = Tensor.hypot_
 exp2 = Tensor.exp2
+special_exp2 = Tensor.special_exp2
 exp2_ = Tensor.exp2_
 expm1 = Tensor.expm1
+special_expm1 = Tensor.special_expm1
 expm1_ = Tensor.expm1_
 log2 = Tensor.log2
 log2_ = Tensor.log2_
 log10 = Tensor.log10
 log10_ = Tensor.log10_
 log1p = Tensor.log1p
+special_log1p = Tensor.special_log1p
 log1p_ = Tensor.log1p_
 logaddexp = Tensor.logaddexp
 logaddexp2 = Tensor.logaddexp2
@@ -2773,6 +2927,7 @@ rsqrt_ = Tensor.rsqrt_
 trunc = Tensor.trunc
 fix = Tensor.fix
 trunc_ = Tensor.trunc_
+fix_ = Tensor.fix_
 frac = Tensor.frac
 frac_ = Tensor.frac_
 round_full = Tensor.round_full
@@ -2878,11 +3033,15 @@ softplus = Tensor.softplus
 logsigmoid = Tensor.logsigmoid
 hardshrink = Tensor.hardshrink
 softshrink = Tensor.softshrink
+tanhshrink = Tensor.tanhshrink
+softsign = Tensor.softsign
 threshold = Tensor.threshold
 threshold_ = Tensor.threshold_
 glu = Tensor.glu
 softmax_full = Tensor.softmax_full
 log_softmax_full = Tensor.log_softmax_full
+softmin = Tensor.softmin
+gumbel_softmax = Tensor.gumbel_softmax
 bilinear = Tensor.bilinear
 embedding_full = Tensor.embedding_full
 embedding_bag = Tensor.embedding_bag
@@ -2909,6 +3068,9 @@ max_unpool3d = Tensor.max_unpool3d
 interpolate = Tensor.interpolate
 grid_sampler_2d = Tensor.grid_sampler_2d
 grid_sampler_3d = Tensor.grid_sampler_3d
+affine_grid = Tensor.affine_grid
+im2col = Tensor.im2col
+fold = Tensor.fold
 rms_norm = Tensor.rms_norm
 instance_norm = Tensor.instance_norm
 normalize = Tensor.normalize
@@ -3005,6 +3167,8 @@ binary_cross_entropy = Tensor.binary_cross_entropy
 binary_cross_entropy_with_logits = Tensor.binary_cross_entropy_with_logits
 kl_div = Tensor.kl_div
 huber_loss = Tensor.huber_loss
+mse_loss_full = Tensor.mse_loss_full
+l1_loss_full = Tensor.l1_loss_full
 poisson_nll_loss = Tensor.poisson_nll_loss
 soft_margin_loss = Tensor.soft_margin_loss
 hinge_embedding_loss = Tensor.hinge_embedding_loss
@@ -3022,6 +3186,7 @@ randint_like_below = Tensor.randint_like_below
 bernoulli = Tensor.bernoulli
 bernoulli_ = Tensor.bernoulli_
 multinomial = Tensor.multinomial
+poisson = Tensor.poisson
 normal_scalar = Tensor.normal_scalar
 normal_ = Tensor.normal_
 uniform = Tensor.uniform
@@ -3054,10 +3219,13 @@ std_full = Tensor.std_full
 norm_full = Tensor.norm_full
 norm_named = Tensor.norm_named
 logsumexp = Tensor.logsumexp
+special_logsumexp = Tensor.special_logsumexp
 sum_to_size = Tensor.sum_to_size
 hash_tensor = Tensor.hash_tensor
 cumsum_full = Tensor.cumsum_full
+cumsum_full_ = Tensor.cumsum_full_
 cumprod = Tensor.cumprod
+cumprod_ = Tensor.cumprod_
 cummax = Tensor.cummax
 cummin = Tensor.cummin
 logcumsumexp = Tensor.logcumsumexp
@@ -3105,9 +3273,6 @@ broadcast_to = Tensor.broadcast_to
 ravel = Tensor.ravel
 unflatten = Tensor.unflatten
 squeeze_full = Tensor.squeeze_full
-atleast_1d = Tensor.atleast_1d
-atleast_2d = Tensor.atleast_2d
-atleast_3d = Tensor.atleast_3d
 t = Tensor.t
 adjoint = Tensor.adjoint
 movedim = Tensor.movedim
@@ -3154,6 +3319,7 @@ crow_indices = Tensor.crow_indices
 col_indices = Tensor.col_indices
 values = Tensor.values
 sparse_mm = Tensor.sparse_mm
+sparse_mask = Tensor.sparse_mask
 sparse_sampled_addmm = Tensor.sparse_sampled_addmm
 erf = Tensor.erf
 special_erf = Tensor.special_erf
@@ -3169,9 +3335,11 @@ special_gammaln = Tensor.special_gammaln
 lgamma_ = Tensor.lgamma_
 digamma = Tensor.digamma
 special_digamma = Tensor.special_digamma
+special_psi = Tensor.special_psi
 digamma_ = Tensor.digamma_
 polygamma_of_order = Tensor.polygamma_of_order
 mvlgamma = Tensor.mvlgamma
+special_multigammaln = Tensor.special_multigammaln
 mvlgamma_ = Tensor.mvlgamma_
 igamma = Tensor.igamma
 special_gammainc = Tensor.special_gammainc
@@ -3228,8 +3396,8 @@ special_laguerre_polynomial_l = Tensor.special_laguerre_polynomial_l
 special_laguerre_polynomial_l_scalar = Tensor.special_laguerre_polynomial_l_scalar
 special_legendre_polynomial_p = Tensor.special_legendre_polynomial_p
 special_legendre_polynomial_p_scalar = Tensor.special_legendre_polynomial_p_scalar
-new = Tensor.new
 index_add_ = Tensor.index_add_
+cumsum_ = Tensor.cumsum_
 
 __all__ = [
     "Generator",
@@ -3238,6 +3406,7 @@ __all__ = [
     "abs",
     "abs_",
     "absolute",
+    "absolute_",
     "acos",
     "acos_",
     "acosh",
@@ -3271,6 +3440,7 @@ __all__ = [
     "addr",
     "addr_",
     "adjoint",
+    "affine_grid",
     "alias",
     "all",
     "all_finite",
@@ -3286,12 +3456,19 @@ __all__ = [
     "any_full",
     "arange",
     "arccos",
+    "arccos_",
     "arccosh",
+    "arccosh_",
     "arcsin",
+    "arcsin_",
     "arcsinh",
+    "arcsinh_",
     "arctan",
     "arctan2",
+    "arctan2_",
+    "arctan_",
     "arctanh",
+    "arctanh_",
     "argmax",
     "argmax_full",
     "argmin",
@@ -3309,8 +3486,11 @@ __all__ = [
     "atanh",
     "atanh_",
     "atleast_1d",
+    "atleast_1d_many",
     "atleast_2d",
+    "atleast_2d_many",
     "atleast_3d",
+    "atleast_3d_many",
     "attach_backward",
     "autograd_node_count",
     "avg_pool1d",
@@ -3380,8 +3560,12 @@ __all__ = [
     "clamp_full",
     "clamp_max",
     "clamp_max_",
+    "clamp_max_tensor",
+    "clamp_max_tensor_",
     "clamp_min",
     "clamp_min_",
+    "clamp_min_tensor",
+    "clamp_min_tensor_",
     "clamp_scalar_tensor",
     "clamp_tensor",
     "clamp_tensor_",
@@ -3435,8 +3619,11 @@ __all__ = [
     "cummax",
     "cummin",
     "cumprod",
+    "cumprod_",
     "cumsum",
+    "cumsum_",
     "cumsum_full",
+    "cumsum_full_",
     "cumulative_trapezoid",
     "data_ptr",
     "deg2rad",
@@ -3464,8 +3651,10 @@ __all__ = [
     "div_scalar",
     "div_scalar_",
     "divide",
+    "divide_",
     "dot",
     "dropout",
+    "dropout2d",
     "dsplit",
     "dsplit_at",
     "dstack",
@@ -3527,9 +3716,11 @@ __all__ = [
     "fft_rfftn",
     "fill",
     "fill_",
+    "fill_diagonal_",
     "fill_scalar",
     "fill_tensor_",
     "fix",
+    "fix_",
     "flatten",
     "flip",
     "fliplr",
@@ -3548,6 +3739,7 @@ __all__ = [
     "fmod_",
     "fmod_scalar",
     "fmod_scalar_",
+    "fold",
     "frac",
     "frac_",
     "fractional_max_pool2d",
@@ -3585,6 +3777,8 @@ __all__ = [
     "gru_cell",
     "gt",
     "gt_scalar",
+    "gumbel_softmax",
+    "hamming_window",
     "hann_window",
     "hardshrink",
     "hardsigmoid",
@@ -3612,6 +3806,7 @@ __all__ = [
     "igamma_",
     "igammac",
     "igammac_",
+    "im2col",
     "imag",
     "index_add",
     "index_add_",
@@ -3650,6 +3845,7 @@ __all__ = [
     "isreal",
     "istft",
     "item",
+    "kaiser_window",
     "keep_where",
     "keep_where_scalar",
     "kl_div",
@@ -3657,6 +3853,7 @@ __all__ = [
     "kron",
     "kthvalue",
     "l1_loss",
+    "l1_loss_full",
     "layer_norm",
     "lcm",
     "lcm_",
@@ -3807,6 +4004,7 @@ __all__ = [
     "moveaxis",
     "movedim",
     "mse_loss",
+    "mse_loss_full",
     "msort",
     "mul",
     "mul_",
@@ -3816,6 +4014,7 @@ __all__ = [
     "multilabel_margin_loss",
     "multinomial",
     "multiply",
+    "multiply_",
     "mv",
     "mvlgamma",
     "mvlgamma_",
@@ -3836,7 +4035,7 @@ __all__ = [
     "neg",
     "neg_",
     "negative",
-    "new",
+    "negative_",
     "new_empty",
     "new_full",
     "new_ones",
@@ -3878,6 +4077,7 @@ __all__ = [
     "pinverse",
     "pixel_shuffle",
     "pixel_unshuffle",
+    "poisson",
     "poisson_nll_loss",
     "polar",
     "polygamma",
@@ -4008,13 +4208,16 @@ __all__ = [
     "soft_margin_loss",
     "softmax",
     "softmax_full",
+    "softmin",
     "softplus",
     "softshrink",
+    "softsign",
     "sort",
     "sort_full",
     "sparse_coo_tensor",
     "sparse_csr_tensor",
     "sparse_dim",
+    "sparse_mask",
     "sparse_mm",
     "sparse_sampled_addmm",
     "special_airy_ai",
@@ -4036,6 +4239,9 @@ __all__ = [
     "special_erfc",
     "special_erfcx",
     "special_erfinv",
+    "special_exp2",
+    "special_expit",
+    "special_expm1",
     "special_gammainc",
     "special_gammaincc",
     "special_gammaln",
@@ -4051,14 +4257,21 @@ __all__ = [
     "special_laguerre_polynomial_l_scalar",
     "special_legendre_polynomial_p",
     "special_legendre_polynomial_p_scalar",
+    "special_log1p",
     "special_log_ndtr",
+    "special_log_softmax",
     "special_logit",
+    "special_logsumexp",
     "special_modified_bessel_i0",
     "special_modified_bessel_i1",
     "special_modified_bessel_k0",
     "special_modified_bessel_k1",
+    "special_multigammaln",
     "special_ndtr",
     "special_ndtri",
+    "special_polygamma",
+    "special_psi",
+    "special_round",
     "special_scaled_modified_bessel_k0",
     "special_scaled_modified_bessel_k1",
     "special_shifted_chebyshev_polynomial_t",
@@ -4070,6 +4283,7 @@ __all__ = [
     "special_shifted_chebyshev_polynomial_w",
     "special_shifted_chebyshev_polynomial_w_scalar",
     "special_sinc",
+    "special_softmax",
     "special_spherical_bessel_j0",
     "special_xlog1py",
     "special_xlog1py_scalar",
@@ -4099,6 +4313,7 @@ __all__ = [
     "sub_scalar",
     "sub_scalar_",
     "subtract",
+    "subtract_",
     "sum",
     "sum_dim",
     "sum_full",
@@ -4113,6 +4328,7 @@ __all__ = [
     "tan_",
     "tanh",
     "tanh_",
+    "tanhshrink",
     "tensor",
     "tensor_split",
     "tensor_split_at",

@@ -84,7 +84,8 @@ impl Operator {
     /// had them from the start, and so never comes here with read-only memory.
     #[cold]
     fn recover<R: Results>(&self, args: &[Arg<'_>], error: TensorError) -> Result<R> {
-        if error.kind() != ErrorKind::ReadOnly || self.is_builtin() || !any_read_only(args) {
+        let has_remedy = || any_read_only(args) || readers::may_copy_sparse(self, args);
+        if error.kind() != ErrorKind::ReadOnly || self.is_builtin() || !has_remedy() {
             return Err(self.explain(args, error));
         }
         if self.policy.only_reads {

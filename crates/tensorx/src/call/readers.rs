@@ -1,11 +1,26 @@
 //! Kernels that ask for a writable pointer to what they only read, which read-only memory refuses.
 
+use std::sync::atomic::Ordering::Relaxed;
+
+use tensorx_backend_abi::Form;
+
 use super::writes::{self, Use};
 use super::{Arg, Operator, Site};
 use crate::{Result, Tensor};
 
 pub(super) fn any_read_only(args: &[Arg<'_>]) -> bool {
     args.iter().flat_map(Arg::tensors).any(Tensor::is_read_only)
+}
+
+/// Whether a second run could get past a refusal from the parts of a sparse tensor. Those may be
+/// read-only while the whole is not.
+pub(super) fn may_copy_sparse(operator: &Operator, args: &[Arg<'_>]) -> bool {
+    let may_run_twice = operator.policy.only_reads || !operator.asks_to_write.load(Relaxed);
+    may_run_twice && !operator.writes && args.iter().flat_map(Arg::tensors).any(is_in_parts)
+}
+
+fn is_in_parts(tensor: &Tensor) -> bool {
+    tensor.node().form == Form::Opaque
 }
 
 /// Gives each read-only tensor a writable stand-in: the same memory for an operator that is known
@@ -24,6 +39,12 @@ pub(super) fn stand_in(operator: &Operator, uses: &mut [Use<'_>]) -> Result<Vec<
                 copy
             },
         );
+    }
+    for used in uses
+        .iter_mut()
+        .filter(|used| !operator.writes && is_in_parts(used.passed()))
+    {
+        used.stand_in = Some(used.passed().clone_elements(None)?);
     }
     Ok(copies)
 }

@@ -69,6 +69,10 @@ pub fn huber_loss(
     };
     check_same_shape(t, "weight", weight)?;
     let each = huber_loss(t, target, reduction::NONE, delta, None)?.mul(weight)?;
+    reduced(each, how)
+}
+
+fn reduced(each: Tensor, how: i64) -> Result<Tensor> {
     match how {
         reduction::NONE => Ok(each),
         reduction::MEAN => each.mean(),
@@ -77,6 +81,39 @@ pub fn huber_loss(
             InvalidArgument,
             "argument `reduction` must be 0 (none), 1 (mean) or 2 (sum), not {how}"
         ),
+    }
+}
+
+/// The losses times `weight`, whose sum takes the place of their count in a mean.
+fn weighted(t: &Tensor, each: Tensor, weight: &Tensor, how: i64) -> Result<Tensor> {
+    check_same_shape(t, "weight", weight)?;
+    match how {
+        reduction::MEAN => each.mul(weight)?.sum()?.div(&weight.sum()?),
+        _ => reduced(each.mul(weight)?, how),
+    }
+}
+
+pub fn mse_loss_full(
+    t: &Tensor,
+    target: &Tensor,
+    how: i64,
+    weight: Option<&Tensor>,
+) -> Result<Tensor> {
+    match weight {
+        Some(weight) => weighted(t, t.sub(target)?.square()?, weight, how),
+        None => t.mse_loss(target, how),
+    }
+}
+
+pub fn l1_loss_full(
+    t: &Tensor,
+    target: &Tensor,
+    how: i64,
+    weight: Option<&Tensor>,
+) -> Result<Tensor> {
+    match weight {
+        Some(weight) => weighted(t, t.sub(target)?.abs()?, weight, how),
+        None => t.l1_loss(target, how),
     }
 }
 

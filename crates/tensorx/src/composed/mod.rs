@@ -2,6 +2,7 @@
 
 #![allow(clippy::too_many_arguments)]
 
+mod activations;
 mod autograd;
 mod embeddings;
 mod layers;
@@ -17,8 +18,8 @@ mod training;
 pub(crate) mod typed;
 
 pub(crate) use self::{
-    autograd::*, embeddings::*, layers::*, losses::*, masks::*, numbers::*, placement::*,
-    process::*, resizing::*, shapes::*, sparse::*, training::*,
+    activations::*, autograd::*, embeddings::*, layers::*, losses::*, masks::*, numbers::*,
+    placement::*, process::*, resizing::*, shapes::*, sparse::*, training::*,
 };
 
 /// Calls the backend's operator with this full name. The entry's own name goes on any error.

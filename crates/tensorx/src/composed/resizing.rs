@@ -268,3 +268,25 @@ pub fn interpolate(
         None => fail!(Internal, "{name} gave no tensor"),
     }
 }
+
+pub fn affine_grid(t: &Tensor, size: &[i64], align_corners: bool) -> Result<Tensor> {
+    let axes = size.len() as i64 - 2;
+    if !matches!(axes, 2 | 3) || size.iter().any(|extent| *extent < 1) {
+        fail!(
+            InvalidArgument,
+            "argument `size` must hold 4 or 5 extents above 0, not {size:?}"
+        );
+    }
+    let matrices = [size[0], axes, axes + 1];
+    if t.shape() != matrices {
+        fail!(
+            InvalidArgument,
+            "the size {size:?} needs matrices of shape {matrices:?}, not {:?}",
+            t.shape()
+        );
+    }
+    if !t.dtype().is_floating() {
+        fail!(DType, "the matrices must hold floats, not {}", t.dtype());
+    }
+    op!("aten::affine_grid_generator", t, size, align_corners)
+}

@@ -887,6 +887,76 @@ impl Tensor {
         )
     }
 
+    /// The Hamming window: `alpha` minus `beta` times one period of a cosine. `None` gives
+    /// `periodic = true`, `alpha = 0.54`, `beta = 0.46`, `dtype = float32`, `device = cpu`,
+    /// `pin_memory = false`.
+    #[inline]
+    pub fn hamming_window(
+        window_length: i64,
+        periodic: impl Into<Option<bool>>,
+        alpha: impl Into<Option<f64>>,
+        beta: impl Into<Option<f64>>,
+        dtype: impl Into<Option<DType>>,
+        layout: impl Into<Option<Layout>>,
+        device: impl Into<Option<Device>>,
+        pin_memory: impl Into<Option<bool>>,
+    ) -> Result<Tensor> {
+        let periodic = periodic.into().unwrap_or(true);
+        let alpha = alpha.into().unwrap_or(0.54);
+        let beta = beta.into().unwrap_or(0.46);
+        let dtype = dtype.into().unwrap_or(DType::F32);
+        let layout: Option<Layout> = layout.into();
+        let device = device.into().unwrap_or(Device::CPU);
+        let pin_memory = pin_memory.into().unwrap_or(false);
+        static SITE: Site = Site::new("hamming_window", "aten::hamming_window.periodic_alpha_beta");
+        typed::call(
+            &SITE,
+            [
+                window_length.into(),
+                periodic.into(),
+                alpha.into(),
+                beta.into(),
+                dtype.into(),
+                layout.into(),
+                device.into(),
+                pin_memory.into(),
+            ],
+        )
+    }
+
+    /// The Kaiser window, which narrows as `beta` rises. `None` gives `periodic = true`, `beta =
+    /// 12.0`, `dtype = float32`, `device = cpu`, `pin_memory = false`.
+    #[inline]
+    pub fn kaiser_window(
+        window_length: i64,
+        periodic: impl Into<Option<bool>>,
+        beta: impl Into<Option<f64>>,
+        dtype: impl Into<Option<DType>>,
+        layout: impl Into<Option<Layout>>,
+        device: impl Into<Option<Device>>,
+        pin_memory: impl Into<Option<bool>>,
+    ) -> Result<Tensor> {
+        let periodic = periodic.into().unwrap_or(true);
+        let beta = beta.into().unwrap_or(12.0);
+        let dtype = dtype.into().unwrap_or(DType::F32);
+        let layout: Option<Layout> = layout.into();
+        let device = device.into().unwrap_or(Device::CPU);
+        let pin_memory = pin_memory.into().unwrap_or(false);
+        static SITE: Site = Site::new("kaiser_window", "aten::kaiser_window.beta");
+        typed::call(
+            &SITE,
+            [
+                window_length.into(),
+                periodic.into(),
+                beta.into(),
+                dtype.into(),
+                layout.into(),
+                device.into(),
+                pin_memory.into(),
+            ],
+        )
+    }
+
     /// Adds a last dimension that holds 1 at each element's class. With -1, the largest class sets
     /// its size. `None` gives `num_classes = -1`.
     #[inline]
@@ -1658,6 +1728,34 @@ impl Tensor {
         typed::call(&SITE, [self.into(), min.into(), max.into()])
     }
 
+    /// Raises each element below the matching element of `min` to it.
+    #[inline]
+    pub fn clamp_min_tensor(&self, min: &Tensor) -> Result<Tensor> {
+        static SITE: Site = Site::new("clamp_min_tensor", "aten::clamp_min.Tensor");
+        typed::call(&SITE, [self.into(), min.into()])
+    }
+
+    /// `clamp_min_tensor` in place.
+    #[inline]
+    pub fn clamp_min_tensor_(&self, min: &Tensor) -> Result<()> {
+        static SITE: Site = Site::new("clamp_min_tensor_", "aten::clamp_min_.Tensor");
+        typed::call(&SITE, [self.into(), min.into()])
+    }
+
+    /// Lowers each element above the matching element of `max` to it.
+    #[inline]
+    pub fn clamp_max_tensor(&self, max: &Tensor) -> Result<Tensor> {
+        static SITE: Site = Site::new("clamp_max_tensor", "aten::clamp_max.Tensor");
+        typed::call(&SITE, [self.into(), max.into()])
+    }
+
+    /// `clamp_max_tensor` in place.
+    #[inline]
+    pub fn clamp_max_tensor_(&self, max: &Tensor) -> Result<()> {
+        static SITE: Site = Site::new("clamp_max_tensor_", "aten::clamp_max_.Tensor");
+        typed::call(&SITE, [self.into(), max.into()])
+    }
+
     /// The greatest common divisor of each pair of integers.
     #[inline]
     pub fn gcd(&self, other: &Tensor) -> Result<Tensor> {
@@ -1800,6 +1898,20 @@ impl Tensor {
     pub fn fill_tensor_(&self, value: &Tensor) -> Result<()> {
         static SITE: Site = Site::new("fill_tensor_", "aten::fill_.Tensor");
         typed::call(&SITE, [self.into(), value.into()])
+    }
+
+    /// Sets the main diagonal to `fill_value`. With `wrap`, a tall matrix gets one again below each
+    /// square and a row. `None` gives `wrap = false`.
+    #[inline]
+    pub fn fill_diagonal_(
+        &self,
+        fill_value: impl Into<Scalar>,
+        wrap: impl Into<Option<bool>>,
+    ) -> Result<()> {
+        let fill_value: Scalar = fill_value.into();
+        let wrap = wrap.into().unwrap_or(false);
+        static SITE: Site = Site::new("fill_diagonal_", "aten::fill_diagonal_");
+        typed::call(&SITE, [self.into(), fill_value.into(), wrap.into()])
     }
 
     /// The negative of each element.
@@ -3964,11 +4076,25 @@ impl Tensor {
         typed::call(&SITE, [self.into()])
     }
 
+    /// `atleast_1d` of each of `tensors`. The results are views.
+    #[inline]
+    pub fn atleast_1d_many(tensors: &[impl Borrow<Tensor>]) -> Result<Vec<Tensor>> {
+        static SITE: Site = Site::new("atleast_1d_many", "aten::atleast_1d.Sequence");
+        typed::call(&SITE, [Arg::List(&tensor_list(tensors))])
+    }
+
     /// The tensor with dimensions of size 1 in front, up to two. The result is a view.
     #[inline]
     pub fn atleast_2d(&self) -> Result<Tensor> {
         static SITE: Site = Site::new("atleast_2d", "aten::atleast_2d");
         typed::call(&SITE, [self.into()])
+    }
+
+    /// `atleast_2d` of each of `tensors`. The results are views.
+    #[inline]
+    pub fn atleast_2d_many(tensors: &[impl Borrow<Tensor>]) -> Result<Vec<Tensor>> {
+        static SITE: Site = Site::new("atleast_2d_many", "aten::atleast_2d.Sequence");
+        typed::call(&SITE, [Arg::List(&tensor_list(tensors))])
     }
 
     /// The tensor with dimensions of size 1 up to three: (1, n, 1) for a vector, (m, n, 1) for a
@@ -3977,6 +4103,13 @@ impl Tensor {
     pub fn atleast_3d(&self) -> Result<Tensor> {
         static SITE: Site = Site::new("atleast_3d", "aten::atleast_3d");
         typed::call(&SITE, [self.into()])
+    }
+
+    /// `atleast_3d` of each of `tensors`. The results are views.
+    #[inline]
+    pub fn atleast_3d_many(tensors: &[impl Borrow<Tensor>]) -> Result<Vec<Tensor>> {
+        static SITE: Site = Site::new("atleast_3d_many", "aten::atleast_3d.Sequence");
+        typed::call(&SITE, [Arg::List(&tensor_list(tensors))])
     }
 
     /// The transpose of a matrix. A vector or a number stays as it is. The result is a view.
@@ -6106,6 +6239,73 @@ impl Tensor {
         )
     }
 
+    /// The grid for `grid_sample` that applies a batch of affine matrices, for an output of the
+    /// shape `size`. `None` gives `align_corners = false`.
+    #[inline]
+    pub fn affine_grid(
+        &self,
+        size: &[i64],
+        align_corners: impl Into<Option<bool>>,
+    ) -> Result<Tensor> {
+        let align_corners = align_corners.into().unwrap_or(false);
+        composed::affine_grid(self, size, align_corners)
+            .map_err(|error| error.within("affine_grid"))
+    }
+
+    /// Each window of an image as one column. PyTorch's layers call this `unfold`. `None` gives
+    /// `dilation = [1]`, `padding = [0]`, `stride = [1]`.
+    #[inline]
+    pub fn im2col(
+        &self,
+        kernel_size: &[i64],
+        dilation: Option<&[i64]>,
+        padding: Option<&[i64]>,
+        stride: Option<&[i64]>,
+    ) -> Result<Tensor> {
+        let dilation = dilation.unwrap_or(&[1]);
+        let padding = padding.unwrap_or(&[0]);
+        let stride = stride.unwrap_or(&[1]);
+        static SITE: Site = Site::new("im2col", "aten::im2col");
+        typed::call(
+            &SITE,
+            [
+                self.into(),
+                typed::repeated(kernel_size),
+                typed::repeated(dilation),
+                typed::repeated(padding),
+                typed::repeated(stride),
+            ],
+        )
+    }
+
+    /// Adds the columns that `im2col` gives back into an image of `output_size`. `None` gives
+    /// `dilation = [1]`, `padding = [0]`, `stride = [1]`.
+    #[inline]
+    pub fn fold(
+        &self,
+        output_size: &[i64],
+        kernel_size: &[i64],
+        dilation: Option<&[i64]>,
+        padding: Option<&[i64]>,
+        stride: Option<&[i64]>,
+    ) -> Result<Tensor> {
+        let dilation = dilation.unwrap_or(&[1]);
+        let padding = padding.unwrap_or(&[0]);
+        let stride = stride.unwrap_or(&[1]);
+        static SITE: Site = Site::new("fold", "aten::col2im");
+        typed::call(
+            &SITE,
+            [
+                self.into(),
+                typed::repeated(output_size),
+                typed::repeated(kernel_size),
+                typed::repeated(dilation),
+                typed::repeated(padding),
+                typed::repeated(stride),
+            ],
+        )
+    }
+
     /// Divides by the root mean square over the last dimensions, whose extents are
     /// `normalized_shape`. Without `eps`, it is the dtype's.
     #[inline]
@@ -6438,6 +6638,34 @@ impl Tensor {
         let delta = delta.into().unwrap_or(1.0);
         composed::huber_loss(self, target, reduction, delta, weight)
             .map_err(|error| error.within("huber_loss"))
+    }
+
+    /// `mse_loss` with a `weight` for each element. The mean is then over the sum of the weights.
+    /// `None` gives `reduction = mean`.
+    #[inline]
+    pub fn mse_loss_full(
+        &self,
+        target: &Tensor,
+        reduction: impl Into<Option<i64>>,
+        weight: Option<&Tensor>,
+    ) -> Result<Tensor> {
+        let reduction = reduction.into().unwrap_or(1);
+        composed::mse_loss_full(self, target, reduction, weight)
+            .map_err(|error| error.within("mse_loss_full"))
+    }
+
+    /// `l1_loss` with a `weight` for each element. The mean is then over the sum of the weights.
+    /// `None` gives `reduction = mean`.
+    #[inline]
+    pub fn l1_loss_full(
+        &self,
+        target: &Tensor,
+        reduction: impl Into<Option<i64>>,
+        weight: Option<&Tensor>,
+    ) -> Result<Tensor> {
+        let reduction = reduction.into().unwrap_or(1);
+        composed::l1_loss_full(self, target, reduction, weight)
+            .map_err(|error| error.within("l1_loss_full"))
     }
 
     /// Minus the log-likelihood of the counts `target` under Poisson rates, or their logarithms.
@@ -7560,6 +7788,18 @@ impl Tensor {
         typed::call(&SITE, [self.into(), lambd.into()])
     }
 
+    /// Each element minus its hyperbolic tangent.
+    #[inline]
+    pub fn tanhshrink(&self) -> Result<Tensor> {
+        composed::tanhshrink(self).map_err(|error| error.within("tanhshrink"))
+    }
+
+    /// Each element over one plus its absolute value.
+    #[inline]
+    pub fn softsign(&self) -> Result<Tensor> {
+        composed::softsign(self).map_err(|error| error.within("softsign"))
+    }
+
     /// Replaces each element that is at most `threshold` with `value`.
     #[inline]
     pub fn threshold(
@@ -7604,6 +7844,29 @@ impl Tensor {
         let dtype: Option<DType> = dtype.into();
         static SITE: Site = Site::new("log_softmax_full", "aten::log_softmax.int");
         typed::call(&SITE, [self.into(), dim.into(), dtype.into()])
+    }
+
+    /// `softmax` of the negated elements, computed in `dtype`.
+    #[inline]
+    pub fn softmin(&self, dim: i64, dtype: impl Into<Option<DType>>) -> Result<Tensor> {
+        let dtype: Option<DType> = dtype.into();
+        composed::softmin(self, dim, dtype).map_err(|error| error.within("softmin"))
+    }
+
+    /// `softmax` of the logits plus Gumbel noise, over `tau`. If `hard` the values are one-hot,
+    /// with the same gradient. `None` gives `tau = 1.0`, `hard = false`, `dim = -1`.
+    #[inline]
+    pub fn gumbel_softmax(
+        &self,
+        tau: impl Into<Option<f64>>,
+        hard: impl Into<Option<bool>>,
+        dim: impl Into<Option<i64>>,
+    ) -> Result<Tensor> {
+        let tau = tau.into().unwrap_or(1.0);
+        let hard = hard.into().unwrap_or(false);
+        let dim = dim.into().unwrap_or(-1);
+        composed::gumbel_softmax(self, tau, hard, dim)
+            .map_err(|error| error.within("gumbel_softmax"))
     }
 
     /// The product of two matrices. Only CUDA takes `out_dtype`.
@@ -9086,6 +9349,13 @@ impl Tensor {
         )
     }
 
+    /// Counts drawn from Poisson distributions with the elements as their rates.
+    #[inline]
+    pub fn poisson(&self, generator: Option<&Generator>) -> Result<Tensor> {
+        static SITE: Site = Site::new("poisson", "aten::poisson");
+        typed::call(&SITE, [self.into(), generator.into()])
+    }
+
     /// Normal draws with the tensor's elements as means.
     #[inline]
     pub fn normal(&self, std: &Tensor, generator: Option<&Generator>) -> Result<Tensor> {
@@ -9682,11 +9952,27 @@ impl Tensor {
         typed::call(&SITE, [self.into(), dim.into(), dtype.into()])
     }
 
+    /// `cumsum_full` in place.
+    #[inline]
+    pub fn cumsum_full_(&self, dim: i64, dtype: impl Into<Option<DType>>) -> Result<()> {
+        let dtype: Option<DType> = dtype.into();
+        static SITE: Site = Site::new("cumsum_full_", "aten::cumsum_");
+        typed::call(&SITE, [self.into(), dim.into(), dtype.into()])
+    }
+
     /// The running products along `dim`, computed in `dtype`.
     #[inline]
     pub fn cumprod(&self, dim: i64, dtype: impl Into<Option<DType>>) -> Result<Tensor> {
         let dtype: Option<DType> = dtype.into();
         static SITE: Site = Site::new("cumprod", "aten::cumprod");
+        typed::call(&SITE, [self.into(), dim.into(), dtype.into()])
+    }
+
+    /// `cumprod` in place.
+    #[inline]
+    pub fn cumprod_(&self, dim: i64, dtype: impl Into<Option<DType>>) -> Result<()> {
+        let dtype: Option<DType> = dtype.into();
+        static SITE: Site = Site::new("cumprod_", "aten::cumprod_");
         typed::call(&SITE, [self.into(), dim.into(), dtype.into()])
     }
 
@@ -10243,11 +10529,29 @@ impl Tensor {
     }
 
     /// The product of a sparse matrix and another. The gradient of the sparse one has only its
-    /// entries.
+    /// entries. With compressed rows, `reduce` may combine the products in another way than by
+    /// their sum.
     #[inline]
-    pub fn sparse_mm(&self, mat2: &Tensor) -> Result<Tensor> {
-        static SITE: Site = Site::new("sparse_mm", "aten::_sparse_mm");
-        typed::call(&SITE, [self.into(), mat2.into()])
+    pub fn sparse_mm(
+        &self,
+        mat2: &Tensor,
+        reduce: impl Into<Option<Combination>>,
+    ) -> Result<Tensor> {
+        let reduce: Option<Combination> = reduce.into();
+        if reduce.is_none() {
+            static SITE: Site = Site::new("sparse_mm", "aten::_sparse_mm");
+            typed::call(&SITE, [self.into(), mat2.into()])
+        } else {
+            static SITE: Site = Site::new("sparse_mm", "aten::_sparse_mm.reduce");
+            typed::call(&SITE, [self.into(), mat2.into(), reduce.into()])
+        }
+    }
+
+    /// The elements at the entries of the sparse `mask`, in its layout.
+    #[inline]
+    pub fn sparse_mask(&self, mask: &Tensor) -> Result<Tensor> {
+        static SITE: Site = Site::new("sparse_mask", "aten::sparse_mask");
+        typed::call(&SITE, [self.into(), mask.into()])
     }
 
     /// `addmm`, computed only at the entries of this matrix in compressed rows. `None` gives `beta

@@ -8,8 +8,12 @@ use super::{Argument, Body, Call, Entry, FULL, Offer, Param, Type};
 pub fn resolve(written: Vec<Entry>) -> Result<(Vec<Entry>, Vec<Offer>)> {
     let written_names: Vec<_> = written.iter().map(|entry| entry.name.clone()).collect();
     let (mut entries, mut forms) = (Vec::new(), Vec::new());
-    for entry in written {
+    for mut entry in written {
         let name = entry.name.clone();
+        // PyTorch's own `new_full` is the full form of nothing.
+        let stem = name.strip_suffix(FULL).map(String::from);
+        let stem = stem.filter(|stem| written_names.contains(stem));
+        entry.tags.offered_as.extend(stem);
         for form in family(entry).with_context(|| format!("in the entry {name}"))? {
             // A written entry has the last word, but Python still needs the derived one's keywords.
             if form.name == name || !written_names.contains(&form.name) {
@@ -43,9 +47,7 @@ pub fn resolve(written: Vec<Entry>) -> Result<(Vec<Entry>, Vec<Offer>)> {
 }
 
 /// The entry itself, then those that follow from it.
-fn family(mut entry: Entry) -> Result<Vec<Entry>> {
-    let stem = entry.name.strip_suffix(FULL);
-    entry.tags.offered_as.extend(stem.map(String::from));
+fn family(entry: Entry) -> Result<Vec<Entry>> {
     let mut forms = vec![with_operand(&entry, 0, Type::Tensor)];
     if let Some(operand) = entry.params.iter().find(|param| param.ty == Type::Operand) {
         let mut form = derived(&with_operand(&entry, 1, Type::Scalar))?;
@@ -104,7 +106,19 @@ fn in_place(entry: &Entry) -> Result<Entry> {
     form.doc = format!("`{}` in place.", entry.name);
     form.params[0].written = true;
     form.results.clear();
-    let names = form.tags.offered_as.iter_mut().chain([&mut form.name]);
+    // A name with a prefix is in one of Python's modules, and those have nothing in place.
+    let second_names = entry
+        .tags
+        .python_names
+        .iter()
+        .filter(|name| !name.contains('_'));
+    form.tags.python_names.extend(second_names.cloned());
+    let names = form
+        .tags
+        .offered_as
+        .iter_mut()
+        .chain(&mut form.tags.python_names)
+        .chain([&mut form.name]);
     names.for_each(|name| name.push('_'));
     for call in calls_of(&mut form) {
         call.base.push('_');

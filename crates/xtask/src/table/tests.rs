@@ -62,3 +62,16 @@ fn a_mistake_is_reported_with_its_line() {
         assert_eq!(format!("{error:#}"), expected);
     }
 }
+
+#[test]
+fn a_full_form_is_offered_only_under_the_name_of_an_entry() {
+    let text = "| Doc.\nf(self)\n| Doc.\nf_full(self, x: int)\n| Doc.\nnew_full(self)";
+    let offers = table(text).unwrap().offers;
+    let found = offers
+        .iter()
+        .map(|offer| (offer.name.as_str(), offer.forms.len()));
+    assert_eq!(
+        Vec::from_iter(found),
+        [("f", 2), ("f_full", 1), ("new_full", 1)]
+    );
+}

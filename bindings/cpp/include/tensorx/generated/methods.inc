@@ -291,6 +291,18 @@
   /// Limits each element to `min`, `max` or both, in place.
   inline const Tensor& clamp_(std::optional<Scalar> min = std::nullopt, std::optional<Scalar> max = std::nullopt) const;
 
+  /// Raises each element below the matching element of `min` to it.
+  inline Tensor clamp_min_tensor(const Tensor& min) const;
+
+  /// `clamp_min_tensor` in place.
+  inline const Tensor& clamp_min_tensor_(const Tensor& min) const;
+
+  /// Lowers each element above the matching element of `max` to it.
+  inline Tensor clamp_max_tensor(const Tensor& max) const;
+
+  /// `clamp_max_tensor` in place.
+  inline const Tensor& clamp_max_tensor_(const Tensor& max) const;
+
   /// The greatest common divisor of each pair of integers.
   inline Tensor gcd(const Tensor& other) const;
 
@@ -335,6 +347,10 @@
 
   /// Sets every element to the one element of `value`.
   inline const Tensor& fill_tensor_(const Tensor& value) const;
+
+  /// Sets the main diagonal to `fill_value`. With `wrap`, a tall matrix gets one again below
+  /// each square and a row.
+  inline const Tensor& fill_diagonal_(Scalar fill_value, bool wrap = false) const;
 
   /// The negative of each element.
   inline Tensor neg() const;
@@ -1498,6 +1514,16 @@
   /// `grid_sample` for volumes.
   inline Tensor grid_sampler_3d(const Tensor& grid, int64_t interpolation_mode, int64_t padding_mode, bool align_corners) const;
 
+  /// The grid for `grid_sample` that applies a batch of affine matrices, for an output of the
+  /// shape `size`.
+  inline Tensor affine_grid(Ints size, bool align_corners = false) const;
+
+  /// Each window of an image as one column. PyTorch's layers call this `unfold`.
+  inline Tensor im2col(Ints kernel_size, Ints dilation = {1}, Ints padding = {0}, Ints stride = {1}) const;
+
+  /// Adds the columns that `im2col` gives back into an image of `output_size`.
+  inline Tensor fold(Ints output_size, Ints kernel_size, Ints dilation = {1}, Ints padding = {0}, Ints stride = {1}) const;
+
   /// Divides by the root mean square over the last dimensions, whose extents are
   /// `normalized_shape`. Without `eps`, it is the dtype's.
   inline Tensor rms_norm(Ints normalized_shape, OptionalTensor weight = std::nullopt, std::optional<double> eps = std::nullopt) const;
@@ -1564,6 +1590,12 @@
 
   /// Half the squared error below `delta`, and linear with that slope above it.
   inline Tensor huber_loss(const Tensor& target, Reduction reduction = Reduction::mean, double delta = 1.0, OptionalTensor weight = std::nullopt) const;
+
+  /// `mse_loss` with a `weight` for each element. The mean is then over the sum of the weights.
+  inline Tensor mse_loss_full(const Tensor& target, Reduction reduction = Reduction::mean, OptionalTensor weight = std::nullopt) const;
+
+  /// `l1_loss` with a `weight` for each element. The mean is then over the sum of the weights.
+  inline Tensor l1_loss_full(const Tensor& target, Reduction reduction = Reduction::mean, OptionalTensor weight = std::nullopt) const;
 
   /// Minus the log-likelihood of the counts `target` under Poisson rates, or their logarithms.
   /// `full` adds Stirling's term.
@@ -1828,6 +1860,12 @@
   /// Moves each element toward 0 by at most `lambd`.
   inline Tensor softshrink(Scalar lambd = 0.5) const;
 
+  /// Each element minus its hyperbolic tangent.
+  inline Tensor tanhshrink() const;
+
+  /// Each element over one plus its absolute value.
+  inline Tensor softsign() const;
+
   /// Replaces each element that is at most `threshold` with `value`.
   inline Tensor threshold(Scalar threshold, Scalar value) const;
 
@@ -1842,6 +1880,13 @@
 
   /// `log_softmax` of the elements cast to `dtype`.
   inline Tensor log_softmax_full(int64_t dim, std::optional<DType> dtype = std::nullopt) const;
+
+  /// `softmax` of the negated elements, computed in `dtype`.
+  inline Tensor softmin(int64_t dim, std::optional<DType> dtype = std::nullopt) const;
+
+  /// `softmax` of the logits plus Gumbel noise, over `tau`. If `hard` the values are one-hot,
+  /// with the same gradient.
+  inline Tensor gumbel_softmax(double tau = 1.0, bool hard = false, int64_t dim = -1) const;
 
   /// The product of two matrices. Only CUDA takes `out_dtype`.
   inline Tensor mm(const Tensor& mat2, std::optional<DType> out_dtype = std::nullopt) const;
@@ -2099,6 +2144,9 @@
   /// Draws positions from each row, with the row's elements as weights.
   inline Tensor multinomial(int64_t num_samples, bool replacement = false, Generator* generator = nullptr) const;
 
+  /// Counts drawn from Poisson distributions with the elements as their rates.
+  inline Tensor poisson(Generator* generator = nullptr) const;
+
   /// Normal draws with the tensor's elements as means.
   inline Tensor normal(const Tensor& std, Generator* generator = nullptr) const;
 
@@ -2214,8 +2262,14 @@
   /// The running sums along `dim`, computed in `dtype`.
   inline Tensor cumsum_full(int64_t dim, std::optional<DType> dtype = std::nullopt) const;
 
+  /// `cumsum_full` in place.
+  inline const Tensor& cumsum_full_(int64_t dim, std::optional<DType> dtype = std::nullopt) const;
+
   /// The running products along `dim`, computed in `dtype`.
   inline Tensor cumprod(int64_t dim, std::optional<DType> dtype = std::nullopt) const;
+
+  /// `cumprod` in place.
+  inline const Tensor& cumprod_(int64_t dim, std::optional<DType> dtype = std::nullopt) const;
 
   /// The running maxima along `dim`, and their positions.
   inline std::tuple<Tensor, Tensor> cummax(int64_t dim) const;
@@ -2326,8 +2380,12 @@
   [[nodiscard]] inline Tensor values() const;
 
   /// The product of a sparse matrix and another. The gradient of the sparse one has only its
-  /// entries.
-  inline Tensor sparse_mm(const Tensor& mat2) const;
+  /// entries. With compressed rows, `reduce` may combine the products in another way than by
+  /// their sum.
+  inline Tensor sparse_mm(const Tensor& mat2, std::optional<Combination> reduce = std::nullopt) const;
+
+  /// The elements at the entries of the sparse `mask`, in its layout.
+  inline Tensor sparse_mask(const Tensor& mask) const;
 
   /// `addmm`, computed only at the entries of this matrix in compressed rows.
   inline Tensor sparse_sampled_addmm(const Tensor& mat1, const Tensor& mat2, Scalar beta = 1, Scalar alpha = 1) const;
@@ -2639,6 +2697,26 @@
   template <int = 0>
   Tensor clamp(Scalar min, const Tensor& max) const {
     return clamp_scalar_tensor(min, max);
+  }
+
+  template <int = 0>
+  Tensor clamp_min(const Tensor& min) const {
+    return clamp_min_tensor(min);
+  }
+
+  template <int = 0>
+  const Tensor& clamp_min_(const Tensor& min) const {
+    return clamp_min_tensor_(min);
+  }
+
+  template <int = 0>
+  Tensor clamp_max(const Tensor& max) const {
+    return clamp_max_tensor(max);
+  }
+
+  template <int = 0>
+  const Tensor& clamp_max_(const Tensor& max) const {
+    return clamp_max_tensor_(max);
   }
 
   template <int = 0>
@@ -2964,6 +3042,16 @@
   template <int = 0>
   Tensor scaled_dot_product_attention(const Tensor& key, const Tensor& value, OptionalTensor attn_mask, double dropout_p, bool is_causal, std::optional<double> scale, bool enable_gqa) const {
     return scaled_dot_product_attention_full(key, value, attn_mask, dropout_p, is_causal, scale, enable_gqa);
+  }
+
+  template <int = 0>
+  Tensor mse_loss(const Tensor& target, Reduction reduction, OptionalTensor weight) const {
+    return mse_loss_full(target, reduction, weight);
+  }
+
+  template <int = 0>
+  Tensor l1_loss(const Tensor& target, Reduction reduction, OptionalTensor weight) const {
+    return l1_loss_full(target, reduction, weight);
   }
 
   template <int = 0>
@@ -3347,11 +3435,11 @@
   }
 
   template <int = 0>
-  Tensor new(Ints shape, Scalar fill_value, std::optional<DType> dtype = std::nullopt, std::optional<Layout> layout = std::nullopt, std::optional<Device> device = std::nullopt, bool pin_memory = false) const {
-    return new_full(shape, fill_value, dtype, layout, device, pin_memory);
+  const Tensor& index_add_(int64_t dim, const Tensor& index, const Tensor& source, Scalar alpha = 1) const {
+    return index_add_full_(dim, index, source, alpha);
   }
 
   template <int = 0>
-  const Tensor& index_add_(int64_t dim, const Tensor& index, const Tensor& source, Scalar alpha = 1) const {
-    return index_add_full_(dim, index, source, alpha);
+  const Tensor& cumsum_(int64_t dim, std::optional<DType> dtype = std::nullopt) const {
+    return cumsum_full_(dim, dtype);
   }

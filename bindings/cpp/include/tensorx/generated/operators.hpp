@@ -257,6 +257,22 @@ inline Tensor hann_window(int64_t window_length, bool periodic = true, DType dty
   return Tensor::adopt(out_);
 }
 
+/// The Hamming window: `alpha` minus `beta` times one period of a cosine.
+inline Tensor hamming_window(int64_t window_length, bool periodic = true, double alpha = 0.54, double beta = 0.46, DType dtype = float32, std::optional<Layout> layout = std::nullopt, Device device = Device::cpu(), bool pin_memory = false) {
+  detail::check_abi();
+  tx_tensor* out_{};
+  check(tx_hamming_window(window_length, periodic, alpha, beta, dtype, detail::code_address(layout), device, pin_memory, &out_));
+  return Tensor::adopt(out_);
+}
+
+/// The Kaiser window, which narrows as `beta` rises.
+inline Tensor kaiser_window(int64_t window_length, bool periodic = true, double beta = 12.0, DType dtype = float32, std::optional<Layout> layout = std::nullopt, Device device = Device::cpu(), bool pin_memory = false) {
+  detail::check_abi();
+  tx_tensor* out_{};
+  check(tx_kaiser_window(window_length, periodic, beta, dtype, detail::code_address(layout), device, pin_memory, &out_));
+  return Tensor::adopt(out_);
+}
+
 inline Tensor Tensor::one_hot(int64_t num_classes) const {
   tx_tensor* out_{};
   check(tx_one_hot(checked(), num_classes, &out_));
@@ -805,6 +821,28 @@ inline const Tensor& Tensor::clamp_(std::optional<Scalar> min, std::optional<Sca
   return *this;
 }
 
+inline Tensor Tensor::clamp_min_tensor(const Tensor& min) const {
+  tx_tensor* out_{};
+  check(tx_clamp_min_tensor(checked(), detail::handle_of(min), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::clamp_min_tensor_(const Tensor& min) const {
+  check(tx_clamp_min_tensor_(checked(), detail::handle_of(min)));
+  return *this;
+}
+
+inline Tensor Tensor::clamp_max_tensor(const Tensor& max) const {
+  tx_tensor* out_{};
+  check(tx_clamp_max_tensor(checked(), detail::handle_of(max), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::clamp_max_tensor_(const Tensor& max) const {
+  check(tx_clamp_max_tensor_(checked(), detail::handle_of(max)));
+  return *this;
+}
+
 inline Tensor Tensor::gcd(const Tensor& other) const {
   tx_tensor* out_{};
   check(tx_gcd(checked(), detail::handle_of(other), &out_));
@@ -901,6 +939,11 @@ inline Tensor Tensor::fill_scalar(Scalar value) const {
 
 inline const Tensor& Tensor::fill_tensor_(const Tensor& value) const {
   check(tx_fill_tensor_(checked(), detail::handle_of(value)));
+  return *this;
+}
+
+inline const Tensor& Tensor::fill_diagonal_(Scalar fill_value, bool wrap) const {
+  check(tx_fill_diagonal_(checked(), fill_value, wrap));
   return *this;
 }
 
@@ -2350,16 +2393,40 @@ inline Tensor Tensor::atleast_1d() const {
   return Tensor::adopt(out_);
 }
 
+/// `atleast_1d` of each of `tensors`. The results are views.
+inline std::vector<Tensor> atleast_1d_many(TensorList tensors) {
+  detail::check_abi();
+  size_t count_ = 0;
+  check(tx_atleast_1d_many(tensors.data(), tensors.size(), nullptr, TX_KEEP_LIST, &count_));
+  return detail::kept_list(count_);
+}
+
 inline Tensor Tensor::atleast_2d() const {
   tx_tensor* out_{};
   check(tx_atleast_2d(checked(), &out_));
   return Tensor::adopt(out_);
 }
 
+/// `atleast_2d` of each of `tensors`. The results are views.
+inline std::vector<Tensor> atleast_2d_many(TensorList tensors) {
+  detail::check_abi();
+  size_t count_ = 0;
+  check(tx_atleast_2d_many(tensors.data(), tensors.size(), nullptr, TX_KEEP_LIST, &count_));
+  return detail::kept_list(count_);
+}
+
 inline Tensor Tensor::atleast_3d() const {
   tx_tensor* out_{};
   check(tx_atleast_3d(checked(), &out_));
   return Tensor::adopt(out_);
+}
+
+/// `atleast_3d` of each of `tensors`. The results are views.
+inline std::vector<Tensor> atleast_3d_many(TensorList tensors) {
+  detail::check_abi();
+  size_t count_ = 0;
+  check(tx_atleast_3d_many(tensors.data(), tensors.size(), nullptr, TX_KEEP_LIST, &count_));
+  return detail::kept_list(count_);
 }
 
 inline Tensor Tensor::t() const {
@@ -3218,6 +3285,24 @@ inline Tensor Tensor::grid_sampler_3d(const Tensor& grid, int64_t interpolation_
   return Tensor::adopt(out_);
 }
 
+inline Tensor Tensor::affine_grid(Ints size, bool align_corners) const {
+  tx_tensor* out_{};
+  check(tx_affine_grid(checked(), size.data(), size.size(), align_corners, &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::im2col(Ints kernel_size, Ints dilation, Ints padding, Ints stride) const {
+  tx_tensor* out_{};
+  check(tx_im2col(checked(), kernel_size.data(), kernel_size.size(), dilation.data(), dilation.size(), padding.data(), padding.size(), stride.data(), stride.size(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::fold(Ints output_size, Ints kernel_size, Ints dilation, Ints padding, Ints stride) const {
+  tx_tensor* out_{};
+  check(tx_fold(checked(), output_size.data(), output_size.size(), kernel_size.data(), kernel_size.size(), dilation.data(), dilation.size(), padding.data(), padding.size(), stride.data(), stride.size(), &out_));
+  return Tensor::adopt(out_);
+}
+
 inline Tensor Tensor::rms_norm(Ints normalized_shape, OptionalTensor weight, std::optional<double> eps) const {
   tx_tensor* out_{};
   check(tx_rms_norm(checked(), normalized_shape.data(), normalized_shape.size(), weight.get(), detail::address(eps), &out_));
@@ -3333,6 +3418,18 @@ inline Tensor Tensor::kl_div(const Tensor& target, Reduction reduction, bool log
 inline Tensor Tensor::huber_loss(const Tensor& target, Reduction reduction, double delta, OptionalTensor weight) const {
   tx_tensor* out_{};
   check(tx_huber_loss(checked(), detail::handle_of(target), static_cast<int64_t>(reduction), delta, weight.get(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::mse_loss_full(const Tensor& target, Reduction reduction, OptionalTensor weight) const {
+  tx_tensor* out_{};
+  check(tx_mse_loss_full(checked(), detail::handle_of(target), static_cast<int64_t>(reduction), weight.get(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::l1_loss_full(const Tensor& target, Reduction reduction, OptionalTensor weight) const {
+  tx_tensor* out_{};
+  check(tx_l1_loss_full(checked(), detail::handle_of(target), static_cast<int64_t>(reduction), weight.get(), &out_));
   return Tensor::adopt(out_);
 }
 
@@ -3898,6 +3995,18 @@ inline Tensor Tensor::softshrink(Scalar lambd) const {
   return Tensor::adopt(out_);
 }
 
+inline Tensor Tensor::tanhshrink() const {
+  tx_tensor* out_{};
+  check(tx_tanhshrink(checked(), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::softsign() const {
+  tx_tensor* out_{};
+  check(tx_softsign(checked(), &out_));
+  return Tensor::adopt(out_);
+}
+
 inline Tensor Tensor::threshold(Scalar threshold, Scalar value) const {
   tx_tensor* out_{};
   check(tx_threshold(checked(), threshold, value, &out_));
@@ -3924,6 +4033,18 @@ inline Tensor Tensor::softmax_full(int64_t dim, std::optional<DType> dtype) cons
 inline Tensor Tensor::log_softmax_full(int64_t dim, std::optional<DType> dtype) const {
   tx_tensor* out_{};
   check(tx_log_softmax_full(checked(), dim, detail::address(dtype), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::softmin(int64_t dim, std::optional<DType> dtype) const {
+  tx_tensor* out_{};
+  check(tx_softmin(checked(), dim, detail::address(dtype), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::gumbel_softmax(double tau, bool hard, int64_t dim) const {
+  tx_tensor* out_{};
+  check(tx_gumbel_softmax(checked(), tau, hard, dim, &out_));
   return Tensor::adopt(out_);
 }
 
@@ -4474,6 +4595,12 @@ inline Tensor Tensor::multinomial(int64_t num_samples, bool replacement, Generat
   return Tensor::adopt(out_);
 }
 
+inline Tensor Tensor::poisson(Generator* generator) const {
+  tx_tensor* out_{};
+  check(tx_poisson(checked(), detail::handle_of(generator), &out_));
+  return Tensor::adopt(out_);
+}
+
 inline Tensor Tensor::normal(const Tensor& std, Generator* generator) const {
   tx_tensor* out_{};
   check(tx_normal(checked(), detail::handle_of(std), detail::handle_of(generator), &out_));
@@ -4717,10 +4844,20 @@ inline Tensor Tensor::cumsum_full(int64_t dim, std::optional<DType> dtype) const
   return Tensor::adopt(out_);
 }
 
+inline const Tensor& Tensor::cumsum_full_(int64_t dim, std::optional<DType> dtype) const {
+  check(tx_cumsum_full_(checked(), dim, detail::address(dtype)));
+  return *this;
+}
+
 inline Tensor Tensor::cumprod(int64_t dim, std::optional<DType> dtype) const {
   tx_tensor* out_{};
   check(tx_cumprod(checked(), dim, detail::address(dtype), &out_));
   return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::cumprod_(int64_t dim, std::optional<DType> dtype) const {
+  check(tx_cumprod_(checked(), dim, detail::address(dtype)));
+  return *this;
 }
 
 inline std::tuple<Tensor, Tensor> Tensor::cummax(int64_t dim) const {
@@ -4960,9 +5097,15 @@ inline Tensor Tensor::values() const {
   return Tensor::adopt(out_);
 }
 
-inline Tensor Tensor::sparse_mm(const Tensor& mat2) const {
+inline Tensor Tensor::sparse_mm(const Tensor& mat2, std::optional<Combination> reduce) const {
   tx_tensor* out_{};
-  check(tx_sparse_mm(checked(), detail::handle_of(mat2), &out_));
+  check(tx_sparse_mm(checked(), detail::handle_of(mat2), detail::code_address(reduce), &out_));
+  return Tensor::adopt(out_);
+}
+
+inline Tensor Tensor::sparse_mask(const Tensor& mask) const {
+  tx_tensor* out_{};
+  check(tx_sparse_mask(checked(), detail::handle_of(mask), &out_));
   return Tensor::adopt(out_);
 }
 
@@ -5503,6 +5646,21 @@ Tensor normal(double mean, const Tensor& std, Generator* generator = nullptr) {
 template <int = 0>
 Tensor normal(double mean, double std, Ints size, Generator* generator = nullptr, DType dtype = float32, std::optional<Layout> layout = std::nullopt, Device device = Device::cpu(), bool pin_memory = false) {
   return normal_shaped(mean, std, size, generator, dtype, layout, device, pin_memory);
+}
+
+template <int = 0>
+std::vector<Tensor> atleast_1d(TensorList tensors) {
+  return atleast_1d_many(tensors);
+}
+
+template <int = 0>
+std::vector<Tensor> atleast_2d(TensorList tensors) {
+  return atleast_2d_many(tensors);
+}
+
+template <int = 0>
+std::vector<Tensor> atleast_3d(TensorList tensors) {
+  return atleast_3d_many(tensors);
 }
 
 template <int = 0>

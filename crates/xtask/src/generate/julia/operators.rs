@@ -73,8 +73,8 @@ fn function(entry: &Entry, table: &Table) -> Result<String> {
     let (mut lines, mut more, mut others) = (body(entry)?, "", String::new());
     if let Some(full) = table.full_form_of(entry).filter(|_| entry.is_method()) {
         others = format!(
-            "{name}(t::Tensor, rest...; more...) = {}(t, rest...; more...)\n",
-            full.name
+            "{name}(t::{}, rest...; more...) = {}(t, rest...; more...)\n",
+            args[0].ty, full.name
         );
         // Keywords play no part in dispatch, so a method that has some must pass the others on.
         let (optional, required): (Vec<_>, Vec<_>) = args.iter().partition(|a| a.default.is_some());
