@@ -87,7 +87,7 @@ pub unsafe fn contents<'a>(bytes: *const c_void, size: usize) -> Result<&'a [u8]
     match size {
         0 => Ok(&[]),
         // SAFETY: the caller's promise.
-        ..LARGEST => Ok(unsafe {
+        1..LARGEST => Ok(unsafe {
             std::slice::from_raw_parts(non_null(bytes, "bytes")?.as_ptr().cast(), size)
         }),
         _ => Err(bad_argument(

@@ -51,7 +51,7 @@ pub unsafe extern "C" fn tx_value_find(
 
 impl tx_value {
     /// An argument that lies within `depth` others, with handles of its own.
-    pub(crate) unsafe fn to_nested(&self, depth: usize) -> Result<Value> {
+    pub(crate) unsafe fn to_nested(self, depth: usize) -> Result<Value> {
         if !matches!(self.kind, TX_KIND_LIST | TX_KIND_TUPLE | TX_KIND_DICT) {
             // SAFETY: the header's pointer conventions.
             return Ok(match unsafe { self.as_arg()? } {

@@ -146,6 +146,15 @@ class Map(WithLayer):
         return map_rows(lambda row, w: (w @ row).sin(), x, self.layer.weight)
 
 
+class Vectorized(WithLayer):
+    def forward(self, x):
+        def of_row(row):
+            y = torch.vmap(lambda column: (column @ row).sin(), in_dims=1)(self.layer.weight)
+            return y * self.layer.bias / x.shape[0] + torch.arange(4)
+
+        return torch.vmap(of_row)(x)
+
+
 class Regions(WithLayer):
     def forward(self, x):
         with torch.no_grad():
@@ -283,6 +292,7 @@ CASES = {
     "scan": Case(Scan),
     "associative_scan": Case(Prefix, in_old=False),
     "map": Case(Map),
+    "vmap": Case(Vectorized, in_old=False),
     "regions": Case(Regions),
     "constants": Case(Constants),
     "tied": Case(Tied, lambda size: (torch.randint(7, (size,)),)),

@@ -22,7 +22,9 @@ def index_of(**weight_map):
     return json.dumps({"weight_map": weight_map}, indent=2)
 
 
-@pytest.mark.parametrize("name", [INDEX, "model.safetensors.index.JSON", "MODEL.SAFETENSORS.INDEX.JSON"])
+@pytest.mark.parametrize(
+    "name", [INDEX, "model.safetensors.index.JSON", "MODEL.SAFETENSORS.INDEX.JSON"]
+)
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 def test_an_index_opens_as_windows_saves_it(name, encoding, tmp_path):
     save(tmp_path / "part.safetensors", a=1)

@@ -23,7 +23,9 @@ def test_a_write_of_ours_shows_in_pytorch():
     assert theirs.tolist() == [2, 2, 2]
 
 
-@pytest.mark.parametrize("view", [torch.conj, lambda z: z.conj().imag], ids=["conjugate", "negated"])
+@pytest.mark.parametrize(
+    "view", [torch.conj, lambda z: z.conj().imag], ids=["conjugate", "negated"]
+)
 def test_a_view_whose_values_are_not_in_its_memory_is_refused(view):
     with pytest.raises((BufferError, RuntimeError, ValueError), match="conj|neg"):
         tx.from_dlpack(view(torch.tensor([1 + 2j])))

@@ -38,9 +38,9 @@ impl Operator {
     pub(crate) fn check_bound(&self, args: &[Arg<'_>]) -> Result<()> {
         let mut bound = bind::Bound::new();
         let bound = bind::bind(self, args, &[], &mut bound)?;
-        let kind = std::mem::discriminant;
+        let kind = std::mem::discriminant::<Arg<'_>>;
         let mut all = self.params.iter().zip(args.iter().zip(bound));
-        match all.find(|(_, (given, bound))| kind(*given) != kind(*bound)) {
+        match all.find(|(_, (given, bound))| kind(given) != kind(bound)) {
             Some((param, _)) => fail!(DType, "argument `{}` must be {}", param.name, param.ty),
             None => Ok(()),
         }

@@ -15,7 +15,7 @@ use crate::{Arg, Layout, MemoryFormat, Operator, Result, Scalar, Tensor, Value};
 
 pub(super) type Slot = usize;
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(super) struct Graph {
     /// Where each input goes. One that no step reads goes nowhere.
     pub inputs: Vec<Option<Slot>>,

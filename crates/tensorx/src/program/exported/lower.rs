@@ -6,6 +6,7 @@ use super::graph::{Action, Frame, Graph, Measure, Operand, Slot, Step, Target, w
 use super::number::Function;
 use super::placement::Placement;
 use super::schema::{self, Argument, MAX_GRAPH_DEPTH, Node};
+use super::vmap::{prepares_vmap, starts_vmap};
 use crate::container::corrupt;
 use crate::error::fail;
 use crate::safetensors::source::{quoted, shortened};
@@ -65,47 +66,8 @@ pub(super) fn lower(
     source: &schema::Graph,
     fixed: &[Option<Value>],
     context: &mut Context<'_>,
-    depth: usize,
 ) -> Result<Lowered> {
-    if depth > MAX_GRAPH_DEPTH {
-        return schema::graphs_too_deep();
-    }
-    let mut lowering = Lowering {
-        context,
-        depth,
-        names: HashMap::new(),
-        graph: Graph {
-            inputs: Vec::new(),
-            steps: Vec::new(),
-            outputs: Vec::new(),
-            slots: 0,
-        },
-        written: HashSet::new(),
-        origin: String::new(),
-    };
-    for (place, input) in source.inputs.iter().enumerate() {
-        if let Some(Some(value)) = fixed.get(place) {
-            lowering.bind(input, Operand::Constant(value.clone()));
-        } else {
-            let slot = lowering.define_one(input);
-            lowering.graph.inputs.push(slot);
-        }
-    }
-    for node in &source.nodes {
-        lowering.origin = origin(node);
-        let lowered = lowering.node(node);
-        lowered.map_err(|error| error.about(&lowering.origin))?;
-    }
-    let outputs = source.outputs.iter().map(|output| lowering.operand(output));
-    let outputs: Vec<Operand> = outputs.collect::<Result<_>>()?;
-    let Lowering {
-        mut graph, written, ..
-    } = lowering;
-    graph.outputs = outputs.into_iter().flat_map(spread).collect();
-    let is_written = |slot: &Option<Slot>| slot.is_some_and(|slot| written.contains(&slot));
-    let writes = graph.inputs.iter().map(is_written).collect();
-    graph.plan_releases();
-    Ok((graph, writes))
+    Lowering::new(context, 0).whole(source, fixed)
 }
 
 /// The operand, or the items of a list of any kind.
@@ -163,7 +125,85 @@ pub(super) fn operator_name(target: &str) -> Option<String> {
     Some(format!("{namespace}::{rest}"))
 }
 
-impl Lowering<'_, '_> {
+impl<'a, 'b> Lowering<'a, 'b> {
+    fn new(context: &'a mut Context<'b>, depth: usize) -> Self {
+        Self {
+            context,
+            depth,
+            names: HashMap::new(),
+            graph: Graph::default(),
+            written: HashSet::new(),
+            origin: String::new(),
+        }
+    }
+
+    /// The lowering of a graph that lies within this one.
+    pub fn inner(&mut self) -> Result<Lowering<'_, 'b>> {
+        if self.depth == MAX_GRAPH_DEPTH {
+            return schema::graphs_too_deep();
+        }
+        Ok(Lowering::new(self.context, self.depth + 1))
+    }
+
+    fn whole(mut self, source: &schema::Graph, fixed: &[Option<Value>]) -> Result<Lowered> {
+        for (place, input) in source.inputs.iter().enumerate() {
+            match fixed.get(place) {
+                Some(Some(value)) => self.bind(input, Operand::Constant(value.clone())),
+                _ => self.add_input(input),
+            }
+        }
+        self.nodes(&source.nodes.iter().collect::<Vec<_>>())?;
+        self.finish(&source.outputs)
+    }
+
+    pub fn add_input(&mut self, input: &Argument) {
+        let slot = self.define_one(input);
+        self.graph.inputs.push(slot);
+    }
+
+    /// Adds an input that will be given the value of `outer`, an operand of the graph around.
+    pub fn add_input_like(&mut self, name: &str, outer: &Operand) {
+        let slot = self.new_slot();
+        let operand = match outer {
+            Operand::Tensor(_) => Operand::Tensor(slot),
+            Operand::Number(_) => Operand::Number(slot),
+            constant => constant.clone(),
+        };
+        self.names.insert(name.to_owned(), operand);
+        self.graph.inputs.push(Some(slot));
+    }
+
+    pub fn finish<'n>(self, outputs: impl IntoIterator<Item = &'n Argument>) -> Result<Lowered> {
+        let outputs = outputs.into_iter().map(|output| self.operand(output));
+        let outputs: Vec<Operand> = outputs.collect::<Result<_>>()?;
+        let (mut graph, written) = (self.graph, self.written);
+        graph.outputs = outputs.into_iter().flat_map(spread).collect();
+        let is_written = |slot: &Option<Slot>| slot.is_some_and(|slot| written.contains(&slot));
+        let writes = graph.inputs.iter().map(is_written).collect();
+        graph.plan_releases();
+        Ok((graph, writes))
+    }
+
+    /// The steps that are added from now on come from `node`.
+    pub fn enter(&mut self, node: &Node) {
+        self.origin = origin(node);
+    }
+
+    pub fn nodes(&mut self, mut nodes: &[&Node]) -> Result<()> {
+        while let Some(node) = nodes.first() {
+            self.enter(node);
+            let count = if starts_vmap(node) {
+                self.vmap(nodes)
+            } else if prepares_vmap(node) {
+                Ok(1)
+            } else {
+                self.node(node).map(|()| 1)
+            };
+            nodes = &nodes[count.map_err(|error| error.about(origin(node)))?..];
+        }
+        Ok(())
+    }
+
     fn node(&mut self, node: &Node) -> Result<()> {
         let Some(name) = operator_name(&node.target) else {
             return self.python_function(node);
@@ -303,7 +343,7 @@ impl Lowering<'_, '_> {
         let Argument::AsGraph(inner) = argument else {
             return Err(corrupt("an operand is not a graph"));
         };
-        Ok(lower(&inner.graph, &[], self.context, self.depth + 1)?.0)
+        Ok(self.inner()?.whole(&inner.graph, &[])?.0)
     }
 
     pub fn new_slot(&mut self) -> Slot {
@@ -352,7 +392,7 @@ impl Lowering<'_, '_> {
         outputs.iter().map(define).collect()
     }
 
-    fn known(&self, name: &str) -> Result<Operand> {
+    pub fn known(&self, name: &str) -> Result<Operand> {
         let unknown = || corrupt(format_args!("no earlier node gives {}", quoted(name)));
         self.names.get(name).cloned().ok_or_else(unknown)
     }

@@ -13,6 +13,7 @@ mod number;
 mod placement;
 mod save;
 mod schema;
+mod vmap;
 mod wrappers;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
@@ -233,7 +234,7 @@ impl Exported {
         let placement = Placement::new(&module.graph, device);
         let sources = Sources::new(&document, &mut archive, &placement)?;
         let mut context = Context::new(&placement)?;
-        let (mut graph, writes) = lower::lower(&module.graph, &sources.fixed, &mut context, 0)?;
+        let (mut graph, writes) = lower::lower(&module.graph, &sources.fixed, &mut context)?;
         refuse_missing(&context.missing)?;
         graph.inputs = sources.callers_first(graph.inputs);
         let mut writes = sources.callers_first(writes);

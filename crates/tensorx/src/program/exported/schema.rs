@@ -190,6 +190,15 @@ impl Argument {
         }
     }
 
+    /// The names of all the values that it refers to.
+    pub fn names(&self) -> Vec<&str> {
+        match self {
+            Self::AsTensors(all) => all.iter().map(|tensor| &*tensor.name).collect(),
+            Self::AsSymInts(all) | Self::Several(all) => all.iter().flat_map(Self::names).collect(),
+            single => single.name().into_iter().collect(),
+        }
+    }
+
     /// What a smaller union holds, or else the argument itself.
     pub fn inner(&self) -> &Self {
         match self {

@@ -128,7 +128,7 @@ impl Lowering<'_, '_> {
     }
 
     /// Adds a call of an operator that gives one tensor, and gives that.
-    fn derived(&mut self, name: &str, operands: Vec<Operand>) -> Result<Operand> {
+    pub fn derived(&mut self, name: &str, operands: Vec<Operand>) -> Result<Operand> {
         let slot = self.new_slot();
         let operands = operands.into_iter().map(|operand| ("", operand));
         self.call(name, operands.collect(), vec![Target::Slot(slot)])?;
