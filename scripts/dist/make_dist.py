@@ -48,7 +48,7 @@ def settings(processor: str, toolchain: Path) -> dict[str, str]:
 
 
 def anonymous(member: tarfile.TarInfo) -> tarfile.TarInfo:
-    return member.replace(uid=0, gid=0, uname="", gname="")
+    return member.replace(uid=0, gid=0, uname="", gname="", deep=False)
 
 
 def build_tarball(processor: str, scratch: Path) -> Path:
