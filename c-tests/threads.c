@@ -7,6 +7,10 @@
 
 #include "check.h"
 
+#if !__GLIBC_PREREQ(2, 33)
+#define mallinfo2 mallinfo
+#endif
+
 enum { THREADS = 8, ROUNDS = 200 };
 
 static pthread_barrier_t together;

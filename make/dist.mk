@@ -49,6 +49,7 @@ test-conda: dist venv
 test-arm64: dist-tools venv
 	$(call build_dist,aarch64,$(OLDEST_TORCH))
 	@scripts/make-conda "$(TENSORX_CACHE)/qemu" qemu-execve-aarch64
+	@CONDA_SUBDIR=linux-aarch64 scripts/make-conda "$(TENSORX_CACHE)/zlib-aarch64" libzlib
 	$(DIST_PYTEST) tests/dist/test_arm64.py
 
 lint-dist: venv

@@ -6,6 +6,7 @@ whose C library is glibc 2.28.
 
 import json
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -19,6 +20,7 @@ import old_libstdcxx
 
 ROOT = Path(__file__).resolve().parents[2]
 DIST = ROOT / "dist"
+GLIBC_MINOR = 28
 # The user's PyTorch brings these, and the library loads them before a backend.
 LIBTORCH = ["libtorch_cpu.so", "libc10.so"]
 
@@ -39,7 +41,7 @@ def settings(processor: str, toolchain: Path) -> dict[str, str]:
     return {
         "TENSORX_DIST_TARGET": triple,
         "TENSORX_DIST_CARGO_CONFIG": str(config),
-        "TENSORX_DIST_PLATFORM": f"manylinux_2_28_{processor}",
+        "TENSORX_DIST_PLATFORM": f"manylinux_2_{GLIBC_MINOR}_{processor}",
         "CXX": tools + "g++",
         "AR": tools + "ar",
         "CXXFLAGS": "",
@@ -70,10 +72,12 @@ def build_wheel(scratch: Path) -> Path:
     python = [sys.executable, "-m"]
     subprocess.run([*python, "build", "--wheel", "--no-isolation", "-o", scratch, ROOT], check=True)
     (wheel,) = scratch.glob("*.whl")
-    # It fails if the wheel needs more of a system than its tag allows. Its own copy is not kept.
-    audit = ["repair", "--plat", os.environ["TENSORX_DIST_PLATFORM"], "--only-plat"]
-    audit += [f"--exclude={library}" for library in LIBTORCH]
+    # auditwheel writes a copy whose name has the oldest glibc that the wheel can claim.
+    audit = ["repair", *(f"--exclude={library}" for library in LIBTORCH)]
     subprocess.run([*python, "auditwheel", *audit, "-w", scratch / "audited", wheel], check=True)
+    (audited,) = scratch.glob("audited/*.whl")
+    if min(map(int, re.findall(r"manylinux_2_(\d+)", audited.name))) > GLIBC_MINOR:
+        sys.exit(f"{wheel.name} needs a newer system than it says; auditwheel makes it {audited.name}")
     return wheel
 
 

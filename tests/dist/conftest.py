@@ -21,7 +21,15 @@ def prefix(tmp_path_factory):
 def c_tests(prefix, tmp_path_factory):
     """The folder with the C tests, compiled once."""
     folder = tmp_path_factory.mktemp("c-tests")
-    run("cmake", "-S", CHECKOUT / "c-tests", "-B", folder, "-GNinja", f"-DCMAKE_PREFIX_PATH={prefix}")
+    run(
+        "cmake",
+        "-S",
+        CHECKOUT / "c-tests",
+        "-B",
+        folder,
+        "-GNinja",
+        f"-DCMAKE_PREFIX_PATH={prefix}",
+    )
     run("cmake", "--build", folder)
     return folder
 

@@ -7,7 +7,7 @@ from user_machine import CHECKOUT
 
 DIST = CHECKOUT / "dist"
 (RELEASE,) = re.findall(r'(?m)^version = "(.*)"', (CHECKOUT / "Cargo.toml").read_text())
-C_TESTS = ["autograd", "call", "core", "operators", "threads"]
+C_TESTS = ["autograd", "call", "operators", "threads"]
 
 
 def wheel_for(processor):

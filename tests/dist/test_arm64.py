@@ -23,13 +23,15 @@ def emulate(tmp_path_factory):
         wheel.extractall(folder, [name for name in wheel.namelist() if ".so" in name])
     (cpp_library,) = TOOLCHAIN.glob("lib/gcc/aarch64*/*/libstdc++.so.6")
 
-    def build_and_run(source, *arguments):
+    libraries = f"{prefix}/lib:{cpp_library.parent}:{CACHE}/zlib-aarch64/lib"
+
+    def build_and_run(source, *arguments, libtorch=folder / "torch"):
         program = folder / source.stem
         flags = [f"-I{prefix}/include", f"-L{prefix}/lib", "-ltensorx", "-lm", "-pthread"]
         run(TOOLCHAIN / "bin/aarch64-conda-linux-gnu-gcc", source, "-o", program, *flags)
         qemu = [CACHE / "qemu/bin/qemu-execve-aarch64", "-L", TARGET_FILES / "sysroot"]
-        qemu += ["-cpu", "neoverse-n1", "-E", f"LD_LIBRARY_PATH={prefix}/lib:{cpp_library.parent}"]
-        return run_bare(*qemu, program, *arguments, TENSORX_LIBTORCH=folder / "torch")
+        qemu += ["-cpu", "neoverse-n1", "-E", f"LD_LIBRARY_PATH={libraries}"]
+        return run_bare(*qemu, program, *arguments, TENSORX_LIBTORCH=libtorch)
 
     return build_and_run
 
@@ -37,6 +39,10 @@ def emulate(tmp_path_factory):
 @pytest.mark.parametrize("name", C_TESTS)
 def test_the_c_tests_pass(emulate, name):
     assert emulate(CHECKOUT / f"c-tests/{name}.c") == ""
+
+
+def test_the_library_works_alone(emulate, tmp_path):
+    assert emulate(CHECKOUT / "c-tests/core.c", libtorch=tmp_path) == ""
 
 
 def test_libtorch_is_as_the_backend_assumes(emulate):

@@ -4,6 +4,7 @@ import re
 import zipfile
 
 import pytest
+from dist_files import C_TESTS
 from user_machine import (
     ALL_TORCH_VERSIONS,
     CACHE,
@@ -49,7 +50,7 @@ def test_the_c_tests_pass_on_glibc_2_28_with_gcc_7s_libstdcxx(prefix, tmp_path):
     toolchain = CACHE / "toolchain-x86_64"
     libc = toolchain / "x86_64-conda-linux-gnu/sysroot/lib64"
     folders = f"{libc}:{CACHE}/old-libstdcxx/lib:{prefix}/lib"
-    for name in ["autograd", "call", "operators"]:
+    for name in C_TESTS:
         source, program = CHECKOUT / f"c-tests/{name}.c", tmp_path / name
         flags = [f"-I{prefix}/include", f"-L{prefix}/lib", "-ltensorx", "-lm", "-pthread"]
         run(toolchain / "bin/x86_64-conda-linux-gnu-gcc", source, "-o", program, *flags)
