@@ -37,6 +37,7 @@ help:
 	@echo "make demo                  train a network in C on NumPy's memory"
 	@echo "make test                  run every suite; or one: $(SUITES:%=test-%)"
 	@echo "make test-all              the same, then the prebuilt files on every PyTorch, conda and Arm64"
+	@echo "make sweep                 mutate calls of every operator beside PyTorch, for a long time"
 	@echo "make lint                  run the linters and check the generated files"
 	@echo "make bench                 time tensorx beside its peers"
 	@echo "make generate              rewrite the generated files"

@@ -159,5 +159,7 @@ def test_our_backward_pass_runs_inside_pytorchs_checkpoint(reentrant):
         return (x * torch.from_dlpack(w.grad)).sin()
 
     x, slope = torch.ones(2, requires_grad=True), torch.tensor([2.0, 4.0])
-    getattr(checkpoint, "__wrapped__", checkpoint)(step, x, use_reentrant=reentrant).sum().backward()
+    getattr(checkpoint, "__wrapped__", checkpoint)(
+        step, x, use_reentrant=reentrant
+    ).sum().backward()
     torch.testing.assert_close(x.grad, slope * slope.cos())

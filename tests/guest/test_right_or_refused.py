@@ -174,7 +174,9 @@ def test_arange_warns_just_when_its_dtype_cannot_tell_the_values_apart(
         warnings.simplefilter("always")
         values = tx.arange(start, end, dtype=dtype).tolist()
     assert (len(set(values)) < end - start) == is_blurred
-    assert ["cannot tell apart" in str(warning.message) for warning in caught] == [True] * is_blurred
+    assert ["cannot tell apart" in str(warning.message) for warning in caught] == [
+        True
+    ] * is_blurred
 
 
 @pytest.mark.parametrize("index", [2**64 - 1, 2**63])

@@ -16,6 +16,15 @@ def test_the_sanitizers_report_nothing(name, tmp_path):
     assert_passes(run(build(tmp_path / name, C_TESTS / f"{name}.c"), env=env))
 
 
+WITH_SMALL_BLOCKS = {"TENSORX_SMALL_BLOCKS": "1"}
+
+
+@pytest.mark.parametrize("name", ["autograd", "operators", "threads"])
+def test_the_sanitizers_report_nothing_with_small_blocks_reused(name, tmp_path):
+    program = build(tmp_path / name, C_TESTS / f"{name}.c")
+    assert_passes(run(program, env=environment() | WITH_SMALL_BLOCKS))
+
+
 def test_the_sanitizers_report_nothing_on_deleters(tmp_path):
     program = build(tmp_path / "lifetimes", HERE.parent / "exchange/programs/lifetimes.c")
     chains = ["own_chain", "foreign_chain", "edited_chain"]
@@ -41,6 +50,13 @@ def test_a_planted_fault_is_caught(planted, fault, report):
     done = run(planted, fault)
     assert done.returncode != 0
     assert report in done.stderr
+
+
+@pytest.mark.parametrize("fault", ["read_after_release", "read_past_the_end"])
+def test_a_planted_fault_in_a_small_block_is_caught(planted, fault):
+    done = run(planted, fault, env=environment() | WITH_SMALL_BLOCKS)
+    assert done.returncode != 0
+    assert "use-after-poison" in done.stderr
 
 
 def test_the_same_program_with_no_fault_passes(planted):

@@ -42,8 +42,9 @@ impl Operator {
             Verdict::Proceed => self.invoke_judged(args),
             Verdict::With(replacements) => {
                 let mut args = Bound::from_slice(args);
-                for (position, tensor) in &replacements {
-                    args[*position] = tensor.as_ref().into();
+                for (position, value) in &replacements {
+                    args.resize(args.len().max(position + 1), Arg::Default);
+                    args[*position] = value.as_arg();
                 }
                 self.invoke_judged(&args)
             }

@@ -185,8 +185,9 @@ impl Operator {
             .filter(|at| !policy.touches_no_element && policy.writes_in_place(*at, &params[*at]))
             .collect();
         let returned = schema.rsplit_once("->").map_or("", |(_, tail)| tail);
-        // libtorch counts a write only to a tensor that the operator also gives back.
-        let counts_its_writes = is_aten && returned.matches('!').count() >= written.len();
+        // libtorch may miss a write to any tensor but an in-place operator's own, which it gives back.
+        let counts_its_writes =
+            is_aten && (written.is_empty() || (written == [0] && returned.contains('!')));
         let pointwise = flags & abi::POINTWISE != 0;
         // A kernel may have written its output by the time that it is refused a pointer to an input.
         let may_run_twice =
@@ -203,7 +204,7 @@ impl Operator {
             takes_shortcuts,
             may_go_direct: takes_shortcuts
                 && !policy.looks_at_calls()
-                && (written.is_empty() || (written == [0] && counts_its_writes)),
+                && (written.is_empty() || counts_its_writes),
             asks_to_write: AtomicBool::new(!may_run_twice),
             policy,
             params,

@@ -8,8 +8,13 @@ use super::writes::{self, Use};
 use super::{Arg, Operator, Site};
 use crate::{Result, Tensor};
 
+/// Whether libtorch gets read-only memory for it.
+pub(super) fn is_read_only(tensor: &Tensor) -> bool {
+    tensor.is_read_only() || tensor.needs_snapshot()
+}
+
 pub(super) fn any_read_only(args: &[Arg<'_>]) -> bool {
-    args.iter().flat_map(Arg::tensors).any(Tensor::is_read_only)
+    args.iter().flat_map(Arg::tensors).any(is_read_only)
 }
 
 /// Whether a second run could get past a refusal from the parts of a sparse tensor. Those may be

@@ -80,9 +80,22 @@ pub(super) fn plan<'a>(operator: &Operator, args: &[Arg<'a>]) -> Result<SmallVec
         }
     }
     if operator.writes && uses.len() > 1 {
+        check_lazy_output(&uses)?;
         copy_overlapping_inputs(operator, &mut uses)?;
     }
     Ok(uses)
+}
+
+/// libtorch writes a lazy tensor through a copy, and loses track of that copy if there are others.
+fn check_lazy_output(uses: &[Use<'_>]) -> Result<()> {
+    let mut outputs = uses.iter().filter(|used| used.role == Role::Written);
+    if outputs.clone().count() > 1 && outputs.any(|used| used.tensor.node().form == Form::Lazy) {
+        fail!(
+            Unsupported,
+            "it writes several tensors, and one is lazily conjugated or negated; write to a copy"
+        );
+    }
+    Ok(())
 }
 
 /// Tells autograd of the writes that libtorch will not. It comes before the call, since the call

@@ -120,18 +120,25 @@ pub fn embedding_bag(
             "the indices must be a vector with `offsets`, or a matrix without"
         ),
     };
-    limit_norms(t, weight, max_norm, norm_type)?;
     let weights = per_sample_weights.map(Tensor::ravel).transpose()?;
-    op!(
-        "aten::embedding_bag.padding_idx",
-        weight,
-        &t.ravel()?,
-        &offsets,
-        scale_grad_by_freq,
-        mode,
-        sparse,
-        weights.as_ref(),
-        include_last_offset,
-        padding
-    )
+    let look_up = || {
+        op!(
+            "aten::embedding_bag.padding_idx",
+            weight,
+            &t.ravel()?,
+            &offsets,
+            scale_grad_by_freq,
+            mode,
+            sparse,
+            weights.as_ref(),
+            include_last_offset,
+            padding
+        )
+    };
+    if max_norm.is_some() {
+        // Whatever the kernel refuses, it must refuse before a row is scaled.
+        look_up()?;
+    }
+    limit_norms(t, weight, max_norm, norm_type)?;
+    look_up()
 }

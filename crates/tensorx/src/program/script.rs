@@ -14,6 +14,7 @@ use crate::backend::{Object, Reply};
 use crate::call::Site;
 use crate::container::{MAX_NESTING, Region};
 use crate::error::fail;
+use crate::guest::CLocale;
 use crate::safetensors::replace;
 use crate::safetensors::source::{io_error, quoted};
 use crate::{Arg, Device, Result, Tensor, Value};
@@ -39,6 +40,8 @@ impl Script {
     /// `method` is `forward` by default, or the module's only one.
     pub fn load(file: &Region<'_>, method: Option<&str>, device: Device) -> Result<Self> {
         static LOAD: Site = Site::new("", "tensorx::load_script");
+        // TorchScript is source text, whose numbers libtorch reads and writes by the locale.
+        let _locale = CLocale::new();
         let module = LOAD.call([(&file.to_tensor()?).into(), device.into()])?;
         Self::of_module(Arc::new(module), method)
     }
@@ -126,6 +129,7 @@ impl Script {
         let passed = encoded.leaves.iter().zip(&copies);
         let passed = passed.map(|(leaf, copy)| copy.as_ref().map_or(*leaf, |c| (&c.tensor).into()));
         let names: Vec<Arg<'_>> = keywords.iter().map(|pair| pair.0.into()).collect();
+        let _locale = CLocale::new();
         let result = CALL.call([
             Arg::object(&self.module),
             self.method.as_str().into(),
@@ -170,6 +174,7 @@ impl Script {
 
     pub fn save(&self, path: &Path) -> Result<()> {
         static SAVE: Site = Site::new("", "tensorx::save_script");
+        let _locale = CLocale::new();
         let file: Tensor = SAVE.call([Arg::object(&self.module)])?;
         // SAFETY: the builtin gives dense bytes on the CPU, which outlive the write.
         let bytes =

@@ -3,7 +3,7 @@
 use super::{Given, Verdict, aten, is_integral, is_recorded};
 use crate::call::tensor_list;
 use crate::error::fail;
-use crate::{Arg, Result, Tensor};
+use crate::{Arg, Result, Tensor, Value};
 
 pub fn note_escape([source]: [Given<'_>; 1]) -> Result<()> {
     if let Some(source) = source.tensor() {
@@ -17,11 +17,37 @@ pub fn no_gradient([source]: [Given<'_>; 1]) -> Result<()> {
     if is_recorded(&source.tensors())? {
         fail!(
             Unsupported,
-            "libtorch's gradient by `{}` is wrong; detach it, or write through a view of a copy",
+            "libtorch's gradient by `{}` is wrong; detach it, or use another form of the operator",
             source.name
         );
     }
     Ok(())
+}
+
+/// Passes true for a flag that is left out.
+pub fn true_if_absent([flag]: [Given<'_>; 1]) -> Result<Verdict> {
+    Ok(match flag.arg {
+        Arg::None => Verdict::With(vec![flag.replaced_by(true)]),
+        _ => Verdict::Proceed,
+    })
+}
+
+/// Clears the half of a recorded triangular factor that the value does not depend on.
+pub fn one_triangle([factor, upper]: [Given<'_>; 2]) -> Result<Verdict> {
+    let Some(matrix) = factor.tensor().filter(|matrix| matrix.ndim() >= 2) else {
+        return Ok(Verdict::Proceed);
+    };
+    if !is_recorded(&[matrix])? {
+        return Ok(Verdict::Proceed);
+    }
+    let unused = if upper.is_true() {
+        matrix.detach()?.tril(-1)?
+    } else {
+        matrix.detach()?.triu(1)?
+    };
+    Ok(Verdict::With(vec![
+        factor.replaced_by(matrix.sub(&unused)?),
+    ]))
 }
 
 /// Casts the integer operands of a recorded call to the widest floating one's dtype.
@@ -46,7 +72,7 @@ pub fn floating_operands<const N: usize>(operands: [Given<'_>; N]) -> Result<Ver
 /// Passes none for an empty list of dims. Both mean every dim.
 pub fn every_dim([dims]: [Given<'_>; 1]) -> Result<Verdict> {
     Ok(match dims.arg {
-        Arg::Ints([]) | Arg::List([]) => Verdict::With(vec![dims.replaced_by(None)]),
+        Arg::Ints([]) | Arg::List([]) => Verdict::With(vec![dims.replaced_by(Value::None)]),
         _ => Verdict::Proceed,
     })
 }

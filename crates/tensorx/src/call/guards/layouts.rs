@@ -1,6 +1,7 @@
 //! Layouts that a tensor must not get.
 
 use super::{Given, Verdict};
+use crate::call::readers::is_read_only;
 use crate::error::fail;
 use crate::{Arg, Result};
 
@@ -56,6 +57,25 @@ pub fn contiguous([given]: [Given<'_>; 1]) -> Result<Verdict> {
             None => Verdict::Proceed,
         },
     )
+}
+
+/// Gives the kernel a copy of a tensor whose positions share elements.
+pub fn unexpanded([given]: [Given<'_>; 1]) -> Result<Verdict> {
+    match given.tensor().map(|tensor| tensor.geometry().strides()) {
+        Some(strides) if strides.contains(&0) => contiguous([given]),
+        _ => Ok(Verdict::Proceed),
+    }
+}
+
+/// Gives the kernel a copy of each tensor that it could not have a writable pointer to.
+pub fn writable<const N: usize>(given: [Given<'_>; N]) -> Result<Verdict> {
+    let mut copies = Vec::new();
+    for each in given {
+        if let Some(tensor) = each.tensor().filter(|tensor| is_read_only(tensor)) {
+            copies.push(each.replaced_by(tensor.copy()?));
+        }
+    }
+    Ok(Verdict::With(copies))
 }
 
 pub fn extents([shape]: [Given<'_>; 1]) -> Result<()> {

@@ -20,6 +20,38 @@ pub fn broadcast([input, target]: [Given<'_>; 2]) -> Result<Verdict> {
     ))
 }
 
+/// The `out=` form of a loss, which is right only for one value for each element.
+pub fn unreduced([input, reduction, out]: [Given<'_>; 3]) -> Result<()> {
+    let [input, result] = [input, out].map(|given| given.tensor().map(Tensor::shape));
+    if reduction.int() != Some(0) || input != result {
+        return out.refuse("needs the input's shape and no reduction; use the form without it");
+    }
+    Ok(())
+}
+
+/// The sum or the mean of no samples' losses.
+pub fn no_samples([input, target, reduction]: [Given<'_>; 3]) -> Result<Verdict> {
+    match (input.tensor(), target.tensor(), reduction.int()) {
+        (Some(x), Some(y), code)
+            if matches!(x.shape(), [0, classes] if *classes > 0) && x.shape() == y.shape() =>
+        {
+            match code {
+                Some(0) => Ok(Verdict::Proceed),
+                Some(2) => x.sum().map(Verdict::Gives),
+                _ => x.mean().map(Verdict::Gives),
+            }
+        }
+        _ => Ok(Verdict::Proceed),
+    }
+}
+
+pub fn has_samples([input]: [Given<'_>; 1]) -> Result<()> {
+    match input.tensor() {
+        Some(x) if x.numel() == 0 => input.refuse("has no element"),
+        _ => Ok(()),
+    }
+}
+
 pub fn same_shape([input, target]: [Given<'_>; 2]) -> Result<()> {
     match (input.tensor(), target.tensor()) {
         (Some(a), Some(b)) if a.shape() != b.shape() => target.refuse(format_args!(

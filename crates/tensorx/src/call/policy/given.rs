@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use crate::call::Arg;
 use crate::call::operator::Param;
-use crate::{ErrorKind, Result, Scalar, Tensor, TensorError};
+use crate::{ErrorKind, Result, Scalar, Tensor, TensorError, Value};
 
 /// An argument with its parameter's name. It is [`Arg::Default`] if the caller left it out, or if
 /// the operator has no such parameter.
@@ -50,9 +50,9 @@ impl<'a> Given<'a> {
     }
 
     /// An entry of [`Verdict::With`](super::Verdict::With).
-    pub fn replaced_by(self, tensor: impl Into<Option<Tensor>>) -> (usize, Option<Tensor>) {
+    pub fn replaced_by(self, value: impl Into<Value>) -> (usize, Value) {
         let position = self.position.expect("an argument that was given has one");
-        (position, tensor.into())
+        (position, value.into())
     }
 
     /// Fails with "argument `NAME` " and then `complaint`.

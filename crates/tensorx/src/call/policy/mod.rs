@@ -12,7 +12,7 @@ use self::table::TABLE;
 use super::operator::Param;
 use super::{Arg, Operator, operator_names};
 use crate::error::fail;
-use crate::{Result, Tensor};
+use crate::{Result, Tensor, Value};
 
 struct Row {
     operators: Operators,
@@ -60,8 +60,8 @@ enum Rule {
 /// What a guard makes of a call that it does not refuse.
 pub(super) enum Verdict {
     Proceed,
-    /// Proceed with these tensors, or with none, for the arguments at these positions.
-    With(Vec<(usize, Option<Tensor>)>),
+    /// Proceed with these values for the arguments at these positions.
+    With(Vec<(usize, Value)>),
     /// This is the result, and the operator must not run.
     Gives(Tensor),
 }

@@ -108,6 +108,18 @@ pub(super) static TABLE: &[Row] = &[
         rule: rule!(Guard layouts::extents, "size"),
         reason: "a negative extent beside a zero is not noticed",
     },
+    Row {
+        operators: Named("median.dim median.dim_values nanmedian.dim nanmedian.dim_values"),
+        rule: rule!(Guard layouts::unexpanded, "self"),
+        reason: "the kernel takes a stride of 0 for one of 1",
+    },
+    Row {
+        operators: Named("sparse_coo_tensor.indices sparse_coo_tensor.indices_size
+            _sparse_coo_tensor_unsafe sparse_csr_tensor _sparse_csr_tensor_unsafe sparse_csc_tensor
+            sparse_bsr_tensor sparse_bsc_tensor sparse_compressed_tensor"),
+        rule: rule!(Guard layouts::writable, "crow_indices|ccol_indices|compressed_indices?", "indices|col_indices|row_indices|plain_indices"),
+        reason: "most operators on the result ask for writable pointers to its indices",
+    },
 
     // Autograd.
     Row {
@@ -145,6 +157,26 @@ pub(super) static TABLE: &[Row] = &[
         operators: Named("addcmul.default addcdiv.default"),
         rule: rule!(Guard graph::floating_operands, "self", "tensor1", "tensor2"),
         reason: "the gradient's formula overflows in an integer operand's own dtype",
+    },
+    Row {
+        operators: Named("logical_and_ logical_or_ logical_xor_ logical_not_"),
+        rule: rule!(Guard graph::no_gradient, "self"),
+        reason: "the write is not recorded, so the old values' gradient is passed on",
+    },
+    Row {
+        operators: Named("rrelu_with_noise_functional"),
+        rule: rule!(Guard graph::no_gradient, "self"),
+        reason: "the gradient reads the noise that it was given, not the noise that it drew",
+    },
+    Row {
+        operators: Named("native_dropout"),
+        rule: rule!(Guard graph::true_if_absent, "train"),
+        reason: "with no flag it drops elements, but its gradient is not scaled up",
+    },
+    Row {
+        operators: Named("cholesky_inverse.default"),
+        rule: rule!(Guard graph::one_triangle, "self", "upper"),
+        reason: "the gradient reads both triangles",
     },
 
     // Choices.
@@ -456,5 +488,20 @@ pub(super) static TABLE: &[Row] = &[
         operators: Named("cross_entropy_loss"),
         rule: rule!(Guard numbers::share, "label_smoothing"),
         reason: "a share below 0 is ignored",
+    },
+    Row {
+        operators: Named("binary_cross_entropy.out"),
+        rule: rule!(Guard losses::unreduced, "self", "reduction", "out"),
+        reason: "the kernel reduces what was in `out` before",
+    },
+    Row {
+        operators: Named("multilabel_margin_loss.default"),
+        rule: rule!(Guard losses::no_samples, "self", "target", "reduction"),
+        reason: "the kernel leaves the result unwritten",
+    },
+    Row {
+        operators: Named("multilabel_margin_loss.out multilabel_margin_loss_forward"),
+        rule: rule!(Guard losses::has_samples, "self"),
+        reason: "the kernel leaves the result unwritten",
     },
 ];
