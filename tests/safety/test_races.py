@@ -9,6 +9,7 @@ from sanitized import C_TESTS, HERE, assert_passes, build, run
 OPTIONS = [
     # What libtorch does with malloc and memcpy is ordered by atomics that the sanitizer cannot see.
     "ignore_noninstrumented_modules=1",
+    f"suppressions={HERE}/prebuilt_locks.txt",
     "die_after_fork=0",
     "detect_deadlocks=0",
 ]

@@ -20,7 +20,10 @@ UNWRITTEN = {
         new_empty_strided empty_permuted empty_quantized resize resize_as""",
     "its result holds an address": "fbgemm_pack_gemm_matrix_fp16 fbgemm_pack_quantized_matrix",
 }
-OWN_ANSWER = {"no rows make no batches, where PyTorch's split gives an empty one": "batches"}
+OWN_ANSWER = {
+    "no rows make no batches, where PyTorch's split gives an empty one": "batches",
+    "PyTorch leaves the loss of no samples unwritten": "multilabel_margin_loss",
+}
 WITH_WORKSPACE = {
     "only its first result is wholly written": "embedding_bag mkldnn_rnn_layer",
 }
@@ -47,6 +50,7 @@ TAKES_MORE = {
         binary_cross_entropy_with_logits""",
     "one size serves both axes": "adaptive_avg_pool2d adaptive_max_pool2d",
     "it takes a sparse tensor": "copy contiguous",
+    "it takes a dim twice": "unsqueeze_many",
     "it takes any `eps`": "batch_norm",
     "PyTorch's side is a module of fixed sizes": "gru lstm",
     "a tensor that it imported is no view": "detach_",
@@ -57,7 +61,10 @@ NOT_THE_SLOPE = {
     "its gradient passes through the rounding on purpose": """fake_quantize_per_tensor_affine
         fake_quantize_per_tensor_affine_cachemask fake_quantize_per_channel_affine
         fake_quantize_per_channel_affine_cachemask fused_moving_avg_obs_fake_quant""",
-    "its gradient is right only if no position comes twice": "max_unpool2d max_unpool3d",
+}
+LAST_WRITE_WINS = {
+    "a value gets a gradient even if another overwrites it": """max_unpool2d max_unpool3d put
+        index_put index_copy scatter""",
 }
 
 
@@ -65,11 +72,16 @@ def hermitian(values, _):
     return (values + values.mH) / 2 if values.shape[-1] == values.shape[-2] else values
 
 
+def triangular(values, call):
+    return values.triu() if call["upper"] else values.tril()
+
+
 # These operators' gradients hold along the set of their valid inputs. Each function maps onto it.
 DOMAINS = {
     **dict.fromkeys(["cholesky", "linalg_cholesky", "linalg_cholesky_ex"], hermitian),
     **dict.fromkeys(["linalg_eigh", "linalg_eigvalsh", "linalg_matrix_sqrth"], hermitian),
-    "cholesky_inverse": lambda values, call: values.triu() if call["upper"] else values.tril(),
+    "cholesky_inverse": triangular,
+    "cholesky_solve": triangular,
     "ctc_loss": lambda values, _: values.log_softmax(-1),
 }
 
@@ -79,7 +91,8 @@ def bends_the_gradient(call):
     cut_offs = [call.get(name) or 0 for name in ("atol", "rtol", "rcond")]
     return (
         any(call.get(name) is not None for name in ("padding_idx", "max_norm"))
-        or any(call.get(name) for name in ("scale_grad_by_freq", "hermitian"))
+        or any(call.get(name) for name in ("scale_grad_by_freq", "hermitian", "full_matrices"))
+        or call.get("some") is False
         or any(isinstance(cut, Operand) or cut > 1e-9 for cut in cut_offs)
     )
 
@@ -150,7 +163,7 @@ REFERENCES = {
     "unsqueeze_many": lambda t, dims: t.reshape(np.expand_dims(np.empty(t.shape), dims).shape),
     "narrow_scatter": narrow_scatter,
     "tensordot": torch.tensordot,
-    "prod": lambda t, dim, keepdim, dtype: (
+    "prod_full": lambda t, dim, keepdim, dtype: (
         t.prod(dtype=dtype).reshape([1] * t.ndim * keepdim)
         if dim is None
         else t.prod(dim, keepdim, dtype=dtype)

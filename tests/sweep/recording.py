@@ -5,6 +5,7 @@ serves every version of PyTorch.
 """
 
 import contextlib
+import ctypes
 import itertools
 import os
 import pickle
@@ -121,6 +122,8 @@ def record():
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     torch.set_num_threads(1)
+    # New memory holds zeros, so that a tensor which is never written is the same in each run.
+    ctypes.CDLL(None).mallopt(-6, 0xFF)
     draft = Path(f"{sys.argv[1]}.{os.getpid()}")
     draft.parent.mkdir(parents=True, exist_ok=True)
     draft.write_bytes(pickle.dumps(record()))

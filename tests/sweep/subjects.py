@@ -338,9 +338,8 @@ class Typed:
         return [value for result, value in pairs if arguments.get(result.get("if"), True)]
 
     def through_function(self, arguments):
-        name = re.sub("_full$", "", self.name)
-        if name in known.REFERENCES:
-            return known.REFERENCES[name](*arguments.values())
+        if self.name in known.REFERENCES:
+            return known.REFERENCES[self.name](*arguments.values())
         first, *rest = arguments
         keywords = {key: arguments[key] for key in rest if arguments[key] is not None}
         for key in {"layout"} & keywords.keys():
@@ -350,6 +349,7 @@ class Typed:
             is_single = isinstance(value, list) and len(value) == 1 and key != "dim"
             keywords[key] = value[0] if is_single and key != "size" else value
         keywords = {re.sub("^random", "_random", key): value for key, value in keywords.items()}
+        name = re.sub("_full$", "", self.name)
         function = getattr(torch.nn.functional, name, None) or getattr(torch, name)
         return function(arguments[first], **keywords)
 

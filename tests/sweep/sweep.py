@@ -50,6 +50,7 @@ def work(trials, start, options, progress, log):
         subject, number = trials[index]
         progress.set(index, "the call")
         signal.setitimer(signal.ITIMER_PROF, CPU_SECONDS)
+        signal.alarm(60 * CPU_SECONDS)
         trial, entry = None, {}
         try:
             trial = Trial(subject, options.seed, number)
@@ -86,7 +87,7 @@ def sweep(trials, options):
             index, phase = progress.get()
             if index < len(trials):
                 subject, number = trials[index]
-                what = "hang" if status == -signal.SIGPROF else f"crash: status {status}"
+                what = "hang" if -status in (signal.SIGPROF, signal.SIGALRM) else f"crash: status {status}"
                 entry = {"subject": subject.label, "trial": number, "outcome": "fault"}
                 entry["fault"] = f"{what}, in {phase}"
                 # A guard may have given the answer on which PyTorch itself crashes.

@@ -220,6 +220,11 @@ class Trial:
         """Whether finite differences can tell what the gradient must be."""
         numbers = [abs(number) for number in leaves(self.arguments, float | complex) if number]
         reals = [operand.values for operand in self.operands if is_differentiable(operand)]
+        wholes = [operand.values for operand in self.operands if not is_differentiable(operand)]
+        if self.subject.is_in("LAST_WRITE_WINS") and any(
+            len(values.unique()) < values.numel() or (values < 0).any() for values in wholes
+        ):
+            return False
         return (
             not self.subject.is_in("NOT_THE_SLOPE")
             and not known.bends_the_gradient(self.arguments)

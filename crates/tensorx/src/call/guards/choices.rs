@@ -18,6 +18,10 @@ pub fn reduction([code]: [Given<'_>; 1]) -> Result<()> {
     one_of_three(code, code.name, "0 (none), 1 (mean) or 2 (sum)")
 }
 
+pub fn bag_mode([code]: [Given<'_>; 1]) -> Result<()> {
+    one_of_three(code, code.name, "0 (sum), 1 (mean) or 2 (max)")
+}
+
 pub fn sampling([mode, padding]: [Given<'_>; 2]) -> Result<()> {
     one_of_three(mode, "mode", "0 (bilinear), 1 (nearest) or 2 (bicubic)")?;
     one_of_three(

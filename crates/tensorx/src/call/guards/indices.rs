@@ -75,6 +75,26 @@ pub fn rows_from_either_end([matrix, index]: [Given<'_>; 2]) -> Result<()> {
     check_given(index, rows.map(|&rows| -rows..rows))
 }
 
+/// A place in a list, from before its first item to after its last.
+pub fn in_list([list, place]: [Given<'_>; 2]) -> Result<()> {
+    let length = list.arg.items().len() as i64;
+    match place.int() {
+        Some(at) if !(0..=length).contains(&at) => fail!(
+            Index,
+            "argument `{}`: {at} is out of range for {length} items",
+            place.name
+        ),
+        _ => Ok(()),
+    }
+}
+
+pub fn has_a_first([list]: [Given<'_>; 1]) -> Result<()> {
+    match list.tensor() {
+        Some(_) => Ok(()),
+        None => list.refuse("is empty"),
+    }
+}
+
 /// A source with an element for each position that a mask picks in its target.
 pub fn enough_for_mask([target, mask, source]: [Given<'_>; 3]) -> Result<()> {
     let (Some(target), Some(mask), Some(values)) =

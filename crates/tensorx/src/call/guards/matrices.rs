@@ -43,6 +43,23 @@ pub fn ldl_pivots([factor, pivots, sides]: [Given<'_>; 3]) -> Result<Verdict> {
     ]))
 }
 
+/// The pivots of an LU factorization, of which each matrix has one for each step.
+pub fn lu_pivots([factor, pivots, are_used]: [Given<'_>; 3]) -> Result<()> {
+    let (Some(lu), Some(swaps)) = (factor.tensor(), pivots.tensor()) else {
+        return Ok(());
+    };
+    match lu.shape().split_last_chunk() {
+        Some((batch, &[rows, columns])) if are_used.int() != Some(0) => {
+            let needed = [batch, &[rows.min(columns)]].concat();
+            if swaps.shape() != needed {
+                return pivots.refuse(format_args!("has shape {:?}, not {needed:?}", swaps.shape()));
+            }
+            Ok(())
+        }
+        _ => Ok(()),
+    }
+}
+
 /// A matrix with elements, and the numbers of its columns and rows if they are given too.
 pub fn filled([matrix, columns, rows]: [Given<'_>; 3]) -> Result<()> {
     let Some(given) = matrix.tensor() else {

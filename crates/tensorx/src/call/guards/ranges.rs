@@ -1,7 +1,7 @@
 //! Offsets and lengths that cut a tensor into runs, which kernels follow without looking.
 
 use super::indices::check_within;
-use super::{Given, host_ints};
+use super::{Given, host_ints, is_recorded};
 use crate::error::fail;
 use crate::{Result, Tensor};
 
@@ -81,7 +81,7 @@ pub fn segments([data, lengths, offsets]: [Given<'_>; 3]) -> Result<()> {
 }
 
 /// The labels of a CTC loss. What pads them may be anything.
-pub fn labels([scores, targets, input_lengths, lengths]: [Given<'_>; 4]) -> Result<()> {
+pub fn labels([scores, targets, input_lengths, lengths, blank]: [Given<'_>; 5]) -> Result<()> {
     let ints = |given: Given<'_>| match given.tensor() {
         Some(tensor) => host_ints(tensor).map(Option::unwrap_or_default),
         None => Ok(given.arg.ints().collect::<Vec<_>>()),
@@ -110,6 +110,10 @@ pub fn labels([scores, targets, input_lengths, lengths]: [Given<'_>; 4]) -> Resu
         _ => vec![&all[..all.len().min(count as usize)]],
     };
     let mut used = used.into_iter().flatten();
+    let blank = blank.int().unwrap_or(0);
+    if used.clone().any(|label| *label == blank) && is_recorded(&[values])? {
+        return targets.refuse(format_args!("holds the blank, {blank}, which has no gradient"));
+    }
     if let Some(label) = used.find(|label| !(0..classes).contains(label)) {
         fail!(
             Index,

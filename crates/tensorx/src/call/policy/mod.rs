@@ -279,6 +279,9 @@ pub(crate) fn check_policies() -> Result<(usize, Vec<String>)> {
             continue;
         };
         let selector = match row.operators {
+            Operators::Named(names) if names.split_ascii_whitespace().all(|n| n.ends_with('?')) => {
+                continue;
+            }
             Operators::WithInts(name) => Some(name),
             _ => None,
         };

@@ -178,6 +178,11 @@ pub(super) static TABLE: &[Row] = &[
         rule: rule!(Guard graph::one_triangle, "self", "upper"),
         reason: "the gradient reads both triangles",
     },
+    Row {
+        operators: Named("cholesky_solve.default"),
+        rule: rule!(Guard graph::one_triangle, "input2", "upper"),
+        reason: "the gradient reads both triangles",
+    },
 
     // Choices.
     Row {
@@ -189,6 +194,11 @@ pub(super) static TABLE: &[Row] = &[
         operators: WithInts("interpolation_mode"),
         rule: rule!(Guard choices::sampling, "interpolation_mode", "padding_mode"),
         reason: "an unknown code leaves the result unwritten",
+    },
+    Row {
+        operators: Named("embedding_bag _embedding_bag _embedding_bag_forward_only"),
+        rule: rule!(Guard choices::bag_mode, "mode"),
+        reason: "with an unknown code, the kernel writes results that it has not made room for",
     },
 
     // Indices.
@@ -232,6 +242,16 @@ pub(super) static TABLE: &[Row] = &[
         rule: rule!(Guard indices::enough_for_mask, "self", "mask", "source"),
         reason: "the kernel runs out of values after it has written those that there are",
     },
+    Row {
+        operators: Named("align_to.ellipsis_idx?"),
+        rule: rule!(Guard indices::in_list, "order", "ellipsis_idx"),
+        reason: "the kernel cuts the list there",
+    },
+    Row {
+        operators: Named("align_tensors?"),
+        rule: rule!(Guard indices::has_a_first, "tensors"),
+        reason: "the kernel reads the first tensor",
+    },
 
     // Offsets and lengths.
     Row {
@@ -246,7 +266,7 @@ pub(super) static TABLE: &[Row] = &[
     },
     Row {
         operators: Named("ctc_loss _ctc_loss"),
-        rule: rule!(Guard ranges::labels, "log_probs", "targets", "input_lengths", "target_lengths"),
+        rule: rule!(Guard ranges::labels, "log_probs", "targets", "input_lengths", "target_lengths", "blank"),
         reason: "the kernel reads, and its backward pass writes, where a label leads",
     },
     Row {
@@ -367,6 +387,11 @@ pub(super) static TABLE: &[Row] = &[
             quantized_rnn_tanh_cell"),
         rule: rule!(Guard matrices::row_offsets, "w_ih", "col_offsets_ih", "w_hh", "col_offsets_hh"),
         reason: "the kernel reads an offset for each row",
+    },
+    Row {
+        operators: Named("lu_unpack"),
+        rule: rule!(Guard matrices::lu_pivots, "LU_data", "LU_pivots", "unpack_pivots"),
+        reason: "the kernel reads a pivot for each step",
     },
 
     // Windows.
