@@ -14,8 +14,8 @@ on_each_torch = for venv in $(foreach version,$(TORCH_VERSIONS),"$(call venv_of,
 recording: venv
 	@[ -f "$(RECORDING)" ] || $(IN_ENV) python tests/sweep/recording.py "$(RECORDING)"
 
-test-guest: python-stage
-	$(call on_each_torch,-m pytest tests/guest)
+test-guest: python-stage model-files
+	export $(MODEL_FILES); $(call on_each_torch,-m pytest tests/guest)
 
 test-sweep: python-stage recording
 	export TENSORX_RECORDING="$(RECORDING)"; $(call on_each_torch,-m pytest tests/sweep)

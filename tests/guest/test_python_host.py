@@ -8,6 +8,7 @@ import pytest
 import tensorx as tx
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils.checkpoint import checkpoint
 
 
 def test_defaults_are_read_right_under_a_decimal_comma(python, locales):
@@ -149,9 +150,6 @@ def test_saved_tensor_hooks_see_a_callbacks_graph_and_none_of_ours():
 
 @pytest.mark.parametrize("reentrant", [False, True])
 def test_our_backward_pass_runs_inside_pytorchs_checkpoint(reentrant):
-    # The public function's first call imports PyTorch's compiler, which takes many seconds.
-    from torch.utils.checkpoint import checkpoint
-
     def step(x):
         with tx.enable_grad():
             w = tx.tensor([1.0, 2.0], requires_grad=True)
@@ -159,7 +157,16 @@ def test_our_backward_pass_runs_inside_pytorchs_checkpoint(reentrant):
         return (x * torch.from_dlpack(w.grad)).sin()
 
     x, slope = torch.ones(2, requires_grad=True), torch.tensor([2.0, 4.0])
-    getattr(checkpoint, "__wrapped__", checkpoint)(
-        step, x, use_reentrant=reentrant
-    ).sum().backward()
+    checkpoint(step, x, use_reentrant=reentrant).sum().backward()
     torch.testing.assert_close(x.grad, slope * slope.cos())
+
+
+def test_torchscript_is_read_right_under_a_decimal_comma(python, locales):
+    script = """
+        import locale, os, tensorx as tx
+        locale.setlocale(locale.LC_NUMERIC, os.environ["NUMBERS"])
+        # Its batch norm's `eps` is a fraction in the model's source text.
+        model = tx.Program(os.environ["TENSORX_TORCHSCRIPT_FILES"] + "/scripted.pt")
+        print(model(tx.ones([1, 4])).tolist())
+    """
+    assert python(script, NUMBERS="comma", **locales) == python(script, NUMBERS="C")

@@ -78,6 +78,7 @@ WRITES = {
         "_fused_sgd_", [c], [ones([2])], [], **FUSED_SGD, maximize=False, is_first_step=True
     ),
     "foreach": lambda c: call("_foreach_add_.Scalar", [c], 1),
+    "composite out": lambda c: call("kron.out", tensor(5.0), c, out=c),
     "out": lambda c: call("add.out", c, c, out=c),
     "batch_norm": lambda c: tx.batch_norm(tensor(BATCH), None, None, c, ones([2]), True),
     "native_batch_norm": lambda c: call(
@@ -198,6 +199,52 @@ def test_attention_with_no_heads_is_empty():
     assert tx.scaled_dot_product_attention(query, query, query).shape == (2, 0, 3, 4)
 
 
+@pytest.mark.parametrize("name", ["median", "nanmedian"])
+def test_a_median_along_an_expanded_dim_is_the_repeated_value(name):
+    assert getattr(tensor([1.0, 2.0]).expand([3, 2]), name)(0).values.tolist() == [1, 2]
+
+
+def test_the_loss_of_no_samples_is_that_of_an_empty_sum():
+    scores, classes = zeros([0, 5]), zeros([0, 5], dtype="int64")
+    assert scores.multilabel_margin_loss(classes, reduction="sum").item() == 0
+    assert math.isnan(scores.multilabel_margin_loss(classes).item())
+
+
+@pytest.mark.parametrize(
+    "work",
+    [
+        lambda x: (x * 1).logical_and_(x),
+        lambda x: (x * 1).logical_not_(),
+        lambda x: call("rrelu_with_noise_functional", x, zeros([3, 1, 2]), training=True),
+        lambda x: x.ctc_loss(tensor([[0]]), [3], [1]),
+    ],
+)
+def test_a_call_whose_gradient_would_be_wrong_runs_only_without_one(work):
+    work(ones([3, 1, 2]))
+    with pytest.raises((ValueError, NotImplementedError), match="gradient"):
+        work(ones([3, 1, 2], requires_grad=True))
+
+
+def test_dropout_with_no_flag_scales_its_gradient_as_its_values():
+    x = ones([64], requires_grad=True)
+    y, _ = call("native_dropout", x, 0.5, None)
+    y.sum().backward()
+    assert x.grad.tolist() == y.tolist()
+
+
+def test_the_unused_half_of_a_cholesky_factor_does_not_reach_its_gradient():
+    factor = tensor([[2.0, 99.0], [1.0, 1.0]], requires_grad=True)
+    factor.cholesky_inverse()[1, 1].backward()
+    # That element is 1 / factor[1, 1] ** 2.
+    assert np.tril(factor.grad.tolist()) == pytest.approx(np.array([[0, 0], [0, -2]]), abs=1e-5)
+
+
+def test_a_sparse_tensor_may_be_built_from_another_ones_read_only_indices():
+    first = tx.eye(2).to_sparse()
+    second = tx.sparse_coo_tensor(first.indices(), tensor([3.0, 4.0]), [2, 2])
+    assert second.to_dense().tolist() == [[3, 0], [0, 4]]
+
+
 @pytest.mark.parametrize(
     "crash",
     [
@@ -206,6 +253,13 @@ def test_attention_with_no_heads_is_empty():
         lambda: call("segment_reduce", ones([3]), "sum", offsets=tensor([0, 10**8])),
         lambda: call("embedding_bag", ones([3, 3]), tensor([0, 1]), zeros([0], dtype="int64")),
         lambda: call("fbgemm_linear_quantize_weight", ones([2, 2, 0, 23])),
+        lambda: call("embedding_bag", ones([3, 3]), tensor([0, 1]), tensor([0]), mode=4),
+        lambda: call("native_channel_shuffle", ones([3, 1]), 2),
+        lambda: call("reflection_pad3d.out", ones([1, 3, 3, 3]), [], out=ones([1])),
+        lambda: call("slow_conv3d", ones([3, 3]), ones([3, 3]), [3, 1, 1], None, []),
+        lambda: call("rrelu_with_noise", ones([4]), ones([8])[::2], training=True),
+        lambda: tx.pixel_shuffle(ones([0, 9, 2, 2]), 2**63 - 1),
+        lambda: tx.lu_unpack(ones([1, 5]), zeros([0], dtype="int32")),
     ],
 )
 def test_what_a_kernel_would_crash_on_is_refused(crash):

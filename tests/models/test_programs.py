@@ -3,6 +3,7 @@
 import ctypes
 import os
 import re
+import signal
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 
@@ -263,3 +264,25 @@ def test_a_program_runs_again_after_its_code_has_failed(program):
     with pytest.raises(IndexError, match="out of bounds"):
         program.run(arrays)
     check_run(program, inputs(3))
+
+
+def test_autograd_notices_a_write_to_an_input_and_minds_no_read(program):
+    tensors = [tx.from_dlpack(array) for array in inputs(3)]
+    weight = tx.ones([], requires_grad=True)
+    read, written = ((weight * tensors[index]).sum() for index in (0, 3))
+    program.run(tensors)
+    read.backward()
+    with pytest.raises(ValueError, match="modified by an inplace"):
+        written.backward()
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_forked_child_runs_the_program_that_its_parent_warmed_up(program):
+    outputs = program.run(inputs(100))[0].tolist()
+    if (child := os.fork()) == 0:
+        try:
+            signal.alarm(300)
+            os._exit(program.run(inputs(100))[0].tolist() != outputs)
+        finally:
+            os._exit(2)
+    assert os.waitpid(child, 0)[1] == 0

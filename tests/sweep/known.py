@@ -18,6 +18,7 @@ WITH_STATE = {
 UNWRITTEN = {
     "its result has no particular values": """empty empty_like new_empty empty_strided
         new_empty_strided empty_permuted empty_quantized resize resize_as""",
+    "the stride of an extent of 1 may be anything": "stride sym_stride",
     "its result holds an address": "fbgemm_pack_gemm_matrix_fp16 fbgemm_pack_quantized_matrix",
 }
 OWN_ANSWER = {
@@ -28,8 +29,8 @@ WITH_WORKSPACE = {
     "only its first result is wholly written": "embedding_bag mkldnn_rnn_layer",
 }
 BY_LAYOUT = {
-    "it tells or takes a layout": """as_strided as_strided_scatter is_contiguous stride
-        sym_stride storage_offset sym_storage_offset is_neg is_set_to view view_as
+    "it tells or takes a layout": """as_strided as_strided_scatter is_contiguous
+        storage_offset sym_storage_offset is_neg is_set_to view view_as
         view_as_complex slice_inverse""",
 }
 AS_LONG_AS_ASKED = {
@@ -78,7 +79,10 @@ def triangular(values, call):
 
 # These operators' gradients hold along the set of their valid inputs. Each function maps onto it.
 DOMAINS = {
-    **dict.fromkeys(["cholesky", "linalg_cholesky", "linalg_cholesky_ex"], hermitian),
+    **dict.fromkeys(["cholesky", "linalg_cholesky"], hermitian),
+    "linalg_cholesky_ex": lambda values, _: (
+        hermitian(values, _) + 99 * torch.eye(*values.shape[-2:])
+    ),
     **dict.fromkeys(["linalg_eigh", "linalg_eigvalsh", "linalg_matrix_sqrth"], hermitian),
     "cholesky_inverse": triangular,
     "cholesky_solve": triangular,
@@ -91,7 +95,9 @@ def bends_the_gradient(call):
     cut_offs = [call.get(name) or 0 for name in ("atol", "rtol", "rcond")]
     return (
         any(call.get(name) is not None for name in ("padding_idx", "max_norm"))
-        or any(call.get(name) for name in ("scale_grad_by_freq", "hermitian", "full_matrices"))
+        or any(
+            call.get(name) for name in ("scale_grad_by_freq", "hermitian", "full_matrices", "hard")
+        )
         or call.get("some") is False
         or any(isinstance(cut, Operand) or cut > 1e-9 for cut in cut_offs)
     )
@@ -119,6 +125,17 @@ VALID = {
     **each("index_copy_", self=real(3, 2), dim=0, index=whole([2, 0]), source=real(2, 2)),
     **each("coalesce indices values is_coalesced nnz _nnz", self=real(3, 3, layout="coo")),
     **each("crow_indices col_indices", self=real(3, 3, layout="csr")),
+    **each("sparse_mask", self=real(3, 3), mask=real(3, 3, layout="coo")),
+    **each("affine_grid", self=real(1, 2, 3), size=[1, 1, 2, 3], align_corners=False),
+    **each(
+        "fold col2im",
+        self=real(1, 4, 4),
+        output_size=[3, 3],
+        kernel_size=[2, 2],
+        dilation=[1, 1],
+        padding=[0, 0],
+        stride=[1, 1],
+    ),
     **each("sparse_mm", self=real(3, 3, layout="coo"), mat2=real(3, 2)),
     **each("sparse_sampled_addmm", self=real(3, 3, layout="csr"), mat1=real(3, 2), mat2=real(2, 3)),
     **each("sparse_coo_tensor", indices=whole([[0, 2], [1, 0]]), values=real(2), size=[3, 2]),

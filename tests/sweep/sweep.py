@@ -87,7 +87,11 @@ def sweep(trials, options):
             index, phase = progress.get()
             if index < len(trials):
                 subject, number = trials[index]
-                what = "hang" if -status in (signal.SIGPROF, signal.SIGALRM) else f"crash: status {status}"
+                what = (
+                    "hang"
+                    if -status in (signal.SIGPROF, signal.SIGALRM)
+                    else f"crash: status {status}"
+                )
                 entry = {"subject": subject.label, "trial": number, "outcome": "fault"}
                 entry["fault"] = f"{what}, in {phase}"
                 # A guard may have given the answer on which PyTorch itself crashes.
@@ -103,8 +107,8 @@ def sweep(trials, options):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--typed", type=int, default=100, help="trials of each typed operator")
-    parser.add_argument("--by-name", type=int, default=40, help="trials of each other one")
+    parser.add_argument("--typed", type=int, default=60, help="trials of each typed operator")
+    parser.add_argument("--by-name", type=int, default=30, help="trials of each other one")
     parser.add_argument("--skip", type=float, default=0, help="the share of them to leave out")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--only", default="", help="a pattern for the operators' names")

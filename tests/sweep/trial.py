@@ -64,6 +64,11 @@ def is_differentiable(operand):
     return operand.values.is_floating_point() or operand.values.is_complex()
 
 
+def is_recorded(output):
+    """An older PyTorch marks integers too, once it has filled them with a recorded value."""
+    return output.requires_grad and ("float" in output.dtype or "complex" in output.dtype)
+
+
 class Trial:
     def __init__(self, subject, seed, number):
         self.subject, self.phase = subject, lambda name: None
@@ -160,7 +165,7 @@ class Trial:
             places, tensors = leaves(memory.arguments[name], Placed), leaves(ours[name], tx.Tensor)
             for place, tensor in zip(places, tensors, strict=True):
                 is_sparse = place.operand.layout in SPARSE
-                values.append(as_torch(tensor).clone() if is_sparse else place.values())
+                values.append(as_torch(tensor).clone() if is_sparse else as_torch(place.values()))
                 if place in witnesses and not is_close(values[-1], place.operand.values, 0):
                     try:
                         witnesses[place].backward()
@@ -178,6 +183,11 @@ class Trial:
             return
         keeps_layout = self.subject.is_random or self.subject.is_in("BY_LAYOUT")
         if keeps_layout and any(o.layout == "reversed" or o.read_only for o in self.operands):
+            return
+
+        # Draws go to an `out=` tensor in the order of its elements, not of its memory.
+        outs = leaves([self.arguments[name] for name in self.subject.outs])
+        if self.subject.is_random and any(o.layout != "plain" for o in outs):
             return
 
         def tidy(operand):
@@ -269,7 +279,7 @@ class Trial:
 
         try:
             outputs = self.outputs(memory.each(as_leaf))
-            used = [i for i, output in enumerate(outputs) if output.requires_grad]
+            used = [i for i, output in enumerate(outputs) if is_recorded(output)]
             values = [as_torch(outputs[i]) for i in used]
             if not used or not all(map(torch.is_tensor, values)):
                 return False

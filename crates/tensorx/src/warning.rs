@@ -20,10 +20,14 @@ pub fn set_warning_handler(handler: Option<WarningHandler>) -> Option<WarningHan
 }
 
 pub(crate) fn warn(text: &str) {
-    let handler = HANDLER
-        .lock()
-        .unwrap_or_else(PoisonError::into_inner)
-        .clone();
+    let handler = {
+        // No fork may come while the lock is held.
+        let _inside = gate::enter();
+        HANDLER
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .clone()
+    };
     if let Some(handler) = handler {
         // There may be C++ frames above, and a warning must not fail its call.
         let _ = catch_unwind(AssertUnwindSafe(|| gate::outside(|| handler(text))));

@@ -6,7 +6,7 @@ use triomphe::Arc;
 
 use super::{Arg, Operator};
 use crate::error::fail;
-use crate::{NoGrad, Result, Tensor};
+use crate::{ErrorKind, NoGrad, Result, Tensor, TensorError};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Role {
@@ -55,7 +55,7 @@ pub(super) fn plan<'a>(operator: &Operator, args: &[Arg<'a>]) -> Result<SmallVec
             Role::Read
         };
         for tensor in arg.tensors() {
-            let named = |error: crate::TensorError| match param.name.as_str() {
+            let named = |error: TensorError| match param.name.as_str() {
                 "self" => error,
                 name => error.about(format_args!("argument `{name}`")),
             };
@@ -63,6 +63,15 @@ pub(super) fn plan<'a>(operator: &Operator, args: &[Arg<'a>]) -> Result<SmallVec
                 // On a snapshot, the mark would be lost.
                 _ if policy.touches_no_element => tensor.native().map(drop),
                 Role::Read => tensor.check_operable(),
+                // libtorch gets these right only for an in-place operator's own tensor.
+                Role::Written
+                    if tensor.node().form == Form::Lazy && !operator.counts_its_writes =>
+                {
+                    Err(TensorError::new(
+                        ErrorKind::Unsupported,
+                        "the tensor is lazily conjugated or negated; write to a copy",
+                    ))
+                }
                 _ if policy.fills => check_fillable(tensor),
                 _ => check_writable(tensor),
             }
@@ -80,22 +89,9 @@ pub(super) fn plan<'a>(operator: &Operator, args: &[Arg<'a>]) -> Result<SmallVec
         }
     }
     if operator.writes && uses.len() > 1 {
-        check_lazy_output(&uses)?;
         copy_overlapping_inputs(operator, &mut uses)?;
     }
     Ok(uses)
-}
-
-/// libtorch writes a lazy tensor through a copy, and loses track of that copy if there are others.
-fn check_lazy_output(uses: &[Use<'_>]) -> Result<()> {
-    let mut outputs = uses.iter().filter(|used| used.role == Role::Written);
-    if outputs.clone().count() > 1 && outputs.any(|used| used.tensor.node().form == Form::Lazy) {
-        fail!(
-            Unsupported,
-            "it writes several tensors, and one is lazily conjugated or negated; write to a copy"
-        );
-    }
-    Ok(())
 }
 
 /// Tells autograd of the writes that libtorch will not. It comes before the call, since the call

@@ -11,6 +11,7 @@ use super::tree::describe;
 use crate::backend::Object;
 use crate::call::{Site, tensor_list};
 use crate::error::fail;
+use crate::guest::CLocale;
 use crate::safetensors::source::Source;
 use crate::{Arg, Device, ErrorKind, Result, Tensor, TensorError, TensorOptions, Value};
 
@@ -19,11 +20,29 @@ pub(super) struct Compiled {
     runner: Object,
     signature: Signature,
     pub ports: Ports,
+    /// The inputs that its code is seen to write.
+    written: Vec<usize>,
     /// Absent if the package does not state it.
     nesting: Option<Nesting>,
     device: Device,
     /// A GPU's kernels are read from their files at their first use.
     _files: Option<TempDir>,
+}
+
+/// The inputs that the wrapper passes to a CPU kernel through a pointer that is not `const`.
+fn written_inputs(source: &str, count: usize) -> Vec<usize> {
+    let is_written = |index: &usize| {
+        let Some((before, body)) = source.split_once(&format!(" = std::move(inputs[{index}]);"))
+        else {
+            return false;
+        };
+        let name = before.rsplit(' ').next().unwrap_or_default();
+        let cast_before = |(at, _)| body[..at].rsplit('(').next().unwrap_or_default();
+        body.match_indices(&format!("*)({name}.data_ptr())"))
+            .map(cast_before)
+            .any(|cast: &str| !cast.starts_with("const "))
+    };
+    (0..count).filter(is_written).collect()
 }
 
 impl Compiled {
@@ -53,6 +72,8 @@ impl Compiled {
             },
         )?;
         let files = package.unpack()?;
+        // It may load more of libtorch, which then reads its schemas.
+        let _locale = CLocale::new();
         let runner = LOAD
             .call([
                 files.library.as_str().into(),
@@ -64,6 +85,7 @@ impl Compiled {
         let nesting = specs.and_then(|(given, got)| Nesting::parse(&given, &got, &[]).ok());
         Ok(Self {
             ports: ports(&source, &signature, nesting.as_ref()),
+            written: written_inputs(&source, signature.input_count()),
             runner,
             signature,
             nesting,
@@ -82,6 +104,9 @@ impl Compiled {
         for (index, (input, strides)) in inputs.iter().zip(&layouts).enumerate() {
             let input = input.detach().map_err(about(index))?;
             if is_usable(&input, strides) {
+                if self.written.contains(&index) {
+                    input.count_a_write()?;
+                }
                 passed.push(input);
             } else {
                 passed.push(restrided(&input, strides).map_err(about(index))?);
@@ -90,7 +115,7 @@ impl Compiled {
         }
         let outputs: Value =
             RUN.call([Arg::object(&self.runner), Arg::List(&tensor_list(&passed))])?;
-        // Nothing in a package says which inputs the model writes.
+        // `written` may lack an input that a GPU's kernel, or an operator, writes.
         for (index, input) in copied {
             if !input.same_bytes(&passed[index])? {
                 input.copy_(&passed[index]).map_err(|error| {

@@ -89,9 +89,9 @@ pub fn in_list([list, place]: [Given<'_>; 2]) -> Result<()> {
 }
 
 pub fn has_a_first([list]: [Given<'_>; 1]) -> Result<()> {
-    match list.tensor() {
-        Some(_) => Ok(()),
-        None => list.refuse("is empty"),
+    match list.arg {
+        Arg::List([]) | Arg::Ints([]) => list.refuse("is empty"),
+        _ => Ok(()),
     }
 }
 

@@ -116,3 +116,29 @@ pub fn stated_sizes([input, batch, channels, rest]: [Given<'_>; 4]) -> Result<()
     }
     Ok(())
 }
+
+/// Images with elements, whose channels fall into the groups.
+pub fn channel_groups([input, groups]: [Given<'_>; 2]) -> Result<()> {
+    let images = input.tensor().filter(|input| input.numel() != 0);
+    let Some(&[_, channels, _, ..]) = images.map(Tensor::shape) else {
+        return input.refuse("needs elements, and more than 2 dimensions");
+    };
+    match groups.int() {
+        Some(count) if count < 1 || channels % count != 0 => {
+            groups.refuse(format_args!("must divide the {channels} channels"))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// The tensor in which a random slope is kept for each element of the input.
+pub fn noise([input, noise, training]: [Given<'_>; 3]) -> Result<()> {
+    match (input.tensor(), noise.tensor()) {
+        (Some(x), Some(kept))
+            if training.is_true() && (kept.shape() != x.shape() || !kept.is_contiguous()) =>
+        {
+            noise.refuse("must be contiguous, with the input's shape")
+        }
+        _ => Ok(()),
+    }
+}

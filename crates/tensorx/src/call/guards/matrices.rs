@@ -52,7 +52,10 @@ pub fn lu_pivots([factor, pivots, are_used]: [Given<'_>; 3]) -> Result<()> {
         Some((batch, &[rows, columns])) if are_used.int() != Some(0) => {
             let needed = [batch, &[rows.min(columns)]].concat();
             if swaps.shape() != needed {
-                return pivots.refuse(format_args!("has shape {:?}, not {needed:?}", swaps.shape()));
+                return pivots.refuse(format_args!(
+                    "has shape {:?}, not {needed:?}",
+                    swaps.shape()
+                ));
             }
             Ok(())
         }

@@ -112,7 +112,9 @@ pub fn labels([scores, targets, input_lengths, lengths, blank]: [Given<'_>; 5]) 
     let mut used = used.into_iter().flatten();
     let blank = blank.int().unwrap_or(0);
     if used.clone().any(|label| *label == blank) && is_recorded(&[values])? {
-        return targets.refuse(format_args!("holds the blank, {blank}, which has no gradient"));
+        return targets.refuse(format_args!(
+            "holds the blank, {blank}, which has no gradient"
+        ));
     }
     if let Some(label) = used.find(|label| !(0..classes).contains(label)) {
         fail!(

@@ -1,8 +1,8 @@
 //! The windows of pools and convolutions.
 
 use super::{Given, is_recorded};
-use crate::Result;
 use crate::error::fail;
+use crate::{Arg, Result};
 
 const MOST_BEYOND_THE_INPUT: u64 = 1 << 24;
 
@@ -19,6 +19,25 @@ pub fn sizes<const N: usize>(given: [Given<'_>; N]) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// Lists that must each hold `LENGTH` sizes, unless one number stands for all.
+pub fn lengths<const LENGTH: usize, const N: usize>(lists: [Given<'_>; N]) -> Result<()> {
+    for list in lists {
+        let length = list.arg.ints().count();
+        if matches!(list.arg, Arg::List(_) | Arg::Ints(_)) && length != LENGTH {
+            return list.refuse(format_args!("must hold {LENGTH} sizes, not {length}"));
+        }
+    }
+    Ok(())
+}
+
+/// A batch of volumes, and lists with a size for each of their axes.
+pub fn volumes([input, lists @ ..]: [Given<'_>; 4]) -> Result<()> {
+    if input.tensor().is_some_and(|tensor| tensor.ndim() != 5) {
+        return input.refuse("must have 5 dimensions");
+    }
+    lengths::<3, 3>(lists)
 }
 
 /// The entry of a list of sizes for one axis. A single one serves every axis.

@@ -183,6 +183,13 @@ pub(super) static TABLE: &[Row] = &[
         rule: rule!(Guard graph::one_triangle, "input2", "upper"),
         reason: "the gradient reads both triangles",
     },
+    Row {
+        operators: Named("std.names_dim? var.names_dim? std_mean.names_dim? var_mean.names_dim?
+            std.correction_names? var.correction_names? std_mean.correction_names?
+            var_mean.correction_names?"),
+        rule: rule!(Guard indices::has_a_first, "dim"),
+        reason: "the gradient counts one element for an empty list of dims",
+    },
 
     // Choices.
     Row {
@@ -434,6 +441,41 @@ pub(super) static TABLE: &[Row] = &[
         rule: rule!(Guard windows::has_elements, "self", "weight", "kernel_size?"),
         reason: "the kernel trusts the window's size, and checks no channels for an empty input",
     },
+    Row {
+        operators: Named("reflection_pad1d replication_pad1d"),
+        rule: rule!(Guard windows::lengths::<2, 1>, "padding"),
+        reason: "the kernel reads that many sizes from the list",
+    },
+    Row {
+        operators: Named("reflection_pad2d replication_pad2d"),
+        rule: rule!(Guard windows::lengths::<4, 1>, "padding"),
+        reason: "the kernel reads that many sizes from the list",
+    },
+    Row {
+        operators: Named("reflection_pad3d replication_pad3d"),
+        rule: rule!(Guard windows::lengths::<6, 1>, "padding"),
+        reason: "the kernel reads that many sizes from the list",
+    },
+    Row {
+        operators: Named("max_unpool2d"),
+        rule: rule!(Guard windows::lengths::<2, 1>, "output_size"),
+        reason: "the kernel reads that many sizes from the list",
+    },
+    Row {
+        operators: Named("max_unpool3d"),
+        rule: rule!(Guard windows::lengths::<3, 3>, "output_size", "stride", "padding"),
+        reason: "the kernel reads that many sizes from the list",
+    },
+    Row {
+        operators: Named("slow_conv3d slow_conv3d_forward"),
+        rule: rule!(Guard windows::volumes, "self", "kernel_size", "stride", "padding"),
+        reason: "the kernel reads the sizes before it checks how many there are",
+    },
+    Row {
+        operators: Named("pixel_shuffle pixel_unshuffle"),
+        rule: rule!(Guard windows::sizes, "self", "upscale_factor|downscale_factor"),
+        reason: "the extents of an empty result overflow",
+    },
 
     // Layers.
     Row {
@@ -495,6 +537,16 @@ pub(super) static TABLE: &[Row] = &[
         operators: Named("native_group_norm"),
         rule: rule!(Guard layers::stated_sizes, "input", "N", "C", "HxW"),
         reason: "the kernel goes by the stated sizes",
+    },
+    Row {
+        operators: Named("native_channel_shuffle"),
+        rule: rule!(Guard layers::channel_groups, "self", "groups"),
+        reason: "the kernel divides by the sizes",
+    },
+    Row {
+        operators: Named("rrelu_with_noise rrelu_with_noise_"),
+        rule: rule!(Guard layers::noise, "self", "noise", "training"),
+        reason: "the kernel ignores its strides and its size",
     },
 
     // Losses.
