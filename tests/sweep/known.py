@@ -79,10 +79,7 @@ def triangular(values, call):
 
 # These operators' gradients hold along the set of their valid inputs. Each function maps onto it.
 DOMAINS = {
-    **dict.fromkeys(["cholesky", "linalg_cholesky"], hermitian),
-    "linalg_cholesky_ex": lambda values, _: (
-        hermitian(values, _) + 99 * torch.eye(*values.shape[-2:])
-    ),
+    **dict.fromkeys(["cholesky", "linalg_cholesky", "linalg_cholesky_ex"], hermitian),
     **dict.fromkeys(["linalg_eigh", "linalg_eigvalsh", "linalg_matrix_sqrth"], hermitian),
     "cholesky_inverse": triangular,
     "cholesky_solve": triangular,
@@ -91,14 +88,14 @@ DOMAINS = {
 
 
 def bends_the_gradient(call):
-    """Whether an argument asks for something else than the slope, or for a cut-off rank."""
+    """Whether an argument bends it on purpose, cuts a rank, or hides a failure."""
     cut_offs = [call.get(name) or 0 for name in ("atol", "rtol", "rcond")]
     return (
         any(call.get(name) is not None for name in ("padding_idx", "max_norm"))
         or any(
             call.get(name) for name in ("scale_grad_by_freq", "hermitian", "full_matrices", "hard")
         )
-        or call.get("some") is False
+        or any(call.get(name) is False for name in ("some", "check_errors"))
         or any(isinstance(cut, Operand) or cut > 1e-9 for cut in cut_offs)
     )
 
