@@ -245,6 +245,14 @@ def test_a_sparse_tensor_may_be_built_from_another_ones_read_only_indices():
     assert second.to_dense().tolist() == [[3, 0], [0, 4]]
 
 
+@pytest.mark.filterwarnings("ignore:Sparse")
+def test_reading_a_sparse_tensor_is_not_taken_for_a_write():
+    values = tensor([1.0, 2.0], requires_grad=True)
+    matrix = tx.sparse_csr_tensor(tensor([0, 1, 2]), tensor([1, 0]), values, [2, 2])
+    assert matrix.detach().to_dense().tolist() == [[0, 1], [2, 0]]
+    assert tx.gradients([matrix], [values], [ones([2, 2])])[0].tolist() == [1, 1]
+
+
 @pytest.mark.parametrize(
     "crash",
     [

@@ -29,7 +29,7 @@ WITH_WORKSPACE = {
     "only its first result is wholly written": "embedding_bag mkldnn_rnn_layer",
 }
 BY_LAYOUT = {
-    "it tells or takes a layout": """as_strided as_strided_scatter is_contiguous
+    "it tells or takes a layout": """as_strided as_strided_scatter is_contiguous sym_is_contiguous
         storage_offset sym_storage_offset is_neg is_set_to view view_as
         view_as_complex slice_inverse""",
 }

@@ -20,7 +20,7 @@ namespace {
 struct Survey {
   bool needs_gradient = false;
   bool all_ordinary_cpu = true;
-  bool any_lazy = false;
+  bool any_lazy_or_sparse = false;
   bool fits_lane;
 
   void add(const Value& tensor) {
@@ -29,7 +29,7 @@ struct Survey {
     if (is_ordinary_cpu(impl)) [[likely]]
       return;
     all_ordinary_cpu = false;
-    any_lazy |= is_lazy(impl);
+    any_lazy_or_sparse |= is_lazy(impl) || !impl.key_set().has(c10::DispatchKey::Dense);
   }
 };
 
@@ -173,7 +173,8 @@ Stack run_boxed(const Operator& op, const Value* args, size_t count) {
 }
 
 // A composite operator is taken apart under the autograd keys. Without them, a lazy argument would
-// be resolved first, and what should be a view of it would be a view of that copy.
+// be resolved first, and what should be a view of it would be a view of that copy. A sparse
+// kernel would count the writes to its own temporaries against its argument.
 [[gnu::noinline]] void run_with_every_key(const Operator& op, const Value* args, size_t count,
                                           const Sink& sink, bool fits_lane) {
   const SavedTensorHooks hooks(false);
@@ -182,8 +183,8 @@ Stack run_boxed(const Operator& op, const Value* args, size_t count) {
 
 [[gnu::always_inline]] inline void run(const Operator& op, const Value* args, size_t count,
                                        const Sink& sink, ThreadKeys& keys) {
-  const auto [recording, ordinary, lazy, fits_lane] = survey(op, args, count, sink);
-  if (recording || lazy) return run_with_every_key(op, args, count, sink, fits_lane);
+  const auto [recording, ordinary, special, fits_lane] = survey(op, args, count, sink);
+  if (recording || special) return run_with_every_key(op, args, count, sink, fits_lane);
   const SkipKeys skip(keys, op.idle_keys);
   run_surveyed(op, args, count, sink, fits_lane, ordinary ? op.cpu_keys : c10::DispatchKeySet());
 }
