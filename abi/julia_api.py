@@ -1,6 +1,6 @@
 """Reads the public names and methods of the Julia package, as one fact a line.
 
-Only Julia can tell whether a wider method takes an earlier one's calls, so julia_api.jl does it all.
+Only Julia can tell whether a method takes an earlier one's calls, so julia_api.jl does it all.
 """
 
 import os

@@ -42,7 +42,7 @@ def texts(pattern: str, markup: str) -> list[str]:
 
 def section(name: str, page: str) -> str:
     """What stands under one of the page's own headings. Those in docs have no class."""
-    found = re.search(rf'<h2 id="{name}" class=(.*?)(<h2 id="[\w-]+" class=|\Z)', page, re.S)
+    found = re.search(rf'<h2 id="{name}" class=(.*?)(<h2 id="[^"]+" class=|\Z)', page, re.S)
     return found[1] if found else ""
 
 
