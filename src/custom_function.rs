@@ -28,7 +28,6 @@ pub type tx_forward_fn = Option<
 /// gradient, which may have any strides and must not be written to. For each input it puts a
 /// gradient of that shape in `grad_inputs`, or leaves NULL for zero; tensorx takes those over
 /// whatever it returns. It fails as a forward pass does.
-/// cbindgen:grad_inputs-length=input_count
 pub type tx_backward_fn = Option<
     unsafe extern "C" fn(
         context: *mut c_void,

@@ -3523,12 +3523,13 @@ tx_status tx_frac(const tx_tensor *t, tx_tensor **out);
 tx_status tx_frac_(tx_tensor *t);
 
 /**
- * Rounds each element to `decimals` places, halves to the even one.
+ * Rounds each element to `decimals` places, halves to the even one. Other languages default to
+ * `decimals = 0`.
  */
 tx_status tx_round_full(const tx_tensor *t, int64_t decimals, tx_tensor **out);
 
 /**
- * `round_full` in place.
+ * `round_full` in place. Other languages default to `decimals = 0`.
  */
 tx_status tx_round_full_(tx_tensor *t, int64_t decimals);
 

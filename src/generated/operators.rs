@@ -3510,7 +3510,8 @@ pub unsafe extern "C" fn tx_frac_(t: *mut tx_tensor) -> tx_status {
     shared_guard("frac_", &|| unsafe { borrow(t, "t")?.frac_() })
 }
 
-/// Rounds each element to `decimals` places, halves to the even one.
+/// Rounds each element to `decimals` places, halves to the even one. Other languages default to
+/// `decimals = 0`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tx_round_full(
     t: *const tx_tensor,
@@ -3519,16 +3520,16 @@ pub unsafe extern "C" fn tx_round_full(
 ) -> tx_status {
     // SAFETY: the header's pointer conventions.
     shared_guard("round_full", &|| unsafe {
-        HandleOut::new(out, "out")?.put(borrow(t, "t")?.round_full(decimals)?)
+        HandleOut::new(out, "out")?.put(borrow(t, "t")?.round_full(Some(decimals))?)
     })
 }
 
-/// `round_full` in place.
+/// `round_full` in place. Other languages default to `decimals = 0`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tx_round_full_(t: *mut tx_tensor, decimals: i64) -> tx_status {
     // SAFETY: the header's pointer conventions.
     shared_guard("round_full_", &|| unsafe {
-        borrow(t, "t")?.round_full_(decimals)
+        borrow(t, "t")?.round_full_(Some(decimals))
     })
 }
 

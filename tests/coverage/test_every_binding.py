@@ -141,7 +141,11 @@ def test_the_compiler_agrees_with_api_json():
         same(f"&{f['name']}", {"callback": f["parameters"], "returns": f["returns"]})
         for f in API["functions"]
     ]
-    facts += [f"{c['name']} == {c['value']}" for c in API["constants"] if type(c["value"]) is int]
+    facts += [
+        f"(intptr_t){c['name']} == {c['value']}"
+        for c in API["constants"]
+        if type(c["value"]) is int
+    ]
     for struct in API["types"]:
         facts += [
             same(f"(({struct['name']} *)0)->{f['name']}", f["type"])
@@ -176,6 +180,7 @@ def test_api_json_says_who_owns_what():
     [
         ("tx_wrap", {"shape": "ndim", "strides_or_null": "ndim"}),
         ("tx_to_sparse", {"blocksize_or_null": "blocksize_count"}),
+        ("tx_weights_from_bytes", {"bytes": "size"}),
         ("tx_doctor", {"buffer": "capacity"}),
         (
             "tx_attach_backward",

@@ -11,7 +11,7 @@ BINDINGS = Path(__file__).resolve().parents[2] / "bindings"
 SOURCES = {
     "python": (["src/**/*.rs", "tensorx/*.py"], {"call.rs"}, r"\bcall\(\s*[\"']|\bOperator\("),
     "cpp": (["include/**/*.hpp"], {"call.hpp", "value.hpp"}, r"\bcall(<.*>)?\(\s*\"|\bOperator\b"),
-    "julia": (["src/*.jl", "ext/*.jl"], {"call.jl"}, r"\bcall(_with)?\("),
+    "julia": (["src/*.jl", "ext/*.jl"], {"call.jl"}, r"\bcall(_with)?\((?!program)"),
 }
 BY_NAME = r"\btx_(call|operator_find|operator_call)\b|aten::"
 

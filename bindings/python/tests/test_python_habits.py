@@ -47,6 +47,7 @@ m.special.expit(x); m.special.softmax(x, 1); m.special.polygamma(1, y); m.specia
 m.hamming_window(5); m.kaiser_window(5, False, 3.0); m.poisson(x.abs()); f.dropout2d(x[None])
 f.softsign(x); f.tanhshrink(x); f.softmin(x, 1); f.gumbel_softmax(x, 0.5, dim=1)
 f.gumbel_softmax(x, hard=True); f.affine_grid(x[:, :2, :3], (2, 1, 3, 4), True)
+m.full(size=(2,), fill_value=0.5)
 f.fold(x.mT, (2, 4), 2); f.mse_loss(x, -x, weight=x.abs()); f.l1_loss(y, -y, weight=y.abs())
 f.mse_loss(y, -y, reduction="none", weight=y); f.l1_loss(y, -y, reduction="sum", weight=y)
 """

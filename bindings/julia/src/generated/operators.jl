@@ -3026,24 +3026,24 @@ function frac!(t::Tensor)
 end
 
 """
-    round_full(t; decimals)
+    round_full(t; decimals=0)
 
 Rounds each element to `decimals` places, halves to the even one.
 """
 function round_full(t::Tensor;
-        decimals::Integer)
+        decimals::Integer=0)
     out_ = Ref{Handle}()
     check(C.tx_round_full(t, decimals, out_))
     return adopt(out_[])
 end
 
 """
-    round_full!(t; decimals)
+    round_full!(t; decimals=0)
 
 `round_full` in place.
 """
 function round_full!(t::Tensor;
-        decimals::Integer)
+        decimals::Integer=0)
     check(C.tx_round_full_(t, decimals))
     return t
 end

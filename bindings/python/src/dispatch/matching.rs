@@ -142,6 +142,7 @@ impl<'py> Call<'_, 'py> {
                 "axis" if self.function.takes_axis => place("dim").or_else(|| place("dims")),
                 "keepdims" => place("keepdim"),
                 "size" => place("shape"),
+                "fill_value" => place("value"),
                 _ => None,
             });
             match found {

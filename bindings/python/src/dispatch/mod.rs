@@ -165,42 +165,41 @@ pub unsafe fn run(
     count: isize,
     names: *mut python::PyObject,
 ) -> *mut python::PyObject {
-    let attached = |py: Python<'_>| {
-        // SAFETY: the caller's promise. A `Bound` is a pointer that is not null.
-        let call = unsafe {
-            let names =
-                (!names.is_null()).then(|| &*ptr::from_ref(&names).cast::<Bound<'_, PyTuple>>());
-            let total = count as usize + names.map_or(0, |names| names.len());
-            let all: &[Object<'_>] = if total == 0 {
-                &[]
-            } else {
-                slice::from_raw_parts(args.cast(), total)
-            };
-            let (positional, values) = all.split_at(count as usize);
-            let is_method = function.place == Place::Method;
-            let receiver = is_method.then(|| &*ptr::from_ref(&receiver).cast());
-            Call {
-                function,
-                receiver,
-                positional,
-                names,
-                values,
-                gathered: Default::default(),
-            }
+    // SAFETY: Python calls on an attached thread. Attaching again would cost every call, and
+    // without it PyO3 only puts off dropping a swallowed exception until its own next entry.
+    let py = unsafe { Python::assume_attached() };
+    // SAFETY: the caller's promise. A `Bound` is a pointer that is not null.
+    let call = unsafe {
+        let names =
+            (!names.is_null()).then(|| &*ptr::from_ref(&names).cast::<Bound<'_, PyTuple>>());
+        let total = count as usize + names.map_or(0, |names| names.len());
+        let all: &[Object<'_>] = if total == 0 {
+            &[]
+        } else {
+            slice::from_raw_parts(args.cast(), total)
         };
-        let outcome = catch_unwind(AssertUnwindSafe(|| answer(py, &call)));
-        let outcome = outcome
-            .unwrap_or_else(|_| Err(PySystemError::new_err("tensorx panicked; please report it")));
-        outcome.map_or_else(
-            |error| {
-                error.restore(py);
-                ptr::null_mut()
-            },
-            Bound::into_ptr,
-        )
+        let (positional, values) = all.split_at(count as usize);
+        let is_method = function.place == Place::Method;
+        let receiver = is_method.then(|| &*ptr::from_ref(&receiver).cast());
+        Call {
+            function,
+            receiver,
+            positional,
+            names,
+            values,
+            gathered: Default::default(),
+        }
     };
-    // SAFETY: Python is calling, so it is running.
-    unsafe { Python::attach_unchecked(attached) }
+    let outcome = catch_unwind(AssertUnwindSafe(|| answer(py, &call)));
+    let outcome = outcome
+        .unwrap_or_else(|_| Err(PySystemError::new_err("tensorx panicked; please report it")));
+    outcome.map_or_else(
+        |error| {
+            error.restore(py);
+            ptr::null_mut()
+        },
+        Bound::into_ptr,
+    )
 }
 
 #[inline(always)]

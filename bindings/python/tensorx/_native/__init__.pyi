@@ -439,23 +439,11 @@ class Tensor:
         """Rounds each element up."""
     def ceil_(self) -> Tensor:
         """`ceil` in place."""
-    @overload
-    def round(self) -> Tensor:
+    def round(self, *, decimals: SupportsIndex = 0) -> Tensor:
         """Rounds each element to the nearest integer, halves to the even one. Or: Rounds each element to `decimals` places, halves to the even one."""
-    @overload
-    def round(self, *, decimals: SupportsIndex) -> Tensor:
+    def special_round(self, *, decimals: SupportsIndex = 0) -> Tensor:
         """Rounds each element to the nearest integer, halves to the even one. Or: Rounds each element to `decimals` places, halves to the even one."""
-    @overload
-    def special_round(self) -> Tensor:
-        """Rounds each element to the nearest integer, halves to the even one. Or: Rounds each element to `decimals` places, halves to the even one."""
-    @overload
-    def special_round(self, *, decimals: SupportsIndex) -> Tensor:
-        """Rounds each element to the nearest integer, halves to the even one. Or: Rounds each element to `decimals` places, halves to the even one."""
-    @overload
-    def round_(self) -> Tensor:
-        """`round` in place."""
-    @overload
-    def round_(self, *, decimals: SupportsIndex) -> Tensor:
+    def round_(self, *, decimals: SupportsIndex = 0) -> Tensor:
         """`round` in place."""
     def reciprocal(self) -> Tensor:
         """One over each element."""
@@ -1181,9 +1169,9 @@ class Tensor:
         """What `trunc` cuts off each element."""
     def frac_(self) -> Tensor:
         """`frac` in place."""
-    def round_full(self, *, decimals: SupportsIndex) -> Tensor:
+    def round_full(self, *, decimals: SupportsIndex = 0) -> Tensor:
         """Rounds each element to `decimals` places, halves to the even one."""
-    def round_full_(self, *, decimals: SupportsIndex) -> Tensor:
+    def round_full_(self, *, decimals: SupportsIndex = 0) -> Tensor:
         """`round_full` in place."""
     def sgn(self) -> Tensor:
         """Each element over its absolute value, or 0: `sign` for complex numbers too."""
@@ -2255,11 +2243,11 @@ def zeros(*args: _Ints, shape: _Ints | None = None, dtype: _DType | None = None,
 def ones(*args: _Ints, shape: _Ints | None = None, dtype: _DType | None = None, device: _Device | None = None, requires_grad: bool = False, layout: _Choice | None = None, pin_memory: bool = False) -> Tensor:
     """A tensor of ones."""
 def rand(*args: _Ints, shape: _Ints | None = None, dtype: _DType | None = None, device: _Device | None = None, requires_grad: bool = False, generator: Generator | None = None, layout: _Choice | None = None, pin_memory: bool = False) -> Tensor:
-    """A tensor drawn uniformly from [0, 1). Or: A tensor drawn uniformly from [0, 1)."""
+    """A tensor drawn uniformly from [0, 1)."""
 def randn(*args: _Ints, shape: _Ints | None = None, dtype: _DType | None = None, device: _Device | None = None, requires_grad: bool = False, generator: Generator | None = None, layout: _Choice | None = None, pin_memory: bool = False) -> Tensor:
-    """A tensor drawn from the standard normal distribution. Or: A tensor drawn from the standard normal distribution."""
+    """A tensor drawn from the standard normal distribution."""
 def randperm(n: SupportsIndex, *, dtype: _DType | None = None, device: _Device | None = None, requires_grad: bool = False, generator: Generator | None = None, layout: _Choice | None = None, pin_memory: bool = False) -> Tensor:
-    """The `n` positions of a vector, in random order. Or: The `n` positions of a vector, in random order."""
+    """The `n` positions of a vector, in random order."""
 def rand_with(shape: _Ints, generator: Generator, *, dtype: _DType | None = None, device: _Device | None = None, requires_grad: bool = False) -> Tensor:
     """As `rand`, drawn from `generator`."""
 def randn_with(shape: _Ints, generator: Generator, *, dtype: _DType | None = None, device: _Device | None = None, requires_grad: bool = False) -> Tensor:

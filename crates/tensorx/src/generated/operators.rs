@@ -2632,16 +2632,19 @@ impl Tensor {
         typed::call(&SITE, [self.into()])
     }
 
-    /// Rounds each element to `decimals` places, halves to the even one.
+    /// Rounds each element to `decimals` places, halves to the even one. `None` gives `decimals =
+    /// 0`.
     #[inline]
-    pub fn round_full(&self, decimals: i64) -> Result<Tensor> {
+    pub fn round_full(&self, decimals: impl Into<Option<i64>>) -> Result<Tensor> {
+        let decimals = decimals.into().unwrap_or(0);
         static SITE: Site = Site::new("round_full", "aten::round.decimals");
         typed::call(&SITE, [self.into(), decimals.into()])
     }
 
-    /// `round_full` in place.
+    /// `round_full` in place. `None` gives `decimals = 0`.
     #[inline]
-    pub fn round_full_(&self, decimals: i64) -> Result<()> {
+    pub fn round_full_(&self, decimals: impl Into<Option<i64>>) -> Result<()> {
+        let decimals = decimals.into().unwrap_or(0);
         static SITE: Site = Site::new("round_full_", "aten::round_.decimals");
         typed::call(&SITE, [self.into(), decimals.into()])
     }

@@ -653,10 +653,10 @@
   inline const Tensor& frac_() const;
 
   /// Rounds each element to `decimals` places, halves to the even one.
-  inline Tensor round_full(int64_t decimals) const;
+  inline Tensor round_full(int64_t decimals = 0) const;
 
   /// `round_full` in place.
-  inline const Tensor& round_full_(int64_t decimals) const;
+  inline const Tensor& round_full_(int64_t decimals = 0) const;
 
   /// Each element over its absolute value, or 0: `sign` for complex numbers too.
   inline Tensor sgn() const;

@@ -89,12 +89,16 @@ impl<'a> Signature<'a> {
     }
 
     /// The parameter that counts the items at this one. Lists of pointers may share one, and so may
-    /// those with an item for each dimension.
+    /// those with an item for each dimension. `grad_x` is as long as `x`.
     fn length_of(&self, at: usize) -> Option<String> {
         let (name, ty) = self.params[at];
         let (item, is_const) = pointee(ty)?;
         if let Some(stated) = self.note(name, "length") {
             return Some(stated);
+        }
+        let differentiated = |param: &(&str, _)| name.strip_prefix("grad_") == Some(param.0);
+        if let Some(list) = self.params.iter().position(differentiated) {
+            return self.length_of(list);
         }
         let is_text = is_const && name_of(item) == "char";
         if is_text || self.is_opaque(item) || name.starts_with("context") {
@@ -107,7 +111,7 @@ impl<'a> Signature<'a> {
             .count();
         let (count, count_type) = *later.get(between)?;
         let is_count = match (between, count) {
-            (0, "capacity") => true,
+            (0, "capacity" | "size") => true,
             (_, "ndim") => name_of(item) == "int64_t",
             _ => {
                 count.ends_with("count") && (between == 0 || (is_const && pointee(item).is_some()))

@@ -191,7 +191,7 @@ impl Function<'_> {
         let first = self.forms[0];
         let others = self.forms[1..]
             .iter()
-            .filter(|form| !form.doc.starts_with('`'));
+            .filter(|form| !form.doc.starts_with('`') && !first.doc.starts_with(&form.doc));
         others.fold(first.full_doc(), |doc, form| {
             format!("{doc} Or: {}", form.doc)
         })
