@@ -1,13 +1,13 @@
 """PyTorch's own samples of its operators and modules, exported and then run beside PyTorch.
 
-A sample counts if PyTorch can export, save and run it. `make test` takes every 40th entry.
-EXPORT_SAMPLES sets how many samples of each are taken, and EXPORT_DECOMPOSED=1 decomposes them.
+A sample counts if PyTorch can export, save and run it. `make test` takes one sample of
+every 40th entry, and `make test-models-whole` up to three of each, and one more that is decomposed.
 """
 
+import contextlib
 import io
 import itertools
-import os
-import warnings
+import re
 
 import pytest
 import tensorx as tx
@@ -18,11 +18,16 @@ from torch.testing._internal.common_methods_invocations import op_db
 from torch.testing._internal.common_modules import module_db
 from torch.utils import _pytree as pytree
 
-SAMPLES = int(os.environ.get("EXPORT_SAMPLES", "1"))
-DECOMPOSED = os.environ.get("EXPORT_DECOMPOSED") == "1"
 UNINITIALIZED = ("empty", "new_empty", "resize")
-# What tensorx refuses, with the words of its refusal.
-REFUSED = {}
+# What does not run, with the words that say why.
+REFUSED = {
+    # It reads its input's storage past the input's own elements, which DLPack does not hand over.
+    "as_strided.partial_views": "out of bounds for storage",
+    # Its input is empty and has one dim.
+    "nn.functional.batch_norm": "needs a batch and a channel dimension",
+    "nn.functional.linear_cross_entropy.chunked": "only Python defines",
+    "nn.functional.linear_cross_entropy.chunked_none": "only Python defines",
+}
 
 
 class Applied(torch.nn.Module):
@@ -60,12 +65,12 @@ def copy_with_layout(tensor):
     return copy.set_(storage, tensor.storage_offset(), tensor.shape, tensor.stride())
 
 
-def exported(model):
+def exported(model, decomposed):
     """The archive, the inputs and PyTorch's results, unless PyTorch fails."""
     try:
         inputs = [copy_with_layout(leaf) for leaf in tensors_in(model.leaves)]
         program, file = torch.export.export(model, tuple(inputs)), io.BytesIO()
-        program = program.run_decompositions() if DECOMPOSED else program
+        program = program.run_decompositions() if decomposed else program
         torch.export.save(program, file)
         torch.manual_seed(0)
         with torch.no_grad():
@@ -77,6 +82,9 @@ def exported(model):
 def fault(name, archive, inputs, expected):
     try:
         program = tx.Program(archive)
+        # Here they would run, since PyTorch is imported, but a C program lacks them.
+        others = set(re.findall(rb'"torch\.ops\.(?!aten|higher_order)([\w.]+)', archive))
+        assert not others, f"only Python defines {others}"
         torch.manual_seed(0)
         got = program(*inputs)
         if name.startswith(UNINITIALIZED):
@@ -94,21 +102,23 @@ def fault(name, archive, inputs, expected):
     [(op_db, operator_samples), (module_db, module_samples)],
     ids=["op_db", "module_db"],
 )
-def test_the_samples_give_pytorchs_results(entries, samples):
+@pytest.mark.parametrize("decomposed", [False, True] if IS_WHOLE else [False])
+@pytest.mark.filterwarnings("ignore")
+def test_the_samples_give_pytorchs_results(entries, samples, decomposed):
     tried, passed, faults = 0, 0, {}
+    count = 3 if IS_WHOLE and not decomposed else 1
     for info in entries if IS_WHOLE else entries[::40]:
         name = getattr(info, "full_name", info.name)
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            torch.manual_seed(0)
-            # The first samples tend to be the simplest.
-            chosen = list(itertools.islice(samples(info), 2 * SAMPLES + 1))[::-2][:SAMPLES]
-            for case in filter(None, map(exported, chosen)):
-                tried += 1
-                if (found := fault(name, *case)) is None:
-                    passed += 1
-                elif name not in REFUSED or REFUSED[name] not in found:
-                    faults[name] = found
-                    print(name, found[:400], flush=True)
+        torch.manual_seed(0)
+        # The first samples tend to be the simplest.
+        with contextlib.closing(samples(info)) as every:
+            chosen = list(itertools.islice(every, 2 * count + 1))[::-2][:count]
+        for case in filter(None, (exported(model, decomposed) for model in chosen)):
+            tried += 1
+            if (found := fault(name, *case)) is None:
+                passed += 1
+            elif name not in REFUSED or REFUSED[name] not in found:
+                faults[name] = found
     print(f"{passed} of {tried} samples give PyTorch's results")
-    assert faults == {} and passed > 0.9 * tried
+    assert not faults, "\n".join(f"{name}: {found}" for name, found in faults.items())
+    assert passed > 0.9 * tried

@@ -4,6 +4,7 @@ import argparse
 import collections
 import ctypes
 import io
+import json
 import os
 import pickle
 import subprocess
@@ -22,6 +23,7 @@ TORCH_DTYPES = (
     "bool uint8 int8 int16 int32 int64 float16 bfloat16 float32 float64 complex64 complex128"
 )
 NUMPY_DTYPES = "b1 i1 i2 i4 i8 u1 u2 u4 u8 f2 f4 f8 c8 c16"
+RARE_DTYPES = "complex32 float8_e8m0fnu float4_e2m1fn_x2"
 NEWER_DTYPES = "uint16 uint32 uint64 float8_e4m3fn float8_e5m2 float8_e4m3fnuz float8_e5m2fnuz"
 
 
@@ -38,11 +40,13 @@ def npy(array, **options):
 
 
 @LAYOUTS
-@pytest.mark.parametrize("name", [*TORCH_DTYPES.split(), *NEWER_DTYPES.split()])
+@pytest.mark.parametrize("name", f"{TORCH_DTYPES} {NEWER_DTYPES} {RARE_DTYPES}".split())
 def test_every_dtype_keeps_its_bits(name, is_zip):
-    tensor = (torch.arange(6.0).reshape(2, 3) * 1.5).to(getattr(torch, name))
+    dtype = getattr(torch, name)
+    bytes_ = torch.arange(6 * dtype.itemsize, dtype=torch.uint8) % (2 if name == "bool" else 99)
+    tensor = bytes_.view(dtype).reshape(2, 3)
     loaded = tx.load_weights(saved({"t": tensor}, is_zip))["t"]
-    assert (str(loaded.dtype), loaded.shape) == (name, (2, 3))
+    assert (str(loaded.dtype), loaded.shape) == (name.replace("_x2", "x2"), (2, 3))
     assert ctypes.string_at(loaded.data_ptr(), tensor.nbytes) == bytes(tensor.untyped_storage())
 
 
@@ -150,6 +154,23 @@ def test_safetensors_as_a_file_a_folder_shards_and_bytes(tmp_path):
     for file in tmp_path / "one.bin", tmp_path, index, (tmp_path / "one.bin").read_bytes():
         assert_same(tx.load_weights(file), tensors)
         assert_same(tx.load_weights(file, "cpu"), tensors)
+
+
+def test_a_hugging_face_folder_of_torch_save_files(tmp_path):
+    tensors = {"a": torch.randn(3), "b": torch.arange(4)}
+    index = tmp_path / "pytorch_model.bin.index.json"
+    index.write_text(json.dumps({"weight_map": {name: f"{name}.bin" for name in tensors}}))
+    for name, tensor in tensors.items():
+        torch.save({name: tensor}, tmp_path / f"{name}.bin")
+    assert_same([tx.load_weights(tmp_path), tx.load_weights(index)], [tensors, tensors])
+    torch.save({"c": torch.ones(1)}, tmp_path / "b.bin")
+    with pytest.raises(ValueError, match='shard "b.bin" lacks the tensor "b"'):
+        tx.load_weights(tmp_path)
+    index.unlink()
+    torch.save(tensors, tmp_path / "pytorch_model.bin")
+    assert_same(tx.load_weights(tmp_path), tensors)
+    tx.save_safetensors(tmp_path / "model.safetensors", {"newer": torch.ones(1)})
+    assert list(tx.load_weights(tmp_path)) == ["newer"]
 
 
 def test_files_are_mapped_and_need_no_libtorch(tmp_path):

@@ -1,6 +1,5 @@
 """Memory passes both ways whether or not this PyTorch knows DLPack's versioned form."""
 
-import numpy as np
 import pytest
 import tensorx as tx
 import torch

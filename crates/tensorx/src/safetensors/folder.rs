@@ -13,7 +13,7 @@ const WHOLE: &str = "model.safetensors";
 const INDEX: &str = "model.safetensors.index.json";
 
 /// The name of the model's file or index.
-pub(super) fn model_in(folder: &Path) -> Result<String> {
+pub(crate) fn model_in(folder: &Path) -> Result<String> {
     let holds = |name| folder.join(name).symlink_metadata().is_ok();
     match (holds(WHOLE), holds(INDEX)) {
         (true, true) => fail!(

@@ -20,7 +20,7 @@ struct Index {
 }
 
 /// Whether `path` names an index. A whole model may have been saved under `.JSON`, but not `.json`.
-pub(super) fn is_index(path: &Path) -> Result<bool> {
+pub(crate) fn is_index(path: &Path) -> Result<bool> {
     let ending = path.extension().unwrap_or_default();
     Ok(ending == "json"
         || (ending.eq_ignore_ascii_case("json")
@@ -39,7 +39,7 @@ fn unmarked(text: &[u8]) -> Result<&[u8]> {
 }
 
 /// The names of each shard's tensors, by the shard's path from the index's folder.
-pub(super) fn shards(path: &Path) -> Result<BTreeMap<PathBuf, Vec<String>>> {
+pub(crate) fn shards(path: &Path) -> Result<BTreeMap<PathBuf, Vec<String>>> {
     let source = Source::open(path)?;
     if source.len > MAX_BYTES {
         fail!(

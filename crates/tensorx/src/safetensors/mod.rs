@@ -2,9 +2,9 @@
 
 mod dtype;
 mod file;
-mod folder;
+pub(crate) mod folder;
 mod header;
-mod index;
+pub(crate) mod index;
 mod replace;
 mod save;
 pub(crate) mod source;

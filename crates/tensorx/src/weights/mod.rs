@@ -3,6 +3,7 @@
 pub(crate) mod checkpoint;
 mod numpy;
 mod pickle;
+mod shards;
 mod torch;
 
 use std::collections::{BTreeMap, HashMap};
@@ -10,6 +11,7 @@ use std::path::Path;
 
 use crate::container::{Block, Region, Zip};
 use crate::error::fail;
+use crate::safetensors::index::is_index;
 use crate::safetensors::source::{Kind, Source, at, quoted};
 use crate::{Device, Result, Safetensors, Tensor};
 
@@ -34,11 +36,14 @@ impl Weights {
         let safetensors = || Self::of_safetensors(&Safetensors::open(path)?);
         let open = || {
             if path.is_dir() {
-                return safetensors();
+                return shards::model_in(path).map_or_else(safetensors, Self::open);
             }
-            let source = Source::open(path).map_err(|error| at(path, error))?;
-            let read = read(&source).map_err(|error| at(path, error))?;
-            read.map_or_else(safetensors, Ok)
+            let read = Source::open(path).and_then(|source| match read(&source)? {
+                None if is_index(path)? => shards::read_index(path),
+                weights => Ok(weights),
+            });
+            read.map_err(|error| at(path, error))?
+                .map_or_else(safetensors, Ok)
         };
         open().map_err(|error| error.within("weights_open"))
     }
