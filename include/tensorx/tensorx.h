@@ -3813,6 +3813,16 @@ tx_status tx_eq(const tx_tensor *t, const tx_tensor *other, tx_tensor **out);
 tx_status tx_eq_scalar(const tx_tensor *t, tx_scalar other, tx_tensor **out);
 
 /**
+ * `eq` in place.
+ */
+tx_status tx_eq_(tx_tensor *t, const tx_tensor *other);
+
+/**
+ * `eq_scalar` in place.
+ */
+tx_status tx_eq_scalar_(tx_tensor *t, tx_scalar other);
+
+/**
  * Whether each element differs from `other`, as bools.
  */
 tx_status tx_ne(const tx_tensor *t, const tx_tensor *other, tx_tensor **out);
@@ -3821,6 +3831,16 @@ tx_status tx_ne(const tx_tensor *t, const tx_tensor *other, tx_tensor **out);
  * `ne` with a number as `other`.
  */
 tx_status tx_ne_scalar(const tx_tensor *t, tx_scalar other, tx_tensor **out);
+
+/**
+ * `ne` in place.
+ */
+tx_status tx_ne_(tx_tensor *t, const tx_tensor *other);
+
+/**
+ * `ne_scalar` in place.
+ */
+tx_status tx_ne_scalar_(tx_tensor *t, tx_scalar other);
 
 /**
  * Whether each element is within `atol` + `rtol` × |`other`| of `other`. Other languages
@@ -5407,6 +5427,11 @@ tx_status tx_batch_norm(const tx_tensor *t,
 tx_status tx_dropout(const tx_tensor *t, double p, bool training, tx_tensor **out);
 
 /**
+ * `dropout` in place. Other languages default to `p = 0.5`, `training = true`.
+ */
+tx_status tx_dropout_(tx_tensor *t, double p, bool training);
+
+/**
  * If `training`, zeroes each whole channel with probability `p` and scales the rest up. Other
  * languages default to `p = 0.5`, `training = true`.
  */
@@ -5958,6 +5983,11 @@ tx_status tx_normalize(const tx_tensor *t,
                        size_t dim_count,
                        double eps,
                        tx_tensor **out);
+
+/**
+ * `feature_dropout` in place. Other languages default to `p = 0.5`, `training = true`.
+ */
+tx_status tx_feature_dropout_(tx_tensor *t, double p, bool training);
 
 /**
  * If `training`, drops each element with probability `p` in the way that keeps the mean and
@@ -6873,6 +6903,11 @@ tx_status tx_rrelu_(tx_tensor *t,
 tx_status tx_hardtanh(const tx_tensor *t, tx_scalar min_val, tx_scalar max_val, tx_tensor **out);
 
 /**
+ * `hardtanh` in place. Other languages default to `min_val = -1.0`, `max_val = 1.0`.
+ */
+tx_status tx_hardtanh_(tx_tensor *t, tx_scalar min_val, tx_scalar max_val);
+
+/**
  * x / 6 + 1/2 of each element, limited to the range from 0 to 1.
  */
 tx_status tx_hardsigmoid(const tx_tensor *t, tx_tensor **out);
@@ -7119,6 +7154,15 @@ tx_status tx_addbmm(const tx_tensor *t,
                     tx_tensor **out);
 
 /**
+ * `addbmm` in place. Other languages default to `beta = 1`, `alpha = 1`.
+ */
+tx_status tx_addbmm_(tx_tensor *t,
+                     const tx_tensor *batch1,
+                     const tx_tensor *batch2,
+                     tx_scalar beta,
+                     tx_scalar alpha);
+
+/**
  * `addmm` for each matrix of a batch. Other languages default to `beta = 1`, `alpha = 1`.
  */
 tx_status tx_baddbmm(const tx_tensor *t,
@@ -7128,6 +7172,15 @@ tx_status tx_baddbmm(const tx_tensor *t,
                      tx_scalar beta,
                      tx_scalar alpha,
                      tx_tensor **out);
+
+/**
+ * `baddbmm` in place. Other languages default to `beta = 1`, `alpha = 1`.
+ */
+tx_status tx_baddbmm_(tx_tensor *t,
+                      const tx_tensor *batch1,
+                      const tx_tensor *batch2,
+                      tx_scalar beta,
+                      tx_scalar alpha);
 
 /**
  * The sum of a matrix's diagonal.
@@ -7702,6 +7755,25 @@ tx_status tx_bernoulli(const tx_tensor *t, tx_generator *generator_or_null, tx_t
  * 0.5`.
  */
 tx_status tx_bernoulli_(tx_tensor *t, double p, tx_generator *generator_or_null);
+
+/**
+ * Sets each element to 1 with the probability that `p` has for it, else to 0.
+ */
+tx_status tx_bernoulli_tensor_(tx_tensor *t, const tx_tensor *p, tx_generator *generator_or_null);
+
+/**
+ * Overwrites the elements with integers drawn uniformly from `low` up to, but not including,
+ * `high`.
+ */
+tx_status tx_random_(tx_tensor *t, int64_t low, int64_t high, tx_generator *generator_or_null);
+
+/**
+ * `random_` from 0. Without `high`, up to the largest integer below which the dtype holds them
+ * all.
+ */
+tx_status tx_random_below_(tx_tensor *t,
+                           const int64_t *high_or_null,
+                           tx_generator *generator_or_null);
 
 /**
  * Draws positions from each row, with the row's elements as weights. Other languages default

@@ -4166,6 +4166,24 @@ pub unsafe extern "C" fn tx_eq_scalar(
     })
 }
 
+/// `eq` in place.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tx_eq_(t: *mut tx_tensor, other: *const tx_tensor) -> tx_status {
+    // SAFETY: the header's pointer conventions.
+    shared_guard("eq_", &|| unsafe {
+        borrow(t, "t")?.eq_(&*borrow(other, "other")?)
+    })
+}
+
+/// `eq_scalar` in place.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tx_eq_scalar_(t: *mut tx_tensor, other: tx_scalar) -> tx_status {
+    // SAFETY: the header's pointer conventions.
+    shared_guard("eq_scalar_", &|| unsafe {
+        borrow(t, "t")?.eq_scalar_(other.get("other")?)
+    })
+}
+
 /// Whether each element differs from `other`, as bools.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tx_ne(
@@ -4189,6 +4207,24 @@ pub unsafe extern "C" fn tx_ne_scalar(
     // SAFETY: the header's pointer conventions.
     shared_guard("ne_scalar", &|| unsafe {
         HandleOut::new(out, "out")?.put(borrow(t, "t")?.ne_scalar(other.get("other")?)?)
+    })
+}
+
+/// `ne` in place.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tx_ne_(t: *mut tx_tensor, other: *const tx_tensor) -> tx_status {
+    // SAFETY: the header's pointer conventions.
+    shared_guard("ne_", &|| unsafe {
+        borrow(t, "t")?.ne_(&*borrow(other, "other")?)
+    })
+}
+
+/// `ne_scalar` in place.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tx_ne_scalar_(t: *mut tx_tensor, other: tx_scalar) -> tx_status {
+    // SAFETY: the header's pointer conventions.
+    shared_guard("ne_scalar_", &|| unsafe {
+        borrow(t, "t")?.ne_scalar_(other.get("other")?)
     })
 }
 
@@ -7579,6 +7615,15 @@ pub unsafe extern "C" fn tx_dropout(
     })
 }
 
+/// `dropout` in place. Other languages default to `p = 0.5`, `training = true`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tx_dropout_(t: *mut tx_tensor, p: f64, training: bool) -> tx_status {
+    // SAFETY: the header's pointer conventions.
+    shared_guard("dropout_", &|| unsafe {
+        borrow(t, "t")?.dropout_(Some(p), Some(training))
+    })
+}
+
 /// If `training`, zeroes each whole channel with probability `p` and scales the rest up. Other
 /// languages default to `p = 0.5`, `training = true`.
 #[unsafe(no_mangle)]
@@ -8675,6 +8720,19 @@ pub unsafe extern "C" fn tx_normalize(
             Some(slice(dim, dim_count, "dim")?),
             Some(eps),
         )?)
+    })
+}
+
+/// `feature_dropout` in place. Other languages default to `p = 0.5`, `training = true`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tx_feature_dropout_(
+    t: *mut tx_tensor,
+    p: f64,
+    training: bool,
+) -> tx_status {
+    // SAFETY: the header's pointer conventions.
+    shared_guard("feature_dropout_", &|| unsafe {
+        borrow(t, "t")?.feature_dropout_(Some(p), Some(training))
     })
 }
 
@@ -10449,6 +10507,19 @@ pub unsafe extern "C" fn tx_hardtanh(
     })
 }
 
+/// `hardtanh` in place. Other languages default to `min_val = -1.0`, `max_val = 1.0`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tx_hardtanh_(
+    t: *mut tx_tensor,
+    min_val: tx_scalar,
+    max_val: tx_scalar,
+) -> tx_status {
+    // SAFETY: the header's pointer conventions.
+    shared_guard("hardtanh_", &|| unsafe {
+        borrow(t, "t")?.hardtanh_(Some(min_val.get("min_val")?), Some(max_val.get("max_val")?))
+    })
+}
+
 /// x / 6 + 1/2 of each element, limited to the range from 0 to 1.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tx_hardsigmoid(
@@ -10979,6 +11050,26 @@ pub unsafe extern "C" fn tx_addbmm(
     })
 }
 
+/// `addbmm` in place. Other languages default to `beta = 1`, `alpha = 1`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tx_addbmm_(
+    t: *mut tx_tensor,
+    batch1: *const tx_tensor,
+    batch2: *const tx_tensor,
+    beta: tx_scalar,
+    alpha: tx_scalar,
+) -> tx_status {
+    // SAFETY: the header's pointer conventions.
+    shared_guard("addbmm_", &|| unsafe {
+        borrow(t, "t")?.addbmm_(
+            &*borrow(batch1, "batch1")?,
+            &*borrow(batch2, "batch2")?,
+            Some(beta.get("beta")?),
+            Some(alpha.get("alpha")?),
+        )
+    })
+}
+
 /// `addmm` for each matrix of a batch. Other languages default to `beta = 1`, `alpha = 1`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tx_baddbmm(
@@ -10999,6 +11090,26 @@ pub unsafe extern "C" fn tx_baddbmm(
             Some(beta.get("beta")?),
             Some(alpha.get("alpha")?),
         )?)
+    })
+}
+
+/// `baddbmm` in place. Other languages default to `beta = 1`, `alpha = 1`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tx_baddbmm_(
+    t: *mut tx_tensor,
+    batch1: *const tx_tensor,
+    batch2: *const tx_tensor,
+    beta: tx_scalar,
+    alpha: tx_scalar,
+) -> tx_status {
+    // SAFETY: the header's pointer conventions.
+    shared_guard("baddbmm_", &|| unsafe {
+        borrow(t, "t")?.baddbmm_(
+            &*borrow(batch1, "batch1")?,
+            &*borrow(batch2, "batch2")?,
+            Some(beta.get("beta")?),
+            Some(alpha.get("alpha")?),
+        )
     })
 }
 
@@ -12386,6 +12497,64 @@ pub unsafe extern "C" fn tx_bernoulli_(
     shared_guard("bernoulli_", &|| unsafe {
         borrow(t, "t")?.bernoulli_(
             Some(p),
+            (!generator_or_null.is_null())
+                .then(|| borrow_generator(generator_or_null))
+                .transpose()?,
+        )
+    })
+}
+
+/// Sets each element to 1 with the probability that `p` has for it, else to 0.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tx_bernoulli_tensor_(
+    t: *mut tx_tensor,
+    p: *const tx_tensor,
+    generator_or_null: *mut tx_generator,
+) -> tx_status {
+    // SAFETY: the header's pointer conventions.
+    shared_guard("bernoulli_tensor_", &|| unsafe {
+        borrow(t, "t")?.bernoulli_tensor_(
+            &*borrow(p, "p")?,
+            (!generator_or_null.is_null())
+                .then(|| borrow_generator(generator_or_null))
+                .transpose()?,
+        )
+    })
+}
+
+/// Overwrites the elements with integers drawn uniformly from `low` up to, but not including,
+/// `high`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tx_random_(
+    t: *mut tx_tensor,
+    low: i64,
+    high: i64,
+    generator_or_null: *mut tx_generator,
+) -> tx_status {
+    // SAFETY: the header's pointer conventions.
+    shared_guard("random_", &|| unsafe {
+        borrow(t, "t")?.random_(
+            low,
+            high,
+            (!generator_or_null.is_null())
+                .then(|| borrow_generator(generator_or_null))
+                .transpose()?,
+        )
+    })
+}
+
+/// `random_` from 0. Without `high`, up to the largest integer below which the dtype holds them
+/// all.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tx_random_below_(
+    t: *mut tx_tensor,
+    high_or_null: *const i64,
+    generator_or_null: *mut tx_generator,
+) -> tx_status {
+    // SAFETY: the header's pointer conventions.
+    shared_guard("random_below_", &|| unsafe {
+        borrow(t, "t")?.random_below_(
+            optional(high_or_null),
             (!generator_or_null.is_null())
                 .then(|| borrow_generator(generator_or_null))
                 .transpose()?,

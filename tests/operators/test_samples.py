@@ -28,10 +28,6 @@ OWN_MEANING = set(
 )
 # The calls that a typed operator may decline, by what the message says.
 DECLINED = {
-    **dict.fromkeys(
-        [f"adaptive_{kind}_pool{axes}d" for kind in ("avg", "max") for axes in (2, 3)],
-        "expected an integer, got NoneType",
-    ),
     "fractional_max_pool2d": r"`random_samples` must lie in \[0, 1\)",
     "interpolate": 'got "(inter-area|lanczos)"',
 }
@@ -179,12 +175,13 @@ def test_most_of_what_pytorch_samples_is_typed():
 
 
 def test_a_function_of_the_layers_has_each_parameter_that_pytorchs_has():
-    left_out = {"inplace", "out", "size_average", "reduce", "_stacklevel", "_random_samples"}
+    left_out = {"out", "size_average", "reduce", "_stacklevel", "_random_samples"}
     lacking = {}
     for name, theirs in inspect.getmembers(torch.nn.functional, inspect.isfunction):
         if name in OPERATORS and name != "unfold":
             forms = [e for e in OPERATORS.values() if name in (e["name"], *e["also_named"])]
             own = {parameter["name"] for form in forms for parameter in form["parameters"]}
+            own |= set(inspect.signature(getattr(tensorx, name)).parameters) & {"inplace"}
             wanted = list(inspect.signature(theirs).parameters)[1:]
             lacking[name] = set(wanted) - own - left_out - {"kwargs"}
     # PyTorch ignores this `eps`.

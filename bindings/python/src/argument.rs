@@ -170,6 +170,25 @@ impl At<'_> {
         Ok(ints)
     }
 
+    /// Integers for the last dimensions of `shape`. Among several, `None` is that of `shape`.
+    pub fn extents(self, object: &Object<'_>, shape: &[i64]) -> PyResult<Ints> {
+        if !is_sequence(object) || !(2..=shape.len()).contains(&object.len()?) {
+            return self.ints(object);
+        }
+        let items: Vec<Object<'_>> = object.extract()?;
+        let own = &shape[shape.len().saturating_sub(items.len())..];
+        let pairs = items.iter().zip(own);
+        pairs
+            .map(|(item, own)| {
+                if item.is_none() {
+                    Ok(*own)
+                } else {
+                    self.int(item)
+                }
+            })
+            .collect()
+    }
+
     /// As in PyTorch, a negative seed counts from 2 ** 64.
     pub fn seed(self, object: &Object<'_>) -> PyResult<u64> {
         object.extract().or_else(|_| Ok(self.int(object)? as u64))

@@ -1,5 +1,6 @@
 //! Creating tensors, in PyTorch's forms.
 
+use pyo3::exceptions::PyTypeError;
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyComplex, PyFloat, PyInt};
@@ -64,7 +65,7 @@ pub fn shared<'py>(object: &Object<'py>) -> PyResult<Option<Bound<'py, Tensor>>>
         return Ok(None);
     }
     if foreign::is_instance(object, "numpy.ma", "MaskedArray") {
-        return Err(pyo3::exceptions::PyTypeError::new_err(
+        return Err(PyTypeError::new_err(
             "a tensor cannot hold an array's mask; pass array.filled(value)",
         ));
     }
@@ -141,21 +142,23 @@ fn tensor(
 /// The values from `start` up to, but not including, `end`, `step` apart. A lone argument is `end`.
 #[pyfunction]
 #[pyo3(
-    signature = (start, end=None, step=None, *, dtype=None, device=None, requires_grad=None),
-    text_signature = "(start, end=None, step=1, *, dtype=None, device=None, requires_grad=False)"
+    signature = (start=None, end=None, step=None, *, dtype=None, device=None, requires_grad=None),
+    text_signature = "(start=None, end=None, step=1, *, dtype=None, device=None, requires_grad=False)"
 )]
 fn arange<'py>(
-    start: &Object<'py>,
+    py: Python<'py>,
+    start: Option<&Object<'_>>,
     end: Option<&Object<'_>>,
     step: Option<&Object<'_>>,
     dtype: Option<&Object<'_>>,
     device: Option<&Object<'_>>,
     requires_grad: Option<&Object<'_>>,
 ) -> PyResult<Object<'py>> {
-    let (py, at) = (start.py(), |name| At("arange", name));
-    let (start, end) = match end {
-        Some(end) => (at("start").scalar(start)?, at("end").scalar(end)?),
-        None => (scalar::int(0), at("end").scalar(start)?),
+    let at = |name| At("arange", name);
+    let (start, end) = match (start, end) {
+        (Some(start), Some(end)) => (at("start").scalar(start)?, at("end").scalar(end)?),
+        (Some(end), None) | (None, Some(end)) => (scalar::int(0), at("end").scalar(end)?),
+        (None, None) => return Err(PyTypeError::new_err(format!("{} is missing", at("end")))),
     };
     let step = step.map_or(Ok(scalar::int(1)), |step| at("step").scalar(step))?;
     let options = Options::new("arange", dtype, dtype::FLOAT32, device, requires_grad)?;
@@ -166,26 +169,33 @@ fn arange<'py>(
 }
 
 /// A tensor of integers drawn uniformly from `low` up to, but not including, `high`. With two
-/// arguments, those are `high` and `shape`.
+/// arguments, those are `high` and `shape`. `size` is PyTorch's name for `shape`.
 #[pyfunction]
 #[pyo3(
-    signature = (low, high, shape=None, *, generator=None, dtype=None, device=None, requires_grad=None),
-    text_signature = "(low, high, shape=None, *, generator=None, dtype=None, device=None, requires_grad=False)"
+    signature = (low=None, high=None, shape=None, *, size=None, generator=None, dtype=None, device=None, requires_grad=None),
+    text_signature = "(low=None, high=None, shape=None, *, size=None, generator=None, dtype=None, device=None, requires_grad=False)"
 )]
+#[allow(clippy::too_many_arguments)]
 fn randint<'py>(
-    low: &Object<'py>,
-    high: &Object<'py>,
+    py: Python<'py>,
+    low: Option<&Object<'py>>,
+    high: Option<&Object<'py>>,
     shape: Option<&Object<'py>>,
+    size: Option<&Object<'py>>,
     generator: Option<&Object<'_>>,
     dtype: Option<&Object<'_>>,
     device: Option<&Object<'_>>,
     requires_grad: Option<&Object<'_>>,
 ) -> PyResult<Object<'py>> {
-    let (py, at) = (low.py(), |name| At("randint", name));
-    let (low, high, shape) = match shape {
-        Some(shape) => (at("low").int(low)?, high, shape),
-        None if is_sequence(high) => (0, low, high),
-        None => return Err(at("shape").expected("a list of integers", high)),
+    let at = |name| At("randint", name);
+    let (low, high, shape) = match (low, high, shape.xor(size)) {
+        (Some(low), Some(high), Some(shape)) => (at("low").int(low)?, high, shape),
+        (Some(high), None, Some(shape)) | (None, Some(high), Some(shape)) => (0, high, shape),
+        (Some(high), Some(shape), None) if is_sequence(shape) && size.is_none() => (0, high, shape),
+        _ => {
+            let message = "randint: give `high`, and one list of integers as `shape` or `size`";
+            return Err(PyTypeError::new_err(message));
+        }
     };
     let (high, shape) = (at("high").int(high)?, at("shape").ints(shape)?);
     let options = Options::new("randint", dtype, dtype::INT64, device, requires_grad)?;

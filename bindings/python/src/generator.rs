@@ -11,6 +11,9 @@ use crate::gil::{self, Work};
 use crate::tensor::Tensor;
 use crate::{device, output};
 
+/// The seed of a new `torch.Generator`.
+const DEFAULT_SEED: u64 = 67_280_421_310_721;
+
 /// A stream of random numbers apart from the process's own, for the `generator` of `randn` and
 /// its like. It draws what a `torch.Generator` with the same seed draws.
 #[pyclass(frozen, module = "tensorx")]
@@ -46,10 +49,13 @@ impl Generator {
 #[pymethods]
 impl Generator {
     #[new]
-    #[pyo3(signature = (seed, device=None))]
-    fn new(seed: &Object<'_>, device: Option<&Object<'_>>) -> PyResult<Self> {
-        let py = seed.py();
-        let seed = At("Generator", "seed").seed(seed)?;
+    #[pyo3(signature = (seed=None, device=None))]
+    fn new(
+        py: Python<'_>,
+        seed: Option<&Object<'_>>,
+        device: Option<&Object<'_>>,
+    ) -> PyResult<Self> {
+        let seed = seed.map_or(Ok(DEFAULT_SEED), |seed| At("Generator", "seed").seed(seed))?;
         let device = device.map_or(Ok(device::CPU), |value| {
             At("Generator", "device").device(value)
         })?;

@@ -9,6 +9,9 @@ from . import cuda as cuda
 from ._autograd import custom_function as custom_function
 from ._autograd import enable_grad as enable_grad
 from ._autograd import no_grad as no_grad
+from ._conversions import as_tensor as as_tensor
+from ._conversions import from_numpy as from_numpy
+from ._conversions import is_tensor as is_tensor
 from ._dtypes import *
 from ._install import get_include as get_include
 from ._models import *

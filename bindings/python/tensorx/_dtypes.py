@@ -19,4 +19,7 @@ complex128 = "complex128"
 # Not `float` and `int`, which `from tensorx import *` would put in place of Python's.
 half = float16
 double = float64
+short = int16
 long = int64
+cfloat = complex64
+cdouble = complex128

@@ -50,6 +50,17 @@ f.gumbel_softmax(x, hard=True); f.affine_grid(x[:, :2, :3], (2, 1, 3, 4), True)
 m.full(size=(2,), fill_value=0.5)
 f.fold(x.mT, (2, 4), 2); f.mse_loss(x, -x, weight=x.abs()); f.l1_loss(y, -y, weight=y.abs())
 f.mse_loss(y, -y, reduction="none", weight=y); f.l1_loss(y, -y, reduction="sum", weight=y)
+m.randint(0, 5, size=(3,)); m.randint(5, size=(3,)); m.randint(high=5, size=(3,)); m.arange(end=4.0)
+f.adaptive_avg_pool2d(x, (None, 2)); f.adaptive_max_pool2d(x, [2, None], return_indices=True)
+f.adaptive_max_pool2d(x, (2, None)); f.adaptive_avg_pool3d(x[None], (None, 2, None))
+x.random_(); x.random_(5); x.random_(3, 9); x.bernoulli_(x.sigmoid()); x.eq_(x.abs()); i.ne_(2)
+x[..., :3].clone().baddbmm_(x, x.mT, alpha=2); x[0, :, :3].clone().addbmm_(x, x.mT, beta=0)
+y.scatter_(0, i, value=5.0); m.bmm(x, mat2=x.mT); m.normal(mean=x, std=2.0)
+m.dropout(x, 0.5, train=True)
+m.split(x, split_size_or_sections=2, dim=2); x.split(split_size=[1, 3], dim=2); x.to(m.cdouble)
+m.as_tensor([1, 2]); m.as_tensor(x, dtype=m.short)
+m.as_tensor(x.numpy()); m.from_numpy(i.numpy())
+m.randn(3, generator=m.Generator()); m.randn(3, generator=m.Generator().manual_seed(5))
 """
 
 
@@ -94,6 +105,39 @@ def test_numpys_function_gives_numpys_answer(expression):
     np.testing.assert_array_equal(actual, expected)
 
 
+@pytest.mark.parametrize("inplace", [False, True])
+@pytest.mark.parametrize(
+    "call",
+    """relu(x, flag); relu(x, inplace=flag); silu(x, flag); elu(x, 2.0, flag); celu(x, inplace=flag)
+    selu(x, flag); relu6(x, flag); leaky_relu(x, 0.2, flag); rrelu(x, inplace=flag); mish(x, flag)
+    hardtanh(x, 0, 1, flag); hardsigmoid(x, flag); hardswish(x, flag); threshold(x, 0, 7, flag)
+    dropout(x, 0.5, True, flag); dropout2d(x[None], inplace=flag)
+    alpha_dropout(x, 0.5, True, flag); feature_alpha_dropout(x, 0.5, True, flag)""".replace(
+        "\n    ", "; "
+    ).split("; "),
+)
+def test_inplace_writes_the_input_as_in_pytorch(call, inplace):
+    expression = f"(lambda flag: (f.{call}, x))({inplace})"
+    expected = evaluate(expression, torch, torch.nn.functional, lambda t: t)
+    assert_same(evaluate(expression, tx, tx, ours), expected)
+
+
+def test_as_tensor_shares_an_array_and_keeps_a_graph():
+    array, w = np.zeros(2), tx.ones(2, requires_grad=True)
+    tx.as_tensor(array).add_(1)
+    tx.from_numpy(array).add_(2)
+    tx.as_tensor(w, tx.float64).sum().backward()
+    assert (array.tolist(), w.grad.tolist()) == ([3, 3], [1, 1])
+    assert tx.as_tensor(w) is w and tx.is_tensor(w) and not tx.is_tensor(array)
+
+
+@pytest.mark.parametrize("module", ["fft", "linalg", "special"])
+def test_a_dotted_module_has_only_pytorchs_names(module):
+    names = [name for name in dir(getattr(tx, module)) if not name.startswith("_")]
+    assert len(names) > 20
+    assert [name for name in names if not hasattr(getattr(torch, module), name)] == []
+
+
 def test_numpy_neither_writes_to_a_tensor_nor_drops_its_gradient():
     t, w = tx.zeros(2), tx.ones(2, requires_grad=True)
     for write in (lambda: np.copyto(t, 1), lambda: np.cumsum([1, 1], out=t)):
@@ -122,6 +166,16 @@ def test_dotted_names_can_be_imported_and_results_pickled():
         ("x.linalg_pinv(1e-3)", TypeError, "too many"),
         ("x.sum(0, dim=1)", TypeError, "`dim` is given twice"),
         ("x.sum(dims=1)", TypeError, "no argument `dims`"),
+        ("x.relu(True, inplace=True)", TypeError, "`inplace` is given twice"),
+        ("x.relu(inplace='yes')", TypeError, "`inplace`: expected a bool"),
+        ("x.exp(inplace=True)", TypeError, "no argument `inplace`"),
+        ("x.to_read_only().relu(True)", ValueError, "read-only"),
+        ("x.to_read_only().hardtanh_()", ValueError, "read-only"),
+        ("x.hardtanh(1, 0, True)", ValueError, "`min_val` is above"),
+        ("x[None].adaptive_avg_pool2d([None])", TypeError, "`output_size`"),
+        ("tx.randint(0, 5)", TypeError, "`shape` or `size`"),
+        ("tx.randint(0, 5, (1,), size=(1,))", TypeError, "`shape` or `size`"),
+        ("tx.arange()", TypeError, "`end` is missing"),
         ("x.kthvalue()", TypeError, "`k` is missing"),
         ("x.trapezoid(x, dx=2)", ValueError, "`dx`, `x`"),
         ("x.to_read_only().exp_()", ValueError, "read-only"),
@@ -135,7 +189,7 @@ def test_dotted_names_can_be_imported_and_results_pickled():
 )
 def test_bad_input_names_its_cause(expression, error, words):
     with pytest.raises(error, match=words):
-        eval(expression, {"x": tx.ones(2, 3)})
+        eval(expression, {"tx": tx, "x": tx.ones(2, 3)})
 
 
 @pytest.mark.parametrize("large", [2**64 - 1, 2**63])

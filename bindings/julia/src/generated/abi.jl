@@ -1572,11 +1572,23 @@ const TX_SVD_DRIVER_GESVDA = 2
 @inline tx_eq_scalar(t, other, out) =
     @ccall gc_safe=true library.tx_eq_scalar(t::Ptr{tx_tensor}, other::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
 
+@inline tx_eq_(t, other) =
+    @ccall gc_safe=true library.tx_eq_(t::Ptr{tx_tensor}, other::Ptr{tx_tensor})::tx_status
+
+@inline tx_eq_scalar_(t, other) =
+    @ccall gc_safe=true library.tx_eq_scalar_(t::Ptr{tx_tensor}, other::tx_scalar)::tx_status
+
 @inline tx_ne(t, other, out) =
     @ccall gc_safe=true library.tx_ne(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_ne_scalar(t, other, out) =
     @ccall gc_safe=true library.tx_ne_scalar(t::Ptr{tx_tensor}, other::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
+
+@inline tx_ne_(t, other) =
+    @ccall gc_safe=true library.tx_ne_(t::Ptr{tx_tensor}, other::Ptr{tx_tensor})::tx_status
+
+@inline tx_ne_scalar_(t, other) =
+    @ccall gc_safe=true library.tx_ne_scalar_(t::Ptr{tx_tensor}, other::tx_scalar)::tx_status
 
 @inline tx_isclose(t, other, rtol, atol, equal_nan, out) =
     @ccall gc_safe=true library.tx_isclose(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, rtol::Float64, atol::Float64, equal_nan::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
@@ -2187,6 +2199,9 @@ const TX_SVD_DRIVER_GESVDA = 2
 @inline tx_dropout(t, p, training, out) =
     @ccall gc_safe=true library.tx_dropout(t::Ptr{tx_tensor}, p::Float64, training::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
 
+@inline tx_dropout_(t, p, training) =
+    @ccall gc_safe=true library.tx_dropout_(t::Ptr{tx_tensor}, p::Float64, training::Bool)::tx_status
+
 @inline tx_feature_dropout(t, p, training, out) =
     @ccall gc_safe=true library.tx_feature_dropout(t::Ptr{tx_tensor}, p::Float64, training::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
 
@@ -2303,6 +2318,9 @@ const TX_SVD_DRIVER_GESVDA = 2
 
 @inline tx_normalize(t, p, dim, dim_count, eps, out) =
     @ccall gc_safe=true library.tx_normalize(t::Ptr{tx_tensor}, p::Float64, dim::Ptr{Int64}, dim_count::Csize_t, eps::Float64, out::Ptr{Ptr{tx_tensor}})::tx_status
+
+@inline tx_feature_dropout_(t, p, training) =
+    @ccall gc_safe=true library.tx_feature_dropout_(t::Ptr{tx_tensor}, p::Float64, training::Bool)::tx_status
 
 @inline tx_alpha_dropout(t, p, training, out) =
     @ccall gc_safe=true library.tx_alpha_dropout(t::Ptr{tx_tensor}, p::Float64, training::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
@@ -2616,6 +2634,9 @@ const TX_SVD_DRIVER_GESVDA = 2
 @inline tx_hardtanh(t, min_val, max_val, out) =
     @ccall gc_safe=true library.tx_hardtanh(t::Ptr{tx_tensor}, min_val::tx_scalar, max_val::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
 
+@inline tx_hardtanh_(t, min_val, max_val) =
+    @ccall gc_safe=true library.tx_hardtanh_(t::Ptr{tx_tensor}, min_val::tx_scalar, max_val::tx_scalar)::tx_status
+
 @inline tx_hardsigmoid(t, out) =
     @ccall gc_safe=true library.tx_hardsigmoid(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
@@ -2724,8 +2745,14 @@ const TX_SVD_DRIVER_GESVDA = 2
 @inline tx_addbmm(t, batch1, batch2, beta, alpha, out) =
     @ccall gc_safe=true library.tx_addbmm(t::Ptr{tx_tensor}, batch1::Ptr{tx_tensor}, batch2::Ptr{tx_tensor}, beta::tx_scalar, alpha::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
 
+@inline tx_addbmm_(t, batch1, batch2, beta, alpha) =
+    @ccall gc_safe=true library.tx_addbmm_(t::Ptr{tx_tensor}, batch1::Ptr{tx_tensor}, batch2::Ptr{tx_tensor}, beta::tx_scalar, alpha::tx_scalar)::tx_status
+
 @inline tx_baddbmm(t, batch1, batch2, out_dtype_or_null, beta, alpha, out) =
     @ccall gc_safe=true library.tx_baddbmm(t::Ptr{tx_tensor}, batch1::Ptr{tx_tensor}, batch2::Ptr{tx_tensor}, out_dtype_or_null::Ptr{tx_dtype}, beta::tx_scalar, alpha::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
+
+@inline tx_baddbmm_(t, batch1, batch2, beta, alpha) =
+    @ccall gc_safe=true library.tx_baddbmm_(t::Ptr{tx_tensor}, batch1::Ptr{tx_tensor}, batch2::Ptr{tx_tensor}, beta::tx_scalar, alpha::tx_scalar)::tx_status
 
 @inline tx_trace(t, out) =
     @ccall gc_safe=true library.tx_trace(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
@@ -2927,6 +2954,15 @@ const TX_SVD_DRIVER_GESVDA = 2
 
 @inline tx_bernoulli_(t, p, generator_or_null) =
     @ccall gc_safe=true library.tx_bernoulli_(t::Ptr{tx_tensor}, p::Float64, generator_or_null::Ptr{tx_generator})::tx_status
+
+@inline tx_bernoulli_tensor_(t, p, generator_or_null) =
+    @ccall gc_safe=true library.tx_bernoulli_tensor_(t::Ptr{tx_tensor}, p::Ptr{tx_tensor}, generator_or_null::Ptr{tx_generator})::tx_status
+
+@inline tx_random_(t, low, high, generator_or_null) =
+    @ccall gc_safe=true library.tx_random_(t::Ptr{tx_tensor}, low::Int64, high::Int64, generator_or_null::Ptr{tx_generator})::tx_status
+
+@inline tx_random_below_(t, high_or_null, generator_or_null) =
+    @ccall gc_safe=true library.tx_random_below_(t::Ptr{tx_tensor}, high_or_null::Ptr{Int64}, generator_or_null::Ptr{tx_generator})::tx_status
 
 @inline tx_multinomial(t, num_samples, replacement, generator_or_null, out) =
     @ccall gc_safe=true library.tx_multinomial(t::Ptr{tx_tensor}, num_samples::Int64, replacement::Bool, generator_or_null::Ptr{tx_generator}, out::Ptr{Ptr{tx_tensor}})::tx_status

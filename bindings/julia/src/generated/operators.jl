@@ -53,33 +53,34 @@ public zeros, ones, rand, randn, randperm, empty, scalar_tensor, logspace, zeros
     copysign_scalar!, nextafter, nextafter!, heaviside, heaviside!, frexp, ldexp, nan_to_num,
     nan_to_num!, sub_scalar!, mul!, div_scalar!, copy!, fill!, greater_scalar,
     greater_equal_scalar, less, less_scalar, less_equal_scalar, equal_scalar, not_equal_scalar,
-    eq, eq_scalar, ne, ne_scalar, isclose, allclose, isin, isin_scalar, isnan, isinf, isposinf,
-    isneginf, isfinite, isreal, signbit, logical_not, logical_not!, logical_and, logical_and!,
-    logical_or, logical_or!, logical_xor, logical_xor!, where, where_scalar, scalar_where,
-    scalar_where_scalar, keep_where, keep_where_scalar, masked_fill!, masked_fill_scalar!,
-    masked_fill_tensor, sum, prod, mean, min, max, var, std, norm, all, any, argmax, argmin,
-    cumsum, sort, sort_full, argsort, msort, searchsorted, searchsorted_scalar, bucketize,
-    unique, unique_consecutive, dist, pdist, pairwise_distance, cosine_similarity, cdist_full,
-    renorm, renorm!, reshape, transpose, repeat, triu, triu!, tril, tril!, view, view_dtype,
-    view_as, reshape_as, expand_as, broadcast_to, broadcast_tensors, ravel, unflatten,
-    squeeze_full, atleast_1d, atleast_1d_many, atleast_2d, atleast_2d_many, atleast_3d,
-    atleast_3d_many, t, mT, mH, movedim, unfold, diagonal, diag, diagflat, diag_embed, fliplr,
-    flipud, rot90, roll, tile, repeat_interleave, repeat_interleave_scalar, constant_pad_nd,
-    pad_full, pixel_shuffle, pixel_unshuffle, channel_shuffle, cat, stack, hstack, vstack,
-    dstack, column_stack, block_diag, cartesian_prod, combinations, meshgrid_full, split,
-    split_with_sizes, tensor_split, tensor_split_at, hsplit, hsplit_at, vsplit, vsplit_at,
-    dsplit, dsplit_at, unbind, scatter_add!, nonzero, nonzero_tuple, nonzero_static, argwhere,
-    masked_select, masked_scatter, masked_scatter!, take, put, put!, take_along_dim,
-    gather_full, scatter, scatter_scalar, scatter!, scatter_scalar!, scatter_reduce,
-    scatter_reduce!, index_add_full, index_add_full!, index_copy, index_copy!, index_fill,
-    index_fill_scalar, index_fill!, index_fill_scalar!, index_reduce, index_reduce!, index_put,
-    index_put!, slice_scatter, diagonal_scatter, bilinear, embedding_full, embedding_bag,
-    conv3d, conv1d_padded, conv2d_padded, conv3d_padded, conv_transpose1d, conv_transpose3d,
-    max_pool1d_full, max_pool2d_full, max_pool3d, avg_pool2d_full, avg_pool3d,
-    adaptive_avg_pool1d, adaptive_avg_pool3d, adaptive_max_pool1d, adaptive_max_pool2d_full,
-    adaptive_max_pool3d, fractional_max_pool2d, fractional_max_pool3d, max_unpool2d,
-    max_unpool3d, interpolate, grid_sampler_2d, grid_sampler_3d, affine_grid, im2col, fold,
-    rms_norm, instance_norm, normalize, alpha_dropout, alpha_dropout!, feature_alpha_dropout,
+    eq, eq_scalar, eq!, eq_scalar!, ne, ne_scalar, ne!, ne_scalar!, isclose, allclose, isin,
+    isin_scalar, isnan, isinf, isposinf, isneginf, isfinite, isreal, signbit, logical_not,
+    logical_not!, logical_and, logical_and!, logical_or, logical_or!, logical_xor, logical_xor!,
+    where, where_scalar, scalar_where, scalar_where_scalar, keep_where, keep_where_scalar,
+    masked_fill!, masked_fill_scalar!, masked_fill_tensor, sum, prod, mean, min, max, var, std,
+    norm, all, any, argmax, argmin, cumsum, sort, sort_full, argsort, msort, searchsorted,
+    searchsorted_scalar, bucketize, unique, unique_consecutive, dist, pdist, pairwise_distance,
+    cosine_similarity, cdist_full, renorm, renorm!, reshape, transpose, repeat, triu, triu!,
+    tril, tril!, view, view_dtype, view_as, reshape_as, expand_as, broadcast_to,
+    broadcast_tensors, ravel, unflatten, squeeze_full, atleast_1d, atleast_1d_many, atleast_2d,
+    atleast_2d_many, atleast_3d, atleast_3d_many, t, mT, mH, movedim, unfold, diagonal, diag,
+    diagflat, diag_embed, fliplr, flipud, rot90, roll, tile, repeat_interleave,
+    repeat_interleave_scalar, constant_pad_nd, pad_full, pixel_shuffle, pixel_unshuffle,
+    channel_shuffle, cat, stack, hstack, vstack, dstack, column_stack, block_diag,
+    cartesian_prod, combinations, meshgrid_full, split, split_with_sizes, tensor_split,
+    tensor_split_at, hsplit, hsplit_at, vsplit, vsplit_at, dsplit, dsplit_at, unbind,
+    scatter_add!, nonzero, nonzero_tuple, nonzero_static, argwhere, masked_select,
+    masked_scatter, masked_scatter!, take, put, put!, take_along_dim, gather_full, scatter,
+    scatter_scalar, scatter!, scatter_scalar!, scatter_reduce, scatter_reduce!, index_add_full,
+    index_add_full!, index_copy, index_copy!, index_fill, index_fill_scalar, index_fill!,
+    index_fill_scalar!, index_reduce, index_reduce!, index_put, index_put!, slice_scatter,
+    diagonal_scatter, dropout!, bilinear, embedding_full, embedding_bag, conv3d, conv1d_padded,
+    conv2d_padded, conv3d_padded, conv_transpose1d, conv_transpose3d, max_pool1d_full,
+    max_pool2d_full, max_pool3d, avg_pool2d_full, avg_pool3d, adaptive_avg_pool1d,
+    adaptive_avg_pool3d, adaptive_max_pool1d, adaptive_max_pool2d_full, adaptive_max_pool3d,
+    fractional_max_pool2d, fractional_max_pool3d, max_unpool2d, max_unpool3d, interpolate,
+    grid_sampler_2d, grid_sampler_3d, affine_grid, im2col, fold, rms_norm, instance_norm,
+    normalize, feature_dropout!, alpha_dropout, alpha_dropout!, feature_alpha_dropout,
     feature_alpha_dropout!, scaled_dot_product_attention_full, cross_entropy, nll_loss,
     binary_cross_entropy, binary_cross_entropy_with_logits, kl_div, huber_loss, mse_loss_full,
     l1_loss_full, poisson_nll_loss, soft_margin_loss, hinge_embedding_loss,
@@ -90,28 +91,29 @@ public zeros, ones, rand, randn, randperm, empty, scalar_tensor, logspace, zeros
     fft_rfft2, fft_rfftn, fft_irfft, fft_irfft2, fft_irfftn, fft_hfft, fft_hfft2, fft_hfftn,
     fft_ihfft, fft_ihfft2, fft_ihfftn, fft_fftshift, fft_ifftshift, fft_fftfreq, fft_rfftfreq,
     stft, istft, elu, elu!, celu, celu!, selu, selu!, gelu_full, relu6, relu6!, leaky_relu,
-    leaky_relu!, prelu, rrelu, rrelu!, hardtanh, hardsigmoid, hardsigmoid!, hardswish,
-    hardswish!, mish, mish!, softplus, logsigmoid, hardshrink, softshrink, tanhshrink, softsign,
-    threshold, threshold!, glu, softmax_full, log_softmax_full, softmin, gumbel_softmax, mm, mv,
-    dot, vdot, inner, outer, kron, cross, tensordot, tensordot_dims, addmm, addmm!, addmv,
-    addmv!, addr, addr!, addbmm, baddbmm, trace, linalg_cross, linalg_vecdot, linalg_multi_dot,
-    linalg_matrix_power, matrix_exp, linalg_matrix_sqrth, linalg_vander, linalg_diagonal,
-    linalg_det, linalg_slogdet, logdet, linalg_vector_norm, linalg_matrix_norm,
-    linalg_matrix_norm_named, linalg_norm, linalg_norm_named, linalg_cond, linalg_cond_named,
-    linalg_matrix_rank, linalg_matrix_rank_tensor, linalg_cholesky, linalg_cholesky_ex,
-    linalg_qr, geqrf, linalg_householder_product, ormqr, linalg_lu, linalg_lu_factor,
-    linalg_lu_factor_ex, lu_unpack, linalg_ldl_factor, linalg_ldl_factor_ex, linalg_eig,
-    linalg_eigvals, linalg_eigh, linalg_eigvalsh, linalg_svd, linalg_svdvals, svd, linalg_polar,
-    linalg_solve, linalg_solve_ex, linalg_solve_triangular, triangular_solve, linalg_lu_solve,
-    lu_solve, linalg_ldl_solve, cholesky_solve, cholesky_inverse, linalg_lstsq, linalg_inv,
-    linalg_inv_ex, linalg_pinv, linalg_pinv_tensor, pinverse, linalg_tensorinv,
-    linalg_tensorsolve, rand_full, randn_full, randperm_full, rand_like, randn_like,
-    randint_like, randint_like_below, bernoulli, bernoulli!, multinomial, poisson, normal,
-    normal_scalar, scalar_normal, normal_shaped, normal!, uniform, uniform!, cauchy, cauchy!,
-    exponential, exponential!, geometric, geometric!, log_normal, log_normal!, sum_full,
-    mean_full, prod_full, nansum, nanmean, all_full, any_full, count_nonzero, min_full,
-    max_full, amin, amax, aminmax, argmin_full, argmax_full, var_full, std_full, var_mean,
-    std_mean, norm_full, norm_named, logsumexp, sum_to_size, hash_tensor, cumsum_full,
+    leaky_relu!, prelu, rrelu, rrelu!, hardtanh, hardtanh!, hardsigmoid, hardsigmoid!,
+    hardswish, hardswish!, mish, mish!, softplus, logsigmoid, hardshrink, softshrink,
+    tanhshrink, softsign, threshold, threshold!, glu, softmax_full, log_softmax_full, softmin,
+    gumbel_softmax, mm, mv, dot, vdot, inner, outer, kron, cross, tensordot, tensordot_dims,
+    addmm, addmm!, addmv, addmv!, addr, addr!, addbmm, addbmm!, baddbmm, baddbmm!, trace,
+    linalg_cross, linalg_vecdot, linalg_multi_dot, linalg_matrix_power, matrix_exp,
+    linalg_matrix_sqrth, linalg_vander, linalg_diagonal, linalg_det, linalg_slogdet, logdet,
+    linalg_vector_norm, linalg_matrix_norm, linalg_matrix_norm_named, linalg_norm,
+    linalg_norm_named, linalg_cond, linalg_cond_named, linalg_matrix_rank,
+    linalg_matrix_rank_tensor, linalg_cholesky, linalg_cholesky_ex, linalg_qr, geqrf,
+    linalg_householder_product, ormqr, linalg_lu, linalg_lu_factor, linalg_lu_factor_ex,
+    lu_unpack, linalg_ldl_factor, linalg_ldl_factor_ex, linalg_eig, linalg_eigvals, linalg_eigh,
+    linalg_eigvalsh, linalg_svd, linalg_svdvals, svd, linalg_polar, linalg_solve,
+    linalg_solve_ex, linalg_solve_triangular, triangular_solve, linalg_lu_solve, lu_solve,
+    linalg_ldl_solve, cholesky_solve, cholesky_inverse, linalg_lstsq, linalg_inv, linalg_inv_ex,
+    linalg_pinv, linalg_pinv_tensor, pinverse, linalg_tensorinv, linalg_tensorsolve, rand_full,
+    randn_full, randperm_full, rand_like, randn_like, randint_like, randint_like_below,
+    bernoulli, bernoulli!, bernoulli_tensor!, random!, random_below!, multinomial, poisson,
+    normal, normal_scalar, scalar_normal, normal_shaped, normal!, uniform, uniform!, cauchy,
+    cauchy!, exponential, exponential!, geometric, geometric!, log_normal, log_normal!,
+    sum_full, mean_full, prod_full, nansum, nanmean, all_full, any_full, count_nonzero,
+    min_full, max_full, amin, amax, aminmax, argmin_full, argmax_full, var_full, std_full,
+    var_mean, std_mean, norm_full, norm_named, logsumexp, sum_to_size, hash_tensor, cumsum_full,
     cumsum_full!, cumprod, cumprod!, cummax, cummin, logcumsumexp, diff, trapezoid, trapz,
     cumulative_trapezoid, median, median_dim, nanmedian, nanmedian_dim, mode, kthvalue,
     quantile, quantile_scalar, nanquantile, nanquantile_scalar, cov, corrcoef, bincount, histc,
@@ -3661,6 +3663,27 @@ function eq_scalar(t::Tensor, other::Number)
 end
 
 """
+    eq!(t, other)
+
+`eq` in place. Broadcasting aligns the leading dimensions.
+"""
+function eq!(t::Tensor, other::TensorLike)
+    other = aligned_to(t, other)
+    check(C.tx_eq_(t, as_tensor(other)))
+    return t
+end
+
+"""
+    eq_scalar!(t, other)
+
+`eq_scalar` in place.
+"""
+function eq_scalar!(t::Tensor, other::Number)
+    check(C.tx_eq_scalar_(t, c_scalar(other)))
+    return t
+end
+
+"""
     ne(t, other)
 
 Whether each element differs from `other`, as bools. Broadcasting aligns the leading
@@ -3682,6 +3705,27 @@ function ne_scalar(t::Tensor, other::Number)
     out_ = Ref{Handle}()
     check(C.tx_ne_scalar(t, c_scalar(other), out_))
     return adopt(out_[])
+end
+
+"""
+    ne!(t, other)
+
+`ne` in place. Broadcasting aligns the leading dimensions.
+"""
+function ne!(t::Tensor, other::TensorLike)
+    other = aligned_to(t, other)
+    check(C.tx_ne_(t, as_tensor(other)))
+    return t
+end
+
+"""
+    ne_scalar!(t, other)
+
+`ne_scalar` in place.
+"""
+function ne_scalar!(t::Tensor, other::Number)
+    check(C.tx_ne_scalar_(t, c_scalar(other)))
+    return t
 end
 
 """
@@ -6107,6 +6151,17 @@ function dropout(t::Tensor, _p::Real=0.5, _training::Bool=true;
 end
 
 """
+    dropout!(t, p=0.5, training=true)
+
+`dropout` in place.
+"""
+function dropout!(t::Tensor, _p::Real=0.5, _training::Bool=true;
+        p::Real=_p, training::Bool=_training)
+    check(C.tx_dropout_(t, p, training))
+    return t
+end
+
+"""
     feature_dropout(t, p=0.5, training=true)
 
 If `training`, zeroes each whole channel with probability `p` and scales the rest up.
@@ -6609,6 +6664,17 @@ function normalize(t::Tensor, _p::Real=2.0, _dim::Union{Integer,List}=2, _eps::R
     out_ = Ref{Handle}()
     check(C.tx_normalize(t, p, dims_from_0(dim), length(dim), eps, out_))
     return adopt(out_[])
+end
+
+"""
+    feature_dropout!(t, p=0.5, training=true)
+
+`feature_dropout` in place.
+"""
+function feature_dropout!(t::Tensor, _p::Real=0.5, _training::Bool=true;
+        p::Real=_p, training::Bool=_training)
+    check(C.tx_feature_dropout_(t, p, training))
+    return t
 end
 
 """
@@ -7840,6 +7906,17 @@ function hardtanh(t::Tensor, _min_val::Number=-1.0, _max_val::Number=1.0;
 end
 
 """
+    hardtanh!(t, min_val=-1.0, max_val=1.0)
+
+`hardtanh` in place.
+"""
+function hardtanh!(t::Tensor, _min_val::Number=-1.0, _max_val::Number=1.0;
+        min_val::Number=_min_val, max_val::Number=_max_val)
+    check(C.tx_hardtanh_(t, c_scalar(min_val), c_scalar(max_val)))
+    return t
+end
+
+"""
     hardsigmoid(t)
 
 x / 6 + 1/2 of each element, limited to the range from 0 to 1.
@@ -8252,6 +8329,17 @@ function addbmm(t::Tensor, batch1::TensorLike, batch2::TensorLike;
 end
 
 """
+    addbmm!(t, batch1, batch2; beta=1, alpha=1)
+
+`addbmm` in place.
+"""
+function addbmm!(t::Tensor, batch1::TensorLike, batch2::TensorLike;
+        beta::Number=1, alpha::Number=1)
+    check(C.tx_addbmm_(t, as_tensor(batch1), as_tensor(batch2), c_scalar(beta), c_scalar(alpha)))
+    return t
+end
+
+"""
     baddbmm(t, batch1, batch2, out_dtype=nothing; beta=1, alpha=1)
 
 `addmm` for each matrix of a batch.
@@ -8261,6 +8349,17 @@ function baddbmm(t::Tensor, batch1::TensorLike, batch2::TensorLike, _out_dtype::
     out_ = Ref{Handle}()
     check(C.tx_baddbmm(t, as_tensor(batch1), as_tensor(batch2), (out_dtype === nothing ? C_NULL : Ref{C.tx_dtype}(c_dtype(out_dtype))), c_scalar(beta), c_scalar(alpha), out_))
     return adopt(out_[])
+end
+
+"""
+    baddbmm!(t, batch1, batch2; beta=1, alpha=1)
+
+`baddbmm` in place.
+"""
+function baddbmm!(t::Tensor, batch1::TensorLike, batch2::TensorLike;
+        beta::Number=1, alpha::Number=1)
+    check(C.tx_baddbmm_(t, as_tensor(batch1), as_tensor(batch2), c_scalar(beta), c_scalar(alpha)))
+    return t
 end
 
 """
@@ -9090,6 +9189,43 @@ Sets each element to 1 with probability `p`, else to 0.
 function bernoulli!(t::Tensor, _p::Real=0.5, _generator::Maybe{Generator}=nothing;
         p::Real=_p, generator::Maybe{Generator}=_generator)
     check(C.tx_bernoulli_(t, p, (generator === nothing ? C_NULL : generator)))
+    return t
+end
+
+"""
+    bernoulli_tensor!(t, p, generator=nothing)
+
+Sets each element to 1 with the probability that `p` has for it, else to 0. Broadcasting aligns
+the leading dimensions.
+"""
+function bernoulli_tensor!(t::Tensor, p::TensorLike, _generator::Maybe{Generator}=nothing;
+        generator::Maybe{Generator}=_generator)
+    p = aligned_to(t, p)
+    check(C.tx_bernoulli_tensor_(t, as_tensor(p), (generator === nothing ? C_NULL : generator)))
+    return t
+end
+
+"""
+    random!(t, low, high; generator=nothing)
+
+Overwrites the elements with integers drawn uniformly from `low` up to, but not including,
+`high`.
+"""
+function random!(t::Tensor, low::Integer, high::Integer;
+        generator::Maybe{Generator}=nothing)
+    check(C.tx_random_(t, low, high, (generator === nothing ? C_NULL : generator)))
+    return t
+end
+
+"""
+    random_below!(t, high=nothing; generator=nothing)
+
+`random_` from 0. Without `high`, up to the largest integer below which the dtype holds them
+all.
+"""
+function random_below!(t::Tensor, _high::Maybe{Integer}=nothing;
+        high::Maybe{Integer}=_high, generator::Maybe{Generator}=nothing)
+    check(C.tx_random_below_(t, (high === nothing ? C_NULL : Ref{Int64}(high)), (generator === nothing ? C_NULL : generator)))
     return t
 end
 
@@ -11020,15 +11156,15 @@ const LATER_OPERATORS = (
     positive, copysign, copysign_scalar, copysign!, copysign_scalar!, nextafter, nextafter!,
     heaviside, heaviside!, frexp, ldexp, nan_to_num, nan_to_num!, sub_scalar!, div_scalar!,
     greater_scalar, greater_equal_scalar, less_scalar, less_equal_scalar, equal_scalar,
-    not_equal_scalar, eq, eq_scalar, ne, ne_scalar, isclose, allclose, isin, isin_scalar, isnan,
-    isinf, isposinf, isneginf, isfinite, isreal, signbit, logical_not, logical_not!,
-    logical_and, logical_and!, logical_or, logical_or!, logical_xor, logical_xor!, where,
-    where_scalar, scalar_where, scalar_where_scalar, keep_where, keep_where_scalar,
-    masked_fill!, masked_fill_scalar!, masked_fill_tensor, sort_full, argsort, msort,
-    searchsorted, searchsorted_scalar, bucketize, unique, unique_consecutive, dist, pdist,
-    pairwise_distance, cosine_similarity, cdist_full, renorm, renorm!, triu!, tril!, view,
-    view_dtype, view_as, reshape_as, expand_as, broadcast_to, broadcast_tensors, ravel,
-    unflatten, squeeze_full, atleast_1d, atleast_1d_many, atleast_2d, atleast_2d_many,
+    not_equal_scalar, eq, eq_scalar, eq!, eq_scalar!, ne, ne_scalar, ne!, ne_scalar!, isclose,
+    allclose, isin, isin_scalar, isnan, isinf, isposinf, isneginf, isfinite, isreal, signbit,
+    logical_not, logical_not!, logical_and, logical_and!, logical_or, logical_or!, logical_xor,
+    logical_xor!, where, where_scalar, scalar_where, scalar_where_scalar, keep_where,
+    keep_where_scalar, masked_fill!, masked_fill_scalar!, masked_fill_tensor, sort_full,
+    argsort, msort, searchsorted, searchsorted_scalar, bucketize, unique, unique_consecutive,
+    dist, pdist, pairwise_distance, cosine_similarity, cdist_full, renorm, renorm!, triu!,
+    tril!, view, view_dtype, view_as, reshape_as, expand_as, broadcast_to, broadcast_tensors,
+    ravel, unflatten, squeeze_full, atleast_1d, atleast_1d_many, atleast_2d, atleast_2d_many,
     atleast_3d, atleast_3d_many, t, mT, mH, movedim, unfold, diagonal, diag, diagflat,
     diag_embed, fliplr, flipud, rot90, roll, tile, repeat_interleave, repeat_interleave_scalar,
     constant_pad_nd, pad_full, pixel_shuffle, pixel_unshuffle, channel_shuffle, hstack, vstack,
@@ -11039,30 +11175,31 @@ const LATER_OPERATORS = (
     gather_full, scatter, scatter_scalar, scatter!, scatter_scalar!, scatter_reduce,
     scatter_reduce!, index_add_full, index_add_full!, index_copy, index_copy!, index_fill,
     index_fill_scalar, index_fill!, index_fill_scalar!, index_reduce, index_reduce!, index_put,
-    index_put!, slice_scatter, diagonal_scatter, bilinear, embedding_full, embedding_bag,
-    conv3d, conv1d_padded, conv2d_padded, conv3d_padded, conv_transpose1d, conv_transpose3d,
-    max_pool1d_full, max_pool2d_full, max_pool3d, avg_pool2d_full, avg_pool3d,
+    index_put!, slice_scatter, diagonal_scatter, dropout!, bilinear, embedding_full,
+    embedding_bag, conv3d, conv1d_padded, conv2d_padded, conv3d_padded, conv_transpose1d,
+    conv_transpose3d, max_pool1d_full, max_pool2d_full, max_pool3d, avg_pool2d_full, avg_pool3d,
     adaptive_avg_pool1d, adaptive_avg_pool3d, adaptive_max_pool1d, adaptive_max_pool2d_full,
     adaptive_max_pool3d, fractional_max_pool2d, fractional_max_pool3d, max_unpool2d,
     max_unpool3d, interpolate, grid_sampler_2d, grid_sampler_3d, affine_grid, im2col, fold,
-    rms_norm, instance_norm, normalize, alpha_dropout, alpha_dropout!, feature_alpha_dropout,
-    feature_alpha_dropout!, scaled_dot_product_attention_full, cross_entropy, nll_loss,
-    binary_cross_entropy, binary_cross_entropy_with_logits, kl_div, huber_loss, mse_loss_full,
-    l1_loss_full, poisson_nll_loss, soft_margin_loss, hinge_embedding_loss,
-    cosine_embedding_loss, margin_ranking_loss, triplet_margin_loss, multi_margin_loss,
-    multilabel_margin_loss, ctc_loss, ctc_loss_lists, requires_grad!, real, imag, angle, conj,
-    conj_physical, conj_physical!, resolve_conj, resolve_neg, view_as_real, view_as_complex,
-    fft_fft, fft_fft2, fft_fftn, fft_ifft, fft_ifft2, fft_ifftn, fft_rfft, fft_rfft2, fft_rfftn,
-    fft_irfft, fft_irfft2, fft_irfftn, fft_hfft, fft_hfft2, fft_hfftn, fft_ihfft, fft_ihfft2,
-    fft_ihfftn, fft_fftshift, fft_ifftshift, fft_fftfreq, fft_rfftfreq, stft, istft, elu, elu!,
-    celu, celu!, selu, selu!, gelu_full, relu6, relu6!, leaky_relu, leaky_relu!, prelu, rrelu,
-    rrelu!, hardtanh, hardsigmoid, hardsigmoid!, hardswish, hardswish!, mish, mish!, softplus,
-    logsigmoid, hardshrink, softshrink, tanhshrink, softsign, threshold, threshold!, glu,
-    softmax_full, log_softmax_full, softmin, gumbel_softmax, mm, mv, dot, vdot, inner, outer,
-    kron, cross, tensordot, tensordot_dims, addmm, addmm!, addmv, addmv!, addr, addr!, addbmm,
-    baddbmm, trace, linalg_cross, linalg_vecdot, linalg_multi_dot, linalg_matrix_power,
-    matrix_exp, linalg_matrix_sqrth, linalg_vander, linalg_diagonal, linalg_det, linalg_slogdet,
-    logdet, linalg_vector_norm, linalg_matrix_norm, linalg_matrix_norm_named, linalg_norm,
+    rms_norm, instance_norm, normalize, feature_dropout!, alpha_dropout, alpha_dropout!,
+    feature_alpha_dropout, feature_alpha_dropout!, scaled_dot_product_attention_full,
+    cross_entropy, nll_loss, binary_cross_entropy, binary_cross_entropy_with_logits, kl_div,
+    huber_loss, mse_loss_full, l1_loss_full, poisson_nll_loss, soft_margin_loss,
+    hinge_embedding_loss, cosine_embedding_loss, margin_ranking_loss, triplet_margin_loss,
+    multi_margin_loss, multilabel_margin_loss, ctc_loss, ctc_loss_lists, requires_grad!, real,
+    imag, angle, conj, conj_physical, conj_physical!, resolve_conj, resolve_neg, view_as_real,
+    view_as_complex, fft_fft, fft_fft2, fft_fftn, fft_ifft, fft_ifft2, fft_ifftn, fft_rfft,
+    fft_rfft2, fft_rfftn, fft_irfft, fft_irfft2, fft_irfftn, fft_hfft, fft_hfft2, fft_hfftn,
+    fft_ihfft, fft_ihfft2, fft_ihfftn, fft_fftshift, fft_ifftshift, fft_fftfreq, fft_rfftfreq,
+    stft, istft, elu, elu!, celu, celu!, selu, selu!, gelu_full, relu6, relu6!, leaky_relu,
+    leaky_relu!, prelu, rrelu, rrelu!, hardtanh, hardtanh!, hardsigmoid, hardsigmoid!,
+    hardswish, hardswish!, mish, mish!, softplus, logsigmoid, hardshrink, softshrink,
+    tanhshrink, softsign, threshold, threshold!, glu, softmax_full, log_softmax_full, softmin,
+    gumbel_softmax, mm, mv, dot, vdot, inner, outer, kron, cross, tensordot, tensordot_dims,
+    addmm, addmm!, addmv, addmv!, addr, addr!, addbmm, addbmm!, baddbmm, baddbmm!, trace,
+    linalg_cross, linalg_vecdot, linalg_multi_dot, linalg_matrix_power, matrix_exp,
+    linalg_matrix_sqrth, linalg_vander, linalg_diagonal, linalg_det, linalg_slogdet, logdet,
+    linalg_vector_norm, linalg_matrix_norm, linalg_matrix_norm_named, linalg_norm,
     linalg_norm_named, linalg_cond, linalg_cond_named, linalg_matrix_rank,
     linalg_matrix_rank_tensor, linalg_cholesky, linalg_cholesky_ex, linalg_qr, geqrf,
     linalg_householder_product, ormqr, linalg_lu, linalg_lu_factor, linalg_lu_factor_ex,
@@ -11072,36 +11209,37 @@ const LATER_OPERATORS = (
     linalg_ldl_solve, cholesky_solve, cholesky_inverse, linalg_lstsq, linalg_inv, linalg_inv_ex,
     linalg_pinv, linalg_pinv_tensor, pinverse, linalg_tensorinv, linalg_tensorsolve, rand_full,
     randn_full, randperm_full, rand_like, randn_like, randint_like, randint_like_below,
-    bernoulli, bernoulli!, multinomial, poisson, normal, normal_scalar, scalar_normal,
-    normal_shaped, normal!, uniform, uniform!, cauchy, cauchy!, exponential, exponential!,
-    geometric, geometric!, log_normal, log_normal!, sum_full, mean_full, prod_full, nansum,
-    nanmean, all_full, any_full, count_nonzero, min_full, max_full, amin, amax, aminmax,
-    argmin_full, argmax_full, var_full, std_full, var_mean, std_mean, norm_full, norm_named,
-    logsumexp, sum_to_size, hash_tensor, cumsum_full, cumsum_full!, cumprod, cumprod!, cummax,
-    cummin, logcumsumexp, diff, trapezoid, trapz, cumulative_trapezoid, median, median_dim,
-    nanmedian, nanmedian_dim, mode, kthvalue, quantile, quantile_scalar, nanquantile,
-    nanquantile_scalar, cov, corrcoef, bincount, histc, histogram, histogram_edges,
-    sparse_coo_tensor, sparse_csr_tensor, to_sparse, to_sparse_csr, to_dense, coalesce,
-    is_coalesced, sparse_dim, dense_dim, nnz, indices, crow_indices, col_indices, values,
-    sparse_mm, sparse_mask, sparse_sampled_addmm, is_sparse, erf, erf!, erfc, erfc!, erfinv,
-    erfinv!, lgamma, lgamma!, digamma, digamma!, polygamma, polygamma_of_order, mvlgamma,
-    mvlgamma!, igamma, igamma!, igammac, igammac!, i0, i0!, special_i0e, special_i1,
-    special_i1e, special_airy_ai, special_bessel_j0, special_bessel_j1, special_bessel_y0,
-    special_bessel_y1, special_modified_bessel_i0, special_modified_bessel_i1,
-    special_modified_bessel_k0, special_modified_bessel_k1, special_scaled_modified_bessel_k0,
-    special_scaled_modified_bessel_k1, special_spherical_bessel_j0, special_entr, special_erfcx,
-    special_ndtr, special_log_ndtr, special_ndtri, special_xlog1py, special_xlog1py_scalar,
-    scalar_special_xlog1py, special_zeta, special_zeta_scalar, scalar_special_zeta,
-    special_chebyshev_polynomial_t, special_chebyshev_polynomial_t_scalar,
-    special_chebyshev_polynomial_u, special_chebyshev_polynomial_u_scalar,
-    special_chebyshev_polynomial_v, special_chebyshev_polynomial_v_scalar,
-    special_chebyshev_polynomial_w, special_chebyshev_polynomial_w_scalar,
-    special_shifted_chebyshev_polynomial_t, special_shifted_chebyshev_polynomial_t_scalar,
-    special_shifted_chebyshev_polynomial_u, special_shifted_chebyshev_polynomial_u_scalar,
-    special_shifted_chebyshev_polynomial_v, special_shifted_chebyshev_polynomial_v_scalar,
-    special_shifted_chebyshev_polynomial_w, special_shifted_chebyshev_polynomial_w_scalar,
-    special_hermite_polynomial_h, special_hermite_polynomial_h_scalar,
-    special_hermite_polynomial_he, special_hermite_polynomial_he_scalar,
-    special_laguerre_polynomial_l, special_laguerre_polynomial_l_scalar,
-    special_legendre_polynomial_p, special_legendre_polynomial_p_scalar
+    bernoulli, bernoulli!, bernoulli_tensor!, random!, random_below!, multinomial, poisson,
+    normal, normal_scalar, scalar_normal, normal_shaped, normal!, uniform, uniform!, cauchy,
+    cauchy!, exponential, exponential!, geometric, geometric!, log_normal, log_normal!,
+    sum_full, mean_full, prod_full, nansum, nanmean, all_full, any_full, count_nonzero,
+    min_full, max_full, amin, amax, aminmax, argmin_full, argmax_full, var_full, std_full,
+    var_mean, std_mean, norm_full, norm_named, logsumexp, sum_to_size, hash_tensor, cumsum_full,
+    cumsum_full!, cumprod, cumprod!, cummax, cummin, logcumsumexp, diff, trapezoid, trapz,
+    cumulative_trapezoid, median, median_dim, nanmedian, nanmedian_dim, mode, kthvalue,
+    quantile, quantile_scalar, nanquantile, nanquantile_scalar, cov, corrcoef, bincount, histc,
+    histogram, histogram_edges, sparse_coo_tensor, sparse_csr_tensor, to_sparse, to_sparse_csr,
+    to_dense, coalesce, is_coalesced, sparse_dim, dense_dim, nnz, indices, crow_indices,
+    col_indices, values, sparse_mm, sparse_mask, sparse_sampled_addmm, is_sparse, erf, erf!,
+    erfc, erfc!, erfinv, erfinv!, lgamma, lgamma!, digamma, digamma!, polygamma,
+    polygamma_of_order, mvlgamma, mvlgamma!, igamma, igamma!, igammac, igammac!, i0, i0!,
+    special_i0e, special_i1, special_i1e, special_airy_ai, special_bessel_j0, special_bessel_j1,
+    special_bessel_y0, special_bessel_y1, special_modified_bessel_i0,
+    special_modified_bessel_i1, special_modified_bessel_k0, special_modified_bessel_k1,
+    special_scaled_modified_bessel_k0, special_scaled_modified_bessel_k1,
+    special_spherical_bessel_j0, special_entr, special_erfcx, special_ndtr, special_log_ndtr,
+    special_ndtri, special_xlog1py, special_xlog1py_scalar, scalar_special_xlog1py,
+    special_zeta, special_zeta_scalar, scalar_special_zeta, special_chebyshev_polynomial_t,
+    special_chebyshev_polynomial_t_scalar, special_chebyshev_polynomial_u,
+    special_chebyshev_polynomial_u_scalar, special_chebyshev_polynomial_v,
+    special_chebyshev_polynomial_v_scalar, special_chebyshev_polynomial_w,
+    special_chebyshev_polynomial_w_scalar, special_shifted_chebyshev_polynomial_t,
+    special_shifted_chebyshev_polynomial_t_scalar, special_shifted_chebyshev_polynomial_u,
+    special_shifted_chebyshev_polynomial_u_scalar, special_shifted_chebyshev_polynomial_v,
+    special_shifted_chebyshev_polynomial_v_scalar, special_shifted_chebyshev_polynomial_w,
+    special_shifted_chebyshev_polynomial_w_scalar, special_hermite_polynomial_h,
+    special_hermite_polynomial_h_scalar, special_hermite_polynomial_he,
+    special_hermite_polynomial_he_scalar, special_laguerre_polynomial_l,
+    special_laguerre_polynomial_l_scalar, special_legendre_polynomial_p,
+    special_legendre_polynomial_p_scalar
 )

@@ -7,7 +7,7 @@ use std::ptr;
 
 use pyo3::prelude::*;
 
-use super::matching::MOST_PARAMS;
+use super::matching::{Given, MOST_PARAMS};
 use super::{Kind, Missing, Param};
 use crate::argument::{At, Tensors};
 use crate::ffi::{tx_scalar, tx_tensor};
@@ -104,7 +104,12 @@ impl<'py> Frame<'py> {
 
     /// Adds the C arguments for `param`.
     #[inline(always)]
-    pub fn add(&self, param: &Param, object: Option<&Object<'py>>) -> PyResult<()> {
+    pub fn add(
+        &self,
+        param: &Param,
+        object: Option<&Object<'py>>,
+        given: &Given<'_, 'py>,
+    ) -> PyResult<()> {
         let is_needed = matches!(param.missing, Missing::Error);
         let Some(object) = object.filter(|object| is_needed || !object.is_none()) else {
             self.add_default(param);
@@ -119,7 +124,7 @@ impl<'py> Frame<'py> {
             }
             Kind::Int => self.push_value(param, at.int(object)?),
             Kind::Scalar => self.push_value(param, at.scalar(object)?),
-            _ => self.add_other(param, at, object)?,
+            _ => self.add_other(param, at, object, given)?,
         }
         Ok(())
     }
@@ -141,7 +146,13 @@ impl<'py> Frame<'py> {
         }
     }
 
-    fn add_other(&self, param: &Param, at: At<'_>, object: &Object<'py>) -> PyResult<()> {
+    fn add_other(
+        &self,
+        param: &Param,
+        at: At<'_>,
+        object: &Object<'py>,
+        given: &Given<'_, 'py>,
+    ) -> PyResult<()> {
         match param.kind {
             Kind::Tensor | Kind::Int | Kind::Scalar => unreachable!("`add` takes these"),
             Kind::Choice(choices) => self.push_value(param, at.choice(object, choices)?),
@@ -155,8 +166,11 @@ impl<'py> Frame<'py> {
                 self.weigh(|work| work.and_device(device));
                 self.push_value(param, device);
             }
-            Kind::Ints | Kind::Shape => {
-                let ints = at.ints(object)?;
+            Kind::Ints | Kind::Shape | Kind::Extents => {
+                let ints = match (param.kind, given.objects[0]) {
+                    (Kind::Extents, Some(t)) => at.extents(object, at.tensor(t)?.shape())?,
+                    _ => at.ints(object)?,
+                };
                 // After a tensor, a shape only rearranges it.
                 if matches!(param.kind, Kind::Shape) && self.work.get() == Work::NONE {
                     self.weigh(|work| work.and_shape(&ints));

@@ -32,6 +32,7 @@ pub struct Call<'a, 'py> {
 pub struct Given<'a, 'py> {
     pub objects: [Option<&'a Object<'py>>; MOST_PARAMS],
     pub requires_grad: Option<&'a Object<'py>>,
+    pub inplace: Option<&'a Object<'py>>,
 }
 
 /// Why a call does not fit a form. It is cheap, since trying the next form is no error.
@@ -115,6 +116,10 @@ impl<'py> Call<'_, 'py> {
                 break;
             }
             if form.params.get(at).is_none_or(|param| param.keyword_only) {
+                if at == form.params.len() && form.in_place.is_some() {
+                    given.inplace = Some(object);
+                    continue;
+                }
                 return Ok(Some(Misfit::TooMany));
             }
             given.objects[at] = Some(object);
@@ -143,6 +148,13 @@ impl<'py> Call<'_, 'py> {
                 "keepdims" => place("keepdim"),
                 "size" => place("shape"),
                 "fill_value" => place("value"),
+                "value" => place("src"),
+                "mat2" => place("other"),
+                "mean" => place("input"),
+                "train" => place("training"),
+                "split_size" | "split_size_or_sections" => {
+                    place("split_size").or_else(|| place("split_sizes"))
+                }
                 _ => None,
             });
             match found {
@@ -152,6 +164,11 @@ impl<'py> Call<'_, 'py> {
                 Some(_) => {}
                 None if name == "requires_grad" && form.creates => {
                     given.requires_grad = Some(object)
+                }
+                None if name == "inplace" && form.in_place.is_some() => {
+                    if given.inplace.replace(object).is_some() {
+                        return Ok(Some(Misfit::Twice("inplace")));
+                    }
                 }
                 None => return Ok(Some(Misfit::Unknown(at))),
             }

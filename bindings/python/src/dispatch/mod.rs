@@ -16,6 +16,7 @@ use pyo3::types::PyTuple;
 
 use self::frame::Frame;
 use self::matching::Call;
+use crate::argument::At;
 use crate::ffi::{tx_dtype, tx_status};
 use crate::object::Object;
 use crate::tensor::Tensor;
@@ -51,6 +52,8 @@ pub struct Form {
     pub pace: Pace,
     /// Whether it takes the keyword `requires_grad`.
     pub creates: bool,
+    /// What `inplace=True` calls instead. It has the same parameters.
+    pub in_place: Option<&'static Form>,
     pub needs_libtorch: bool,
     /// The frame must hold the C arguments of `params`, and then the outputs of `gives`.
     pub call: unsafe fn(&Frame<'_>) -> tx_status,
@@ -72,6 +75,8 @@ pub enum Kind {
     Ints,
     /// Integers that tell the size of the result.
     Shape,
+    /// Sizes for the receiver's last dimensions, where `None` keeps one as it is.
+    Extents,
     Choice(&'static [(&'static str, i64)]),
     Seed,
     Float,
@@ -205,10 +210,15 @@ pub unsafe fn run(
 #[inline(always)]
 fn answer<'py>(py: Python<'py>, call: &Call<'_, 'py>) -> PyResult<Object<'py>> {
     let mut given = matching::Given::default();
-    let form = call.choose(&mut given)?;
+    let mut form = call.choose(&mut given)?;
+    if let Some(flag) = given.inplace
+        && At(call.function.name, "inplace").flag(flag)?
+    {
+        form = form.in_place.unwrap_or(form);
+    }
     let frame = Frame::new(call.function.name);
     for (param, object) in form.params.iter().zip(&given.objects) {
-        frame.add(param, *object)?;
+        frame.add(param, *object, &given)?;
     }
     results::of(py, form, &frame, &given)
 }

@@ -1785,6 +1785,8 @@ unsafe extern "C" {
         other: tx_scalar,
         out: *mut *mut tx_tensor,
     ) -> tx_status;
+    pub fn tx_eq_(t: *mut tx_tensor, other: *const tx_tensor) -> tx_status;
+    pub fn tx_eq_scalar_(t: *mut tx_tensor, other: tx_scalar) -> tx_status;
     pub fn tx_ne(
         t: *const tx_tensor,
         other: *const tx_tensor,
@@ -1795,6 +1797,8 @@ unsafe extern "C" {
         other: tx_scalar,
         out: *mut *mut tx_tensor,
     ) -> tx_status;
+    pub fn tx_ne_(t: *mut tx_tensor, other: *const tx_tensor) -> tx_status;
+    pub fn tx_ne_scalar_(t: *mut tx_tensor, other: tx_scalar) -> tx_status;
     pub fn tx_isclose(
         t: *const tx_tensor,
         other: *const tx_tensor,
@@ -2934,6 +2938,7 @@ unsafe extern "C" {
         training: bool,
         out: *mut *mut tx_tensor,
     ) -> tx_status;
+    pub fn tx_dropout_(t: *mut tx_tensor, p: f64, training: bool) -> tx_status;
     pub fn tx_feature_dropout(
         t: *const tx_tensor,
         p: f64,
@@ -3361,6 +3366,7 @@ unsafe extern "C" {
         eps: f64,
         out: *mut *mut tx_tensor,
     ) -> tx_status;
+    pub fn tx_feature_dropout_(t: *mut tx_tensor, p: f64, training: bool) -> tx_status;
     pub fn tx_alpha_dropout(
         t: *const tx_tensor,
         p: f64,
@@ -3917,6 +3923,7 @@ unsafe extern "C" {
         max_val: tx_scalar,
         out: *mut *mut tx_tensor,
     ) -> tx_status;
+    pub fn tx_hardtanh_(t: *mut tx_tensor, min_val: tx_scalar, max_val: tx_scalar) -> tx_status;
     pub fn tx_hardsigmoid(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
     pub fn tx_hardsigmoid_(t: *mut tx_tensor) -> tx_status;
     pub fn tx_hardswish(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
@@ -4083,6 +4090,13 @@ unsafe extern "C" {
         alpha: tx_scalar,
         out: *mut *mut tx_tensor,
     ) -> tx_status;
+    pub fn tx_addbmm_(
+        t: *mut tx_tensor,
+        batch1: *const tx_tensor,
+        batch2: *const tx_tensor,
+        beta: tx_scalar,
+        alpha: tx_scalar,
+    ) -> tx_status;
     pub fn tx_baddbmm(
         t: *const tx_tensor,
         batch1: *const tx_tensor,
@@ -4091,6 +4105,13 @@ unsafe extern "C" {
         beta: tx_scalar,
         alpha: tx_scalar,
         out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_baddbmm_(
+        t: *mut tx_tensor,
+        batch1: *const tx_tensor,
+        batch2: *const tx_tensor,
+        beta: tx_scalar,
+        alpha: tx_scalar,
     ) -> tx_status;
     pub fn tx_trace(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
     pub fn tx_linalg_cross(
@@ -4512,6 +4533,22 @@ unsafe extern "C" {
     pub fn tx_bernoulli_(
         t: *mut tx_tensor,
         p: f64,
+        generator_or_null: *mut tx_generator,
+    ) -> tx_status;
+    pub fn tx_bernoulli_tensor_(
+        t: *mut tx_tensor,
+        p: *const tx_tensor,
+        generator_or_null: *mut tx_generator,
+    ) -> tx_status;
+    pub fn tx_random_(
+        t: *mut tx_tensor,
+        low: i64,
+        high: i64,
+        generator_or_null: *mut tx_generator,
+    ) -> tx_status;
+    pub fn tx_random_below_(
+        t: *mut tx_tensor,
+        high_or_null: *const i64,
         generator_or_null: *mut tx_generator,
     ) -> tx_status;
     pub fn tx_multinomial(

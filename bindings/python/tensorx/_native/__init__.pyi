@@ -449,7 +449,7 @@ class Tensor:
         """One over each element."""
     def reciprocal_(self) -> Tensor:
         """`reciprocal` in place."""
-    def relu(self) -> Tensor:
+    def relu(self, inplace: bool = False) -> Tensor:
         """Replaces each negative element with zero."""
     def sigmoid(self) -> Tensor:
         """The logistic function of each element."""
@@ -463,7 +463,7 @@ class Tensor:
         """`tanh` in place."""
     def gelu(self, approximate: _Choice = 'none') -> Tensor:
         """The Gaussian error linear unit of each element, in its exact form. Or: The Gaussian error linear unit of each element, exact or estimated."""
-    def silu(self) -> Tensor:
+    def silu(self, inplace: bool = False) -> Tensor:
         """Each element times its sigmoid."""
     def silu_(self) -> Tensor:
         """`silu` in place."""
@@ -727,13 +727,13 @@ class Tensor:
         """The mean of each window of the last dimension. An empty `stride` is `kernel_size`."""
     def avg_pool2d(self, kernel_size: _Ints, stride: _Ints = (), padding: _Ints = 0, ceil_mode: bool = False, count_include_pad: bool = True, divisor_override: SupportsIndex | None = None) -> Tensor:
         """The mean of each window of the last two dimensions. An empty `stride` is `kernel_size`."""
-    def adaptive_avg_pool2d(self, output_size: _Ints) -> Tensor:
+    def adaptive_avg_pool2d(self, output_size: _Ints | Iterable[SupportsIndex | None]) -> Tensor:
         """Means over windows chosen so that the last two dimensions become `output_size`."""
     @overload
-    def adaptive_max_pool2d(self, output_size: _Ints) -> Tensor:
+    def adaptive_max_pool2d(self, output_size: _Ints | Iterable[SupportsIndex | None]) -> Tensor:
         """Maxima over windows chosen so that the last two dimensions become `output_size`."""
     @overload
-    def adaptive_max_pool2d(self, output_size: _Ints, return_indices: bool = False) -> Any:
+    def adaptive_max_pool2d(self, output_size: _Ints | Iterable[SupportsIndex | None], return_indices: bool = False) -> Any:
         """Maxima over windows chosen so that the last two dimensions become `output_size`."""
     def layer_norm(self, normalized_shape: _Ints, weight: Tensor | None = None, bias: Tensor | None = None, eps: SupportsFloat = 1e-5) -> Tensor:
         """Normalizes over the last dimensions, whose extents are `normalized_shape`."""
@@ -743,11 +743,13 @@ class Tensor:
         """Normalizes each of `num_groups` groups of channels."""
     def batch_norm(self, weight: Tensor | None = None, bias: Tensor | None = None, running_mean: Tensor | None = None, running_var: Tensor | None = None, training: bool = False, momentum: SupportsFloat = 0.1, eps: SupportsFloat = 1e-5) -> Tensor:
         """Normalizes each channel: by the batch if `training`, which also updates the running statistics, else by those."""
-    def dropout(self, p: SupportsFloat = 0.5, training: bool = True) -> Tensor:
+    def dropout(self, p: SupportsFloat = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
         """If `training`, zeroes each element with probability `p` and scales the rest up."""
-    def feature_dropout(self, p: SupportsFloat = 0.5, training: bool = True) -> Tensor:
+    def dropout_(self, p: SupportsFloat = 0.5, training: bool = True) -> Tensor:
+        """`dropout` in place."""
+    def feature_dropout(self, p: SupportsFloat = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
         """If `training`, zeroes each whole channel with probability `p` and scales the rest up."""
-    def dropout2d(self, p: SupportsFloat = 0.5, training: bool = True) -> Tensor:
+    def dropout2d(self, p: SupportsFloat = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
         """If `training`, zeroes each whole channel with probability `p` and scales the rest up."""
     def grid_sample(self, grid: Tensor, mode: _Choice = 0, padding_mode: _Choice = 0, align_corners: bool = False) -> Tensor:
         """Samples at the points of `grid`. `mode`: 0 bilinear, 1 nearest, 2 bicubic. `padding_mode`: 0 zeros, 1 border, 2 reflection."""
@@ -929,10 +931,18 @@ class Tensor:
         """Whether each element equals `other`, as bools."""
     def eq_scalar(self, other: _Number) -> Tensor:
         """`eq` with a number as `other`."""
+    def eq_(self, other: Tensor | _Number) -> Tensor:
+        """`eq` in place."""
+    def eq_scalar_(self, other: _Number) -> Tensor:
+        """`eq_scalar` in place."""
     def ne(self, other: Tensor | _Number) -> Tensor:
         """Whether each element differs from `other`, as bools."""
     def ne_scalar(self, other: _Number) -> Tensor:
         """`ne` with a number as `other`."""
+    def ne_(self, other: Tensor | _Number) -> Tensor:
+        """`ne` in place."""
+    def ne_scalar_(self, other: _Number) -> Tensor:
+        """`ne_scalar` in place."""
     def isclose(self, other: Tensor, rtol: SupportsFloat = 1e-5, atol: SupportsFloat = 1e-8, equal_nan: bool = False) -> Tensor:
         """Whether each element is within `atol` + `rtol` × |`other`| of `other`."""
     def allclose(self, other: Tensor, rtol: SupportsFloat = 1e-5, atol: SupportsFloat = 1e-8, equal_nan: bool = False) -> bool:
@@ -1329,45 +1339,47 @@ class Tensor:
         """A copy with `src` in place of what `slice` would give."""
     def diagonal_scatter(self, src: Tensor, offset: SupportsIndex = 0, dim1: SupportsIndex = 0, dim2: SupportsIndex = 1) -> Tensor:
         """A copy with `src` in place of what `diagonal` would give."""
-    def elu(self, alpha: _Number = 1.0) -> Tensor:
+    def elu(self, alpha: _Number = 1.0, inplace: bool = False) -> Tensor:
         """Each positive element, else `alpha` (exp(x) - 1)."""
     def elu_(self, alpha: _Number = 1.0) -> Tensor:
         """`elu` in place."""
-    def celu(self, alpha: _Number = 1.0) -> Tensor:
+    def celu(self, alpha: _Number = 1.0, inplace: bool = False) -> Tensor:
         """Each positive element, else `alpha` (exp(x / `alpha`) - 1)."""
     def celu_(self, alpha: _Number = 1.0) -> Tensor:
         """`celu` in place."""
-    def selu(self) -> Tensor:
+    def selu(self, inplace: bool = False) -> Tensor:
         """`elu` with the constants that keep activations normalized."""
     def selu_(self) -> Tensor:
         """`selu` in place."""
     def gelu_full(self, approximate: _Choice = 'none') -> Tensor:
         """The Gaussian error linear unit of each element, exact or estimated."""
-    def relu6(self) -> Tensor:
+    def relu6(self, inplace: bool = False) -> Tensor:
         """Limits each element to the range from 0 to 6."""
     def relu6_(self) -> Tensor:
         """`relu6` in place."""
-    def leaky_relu(self, negative_slope: _Number = 0.01) -> Tensor:
+    def leaky_relu(self, negative_slope: _Number = 0.01, inplace: bool = False) -> Tensor:
         """Scales each negative element by `negative_slope`."""
     def leaky_relu_(self, negative_slope: _Number = 0.01) -> Tensor:
         """`leaky_relu` in place."""
     def prelu(self, weight: Tensor) -> Tensor:
         """`leaky_relu` with the slopes in `weight`: one, or one for each channel."""
-    def rrelu(self, lower: _Number = 0.125, upper: _Number = 0.3333333333333333, training: bool = False, generator: Generator | None = None) -> Tensor:
+    def rrelu(self, lower: _Number = 0.125, upper: _Number = 0.3333333333333333, training: bool = False, generator: Generator | None = None, inplace: bool = False) -> Tensor:
         """`leaky_relu` with slopes from `lower` to `upper`: random if `training`, else their mean."""
     def rrelu_(self, lower: _Number = 0.125, upper: _Number = 0.3333333333333333, training: bool = False, generator: Generator | None = None) -> Tensor:
         """`rrelu` in place."""
-    def hardtanh(self, min_val: _Number = -1.0, max_val: _Number = 1.0) -> Tensor:
+    def hardtanh(self, min_val: _Number = -1.0, max_val: _Number = 1.0, inplace: bool = False) -> Tensor:
         """Limits each element to the range from `min_val` to `max_val`."""
-    def hardsigmoid(self) -> Tensor:
+    def hardtanh_(self, min_val: _Number = -1.0, max_val: _Number = 1.0) -> Tensor:
+        """`hardtanh` in place."""
+    def hardsigmoid(self, inplace: bool = False) -> Tensor:
         """x / 6 + 1/2 of each element, limited to the range from 0 to 1."""
     def hardsigmoid_(self) -> Tensor:
         """`hardsigmoid` in place."""
-    def hardswish(self) -> Tensor:
+    def hardswish(self, inplace: bool = False) -> Tensor:
         """Each element times its `hardsigmoid`."""
     def hardswish_(self) -> Tensor:
         """`hardswish` in place."""
-    def mish(self) -> Tensor:
+    def mish(self, inplace: bool = False) -> Tensor:
         """Each element times the tanh of its `softplus`."""
     def mish_(self) -> Tensor:
         """`mish` in place."""
@@ -1383,7 +1395,7 @@ class Tensor:
         """Each element minus its hyperbolic tangent."""
     def softsign(self) -> Tensor:
         """Each element over one plus its absolute value."""
-    def threshold(self, threshold: _Number, value: _Number) -> Tensor:
+    def threshold(self, threshold: _Number, value: _Number, inplace: bool = False) -> Tensor:
         """Replaces each element that is at most `threshold` with `value`."""
     def threshold_(self, threshold: _Number, value: _Number) -> Tensor:
         """`threshold` in place."""
@@ -1427,13 +1439,13 @@ class Tensor:
         """The mean of each window of the last three dimensions, or its sum over `divisor_override`. An empty `stride` is `kernel_size`."""
     def adaptive_avg_pool1d(self, output_size: _Ints) -> Tensor:
         """Means over windows chosen so that the last dimension becomes `output_size`."""
-    def adaptive_avg_pool3d(self, output_size: _Ints) -> Tensor:
+    def adaptive_avg_pool3d(self, output_size: _Ints | Iterable[SupportsIndex | None]) -> Tensor:
         """Means over windows chosen so that the last three dimensions become `output_size`."""
     def adaptive_max_pool1d(self, output_size: _Ints, return_indices: bool = False) -> Any:
         """Maxima over windows chosen so that the last dimension becomes `output_size`, and if asked their positions."""
-    def adaptive_max_pool2d_full(self, output_size: _Ints, return_indices: bool = False) -> Any:
+    def adaptive_max_pool2d_full(self, output_size: _Ints | Iterable[SupportsIndex | None], return_indices: bool = False) -> Any:
         """`adaptive_max_pool2d`, and if asked the position of each maximum in its plane."""
-    def adaptive_max_pool3d(self, output_size: _Ints, return_indices: bool = False) -> Any:
+    def adaptive_max_pool3d(self, output_size: _Ints | Iterable[SupportsIndex | None], return_indices: bool = False) -> Any:
         """Maxima over windows chosen so that the last three dimensions become `output_size`, and if asked their positions."""
     def fractional_max_pool2d(self, kernel_size: _Ints, output_size: _Ints | None = None, output_ratio: _Floats | None = None, return_indices: bool = False, random_samples: Tensor | None = None) -> Any:
         """Maxima over randomly spaced windows in the last two dimensions. Give `output_size` or `output_ratio`."""
@@ -1461,11 +1473,13 @@ class Tensor:
         """Normalizes each channel of each sample: by itself if `use_input_stats`, which also updates the running statistics, else by those."""
     def normalize(self, p: SupportsFloat = 2.0, dim: _Ints = 1, eps: SupportsFloat = 1e-12) -> Tensor:
         """Divides each vector along `dim` by its `p`-norm, or by `eps` if that is more."""
-    def alpha_dropout(self, p: SupportsFloat = 0.5, training: bool = False) -> Tensor:
+    def feature_dropout_(self, p: SupportsFloat = 0.5, training: bool = True) -> Tensor:
+        """`feature_dropout` in place."""
+    def alpha_dropout(self, p: SupportsFloat = 0.5, training: bool = False, inplace: bool = False) -> Tensor:
         """If `training`, drops each element with probability `p` in the way that keeps the mean and variance after `selu`."""
     def alpha_dropout_(self, p: SupportsFloat = 0.5, training: bool = False) -> Tensor:
         """`alpha_dropout` in place."""
-    def feature_alpha_dropout(self, p: SupportsFloat = 0.5, training: bool = False) -> Tensor:
+    def feature_alpha_dropout(self, p: SupportsFloat = 0.5, training: bool = False, inplace: bool = False) -> Tensor:
         """`alpha_dropout` of whole channels."""
     def feature_alpha_dropout_(self, p: SupportsFloat = 0.5, training: bool = False) -> Tensor:
         """`feature_alpha_dropout` in place."""
@@ -1505,8 +1519,12 @@ class Tensor:
         """`addr` in place."""
     def addbmm(self, batch1: Tensor, batch2: Tensor, *, beta: _Number = 1, alpha: _Number = 1) -> Tensor:
         """`beta` times the tensor, plus `alpha` times the sum of a batch of matrix products."""
+    def addbmm_(self, batch1: Tensor, batch2: Tensor, *, beta: _Number = 1, alpha: _Number = 1) -> Tensor:
+        """`addbmm` in place."""
     def baddbmm(self, batch1: Tensor, batch2: Tensor, out_dtype: _DType | None = None, *, beta: _Number = 1, alpha: _Number = 1) -> Tensor:
         """`addmm` for each matrix of a batch."""
+    def baddbmm_(self, batch1: Tensor, batch2: Tensor, *, beta: _Number = 1, alpha: _Number = 1) -> Tensor:
+        """`baddbmm` in place."""
     def trace(self) -> Tensor:
         """The sum of a matrix's diagonal."""
     def linalg_cross(self, other: Tensor, *, dim: SupportsIndex = -1) -> Tensor:
@@ -1685,8 +1703,18 @@ class Tensor:
         """`randint_like` from 0."""
     def bernoulli(self, generator: Generator | None = None) -> Tensor:
         """1 with the probability that each element gives, else 0."""
-    def bernoulli_(self, p: SupportsFloat = 0.5, generator: Generator | None = None) -> Tensor:
-        """Sets each element to 1 with probability `p`, else to 0."""
+    def bernoulli_(self, p: SupportsFloat | Tensor = 0.5, generator: Generator | None = None) -> Tensor:
+        """Sets each element to 1 with probability `p`, else to 0. Or: Sets each element to 1 with the probability that `p` has for it, else to 0."""
+    def bernoulli_tensor_(self, p: Tensor, generator: Generator | None = None) -> Tensor:
+        """Sets each element to 1 with the probability that `p` has for it, else to 0."""
+    @overload
+    def random_(self, low: SupportsIndex, high: SupportsIndex, *, generator: Generator | None = None) -> Tensor:
+        """Overwrites the elements with integers drawn uniformly from `low` up to, but not including, `high`."""
+    @overload
+    def random_(self, high: SupportsIndex | None = None, *, generator: Generator | None = None) -> Tensor:
+        """Overwrites the elements with integers drawn uniformly from `low` up to, but not including, `high`."""
+    def random_below_(self, high: SupportsIndex | None = None, *, generator: Generator | None = None) -> Tensor:
+        """`random_` from 0. Without `high`, up to the largest integer below which the dtype holds them all."""
     def multinomial(self, num_samples: SupportsIndex, replacement: bool = False, generator: Generator | None = None) -> Tensor:
         """Draws positions from each row, with the row's elements as weights."""
     def poisson(self, generator: Generator | None = None) -> Tensor:
@@ -2208,7 +2236,7 @@ class Tensor:
 
 @final
 class Generator:
-    def __new__(cls, seed: SupportsIndex, device: _Device | None = None) -> Generator: ...
+    def __new__(cls, seed: SupportsIndex | None = None, device: _Device | None = None) -> Generator: ...
     def manual_seed(self, seed: SupportsIndex) -> Generator: ...
     def get_state(self) -> Tensor: ...
     def set_state(self, state: Tensor) -> None: ...
@@ -2226,8 +2254,8 @@ class Operator:
 def _set_libtorch_dir(folder: str, /) -> None: ...
 def _rebuild(data: bytes, shape: _Ints, dtype: str, device: str, requires_grad: bool, /) -> Tensor: ...
 def tensor(data: object, *, dtype: _DType | None = None, device: _Device | None = None, requires_grad: bool = False) -> Tensor: ...
-def arange(start: _Number, end: _Number | None = None, step: _Number = 1, *, dtype: _DType | None = None, device: _Device | None = None, requires_grad: bool = False) -> Tensor: ...
-def randint(low: SupportsIndex, high: _Ints, shape: _Ints | None = None, *, generator: Generator | None = None, dtype: _DType | None = None, device: _Device | None = None, requires_grad: bool = False) -> Tensor: ...
+def arange(start: _Number | None = None, end: _Number | None = None, step: _Number = 1, *, dtype: _DType | None = None, device: _Device | None = None, requires_grad: bool = False) -> Tensor: ...
+def randint(low: SupportsIndex | None = None, high: _Ints | None = None, shape: _Ints | None = None, *, size: _Ints | None = None, generator: Generator | None = None, dtype: _DType | None = None, device: _Device | None = None, requires_grad: bool = False) -> Tensor: ...
 def cat(tensors: _Tensors, /, *rest: Tensor | SupportsIndex, dim: SupportsIndex | None = None, axis: SupportsIndex | None = None) -> Tensor: ...
 def attach_backward(inputs: _Tensors, outputs: object, backward: _Backward) -> tuple[Tensor, ...]: ...
 def library_path() -> str: ...
@@ -2715,6 +2743,7 @@ native_layer_norm = Tensor.native_layer_norm
 group_norm = Tensor.group_norm
 batch_norm = Tensor.batch_norm
 dropout = Tensor.dropout
+dropout_ = Tensor.dropout_
 feature_dropout = Tensor.feature_dropout
 dropout2d = Tensor.dropout2d
 grid_sample = Tensor.grid_sample
@@ -2803,8 +2832,12 @@ fill_tensor_ = Tensor.fill_tensor_
 fill_diagonal_ = Tensor.fill_diagonal_
 eq = Tensor.eq
 eq_scalar = Tensor.eq_scalar
+eq_ = Tensor.eq_
+eq_scalar_ = Tensor.eq_scalar_
 ne = Tensor.ne
 ne_scalar = Tensor.ne_scalar
+ne_ = Tensor.ne_
+ne_scalar_ = Tensor.ne_scalar_
 isclose = Tensor.isclose
 allclose = Tensor.allclose
 isin = Tensor.isin
@@ -3011,6 +3044,7 @@ prelu = Tensor.prelu
 rrelu = Tensor.rrelu
 rrelu_ = Tensor.rrelu_
 hardtanh = Tensor.hardtanh
+hardtanh_ = Tensor.hardtanh_
 hardsigmoid = Tensor.hardsigmoid
 hardsigmoid_ = Tensor.hardsigmoid_
 hardswish = Tensor.hardswish
@@ -3062,6 +3096,7 @@ fold = Tensor.fold
 rms_norm = Tensor.rms_norm
 instance_norm = Tensor.instance_norm
 normalize = Tensor.normalize
+feature_dropout_ = Tensor.feature_dropout_
 alpha_dropout = Tensor.alpha_dropout
 alpha_dropout_ = Tensor.alpha_dropout_
 feature_alpha_dropout = Tensor.feature_alpha_dropout
@@ -3084,7 +3119,9 @@ addmv_ = Tensor.addmv_
 addr = Tensor.addr
 addr_ = Tensor.addr_
 addbmm = Tensor.addbmm
+addbmm_ = Tensor.addbmm_
 baddbmm = Tensor.baddbmm
+baddbmm_ = Tensor.baddbmm_
 trace = Tensor.trace
 linalg_cross = Tensor.linalg_cross
 linalg_vecdot = Tensor.linalg_vecdot
@@ -3173,6 +3210,9 @@ randint_like = Tensor.randint_like
 randint_like_below = Tensor.randint_like_below
 bernoulli = Tensor.bernoulli
 bernoulli_ = Tensor.bernoulli_
+bernoulli_tensor_ = Tensor.bernoulli_tensor_
+random_ = Tensor.random_
+random_below_ = Tensor.random_below_
 multinomial = Tensor.multinomial
 poisson = Tensor.poisson
 normal_scalar = Tensor.normal_scalar
@@ -3417,6 +3457,7 @@ __all__ = [
     "add_scalar",
     "add_scalar_",
     "addbmm",
+    "addbmm_",
     "addcdiv",
     "addcdiv_",
     "addcmul",
@@ -3488,11 +3529,13 @@ __all__ = [
     "backward",
     "backward_with",
     "baddbmm",
+    "baddbmm_",
     "batch_norm",
     "batches",
     "bce_with_logits_loss",
     "bernoulli",
     "bernoulli_",
+    "bernoulli_tensor_",
     "bilinear",
     "binary_cross_entropy",
     "binary_cross_entropy_with_logits",
@@ -3643,6 +3686,7 @@ __all__ = [
     "dot",
     "dropout",
     "dropout2d",
+    "dropout_",
     "dsplit",
     "dsplit_at",
     "dstack",
@@ -3655,7 +3699,9 @@ __all__ = [
     "empty",
     "empty_like",
     "eq",
+    "eq_",
     "eq_scalar",
+    "eq_scalar_",
     "eq_tensor",
     "equal",
     "equal_scalar",
@@ -3680,6 +3726,7 @@ __all__ = [
     "feature_alpha_dropout",
     "feature_alpha_dropout_",
     "feature_dropout",
+    "feature_dropout_",
     "fft_fft",
     "fft_fft2",
     "fft_fftfreq",
@@ -3774,6 +3821,7 @@ __all__ = [
     "hardswish",
     "hardswish_",
     "hardtanh",
+    "hardtanh_",
     "hardware_summary",
     "hash_tensor",
     "heaviside",
@@ -4018,7 +4066,9 @@ __all__ = [
     "narrow_scatter",
     "native_layer_norm",
     "ne",
+    "ne_",
     "ne_scalar",
+    "ne_scalar_",
     "ne_tensor",
     "neg",
     "neg_",
@@ -4096,6 +4146,8 @@ __all__ = [
     "randn_full",
     "randn_like",
     "randn_with",
+    "random_",
+    "random_below_",
     "randperm",
     "randperm_full",
     "randperm_with",

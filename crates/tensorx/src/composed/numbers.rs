@@ -11,11 +11,21 @@ pub fn clamp_full(t: &Tensor, min: Option<Scalar>, max: Option<Scalar>) -> Resul
     op!("aten::clamp", t, min, max)
 }
 
-pub fn hardtanh(t: &Tensor, min_val: Scalar, max_val: Scalar) -> Result<Tensor> {
+fn check_range(min_val: Scalar, max_val: Scalar) -> Result<()> {
     if min_val.to_f64() > max_val.to_f64() {
         fail!(InvalidArgument, "argument `min_val` is above `max_val`");
     }
+    Ok(())
+}
+
+pub fn hardtanh(t: &Tensor, min_val: Scalar, max_val: Scalar) -> Result<Tensor> {
+    check_range(min_val, max_val)?;
     op!("aten::hardtanh", t, min_val, max_val)
+}
+
+pub fn hardtanh_(t: &Tensor, min_val: Scalar, max_val: Scalar) -> Result<()> {
+    check_range(min_val, max_val)?;
+    op!("aten::hardtanh_", t, min_val, max_val)
 }
 
 pub fn prod_full(

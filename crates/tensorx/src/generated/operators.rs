@@ -3113,6 +3113,21 @@ impl Tensor {
         typed::call(&SITE, [self.into(), other.into()])
     }
 
+    /// `eq` in place.
+    #[inline]
+    pub fn eq_(&self, other: &Tensor) -> Result<()> {
+        static SITE: Site = Site::new("eq_", "aten::eq_.Tensor");
+        typed::call(&SITE, [self.into(), other.into()])
+    }
+
+    /// `eq_scalar` in place.
+    #[inline]
+    pub fn eq_scalar_(&self, other: impl Into<Scalar>) -> Result<()> {
+        let other: Scalar = other.into();
+        static SITE: Site = Site::new("eq_scalar_", "aten::eq_.Scalar");
+        typed::call(&SITE, [self.into(), other.into()])
+    }
+
     /// Whether each element differs from `other`, as bools.
     #[inline]
     pub fn ne(&self, other: &Tensor) -> Result<Tensor> {
@@ -3125,6 +3140,21 @@ impl Tensor {
     pub fn ne_scalar(&self, other: impl Into<Scalar>) -> Result<Tensor> {
         let other: Scalar = other.into();
         static SITE: Site = Site::new("ne_scalar", "aten::ne.Scalar");
+        typed::call(&SITE, [self.into(), other.into()])
+    }
+
+    /// `ne` in place.
+    #[inline]
+    pub fn ne_(&self, other: &Tensor) -> Result<()> {
+        static SITE: Site = Site::new("ne_", "aten::ne_.Tensor");
+        typed::call(&SITE, [self.into(), other.into()])
+    }
+
+    /// `ne_scalar` in place.
+    #[inline]
+    pub fn ne_scalar_(&self, other: impl Into<Scalar>) -> Result<()> {
+        let other: Scalar = other.into();
+        static SITE: Site = Site::new("ne_scalar_", "aten::ne_.Scalar");
         typed::call(&SITE, [self.into(), other.into()])
     }
 
@@ -5437,6 +5467,19 @@ impl Tensor {
         SITE.call([self.into(), p.into(), training.into()])
     }
 
+    /// `dropout` in place. `None` gives `p = 0.5`, `training = true`.
+    #[inline]
+    pub fn dropout_(
+        &self,
+        p: impl Into<Option<f64>>,
+        training: impl Into<Option<bool>>,
+    ) -> Result<()> {
+        let p = p.into().unwrap_or(0.5);
+        let training = training.into().unwrap_or(true);
+        static SITE: Site = Site::new("dropout_", "aten::dropout_");
+        typed::call(&SITE, [self.into(), p.into(), training.into()])
+    }
+
     /// If `training`, zeroes each whole channel with probability `p` and scales the rest up.
     #[inline]
     pub fn feature_dropout(&self, p: f64, training: bool) -> Result<Tensor> {
@@ -6374,6 +6417,19 @@ impl Tensor {
         let dim = dim.unwrap_or(&[1]);
         let eps = eps.into().unwrap_or(1e-12);
         composed::normalize(self, p, dim, eps).map_err(|error| error.within("normalize"))
+    }
+
+    /// `feature_dropout` in place. `None` gives `p = 0.5`, `training = true`.
+    #[inline]
+    pub fn feature_dropout_(
+        &self,
+        p: impl Into<Option<f64>>,
+        training: impl Into<Option<bool>>,
+    ) -> Result<()> {
+        let p = p.into().unwrap_or(0.5);
+        let training = training.into().unwrap_or(true);
+        static SITE: Site = Site::new("feature_dropout_", "aten::feature_dropout_");
+        typed::call(&SITE, [self.into(), p.into(), training.into()])
     }
 
     /// If `training`, drops each element with probability `p` in the way that keeps the mean and
@@ -7716,6 +7772,14 @@ impl Tensor {
         composed::hardtanh(self, min_val, max_val).map_err(|error| error.within("hardtanh"))
     }
 
+    /// `hardtanh` in place. `None` gives `min_val = -1.0`, `max_val = 1.0`.
+    #[inline]
+    pub fn hardtanh_(&self, min_val: Option<Scalar>, max_val: Option<Scalar>) -> Result<()> {
+        let min_val = min_val.unwrap_or(Scalar::Float(-1.0));
+        let max_val = max_val.unwrap_or(Scalar::Float(1.0));
+        composed::hardtanh_(self, min_val, max_val).map_err(|error| error.within("hardtanh_"))
+    }
+
     /// x / 6 + 1/2 of each element, limited to the range from 0 to 1.
     #[inline]
     pub fn hardsigmoid(&self) -> Result<Tensor> {
@@ -8154,6 +8218,30 @@ impl Tensor {
         )
     }
 
+    /// `addbmm` in place. `None` gives `beta = 1`, `alpha = 1`.
+    #[inline]
+    pub fn addbmm_(
+        &self,
+        batch1: &Tensor,
+        batch2: &Tensor,
+        beta: Option<Scalar>,
+        alpha: Option<Scalar>,
+    ) -> Result<()> {
+        let beta = beta.unwrap_or(Scalar::Int(1));
+        let alpha = alpha.unwrap_or(Scalar::Int(1));
+        static SITE: Site = Site::new("addbmm_", "aten::addbmm_");
+        typed::call(
+            &SITE,
+            [
+                self.into(),
+                batch1.into(),
+                batch2.into(),
+                beta.into(),
+                alpha.into(),
+            ],
+        )
+    }
+
     /// `addmm` for each matrix of a batch. `None` gives `beta = 1`, `alpha = 1`.
     #[inline]
     pub fn baddbmm(
@@ -8194,6 +8282,30 @@ impl Tensor {
                 ],
             )
         }
+    }
+
+    /// `baddbmm` in place. `None` gives `beta = 1`, `alpha = 1`.
+    #[inline]
+    pub fn baddbmm_(
+        &self,
+        batch1: &Tensor,
+        batch2: &Tensor,
+        beta: Option<Scalar>,
+        alpha: Option<Scalar>,
+    ) -> Result<()> {
+        let beta = beta.unwrap_or(Scalar::Int(1));
+        let alpha = alpha.unwrap_or(Scalar::Int(1));
+        static SITE: Site = Site::new("baddbmm_", "aten::baddbmm_");
+        typed::call(
+            &SITE,
+            [
+                self.into(),
+                batch1.into(),
+                batch2.into(),
+                beta.into(),
+                alpha.into(),
+            ],
+        )
     }
 
     /// The sum of a matrix's diagonal.
@@ -9328,6 +9440,42 @@ impl Tensor {
         let p = p.into().unwrap_or(0.5);
         static SITE: Site = Site::new("bernoulli_", "aten::bernoulli_.float");
         typed::call(&SITE, [self.into(), p.into(), generator.into()])
+    }
+
+    /// Sets each element to 1 with the probability that `p` has for it, else to 0.
+    #[inline]
+    pub fn bernoulli_tensor_(&self, p: &Tensor, generator: Option<&Generator>) -> Result<()> {
+        static SITE: Site = Site::new("bernoulli_tensor_", "aten::bernoulli_.Tensor");
+        typed::call(&SITE, [self.into(), p.into(), generator.into()])
+    }
+
+    /// Overwrites the elements with integers drawn uniformly from `low` up to, but not including,
+    /// `high`.
+    #[inline]
+    pub fn random_(&self, low: i64, high: i64, generator: Option<&Generator>) -> Result<()> {
+        static SITE: Site = Site::new("random_", "aten::random_.from");
+        typed::call(
+            &SITE,
+            [self.into(), low.into(), high.into(), generator.into()],
+        )
+    }
+
+    /// `random_` from 0. Without `high`, up to the largest integer below which the dtype holds them
+    /// all.
+    #[inline]
+    pub fn random_below_(
+        &self,
+        high: impl Into<Option<i64>>,
+        generator: Option<&Generator>,
+    ) -> Result<()> {
+        let high: Option<i64> = high.into();
+        if high.is_none() {
+            static SITE: Site = Site::new("random_below_", "aten::random_");
+            typed::call(&SITE, [self.into(), generator.into()])
+        } else {
+            static SITE: Site = Site::new("random_below_", "aten::random_.to");
+            typed::call(&SITE, [self.into(), high.into(), generator.into()])
+        }
     }
 
     /// Draws positions from each row, with the row's elements as weights. `None` gives `replacement

@@ -97,6 +97,7 @@ fn derived(entry: &Entry) -> Result<Entry> {
     form.tags.python_names.clear();
     form.tags.rust_name = None;
     form.tags.python_by_hand = false;
+    form.tags.python_inplace = false;
     Ok(form)
 }
 

@@ -8,7 +8,7 @@ mod types;
 
 use std::fs;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 pub use types::{Enum, Literal, Passed, Repr, Type};
 
 use crate::shell::{files_in, root};
@@ -44,17 +44,32 @@ impl Table {
     fn of(files: &[(String, String)]) -> Result<Self> {
         let (enums, written) = parse::parse(files)?;
         let (entries, offers) = derive::resolve(written)?;
-        Ok(Self {
+        let table = Self {
             enums,
             entries,
             offers,
-        })
+        };
+        for entry in &table.entries {
+            ensure!(
+                !entry.tags.python_inplace || table.in_place_form_of(entry).is_some(),
+                "`python_inplace` needs `{}_`, with the same parameters",
+                entry.name
+            );
+        }
+        Ok(table)
     }
 
     /// The entry that adds the remaining parameters to `entry`.
     pub fn full_form_of(&self, entry: &Entry) -> Option<&Entry> {
         let name = format!("{}{FULL}", entry.name);
         self.entries.iter().find(|other| other.name == name)
+    }
+
+    /// The entry that does in place what `entry` does, with the same parameters.
+    pub fn in_place_form_of(&self, entry: &Entry) -> Option<&Entry> {
+        let name = format!("{}_", entry.name);
+        let types = |entry: &Entry| Vec::from_iter(entry.params.iter().map(|param| param.ty));
+        (self.entries.iter()).find(|other| other.name == name && types(other) == types(entry))
     }
 }
 
@@ -99,6 +114,8 @@ pub struct Tags {
     pub row_major: bool,
     pub leaf: bool,
     pub no_axis: bool,
+    pub python_inplace: bool,
+    pub python_extents: bool,
     pub python_by_hand: bool,
     pub julia_by_hand: bool,
     pub unexported: bool,

@@ -298,6 +298,8 @@ fn flag<'a>(tags: &'a mut Tags, name: &str) -> Option<&'a mut bool> {
         "row_major" => &mut tags.row_major,
         "leaf" => &mut tags.leaf,
         "no_axis" => &mut tags.no_axis,
+        "python_inplace" => &mut tags.python_inplace,
+        "python_extents" => &mut tags.python_extents,
         "python_by_hand" => &mut tags.python_by_hand,
         "julia_by_hand" => &mut tags.julia_by_hand,
         "unexported" => &mut tags.unexported,

@@ -815,11 +815,23 @@
   /// `eq` with a number as `other`.
   inline Tensor eq_scalar(Scalar other) const;
 
+  /// `eq` in place.
+  inline const Tensor& eq_(const Tensor& other) const;
+
+  /// `eq_scalar` in place.
+  inline const Tensor& eq_scalar_(Scalar other) const;
+
   /// Whether each element differs from `other`, as bools.
   inline Tensor ne(const Tensor& other) const;
 
   /// `ne` with a number as `other`.
   inline Tensor ne_scalar(Scalar other) const;
+
+  /// `ne` in place.
+  inline const Tensor& ne_(const Tensor& other) const;
+
+  /// `ne_scalar` in place.
+  inline const Tensor& ne_scalar_(Scalar other) const;
 
   /// Whether each element is within `atol` + `rtol` × |`other`| of `other`.
   inline Tensor isclose(const Tensor& other, double rtol = 1e-5, double atol = 1e-8, bool equal_nan = false) const;
@@ -1402,6 +1414,9 @@
   /// If `training`, zeroes each element with probability `p` and scales the rest up.
   inline Tensor dropout(double p = 0.5, bool training = true) const;
 
+  /// `dropout` in place.
+  inline const Tensor& dropout_(double p = 0.5, bool training = true) const;
+
   /// If `training`, zeroes each whole channel with probability `p` and scales the rest up.
   inline Tensor feature_dropout(double p = 0.5, bool training = true) const;
 
@@ -1534,6 +1549,9 @@
 
   /// Divides each vector along `dim` by its `p`-norm, or by `eps` if that is more.
   inline Tensor normalize(double p = 2.0, Ints dim = {1}, double eps = 1e-12) const;
+
+  /// `feature_dropout` in place.
+  inline const Tensor& feature_dropout_(double p = 0.5, bool training = true) const;
 
   /// If `training`, drops each element with probability `p` in the way that keeps the mean and
   /// variance after `selu`.
@@ -1830,6 +1848,9 @@
   /// Limits each element to the range from `min_val` to `max_val`.
   inline Tensor hardtanh(Scalar min_val = -1.0, Scalar max_val = 1.0) const;
 
+  /// `hardtanh` in place.
+  inline const Tensor& hardtanh_(Scalar min_val = -1.0, Scalar max_val = 1.0) const;
+
   /// x / 6 + 1/2 of each element, limited to the range from 0 to 1.
   inline Tensor hardsigmoid() const;
 
@@ -1939,8 +1960,14 @@
   /// `beta` times the tensor, plus `alpha` times the sum of a batch of matrix products.
   inline Tensor addbmm(const Tensor& batch1, const Tensor& batch2, Scalar beta = 1, Scalar alpha = 1) const;
 
+  /// `addbmm` in place.
+  inline const Tensor& addbmm_(const Tensor& batch1, const Tensor& batch2, Scalar beta = 1, Scalar alpha = 1) const;
+
   /// `addmm` for each matrix of a batch.
   inline Tensor baddbmm(const Tensor& batch1, const Tensor& batch2, std::optional<DType> out_dtype = std::nullopt, Scalar beta = 1, Scalar alpha = 1) const;
+
+  /// `baddbmm` in place.
+  inline const Tensor& baddbmm_(const Tensor& batch1, const Tensor& batch2, Scalar beta = 1, Scalar alpha = 1) const;
 
   /// The sum of a matrix's diagonal.
   inline Tensor trace() const;
@@ -2140,6 +2167,17 @@
 
   /// Sets each element to 1 with probability `p`, else to 0.
   inline const Tensor& bernoulli_(double p = 0.5, Generator* generator = nullptr) const;
+
+  /// Sets each element to 1 with the probability that `p` has for it, else to 0.
+  inline const Tensor& bernoulli_tensor_(const Tensor& p, Generator* generator = nullptr) const;
+
+  /// Overwrites the elements with integers drawn uniformly from `low` up to, but not including,
+  /// `high`.
+  inline const Tensor& random_(int64_t low, int64_t high, Generator* generator = nullptr) const;
+
+  /// `random_` from 0. Without `high`, up to the largest integer below which the dtype holds
+  /// them all.
+  inline const Tensor& random_below_(std::optional<int64_t> high = std::nullopt, Generator* generator = nullptr) const;
 
   /// Draws positions from each row, with the row's elements as weights.
   inline Tensor multinomial(int64_t num_samples, bool replacement = false, Generator* generator = nullptr) const;
@@ -3170,8 +3208,18 @@
   }
 
   template <int = 0>
+  const Tensor& eq_(Scalar other) const {
+    return eq_scalar_(other);
+  }
+
+  template <int = 0>
   Tensor ne(Scalar other) const {
     return ne_scalar(other);
+  }
+
+  template <int = 0>
+  const Tensor& ne_(Scalar other) const {
+    return ne_scalar_(other);
   }
 
   template <int = 0>
@@ -3287,6 +3335,16 @@
   template <int = 0>
   Tensor randint_like(int64_t high, Generator* generator = nullptr, std::optional<DType> dtype = std::nullopt, std::optional<Layout> layout = std::nullopt, std::optional<Device> device = std::nullopt, bool pin_memory = false, std::optional<MemoryFormat> memory_format = std::nullopt) const {
     return randint_like_below(high, generator, dtype, layout, device, pin_memory, memory_format);
+  }
+
+  template <int = 0>
+  const Tensor& bernoulli_(const Tensor& p, Generator* generator = nullptr) const {
+    return bernoulli_tensor_(p, generator);
+  }
+
+  template <int = 0>
+  const Tensor& random_(std::optional<int64_t> high = std::nullopt, Generator* generator = nullptr) const {
+    return random_below_(high, generator);
   }
 
   template <int = 0>

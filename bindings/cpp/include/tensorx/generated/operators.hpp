@@ -1821,6 +1821,16 @@ inline Tensor Tensor::eq_scalar(Scalar other) const {
   return Tensor::adopt(out_);
 }
 
+inline const Tensor& Tensor::eq_(const Tensor& other) const {
+  check(tx_eq_(checked(), detail::handle_of(other)));
+  return *this;
+}
+
+inline const Tensor& Tensor::eq_scalar_(Scalar other) const {
+  check(tx_eq_scalar_(checked(), other));
+  return *this;
+}
+
 inline Tensor Tensor::ne(const Tensor& other) const {
   tx_tensor* out_{};
   check(tx_ne(checked(), detail::handle_of(other), &out_));
@@ -1831,6 +1841,16 @@ inline Tensor Tensor::ne_scalar(Scalar other) const {
   tx_tensor* out_{};
   check(tx_ne_scalar(checked(), other, &out_));
   return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::ne_(const Tensor& other) const {
+  check(tx_ne_(checked(), detail::handle_of(other)));
+  return *this;
+}
+
+inline const Tensor& Tensor::ne_scalar_(Scalar other) const {
+  check(tx_ne_scalar_(checked(), other));
+  return *this;
 }
 
 inline Tensor Tensor::isclose(const Tensor& other, double rtol, double atol, bool equal_nan) const {
@@ -3075,6 +3095,11 @@ inline Tensor Tensor::dropout(double p, bool training) const {
   return Tensor::adopt(out_);
 }
 
+inline const Tensor& Tensor::dropout_(double p, bool training) const {
+  check(tx_dropout_(checked(), p, training));
+  return *this;
+}
+
 inline Tensor Tensor::feature_dropout(double p, bool training) const {
   tx_tensor* out_{};
   check(tx_feature_dropout(checked(), p, training, &out_));
@@ -3319,6 +3344,11 @@ inline Tensor Tensor::normalize(double p, Ints dim, double eps) const {
   tx_tensor* out_{};
   check(tx_normalize(checked(), p, dim.data(), dim.size(), eps, &out_));
   return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::feature_dropout_(double p, bool training) const {
+  check(tx_feature_dropout_(checked(), p, training));
+  return *this;
 }
 
 inline Tensor Tensor::alpha_dropout(double p, bool training) const {
@@ -3938,6 +3968,11 @@ inline Tensor Tensor::hardtanh(Scalar min_val, Scalar max_val) const {
   return Tensor::adopt(out_);
 }
 
+inline const Tensor& Tensor::hardtanh_(Scalar min_val, Scalar max_val) const {
+  check(tx_hardtanh_(checked(), min_val, max_val));
+  return *this;
+}
+
 inline Tensor Tensor::hardsigmoid() const {
   tx_tensor* out_{};
   check(tx_hardsigmoid(checked(), &out_));
@@ -4147,10 +4182,20 @@ inline Tensor Tensor::addbmm(const Tensor& batch1, const Tensor& batch2, Scalar 
   return Tensor::adopt(out_);
 }
 
+inline const Tensor& Tensor::addbmm_(const Tensor& batch1, const Tensor& batch2, Scalar beta, Scalar alpha) const {
+  check(tx_addbmm_(checked(), detail::handle_of(batch1), detail::handle_of(batch2), beta, alpha));
+  return *this;
+}
+
 inline Tensor Tensor::baddbmm(const Tensor& batch1, const Tensor& batch2, std::optional<DType> out_dtype, Scalar beta, Scalar alpha) const {
   tx_tensor* out_{};
   check(tx_baddbmm(checked(), detail::handle_of(batch1), detail::handle_of(batch2), detail::address(out_dtype), beta, alpha, &out_));
   return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::baddbmm_(const Tensor& batch1, const Tensor& batch2, Scalar beta, Scalar alpha) const {
+  check(tx_baddbmm_(checked(), detail::handle_of(batch1), detail::handle_of(batch2), beta, alpha));
+  return *this;
 }
 
 inline Tensor Tensor::trace() const {
@@ -4586,6 +4631,21 @@ inline Tensor Tensor::bernoulli(Generator* generator) const {
 
 inline const Tensor& Tensor::bernoulli_(double p, Generator* generator) const {
   check(tx_bernoulli_(checked(), p, detail::handle_of(generator)));
+  return *this;
+}
+
+inline const Tensor& Tensor::bernoulli_tensor_(const Tensor& p, Generator* generator) const {
+  check(tx_bernoulli_tensor_(checked(), detail::handle_of(p), detail::handle_of(generator)));
+  return *this;
+}
+
+inline const Tensor& Tensor::random_(int64_t low, int64_t high, Generator* generator) const {
+  check(tx_random_(checked(), low, high, detail::handle_of(generator)));
+  return *this;
+}
+
+inline const Tensor& Tensor::random_below_(std::optional<int64_t> high, Generator* generator) const {
+  check(tx_random_below_(checked(), detail::address(high), detail::handle_of(generator)));
   return *this;
 }
 

@@ -81,6 +81,11 @@ pub fn parameters(entry: &Entry) -> Vec<Param> {
     each.collect()
 }
 
+/// Whether `None` in this list stands for the receiver's own extent.
+pub fn keeps_extents(entry: &Entry, param: &Param) -> bool {
+    entry.tags.python_extents && param.ty == Type::Ints
+}
+
 /// The place of the list that may be spread out.
 pub fn first_list(entry: &Entry) -> Option<usize> {
     let is_list = |param: &Param| matches!(param.ty.repr(), Repr::Ints | Repr::Tensors);
@@ -203,6 +208,9 @@ impl Function<'_> {
         for (at, param) in parameters(form).iter().enumerate() {
             let mut shown =
                 Shown::new(&param.name, annotation(param.ty), default(param).as_deref());
+            if keeps_extents(form, param) {
+                shown.types.push("Iterable[SupportsIndex | None]");
+            }
             if spread == Some(at) {
                 positional.push(Shown::new("*args", shown.types[0], None));
                 shown.default = Some("None".into());
@@ -221,6 +229,9 @@ impl Function<'_> {
             } else {
                 positional.push(shown);
             }
+        }
+        if form.tags.python_inplace {
+            positional.push(Shown::new("inplace", "bool", Some("False")));
         }
         if form.creates() {
             keywords.push(Shown::new("requires_grad", "bool", Some("False")));

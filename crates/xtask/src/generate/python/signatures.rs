@@ -59,9 +59,18 @@ pub fn file(table: &Table, functions: &[Function<'_>]) -> File {
     let mut rows = String::new();
     for (index, function) in functions.iter().enumerate() {
         let listed = joined(&function.forms, |entry| {
-            let params = joined(&form::parameters(entry), param);
-            let params = lists.name_of(format!("&[{params}]"));
-            format!("&{}", forms.name_of(form_of(entry, &params)))
+            let mut reference = |entry: &Entry, in_place: &str| {
+                let params = joined(&form::parameters(entry), |each| param(entry, each));
+                let params = lists.name_of(format!("&[{params}]"));
+                format!("&{}", forms.name_of(form_of(entry, &params, in_place)))
+            };
+            let in_place = match table.in_place_form_of(entry) {
+                Some(other) if entry.tags.python_inplace => {
+                    format!("Some({})", reference(other, "None"))
+                }
+                _ => "None".into(),
+            };
+            reference(entry, &in_place)
         });
         let place = match function.place {
             Place::Method => "Method",
@@ -128,7 +137,7 @@ pub fn pace(entry: &Entry) -> &'static str {
     }
 }
 
-fn form_of(entry: &Entry, params: &str) -> String {
+fn form_of(entry: &Entry, params: &str, in_place: &str) -> String {
     let (gives, outputs) = match &entry.results[..] {
         [] if entry.chains() => ("Receiver".into(), 0),
         [] => ("Nothing".into(), 0),
@@ -149,7 +158,7 @@ fn form_of(entry: &Entry, params: &str) -> String {
     };
     let count = entry.params.iter().map(width).sum::<usize>() + outputs;
     format!(
-        "Form {{ params: {params}, list: {:?}, gives: Gives::{gives}, pace: Pace::{}, creates: {}, needs_libtorch: {}, call: |{}a| {} }}",
+        "Form {{ params: {params}, list: {:?}, gives: Gives::{gives}, pace: Pace::{}, creates: {}, in_place: {in_place}, needs_libtorch: {}, call: |{}a| {} }}",
         form::first_list(entry),
         pace(entry),
         entry.creates(),
@@ -163,8 +172,9 @@ fn form_of(entry: &Entry, params: &str) -> String {
     )
 }
 
-fn param(param: &Param) -> String {
+fn param(entry: &Entry, param: &Param) -> String {
     let kind = match param.ty {
+        _ if form::keeps_extents(entry, param) => "Extents".into(),
         Type::Enum(choices) => format!("Choice({})", choices.name.to_uppercase()),
         Type::IndexTensors | Type::Shape => format!("{:?}", param.ty),
         _ => format!("{:?}", param.ty.repr()),

@@ -149,8 +149,13 @@ fn tuples(functions: &[Function<'_>]) -> String {
 pub fn namespaces(functions: &[Function<'_>]) -> [File; 3] {
     NAMESPACES.map(|(space, path)| {
         let prefix = format!("{space}_");
-        let names = functions.iter().filter_map(|f| f.name.strip_prefix(&prefix));
-        let names: BTreeSet<_> = names.filter(|name| !name.ends_with("_scalar")).collect();
+        // PyTorch has no name for one form of another function, such as `linalg_norm_named`.
+        let is_a_form = |function: &Function<'_>| {
+            let first = function.forms[0];
+            first.name == function.name && !first.tags.offered_as.is_empty()
+        };
+        let whole = functions.iter().filter(|function| !is_a_form(function));
+        let names: BTreeSet<_> = whole.filter_map(|f| f.name.strip_prefix(&prefix)).collect();
         let lines = names.iter().map(|name| format!("{name} = _native.{prefix}{name}\n"));
         File {
             path,
