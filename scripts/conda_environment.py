@@ -22,7 +22,9 @@ async def create(folder: Path, packages: list[str], downloads: Path) -> None:
         gateway=rattler.Gateway(cache_dir=downloads / "index"),
         virtual_packages=rattler.VirtualPackage.detect(),
     )
-    await rattler.install(records, folder, cache_dir=downloads, platform=platform, show_progress=False)
+    await rattler.install(
+        records, folder, cache_dir=downloads, platform=platform, show_progress=False
+    )
 
 
 if __name__ == "__main__":

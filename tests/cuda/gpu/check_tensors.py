@@ -4,7 +4,6 @@ import ctypes
 import subprocess
 import sys
 import unittest
-from pathlib import Path
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
