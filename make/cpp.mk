@@ -24,9 +24,10 @@ cpp-project: stage kokkos
 	$(IN_ENV) cmake -S bindings/cpp/tests -B "$(CPP_BUILD)" -G Ninja --log-level=WARNING \
 		-DCMAKE_PREFIX_PATH="$(STAGE);$(KOKKOS);$(SITE_PACKAGES)" -DPython_EXECUTABLE="$(VENV)/bin/python"
 
-test-cpp: cpp-project probe-program model-files sanitized
+test-cpp: cpp-project python-stage probe-program model-files sanitized
 	$(IN_ENV) cmake --build "$(CPP_BUILD)" --parallel $$(nproc)
 	TENSORX_CPP_BUILD="$(CPP_BUILD)" TENSORX_PROBE_PROGRAM="$(PROBE_PROGRAM)" \
+		PYTHONPATH="$(TARGET)/python" TENSORX_OLDEST_TORCH_PYTHON=$(OLDEST_TORCH_PYTHON) \
 		$(MODEL_FILES) $(ON_SANITIZED) $(PYTEST) bindings/cpp/tests
 
 lint-cpp: venv kokkos

@@ -26,6 +26,7 @@ pub mod value;
 
 pub mod cuda;
 pub mod doctor;
+pub mod kernel;
 pub mod program;
 pub mod safetensors;
 pub mod weights;

@@ -286,6 +286,21 @@ struct DLManagedTensorVersioned;
 #define TX_MEMORY_FORMAT_CHANNELS_LAST_3D 3
 
 /**
+ * A kernel's inputs come as they are, with any strides. Its outputs are row-major.
+ */
+#define TX_ORDER_ANY 0
+
+/**
+ * All of a kernel's tensors are row-major with no gaps. An input that is not is copied.
+ */
+#define TX_ORDER_ROW_MAJOR 1
+
+/**
+ * All of a kernel's tensors are column-major with no gaps. An input that is not is copied.
+ */
+#define TX_ORDER_COLUMN_MAJOR 2
+
+/**
  * An archive from `torch.export.save`.
  */
 #define TX_PROGRAM_EXPORTED 1
@@ -911,6 +926,94 @@ typedef struct {
    */
   int64_t peak_reserved_bytes;
 } tx_cuda_memory;
+
+/**
+ * Checks the arguments, and puts the shape of the result at `index` in `buffer` and its number of
+ * dimensions in `count`. Each tensor comes as its shape: a value of `TX_KIND_INTS`, whose `dtype`
+ * is the tensor's. It fails as a kernel does.
+ */
+typedef tx_status (*tx_shape_fn)(void *context,
+                                 const tx_value *args,
+                                 size_t args_count,
+                                 size_t index,
+                                 int64_t *buffer,
+                                 size_t capacity,
+                                 size_t *count);
+
+/**
+ * A kernel. It borrows `values`: the schema's arguments, whose tensors are read-only, and then the
+ * outputs, of which it must write every element. A backward kernel gets the arguments, the gradient
+ * of each result, and then one gradient to fill for each floating or complex tensor argument.
+ *
+ * Beside a tensor's handle, `pointer` is its first element, `count` is its number of elements, and
+ * `dtype` and `device` are its own. A kernel may run on any thread, and on several at once. To fail,
+ * return the status of a tensorx function that failed, or `tx_callback_error`.
+ */
+typedef tx_status (*tx_kernel_fn)(void *context, const tx_value *values, size_t count);
+
+/**
+ * What `tx_define_operator` takes. Zero it first. It needs a schema, a kernel, and `shapes` or
+ * `shape_fn`.
+ */
+typedef struct {
+  /**
+   * `sizeof(tx_operator_definition)`.
+   */
+  size_t size;
+  /**
+   * In PyTorch's syntax, such as "lab::step(Tensor u, Tensor k, float dt) -> Tensor".
+   */
+  const char *schema;
+  /**
+   * The whole shapes of the tensor arguments and of the results, such as "(n,m),(m)->(n)". A
+   * number is a fixed size, and a leading "..." is the same dimensions wherever it appears.
+   */
+  const char *shapes;
+  /**
+   * For shapes that a signature cannot state.
+   */
+  tx_shape_fn shape_fn;
+  /**
+   * The dtype of every tensor, such as "float64", or of each, such as "*,int64->*". A "*" is any
+   * dtype for an argument, and the first tensor's for a result. NULL is "*".
+   */
+  const char *dtypes;
+  /**
+   * The device of each result, such as "*,cpu". A "*" is the arguments' device.
+   */
+  const char *result_devices;
+  /**
+   * For tensors on the CPU.
+   */
+  tx_kernel_fn kernel;
+  /**
+   * Its backward pass.
+   */
+  tx_kernel_fn backward;
+  /**
+   * For CUDA tensors. It queues its work on `tx_kernel_stream()`.
+   */
+  tx_kernel_fn cuda_kernel;
+  /**
+   * Its backward pass.
+   */
+  tx_kernel_fn cuda_backward;
+  /**
+   * In place of backward kernels: an operator that is already defined, takes the arguments and
+   * the results' gradients, and gives the arguments' gradients. Its own backward gives the second
+   * derivative.
+   */
+  const char *backward_operator;
+  /**
+   * One of the `TX_ORDER_` values.
+   */
+  int32_t order;
+  /**
+   * Not 0 if a kernel may keep a handle on one of its tensors after it returns. XLA's memory
+   * cannot be kept alive, so under JAX a CPU kernel then works on copies.
+   */
+  int32_t keeps_tensors;
+} tx_operator_definition;
 
 /**
  * Success.
@@ -1719,6 +1822,66 @@ tx_status tx_wait_for_stream(const tx_tensor *t, tx_stream stream);
  * What fails is part of the report, not a failure of this call. The wording may change.
  */
 tx_status tx_doctor(char *buffer, size_t capacity, size_t *count);
+
+/**
+ * Defines an operator for `tx_call`, for exported programs, and for PyTorch and JAX in this
+ * process. It needs no libtorch, and copies the strings.
+ *
+ * It takes over `context`, which each callback gets. A definition lasts as long as the process, so
+ * the deleter runs only if this fails, and the library that holds a callback is never unloaded.
+ */
+tx_status tx_define_operator(const tx_operator_definition *definition,
+                             tx_deleter deleter_or_null,
+                             void *context);
+
+/**
+ * The stream on which the CUDA kernel that is running on this thread must queue its work: the
+ * current one of tensorx and PyTorch, or XLA's. Elsewhere it is `TX_STREAM_LEGACY`.
+ */
+tx_stream tx_kernel_stream(void);
+
+/**
+ * For a binding to a framework: a defined operator as JSON. It has its "name", its "parameters"
+ * (each with "name", "type", "default" and "keyword_only"), the number of its "results", its
+ * "shapes" or null, "column_major", the name of its "backward" or null, and "backward_is_kernel".
+ */
+tx_status tx_defined_operator_describe(const char *name,
+                                       char *buffer,
+                                       size_t capacity,
+                                       size_t *count);
+
+/**
+ * For a tracer: checks all the arguments of a defined operator, in the form that a `tx_shape_fn`
+ * gets, and gives the dtype and the shape of the result at `index`. It needs no libtorch.
+ */
+tx_status tx_defined_operator_result(const char *name,
+                                     const tx_value *args,
+                                     size_t args_count,
+                                     size_t index,
+                                     tx_dtype *dtype,
+                                     int64_t *buffer,
+                                     size_t capacity,
+                                     size_t *count);
+
+/**
+ * For a binding to XLA: the `XLA_FFI_Handler` that runs any defined operator on this type of
+ * device. The manual's page on kernels lists the attributes that it takes.
+ */
+tx_status tx_xla_handler(tx_device device, void **out);
+
+/**
+ * The tensor whose `c10::TensorImpl`, of the libtorch in this process, is at `address`; in Python
+ * that is `tensor._cdata`. Its graph, gradient and version counter are shared. Its layout is fixed
+ * from now on, for PyTorch too. A fake, meta or subclass tensor is refused.
+ */
+tx_status tx_from_torch_impl(void *address, tx_tensor **out);
+
+/**
+ * A handle, and the address of its `c10::TensorImpl`, which is valid as long as that handle. It is
+ * `t` itself, unless that is read-only: PyTorch has no such tensors, so it gets a copy, through
+ * which gradients flow.
+ */
+tx_status tx_to_torch_impl(const tx_tensor *t, tx_tensor **out, void **address);
 
 /**
  * Loads an exported archive, a TorchScript module or a compiled package onto `device`. The contents

@@ -31,6 +31,9 @@ MODULE(module) {
         return x.grad();
       },
       binder::call_guard<binder::gil_scoped_release>());
+  module.def("squared", [](const tx::python::AutogradTensor& t) -> tx::python::AutogradTensor {
+    return t.mul(t);
+  });
   module.def("keep", [](const tx::Tensor& t) {
     static std::vector<tx::Tensor> kept;
     kept.push_back(t);

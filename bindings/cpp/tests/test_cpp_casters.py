@@ -128,3 +128,11 @@ def test_bad_input_raises_pythons_own_exception(module, make, kind, words):
 def test_returning_an_empty_handle_raises(module):
     with pytest.raises(ValueError, match="empty"):
         module.empty()
+
+
+def test_one_backward_pass_runs_through_python_and_the_extension(module):
+    x = torch.tensor([1.0, 2.0], requires_grad=True)
+    module.squared(3 * x).sum().backward()
+    assert x.grad.tolist() == [18, 36]
+    with pytest.raises(TypeError, match="no subclass"):
+        module.squared(x.as_subclass(type("Own", (torch.Tensor,), {})))

@@ -15,6 +15,8 @@ export Tensor, TensorArray, TensorError, Generator
 export asarray, release!, isreleased, dtype, device, numel, data_ptr, is_read_only, is_contiguous
 export to_read_only, from_data, live_tensor_count
 export call, no_grad, gradient, value_and_gradient, custom_function
+export define_operator
+public kernel_stream
 export from_dlpack, to_dlpack, from_capsule, to_capsule
 public C, DLManagedTensor, DLManagedTensorVersioned, library_path, doctor
 public schema, operator_names, load_library
@@ -65,6 +67,7 @@ include("reductions.jl")
 include("ordering.jl")
 include("linear_algebra.jl")
 include("autograd.jl")
+include("kernels.jl")
 include("structured.jl")
 include("warnings.jl")
 include("show.jl")

@@ -16,6 +16,7 @@ mod foreign;
 mod generator;
 mod gil;
 mod indexing;
+mod kernels;
 mod library;
 mod models;
 mod nested;
@@ -61,6 +62,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     add_methods_as_functions(module)?;
     add_submodule(module, "cuda", cuda::register)?;
     add_submodule(module, "doctor", doctor::register)?;
+    add_submodule(module, "kernels", kernels::register)?;
     add_submodule(module, "models", models::register)
 }
 

@@ -14,6 +14,7 @@ from ._conversions import from_numpy as from_numpy
 from ._conversions import is_tensor as is_tensor
 from ._dtypes import *
 from ._install import get_include as get_include
+from ._kernels import *
 from ._models import *
 from ._native import *
 from ._native import __version__ as __version__

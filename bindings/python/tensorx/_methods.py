@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ._kernels import to_torch
 from ._native import Tensor, is_grad_enabled, tensor
 
 TYPE_CHECKING = False
@@ -113,7 +114,7 @@ def __array_function__(self: Tensor, function: Any, types: object, args: Any, kw
 
 def add_to_tensor() -> None:
     questions = [get_device, is_complex, is_floating_point, is_signed, stride]
-    functions = [*questions, cpu, cuda, new_tensor, numpy, __array_function__]
+    functions = [*questions, cpu, cuda, new_tensor, numpy, to_torch, __array_function__]
     members: dict[str, object] = {
         **{function.__name__: function for function in functions},
         **{name: cast_to(dtype) for name, dtype in CASTS.items()},

@@ -257,6 +257,51 @@ pub struct Callback {
     pub release_error: Release,
 }
 
+/// One question to a [`Kernel`], and where its answers go.
+#[repr(C)]
+pub struct KernelCall {
+    /// The values. A tensor is a [`Description`] with no `native`.
+    pub args: *const Value,
+    /// Their number.
+    pub count: usize,
+    /// The CUDA stream to queue the work on.
+    pub stream: *mut c_void,
+    /// The first argument of the functions below.
+    pub context: *mut c_void,
+    /// Takes the shape and dtype of the next result, and its device unless the type is 0.
+    pub result: unsafe extern "C" fn(context: *mut c_void, tensor: *const Description),
+    /// Takes two extents that must be equal, and the message for when they are not.
+    pub equal:
+        unsafe extern "C" fn(context: *mut c_void, a: i64, b: i64, text: *const u8, len: usize),
+    /// Says that the kernel has kept the tensor at `index`, whose memory must now never move.
+    pub kept: unsafe extern "C" fn(context: *mut c_void, index: usize),
+    /// Takes an error, which comes back as [`Tag::Raised`] or goes to `release_error`, and its
+    /// message.
+    pub fail:
+        unsafe extern "C" fn(context: *mut c_void, error: *mut c_void, text: *const u8, len: usize),
+}
+
+/// An operator that a user has defined. Its context lives as long as the process.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Kernel {
+    /// The first argument of `outline` and `run`.
+    pub context: *const c_void,
+    /// Checks the arguments, and tells the results. It reads no memory. A negative extent stands for
+    /// a symbol of the backend's, and device type 0 for a tensor that is only being traced.
+    pub outline: unsafe extern "C" fn(context: *const c_void, call: *const KernelCall),
+    /// Runs on the arguments, which the results follow. Takes over each tensor's `context`.
+    pub run: unsafe extern "C" fn(context: *const c_void, call: *const KernelCall),
+    /// Frees an error that nobody will see.
+    pub release_error: Release,
+    /// Whether `outline` needs a number in place of each symbol.
+    pub needs_numbers: bool,
+    /// Whether `run` needs row-major arguments.
+    pub row_major: bool,
+    /// Whether it needs column-major arguments and results. Results are row-major otherwise.
+    pub column_major: bool,
+}
+
 /// What a backend exports, from the function named [`ENTRY`].
 #[repr(C)]
 pub struct Table {

@@ -31,9 +31,12 @@ mod generator;
 mod guest;
 mod host;
 mod index;
+mod kernel;
 mod memory;
 mod options;
 mod program;
+#[cfg(feature = "pyo3")]
+pub mod python;
 mod rnn;
 mod safetensors;
 mod scalar;
@@ -57,6 +60,10 @@ pub use exchange::{CopyMode, ExportOptions, RawTensor};
 pub use generated::operators::*;
 pub use generator::Generator;
 pub use index::Subscript;
+pub use kernel::{
+    KernelArgs, KernelOrder, OperatorDefinition, ShapeArg, defined_operator_results,
+    describe_defined_operator, keep_library_loaded, kernel_stream, xla_handler,
+};
 pub use options::{TensorOptions, reduction};
 pub use program::*;
 pub use rnn::RnnParams;

@@ -25,9 +25,11 @@ struct Failure : std::runtime_error {
 // Carries a callback's error through the autograd engine, from whichever thread it ran on.
 class Raised : public std::exception {
  public:
-  Raised(void* error, Release release) : slot_(std::make_shared<Slot>(error, release)) {}
+  // The message is for a caller that is not a core, such as Python's PyTorch.
+  Raised(void* error, Release release, const std::string& message = "a custom function failed")
+      : slot_(std::make_shared<Slot>(error, release)), message_(message) {}
   void* take() const { return slot_->error.exchange(nullptr); }
-  const char* what() const noexcept override { return "a custom function failed"; }
+  const char* what() const noexcept override { return message_.what(); }
 
  private:
   struct Slot {
@@ -39,6 +41,7 @@ class Raised : public std::exception {
     Release release;
   };
   std::shared_ptr<Slot> slot_;
+  std::runtime_error message_;
 };
 
 // The strings among a call's arguments. A message may quote them, and they must not decide its

@@ -4,6 +4,8 @@
 #include <Kokkos_Core.hpp>
 #include <array>
 #include <cstdint>
+#include <functional>
+#include <mutex>
 #include <sstream>
 #include <string>
 #include <tensorx/kokkos/lifetime.hpp>
@@ -127,4 +129,78 @@ UnmanagedView<DataType, Properties...> to_view(const Tensor& tensor) {
 template <class DataType, class... Properties>
 void to_view(const Tensor&& tensor) = delete;
 
+namespace detail {
+
+/// What a kernel's parameter asks of the operator's definition.
+template <class T>
+struct Needs {
+  static constexpr bool cuda = false, rows = false, columns = false;
+};
+
+template <class DataType, class... Properties>
+struct Needs<Kokkos::View<DataType, Properties...>> {
+  using View = Kokkos::View<DataType, Properties...>;
+  using Layout = typename View::array_layout;
+  static constexpr bool cuda =
+      !Kokkos::SpaceAccessibility<Kokkos::HostSpace, typename View::memory_space>::accessible;
+  // Below two dimensions, either order gives a View of either layout.
+  static constexpr bool columns =
+      std::is_same_v<Layout, Kokkos::LayoutLeft> && size_t{View::traits::rank} > 1;
+  static constexpr bool rows = !columns && !std::is_same_v<Layout, Kokkos::LayoutStride> &&
+                               size_t{View::traits::rank} > 0 &&
+                               std::is_const_v<typename View::value_type>;
+};
+
+/// Kokkos's default instance takes work from one thread at a time, and XLA has several.
+inline std::recursive_mutex& kernel_mutex() {
+  static auto* const mutex = new std::recursive_mutex;
+  return *mutex;
+}
+
+template <class... Parameters>
+void add_kernel(OperatorDefinition& definition, bool is_backward, KernelOrder& order,
+                std::function<void(Parameters...)> kernel) {
+  if ((Needs<std::decay_t<Parameters>>::columns || ...)) order = KernelOrder::column_major;
+  if ((Needs<std::decay_t<Parameters>>::rows || ...) && order == KernelOrder::any)
+    order = KernelOrder::row_major;
+  const auto fenced = [kernel = std::move(kernel)](Parameters... parameters) {
+    const std::lock_guard lock(kernel_mutex());
+    if (!Kokkos::is_initialized()) throw Error(TX_ERR_UNSUPPORTED, "Kokkos is not initialized");
+    kernel(parameters...);
+    Kokkos::fence();
+  };
+  if ((Needs<std::decay_t<Parameters>>::cuda || ...)) {
+    is_backward ? definition.cuda_backward(fenced) : definition.cuda_kernel(fenced);
+  } else {
+    is_backward ? definition.backward(fenced) : definition.kernel(fenced);
+  }
+}
+
+}  // namespace detail
+
+/// `tx::define_operator` for kernels that take Views, whose elements are const for an input. Their
+/// memory space gives the device, and their layout the order. Each call ends with a fence.
+template <class Kernel, class... BackwardKernel>
+void define_operator(std::string schema, std::string shapes, Kernel kernel,
+                     BackwardKernel... backward) {
+  static_assert(sizeof...(backward) <= 1, "give one backward, or none");
+  OperatorDefinition definition(std::move(schema));
+  KernelOrder order = KernelOrder::any;
+  detail::add_kernel(definition, false, order, std::function(std::move(kernel)));
+  (detail::add_kernel(definition, true, order, std::function(std::move(backward))), ...);
+  definition.shapes(std::move(shapes)).order(order).define();
+}
+
 }  // namespace tx::kokkos
+
+template <class DataType, class... Properties>
+struct tx::KernelArgument<Kokkos::View<DataType, Properties...>> {
+  static Kokkos::View<DataType, Properties...> from(const tx_value& value) {
+    const Tensor tensor = KernelArgument<Tensor>::from(value);
+    if (const Device device = tensor.device(); device.device_type == Device::cuda().device_type) {
+      CudaStream(TX_STREAM_LEGACY, device.device_id)
+          .wait_for(CudaStream(kernel_stream(), device.device_id));
+    }
+    return kokkos::to_view<DataType, Properties...>(tensor);
+  }
+};

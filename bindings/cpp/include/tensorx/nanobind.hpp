@@ -1,15 +1,15 @@
 // Makes `tx::Tensor` a parameter and result type for nanobind, with no copy.
 //
 // A parameter takes any object with `__dlpack__`. A result is an object that any `from_dlpack`
-// takes; see `tx::python::TorchTensor` and `NumpyArray` for a framework's own type.
+// takes; see `tx::python::TorchTensor` and `NumpyArray` for a framework's own type. A
+// `tx::python::AutogradTensor` is PyTorch's tensor itself, with its graph.
 #pragma once
 
 #include <nanobind/nanobind.h>
 
 #include <cstdint>
 #include <exception>
-#include <tensorx/python/export.hpp>
-#include <tensorx/python/import.hpp>
+#include <tensorx/python/autograd.hpp>
 #include <tensorx/tensorx.hpp>
 #include <type_traits>
 #include <utility>
@@ -38,7 +38,7 @@ struct nanobind::detail::type_caster<
   bool from_python(handle source, uint32_t, cleanup_list*) noexcept {
     namespace ours = tx::python::detail;
     if (!ours::is_producer(source.ptr())) return false;
-    const bool loaded = ours::for_python([&] { tensor_ = ours::from_object(source.ptr()); });
+    const bool loaded = ours::for_python([&] { tensor_ = ours::argument_from<T>(source.ptr()); });
     refusal_ = loaded ? nullptr : std::make_exception_ptr(python_error());
     return true;
   }

@@ -1,14 +1,14 @@
 // Makes `tx::Tensor` a parameter and result type for pybind11, with no copy. Needs Python 3.10.
 //
 // A parameter takes any object with `__dlpack__`. A result is an object that any `from_dlpack`
-// takes; see `tx::python::TorchTensor` and `NumpyArray` for a framework's own type.
+// takes; see `tx::python::TorchTensor` and `NumpyArray` for a framework's own type. A
+// `tx::python::AutogradTensor` is PyTorch's tensor itself, with its graph.
 #pragma once
 
 #include <pybind11/pybind11.h>
 
 #include <exception>
-#include <tensorx/python/export.hpp>
-#include <tensorx/python/import.hpp>
+#include <tensorx/python/autograd.hpp>
 #include <tensorx/tensorx.hpp>
 #include <type_traits>
 
@@ -30,7 +30,7 @@ struct pybind11::detail::type_caster<T, std::enable_if_t<tx::python::detail::is_
   bool load(handle source, bool) {
     namespace ours = tx::python::detail;
     if (!ours::is_producer(source.ptr())) return false;
-    if (ours::for_python([&] { value = ours::from_object(source.ptr()); })) return true;
+    if (ours::for_python([&] { value = ours::argument_from<T>(source.ptr()); })) return true;
     throw error_already_set();
   }
 

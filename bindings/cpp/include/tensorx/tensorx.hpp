@@ -10,6 +10,7 @@
 #include <tensorx/cuda.hpp>
 #include <tensorx/generated/operators.hpp>
 #include <tensorx/index.hpp>
+#include <tensorx/kernel.hpp>
 #include <tensorx/process.hpp>
 #include <tensorx/program.hpp>
 #include <tensorx/safetensors.hpp>

@@ -88,6 +88,26 @@ struct tx_cuda_memory
     peak_reserved_bytes::Int64
 end
 
+const tx_shape_fn = Ptr{Cvoid}
+
+const tx_kernel_fn = Ptr{Cvoid}
+
+struct tx_operator_definition
+    size::Csize_t
+    schema::Ptr{UInt8}
+    shapes::Ptr{UInt8}
+    shape_fn::tx_shape_fn
+    dtypes::Ptr{UInt8}
+    result_devices::Ptr{UInt8}
+    kernel::tx_kernel_fn
+    backward::tx_kernel_fn
+    cuda_kernel::tx_kernel_fn
+    cuda_backward::tx_kernel_fn
+    backward_operator::Ptr{UInt8}
+    order::Int32
+    keeps_tensors::Int32
+end
+
 const TX_OK = 0
 const TX_ERR_INVALID_ARGUMENT = 1
 const TX_ERR_INDEX = 2
@@ -155,6 +175,9 @@ const TX_MEMORY_FORMAT_CHANNELS_LAST_3D = 3
 const TX_STREAM_LEGACY = tx_stream(1)
 const TX_STREAM_PER_THREAD = tx_stream(2)
 const TX_STREAM_NO_WAIT = tx_stream(-1)
+const TX_ORDER_ANY = 0
+const TX_ORDER_ROW_MAJOR = 1
+const TX_ORDER_COLUMN_MAJOR = 2
 const TX_PROGRAM_EXPORTED = 1
 const TX_PROGRAM_TORCHSCRIPT = 2
 const TX_PROGRAM_COMPILED = 3
@@ -545,6 +568,27 @@ const TX_SVD_DRIVER_GESVDA = 2
 
 @inline tx_doctor(buffer, capacity, count) =
     @ccall gc_safe=true library.tx_doctor(buffer::Ptr{UInt8}, capacity::Csize_t, count::Ptr{Csize_t})::tx_status
+
+@inline tx_define_operator(definition, deleter_or_null, context) =
+    @ccall gc_safe=true library.tx_define_operator(definition::Ptr{tx_operator_definition}, deleter_or_null::tx_deleter, context::Ptr{Cvoid})::tx_status
+
+@inline tx_kernel_stream() =
+    @ccall gc_safe=true library.tx_kernel_stream()::tx_stream
+
+@inline tx_defined_operator_describe(name, buffer, capacity, count) =
+    @ccall gc_safe=true library.tx_defined_operator_describe(name::Cstring, buffer::Ptr{UInt8}, capacity::Csize_t, count::Ptr{Csize_t})::tx_status
+
+@inline tx_defined_operator_result(name, args, args_count, index, dtype, buffer, capacity, count) =
+    @ccall gc_safe=true library.tx_defined_operator_result(name::Cstring, args::Ptr{tx_value}, args_count::Csize_t, index::Csize_t, dtype::Ptr{tx_dtype}, buffer::Ptr{Int64}, capacity::Csize_t, count::Ptr{Csize_t})::tx_status
+
+@inline tx_xla_handler(device, out) =
+    @ccall gc_safe=true library.tx_xla_handler(device::tx_device, out::Ptr{Ptr{Cvoid}})::tx_status
+
+@inline tx_from_torch_impl(address, out) =
+    @ccall gc_safe=true library.tx_from_torch_impl(address::Ptr{Cvoid}, out::Ptr{Ptr{tx_tensor}})::tx_status
+
+@inline tx_to_torch_impl(t, out, address) =
+    @ccall gc_safe=true library.tx_to_torch_impl(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}}, address::Ptr{Ptr{Cvoid}})::tx_status
 
 @inline tx_program_load(path, model_or_null, device, out) =
     @ccall gc_safe=true library.tx_program_load(path::Cstring, model_or_null::Cstring, device::tx_device, out::Ptr{Ptr{tx_program}})::tx_status

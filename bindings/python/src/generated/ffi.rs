@@ -73,6 +73,9 @@ pub const TX_MEMORY_FORMAT_CHANNELS_LAST_3D: i64 = 3;
 pub const TX_STREAM_LEGACY: tx_stream = 1_i128 as tx_stream;
 pub const TX_STREAM_PER_THREAD: tx_stream = 2_i128 as tx_stream;
 pub const TX_STREAM_NO_WAIT: tx_stream = -1_i128 as tx_stream;
+pub const TX_ORDER_ANY: i32 = 0;
+pub const TX_ORDER_ROW_MAJOR: i32 = 1;
+pub const TX_ORDER_COLUMN_MAJOR: i32 = 2;
 pub const TX_PROGRAM_EXPORTED: i32 = 1;
 pub const TX_PROGRAM_TORCHSCRIPT: i32 = 2;
 pub const TX_PROGRAM_COMPILED: i32 = 3;
@@ -267,6 +270,40 @@ pub struct tx_cuda_memory {
     pub peak_active_bytes: i64,
     pub reserved_bytes: i64,
     pub peak_reserved_bytes: i64,
+}
+
+pub type tx_shape_fn = Option<
+    unsafe extern "C" fn(
+        context: *mut c_void,
+        args: *const tx_value,
+        args_count: usize,
+        index: usize,
+        buffer: *mut i64,
+        capacity: usize,
+        count: *mut usize,
+    ) -> tx_status,
+>;
+
+pub type tx_kernel_fn = Option<
+    unsafe extern "C" fn(context: *mut c_void, values: *const tx_value, count: usize) -> tx_status,
+>;
+
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+pub struct tx_operator_definition {
+    pub size: usize,
+    pub schema: *const c_char,
+    pub shapes: *const c_char,
+    pub shape_fn: tx_shape_fn,
+    pub dtypes: *const c_char,
+    pub result_devices: *const c_char,
+    pub kernel: tx_kernel_fn,
+    pub backward: tx_kernel_fn,
+    pub cuda_kernel: tx_kernel_fn,
+    pub cuda_backward: tx_kernel_fn,
+    pub backward_operator: *const c_char,
+    pub order: i32,
+    pub keeps_tensors: i32,
 }
 
 unsafe extern "C" {
@@ -536,6 +573,35 @@ unsafe extern "C" {
     pub fn tx_cuda_stream_synchronize(index: i32, stream: tx_stream) -> tx_status;
     pub fn tx_wait_for_stream(t: *const tx_tensor, stream: tx_stream) -> tx_status;
     pub fn tx_doctor(buffer: *mut c_char, capacity: usize, count: *mut usize) -> tx_status;
+    pub fn tx_define_operator(
+        definition: *const tx_operator_definition,
+        deleter_or_null: tx_deleter,
+        context: *mut c_void,
+    ) -> tx_status;
+    pub safe fn tx_kernel_stream() -> tx_stream;
+    pub fn tx_defined_operator_describe(
+        name: *const c_char,
+        buffer: *mut c_char,
+        capacity: usize,
+        count: *mut usize,
+    ) -> tx_status;
+    pub fn tx_defined_operator_result(
+        name: *const c_char,
+        args: *const tx_value,
+        args_count: usize,
+        index: usize,
+        dtype: *mut tx_dtype,
+        buffer: *mut i64,
+        capacity: usize,
+        count: *mut usize,
+    ) -> tx_status;
+    pub fn tx_xla_handler(device: tx_device, out: *mut *mut c_void) -> tx_status;
+    pub fn tx_from_torch_impl(address: *mut c_void, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_to_torch_impl(
+        t: *const tx_tensor,
+        out: *mut *mut tx_tensor,
+        address: *mut *mut c_void,
+    ) -> tx_status;
     pub fn tx_program_load(
         path: *const c_char,
         model_or_null: *const c_char,

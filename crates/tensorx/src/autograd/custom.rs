@@ -228,7 +228,7 @@ unsafe extern "C" fn release(context: *mut c_void) {
     }));
 }
 
-unsafe extern "C" fn release_error(error: *mut c_void) {
+pub(crate) unsafe extern "C" fn release_error(error: *mut c_void) {
     // SAFETY: the box that `invoke` returned.
     let error = unsafe { Box::from_raw(error.cast::<TensorError>()) };
     let _ = catch_unwind(AssertUnwindSafe(|| drop(error)));

@@ -6,6 +6,7 @@ mod escape;
 use std::marker::PhantomData;
 
 pub use custom::Backward;
+pub(crate) use custom::release_error;
 
 use crate::backend::Object;
 use crate::call::Site;

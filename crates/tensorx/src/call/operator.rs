@@ -145,6 +145,7 @@ impl Operator {
             return Ok(known);
         }
         let table = backend::table()?;
+        crate::kernel::offer_to_libtorch(name)?;
         // SAFETY: the name is valid for its length.
         let reply: Reply =
             collect(|sink| unsafe { (table.find)(name.as_ptr(), name.len(), sink) })?;

@@ -2,6 +2,7 @@
 
 mod export;
 mod import;
+mod shared;
 
 pub use export::{CopyMode, ExportOptions};
 pub use import::RawTensor;

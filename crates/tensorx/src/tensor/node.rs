@@ -29,12 +29,28 @@ pub(crate) struct Node {
     pub backing: Backing,
     /// libtorch's tensor for the same elements, or null until an operator needs one.
     pub(super) native: AtomicPtr<c_void>,
+    /// A second tensor of libtorch's that holds the memory, once PyTorch shares the first. Or null.
+    anchor: AtomicPtr<c_void>,
 }
 
 impl Node {
     #[inline]
     pub fn native(&self) -> Option<NonNull<c_void>> {
         NonNull::new(self.native.load(Ordering::Acquire))
+    }
+
+    pub fn is_anchored(&self) -> bool {
+        !self.anchor.load(Ordering::Acquire).is_null()
+    }
+
+    /// Takes the native tensor of `twin`, which nothing else uses, unless another thread was first.
+    pub fn anchor_to(&self, twin: &Self) {
+        let (null, native) = (std::ptr::null_mut(), twin.native.load(Ordering::Acquire));
+        let moved =
+            (self.anchor).compare_exchange(null, native, Ordering::AcqRel, Ordering::Acquire);
+        if moved.is_ok() {
+            twin.native.store(null, Ordering::Release);
+        }
     }
 
     /// This node, or the one that it is a twin of.
@@ -69,8 +85,14 @@ impl Drop for Node {
         if !native.is_null()
             && let Some(table) = backend::loaded()
         {
-            // SAFETY: the node owns one reference.
-            unsafe { (table.release_tensor)(native) }
+            let anchor = *self.anchor.get_mut();
+            // SAFETY: the node owns one reference to each.
+            unsafe {
+                (table.release_tensor)(native);
+                if !anchor.is_null() {
+                    (table.release_tensor)(anchor);
+                }
+            }
         }
     }
 }
@@ -107,6 +129,7 @@ impl Tensor {
                 form: Form::Strided,
                 backing,
                 native: AtomicPtr::default(),
+                anchor: AtomicPtr::default(),
             },
         )
     }
@@ -139,6 +162,7 @@ impl Tensor {
                 form: tensor.form,
                 backing: memory.map_or(Backing::Libtorch, Backing::Memory),
                 native: tensor.native.into(),
+                anchor: AtomicPtr::default(),
             },
         )
     }

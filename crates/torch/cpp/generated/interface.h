@@ -134,6 +134,27 @@ struct Callback {
   Release release_error;
 };
 
+struct KernelCall {
+  const Value *args;
+  uintptr_t count;
+  void *stream;
+  void *context;
+  void (*result)(void *context, const Description *tensor);
+  void (*equal)(void *context, int64_t a, int64_t b, const uint8_t *text, uintptr_t len);
+  void (*kept)(void *context, uintptr_t index);
+  void (*fail)(void *context, void *error, const uint8_t *text, uintptr_t len);
+};
+
+struct Kernel {
+  const void *context;
+  void (*outline)(const void *context, const KernelCall *call);
+  void (*run)(const void *context, const KernelCall *call);
+  Release release_error;
+  bool needs_numbers;
+  bool row_major;
+  bool column_major;
+};
+
 }  // namespace tensorx
 
 namespace tensorx {

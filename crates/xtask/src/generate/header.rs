@@ -37,6 +37,7 @@ pub fn backend_interface() -> Result<File> {
         ))
         .include_item("Table")
         .include_item("Callback")
+        .include_item("Kernel")
         .include_item("Kind")
         .exclude_item("ENTRY")
         .exclude_item("DIGEST")

@@ -1,0 +1,26 @@
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from . import Tensor
+
+__all__ = [
+    "define",
+    "describe",
+    "from_torch",
+    "offer",
+    "result",
+    "stream",
+    "to_torch",
+    "xla_handler",
+]
+
+def define(
+    texts: Sequence[str | None], callbacks: Sequence[Callable[..., object] | None], order: str
+) -> None: ...
+def describe(name: str) -> str: ...
+def from_torch(address: int) -> Tensor: ...
+def offer(name: str) -> None: ...
+def result(name: str, args: Sequence[Any], index: int) -> tuple[list[int], str]: ...
+def stream() -> int: ...
+def to_torch(tensor: Tensor) -> tuple[Tensor, object]: ...
+def xla_handler(device: str) -> object: ...

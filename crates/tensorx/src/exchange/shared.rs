@@ -1,0 +1,53 @@
+//! Shares a tensor itself, graph and all, with another user of the same libtorch.
+
+use std::ffi::c_void;
+use std::ptr::NonNull;
+
+use tensorx_backend_abi::Form;
+
+use crate::call::Site;
+use crate::{Result, Tensor};
+
+impl Tensor {
+    /// The tensor whose `c10::TensorImpl` is at `address`, which in Python is `tensor._cdata`. Its
+    /// graph, gradient and version counter are shared. Its layout is fixed from now on, for PyTorch
+    /// too. A fake, meta or subclass tensor is refused.
+    ///
+    /// # Safety
+    /// `address` must be that of a live tensor of the libtorch in this process.
+    pub unsafe fn from_torch_impl(address: NonNull<c_void>) -> Result<Self> {
+        static SITE: Site = Site::new("from_torch", "tensorx::shared_tensor");
+        let tensor: Self = SITE.call([(address.as_ptr() as i64).into()])?;
+        tensor.anchor_memory()?;
+        Ok(tensor)
+    }
+
+    /// A handle, and the address of its `c10::TensorImpl`, which is valid as long as that handle.
+    /// It is this very tensor, unless that is read-only: PyTorch has no such tensors, so it gets a
+    /// copy, through which gradients flow.
+    pub fn to_torch_impl(&self) -> Result<(Self, NonNull<c_void>)> {
+        let share = || {
+            let is_read_only = self.is_read_only();
+            let tensor = if is_read_only {
+                self.copy()?
+            } else {
+                self.clone()
+            };
+            let address = tensor.native()?;
+            tensor.anchor_memory()?;
+            Ok((tensor, address))
+        };
+        share().map_err(|error: crate::TensorError| error.within("to_torch"))
+    }
+
+    /// Nothing can stop PyTorch's `tensor.data = other`, after which libtorch's tensor no longer
+    /// holds the memory that this handle points to. So a second one does.
+    fn anchor_memory(&self) -> Result<()> {
+        static DETACH: Site = Site::new("", "aten::detach");
+        if self.node().form != Form::Opaque && !self.node().is_anchored() {
+            let twin: Self = DETACH.call([self.into()])?;
+            self.node().anchor_to(twin.node());
+        }
+        Ok(())
+    }
+}

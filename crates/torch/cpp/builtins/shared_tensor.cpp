@@ -1,0 +1,29 @@
+// Takes a tensor itself, with its graph, from another user of this libtorch.
+#include "assumed/fields.h"
+#include "failure.h"
+#include "operator.h"
+
+namespace tensorx {
+namespace {
+
+const Builtin kSharedTensor("shared_tensor", [](Stack& stack) {
+  using K = c10::DispatchKey;
+  const auto address = static_cast<uint64_t>(stack[0].toInt());
+  const at::Tensor& tensor = borrow_tensor(address);
+  for (const K key :
+       {K::Python, K::Batched, K::FuncTorchBatched, K::FuncTorchGradWrapper, K::Functionalize}) {
+    if (tensor.key_set().has(key)) {
+      throw Failure(Fault::Unsupported,
+                    "the tensor is fake, of a subclass or inside a transform such as vmap, so it "
+                    "has no memory of its own to share; pass a plain tensor");
+    }
+  }
+  if (!tensor.is_cpu() && !tensor.is_cuda()) {
+    throw Failure(Fault::Unsupported, "the tensor is on " + tensor.device().str() +
+                                          ", which tensorx cannot hold; pass a CPU or CUDA tensor");
+  }
+  stack = {tensor};
+});
+
+}  // namespace
+}  // namespace tensorx
