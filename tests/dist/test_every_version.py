@@ -23,6 +23,7 @@ def test_libtorch_is_as_the_backend_assumes(environment, version):
     report = environment.tensorx("doctor")
     assert f"PyTorch {version}\n" in report
     assert "assumptions about libtorch hold\n" in report
+    assert " operators named, 0 unresolved\n" in report
 
 
 def test_the_c_tests_pass(c_tests, version):
