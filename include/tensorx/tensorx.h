@@ -7190,6 +7190,14 @@ tx_status tx_mm(const tx_tensor *t,
                 tx_tensor **out);
 
 /**
+ * `bmm`, where only CUDA takes `out_dtype`.
+ */
+tx_status tx_bmm_full(const tx_tensor *t,
+                      const tx_tensor *mat2,
+                      const tx_dtype *out_dtype_or_null,
+                      tx_tensor **out);
+
+/**
  * The product of a matrix and a vector.
  */
 tx_status tx_mv(const tx_tensor *t, const tx_tensor *vec, tx_tensor **out);
@@ -7931,8 +7939,7 @@ tx_status tx_bernoulli_tensor_(tx_tensor *t, const tx_tensor *p, tx_generator *g
 tx_status tx_random_(tx_tensor *t, int64_t low, int64_t high, tx_generator *generator_or_null);
 
 /**
- * `random_` from 0. Without `high`, up to the largest integer below which the dtype holds them
- * all.
+ * `random_` from 0. Without `high`, it draws from as many integers as the dtype holds exactly.
  */
 tx_status tx_random_below_(tx_tensor *t,
                            const int64_t *high_or_null,

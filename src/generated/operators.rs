@@ -10770,6 +10770,23 @@ pub unsafe extern "C" fn tx_mm(
     })
 }
 
+/// `bmm`, where only CUDA takes `out_dtype`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tx_bmm_full(
+    t: *const tx_tensor,
+    mat2: *const tx_tensor,
+    out_dtype_or_null: *const tx_dtype,
+    out: *mut *mut tx_tensor,
+) -> tx_status {
+    // SAFETY: the header's pointer conventions.
+    shared_guard("bmm_full", &|| unsafe {
+        HandleOut::new(out, "out")?.put(borrow(t, "t")?.bmm_full(
+            &*borrow(mat2, "mat2")?,
+            optional(out_dtype_or_null).map(tensorx::DType::from),
+        )?)
+    })
+}
+
 /// The product of a matrix and a vector.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tx_mv(
@@ -12543,8 +12560,7 @@ pub unsafe extern "C" fn tx_random_(
     })
 }
 
-/// `random_` from 0. Without `high`, up to the largest integer below which the dtype holds them
-/// all.
+/// `random_` from 0. Without `high`, it draws from as many integers as the dtype holds exactly.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tx_random_below_(
     t: *mut tx_tensor,

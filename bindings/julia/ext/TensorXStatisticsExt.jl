@@ -35,4 +35,16 @@ Statistics.cov(t::Tensor; dims::Integer=1, corrected::Bool=true) =
     TensorX.cov(variables(t, dims); correction=Int(corrected))
 Statistics.cor(t::Tensor; dims::Integer=1) = TensorX.corrcoef(variables(t, dims))
 
+"Two vectors of observations, as the rows of a matrix."
+function paired(x::Tensor, y::Tensor)
+    ndims(x) == 1 && size(x) == size(y) ||
+        throw(DimensionMismatch("expected two vectors of one length, not $(size(x)) and $(size(y))"))
+    return TensorX.stack([floating(x), floating(y)])
+end
+
+Statistics.cov(x::Tensor, y::Tensor; corrected::Bool=true) =
+    TensorX.select(TensorX.select(Statistics.cov(paired(x, y); dims=2, corrected), 1, 1), 1, 2)
+Statistics.cor(x::Tensor, y::Tensor) =
+    TensorX.select(TensorX.select(Statistics.cor(paired(x, y); dims=2), 1, 1), 1, 2)
+
 end

@@ -57,7 +57,9 @@ end
 
 LA.diag(t::Tensor, k::Integer=0) = ndims(t) == 2 ? diag(t, k) :
     throw(ArgumentError("`diag` takes a matrix; `diagm` makes one of a vector"))
-LA.diagm(t::Tensor) = ndims(t) == 1 ? diag(t) : throw(ArgumentError("`diagm` takes a vector"))
+LA.diagm(t::Tensor) = LA.diagm(0 => t)
+LA.diagm((k, t)::Pair{<:Integer,Tensor}) =
+    ndims(t) == 1 ? diag(t, k) : throw(ArgumentError("`diagm` takes a vector"))
 
 is_square(t::Tensor) = ndims(t) == 2 && size(t, 1) == size(t, 2)
 LA.issymmetric(t::Tensor) = is_square(t) && item(all(equal(t, Base.transpose(t))))

@@ -7,8 +7,15 @@ function Base.sort(t::Tensor; dims=nothing, rev::Bool=false, by=identity)
 end
 
 Base.sort!(t::Tensor; options...) = copy!(t, Base.sort(t; options...))
-Base.sortperm(t::Tensor; rev::Bool=false, by=identity) =
-    argsort(by === identity ? t : by.(t), required_dim(t, nothing), rev, true)
+Base.partialsort(t::Tensor, k::Union{Integer,OrdinalRange}; options...) = Base.sort(t; options...)[k]
+
+# Beyond a vector, Base gives linear indices.
+function Base.sortperm(t::Tensor; dims=nothing, rev::Bool=false, by=identity)
+    dim = required_dim(t, dims)
+    order = argsort(by === identity ? t : by.(t), dim, rev, true)
+    return ndims(t) == 1 ? order : gather(to_device_of(as_tensor(LinearIndices(size(t))), t), dim, order)
+end
+
 Base.issorted(t::Tensor; options...) = issorted(vec(Array(t)); options...)
 
 Base.findall(t::Tensor) = findall(Array(t))

@@ -10,11 +10,13 @@ P = S * S'
     for f in (diff, sort!, reverse!, sortperm, x -> sort(x; by=abs, rev=true), x -> circshift(x, 1),
               x -> filter(>(0), x), x -> findall(>(0), x), x -> findfirst(<(0), x), issorted, iszero,
               x -> clamp!(x, -0.2, 0.2), x -> repeat(x; inner=2, outer=2), x -> kron(x, x),
-              x -> unique(round.(x)), x -> exp10.(x), x -> sinc.(x))
+              x -> unique(round.(x)), x -> exp10.(x), x -> sinc.(x), x -> partialsort(x, 2),
+              x -> partialsort(x, 1:2; rev=true))
         @test agrees(f, v)
     end
     for f in (x -> diff(x; dims=2), x -> sort!(x; dims=1), x -> circshift(x, (1, -1)), rotl90, rotr90,
-              rot180, x -> repeat(x; inner=(1, 2)), x -> kron(x, x), x -> filter(<(0), x))
+              rot180, x -> repeat(x; inner=(1, 2)), x -> kron(x, x), x -> filter(<(0), x),
+              x -> sortperm(x; dims=1), x -> sortperm(x; dims=2, rev=true))
         @test agrees(f, A)
     end
     @test matches(diff, [true, false, true]) && matches(x -> gcd.(x, 6), [4, 9])
@@ -38,6 +40,7 @@ end
         @test agrees(f, P)
     end
     @test agrees(eigvals, [0.0 -1; 1 0]) && agrees(eigvals, [1.0 5; 0 -2]) && agrees(diagm, v)
+    @test agrees(x -> diagm(1 => x), v) && agrees(x -> diagm(-2 => x), v)
     @test agrees(cross, v[1:3], v[2:4]) && agrees(dot, v[1:3], A, v)
     @test agrees((y, x) -> axpy!(2, x, y), v, 3v) && agrees(x -> rmul!(x, 3), A)
     @test agrees((c, a) -> mul!(c, a, a, 2, 3), P, S)
@@ -55,6 +58,7 @@ end
     for f in (median, x -> median(x; dims=2), cov, x -> cov(x; dims=2, corrected=false), cor)
         @test agrees(f, A)
     end
+    @test agrees(cov, v, v .^ 2) && agrees(cor, v, v .^ 2) && throws_alike(DimensionMismatch, cov, v, v[1:3])
     @test agrees(x -> quantile(x, 0.3), v) && agrees(x -> quantile(x, [0.1, 0.9]), v)
 end
 
@@ -91,5 +95,8 @@ end
     @test TX.lerp(t, zeros(3), [1.0, 0, 0]) ≈ A .* [0, 1, 1] && TX.erf.(t) == TX.erf(t)
     @test TX.unique(Tensor([7, 3, 7])) == [3, 7]
     @test TX.unique(Tensor([7, 3, 7]); return_inverse=true).inverse == [2, 1, 2]
+    rows = Tensor([1.0 1; 2 2])
+    @test TX.allclose(rows, [1.0, 2]) && TX.dist(rows, [1.0, 2])[] == 0
+    @test TX.masked_select(rows, [false, true]) == [2, 2]
     @test_throws "ortho" TX.fft_fft(t; norm=:unit)
 end

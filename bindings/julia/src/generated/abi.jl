@@ -2741,6 +2741,9 @@ const TX_SVD_DRIVER_GESVDA = 2
 @inline tx_mm(t, mat2, out_dtype_or_null, out) =
     @ccall gc_safe=true library.tx_mm(t::Ptr{tx_tensor}, mat2::Ptr{tx_tensor}, out_dtype_or_null::Ptr{tx_dtype}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
+@inline tx_bmm_full(t, mat2, out_dtype_or_null, out) =
+    @ccall gc_safe=true library.tx_bmm_full(t::Ptr{tx_tensor}, mat2::Ptr{tx_tensor}, out_dtype_or_null::Ptr{tx_dtype}, out::Ptr{Ptr{tx_tensor}})::tx_status
+
 @inline tx_mv(t, vec, out) =
     @ccall gc_safe=true library.tx_mv(t::Ptr{tx_tensor}, vec::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 

@@ -94,11 +94,11 @@ public zeros, ones, rand, randn, randperm, empty, scalar_tensor, logspace, zeros
     leaky_relu!, prelu, rrelu, rrelu!, hardtanh, hardtanh!, hardsigmoid, hardsigmoid!,
     hardswish, hardswish!, mish, mish!, softplus, logsigmoid, hardshrink, softshrink,
     tanhshrink, softsign, threshold, threshold!, glu, softmax_full, log_softmax_full, softmin,
-    gumbel_softmax, mm, mv, dot, vdot, inner, outer, kron, cross, tensordot, tensordot_dims,
-    addmm, addmm!, addmv, addmv!, addr, addr!, addbmm, addbmm!, baddbmm, baddbmm!, trace,
-    linalg_cross, linalg_vecdot, linalg_multi_dot, linalg_matrix_power, matrix_exp,
-    linalg_matrix_sqrth, linalg_vander, linalg_diagonal, linalg_det, linalg_slogdet, logdet,
-    linalg_vector_norm, linalg_matrix_norm, linalg_matrix_norm_named, linalg_norm,
+    gumbel_softmax, mm, bmm_full, mv, dot, vdot, inner, outer, kron, cross, tensordot,
+    tensordot_dims, addmm, addmm!, addmv, addmv!, addr, addr!, addbmm, addbmm!, baddbmm,
+    baddbmm!, trace, linalg_cross, linalg_vecdot, linalg_multi_dot, linalg_matrix_power,
+    matrix_exp, linalg_matrix_sqrth, linalg_vander, linalg_diagonal, linalg_det, linalg_slogdet,
+    logdet, linalg_vector_norm, linalg_matrix_norm, linalg_matrix_norm_named, linalg_norm,
     linalg_norm_named, linalg_cond, linalg_cond_named, linalg_matrix_rank,
     linalg_matrix_rank_tensor, linalg_cholesky, linalg_cholesky_ex, linalg_qr, geqrf,
     linalg_householder_product, ormqr, linalg_lu, linalg_lu_factor, linalg_lu_factor_ex,
@@ -1031,6 +1031,7 @@ function bmm(t::Tensor, other::TensorLike)
     check(C.tx_bmm(t, as_tensor(other), out_))
     return adopt(out_[])
 end
+bmm(t::Tensor, rest...; more...) = bmm_full(t, rest...; more...)
 
 """
     einsum(equation, tensors)
@@ -3745,10 +3746,11 @@ end
 """
     allclose(t, other, rtol=1e-5, atol=1e-8, equal_nan=false)
 
-Whether `isclose` holds for every element.
+Whether `isclose` holds for every element. Broadcasting aligns the leading dimensions.
 """
 function allclose(t::Tensor, other::TensorLike, _rtol::Real=1e-5, _atol::Real=1e-8, _equal_nan::Bool=false;
         rtol::Real=_rtol, atol::Real=_atol, equal_nan::Bool=_equal_nan)
+    t, other = aligned(t, other)
     out_ = Ref{Bool}()
     check(C.tx_allclose(t, as_tensor(other), rtol, atol, equal_nan, out_))
     return out_[]
@@ -4450,10 +4452,11 @@ end
 """
     dist(t, other, p=2)
 
-The `p`-norm of the difference from `other`.
+The `p`-norm of the difference from `other`. Broadcasting aligns the leading dimensions.
 """
 function dist(t::Tensor, other::TensorLike, _p::Number=2;
         p::Number=_p)
+    t, other = aligned(t, other)
     out_ = Ref{Handle}()
     check(C.tx_dist(t, as_tensor(other), c_scalar(p), out_))
     return adopt(out_[])
@@ -5594,10 +5597,11 @@ end
 """
     masked_select(t, mask)
 
-A vector of the elements where the bool `mask` holds. Where the order of the elements matters,
-it is row-major.
+A vector of the elements where the bool `mask` holds. Broadcasting aligns the leading
+dimensions. Where the order of the elements matters, it is row-major.
 """
 function masked_select(t::Tensor, mask::TensorLike)
+    t, mask = aligned(t, mask)
     out_ = Ref{Handle}()
     check(C.tx_masked_select(t, as_tensor(mask), out_))
     return adopt(out_[])
@@ -8145,6 +8149,18 @@ function mm(t::Tensor, mat2::TensorLike, _out_dtype::Maybe{DTypeLike}=nothing;
 end
 
 """
+    bmm_full(t, mat2, out_dtype=nothing)
+
+`bmm`, where only CUDA takes `out_dtype`.
+"""
+function bmm_full(t::Tensor, mat2::TensorLike, _out_dtype::Maybe{DTypeLike}=nothing;
+        out_dtype::Maybe{DTypeLike}=_out_dtype)
+    out_ = Ref{Handle}()
+    check(C.tx_bmm_full(t, as_tensor(mat2), (out_dtype === nothing ? C_NULL : Ref{C.tx_dtype}(c_dtype(out_dtype))), out_))
+    return adopt(out_[])
+end
+
+"""
     mv(t, vec)
 
 The product of a matrix and a vector.
@@ -9220,8 +9236,7 @@ end
 """
     random_below!(t, high=nothing; generator=nothing)
 
-`random_` from 0. Without `high`, up to the largest integer below which the dtype holds them
-all.
+`random_` from 0. Without `high`, it draws from as many integers as the dtype holds exactly.
 """
 function random_below!(t::Tensor, _high::Maybe{Integer}=nothing;
         high::Maybe{Integer}=_high, generator::Maybe{Generator}=nothing)
@@ -11195,11 +11210,11 @@ const LATER_OPERATORS = (
     leaky_relu!, prelu, rrelu, rrelu!, hardtanh, hardtanh!, hardsigmoid, hardsigmoid!,
     hardswish, hardswish!, mish, mish!, softplus, logsigmoid, hardshrink, softshrink,
     tanhshrink, softsign, threshold, threshold!, glu, softmax_full, log_softmax_full, softmin,
-    gumbel_softmax, mm, mv, dot, vdot, inner, outer, kron, cross, tensordot, tensordot_dims,
-    addmm, addmm!, addmv, addmv!, addr, addr!, addbmm, addbmm!, baddbmm, baddbmm!, trace,
-    linalg_cross, linalg_vecdot, linalg_multi_dot, linalg_matrix_power, matrix_exp,
-    linalg_matrix_sqrth, linalg_vander, linalg_diagonal, linalg_det, linalg_slogdet, logdet,
-    linalg_vector_norm, linalg_matrix_norm, linalg_matrix_norm_named, linalg_norm,
+    gumbel_softmax, mm, bmm_full, mv, dot, vdot, inner, outer, kron, cross, tensordot,
+    tensordot_dims, addmm, addmm!, addmv, addmv!, addr, addr!, addbmm, addbmm!, baddbmm,
+    baddbmm!, trace, linalg_cross, linalg_vecdot, linalg_multi_dot, linalg_matrix_power,
+    matrix_exp, linalg_matrix_sqrth, linalg_vander, linalg_diagonal, linalg_det, linalg_slogdet,
+    logdet, linalg_vector_norm, linalg_matrix_norm, linalg_matrix_norm_named, linalg_norm,
     linalg_norm_named, linalg_cond, linalg_cond_named, linalg_matrix_rank,
     linalg_matrix_rank_tensor, linalg_cholesky, linalg_cholesky_ex, linalg_qr, geqrf,
     linalg_householder_product, ormqr, linalg_lu, linalg_lu_factor, linalg_lu_factor_ex,

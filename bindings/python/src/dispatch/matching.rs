@@ -149,7 +149,6 @@ impl<'py> Call<'_, 'py> {
                 "size" => place("shape"),
                 "fill_value" => place("value"),
                 "value" => place("src"),
-                "mat2" => place("other"),
                 "mean" => place("input"),
                 "train" => place("training"),
                 "split_size" | "split_size_or_sections" => {

@@ -4054,6 +4054,12 @@ unsafe extern "C" {
         out_dtype_or_null: *const tx_dtype,
         out: *mut *mut tx_tensor,
     ) -> tx_status;
+    pub fn tx_bmm_full(
+        t: *const tx_tensor,
+        mat2: *const tx_tensor,
+        out_dtype_or_null: *const tx_dtype,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
     pub fn tx_mv(t: *const tx_tensor, vec: *const tx_tensor, out: *mut *mut tx_tensor)
     -> tx_status;
     pub fn tx_dot(

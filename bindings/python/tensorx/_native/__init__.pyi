@@ -367,7 +367,11 @@ class Tensor:
         """The matrix product over the last two dimensions, broadcast over the others."""
     def linalg_matmul(self, other: Tensor) -> Tensor:
         """The matrix product over the last two dimensions, broadcast over the others."""
+    @overload
     def bmm(self, other: Tensor) -> Tensor:
+        """The matrix products of two batches of matrices."""
+    @overload
+    def bmm(self, mat2: Tensor, out_dtype: _DType | None = None) -> Tensor:
         """The matrix products of two batches of matrices."""
     def add_scalar(self, value: _Number) -> Tensor:
         """Adds `value` to each element."""
@@ -1487,6 +1491,8 @@ class Tensor:
         """Attention in which groups of query heads may share a key and a value head, if `enable_gqa`."""
     def mm(self, mat2: Tensor, out_dtype: _DType | None = None) -> Tensor:
         """The product of two matrices. Only CUDA takes `out_dtype`."""
+    def bmm_full(self, mat2: Tensor, out_dtype: _DType | None = None) -> Tensor:
+        """`bmm`, where only CUDA takes `out_dtype`."""
     def mv(self, vec: Tensor) -> Tensor:
         """The product of a matrix and a vector."""
     def dot(self, tensor: Tensor) -> Tensor:
@@ -1714,7 +1720,7 @@ class Tensor:
     def random_(self, high: SupportsIndex | None = None, *, generator: Generator | None = None) -> Tensor:
         """Overwrites the elements with integers drawn uniformly from `low` up to, but not including, `high`."""
     def random_below_(self, high: SupportsIndex | None = None, *, generator: Generator | None = None) -> Tensor:
-        """`random_` from 0. Without `high`, up to the largest integer below which the dtype holds them all."""
+        """`random_` from 0. Without `high`, it draws from as many integers as the dtype holds exactly."""
     def multinomial(self, num_samples: SupportsIndex, replacement: bool = False, generator: Generator | None = None) -> Tensor:
         """Draws positions from each row, with the row's elements as weights."""
     def poisson(self, generator: Generator | None = None) -> Tensor:
@@ -3104,6 +3110,7 @@ feature_alpha_dropout = Tensor.feature_alpha_dropout
 feature_alpha_dropout_ = Tensor.feature_alpha_dropout_
 scaled_dot_product_attention_full = Tensor.scaled_dot_product_attention_full
 mm = Tensor.mm
+bmm_full = Tensor.bmm_full
 mv = Tensor.mv
 dot = Tensor.dot
 vdot = Tensor.vdot
@@ -3565,6 +3572,7 @@ __all__ = [
     "bitwise_xor_scalar_",
     "block_diag",
     "bmm",
+    "bmm_full",
     "broadcast_tensors",
     "broadcast_to",
     "bucketize",

@@ -7950,6 +7950,20 @@ impl Tensor {
         }
     }
 
+    /// `bmm`, where only CUDA takes `out_dtype`.
+    #[inline]
+    pub fn bmm_full(&self, mat2: &Tensor, out_dtype: impl Into<Option<DType>>) -> Result<Tensor> {
+        let out_dtype: Option<DType> = out_dtype.into();
+        if out_dtype.is_none() {
+            static SITE: Site = Site::new("bmm_full", "aten::bmm");
+            typed::call(&SITE, [self.into(), mat2.into()])
+        } else {
+            static SITE: Site = Site::new("bmm_full", "aten::bmm.dtype");
+            typed::require("bmm_full", "aten::bmm.dtype", "2.8")?;
+            typed::call(&SITE, [self.into(), mat2.into(), out_dtype.into()])
+        }
+    }
+
     /// The product of a matrix and a vector.
     #[inline]
     pub fn mv(&self, vec: &Tensor) -> Result<Tensor> {
@@ -9460,8 +9474,7 @@ impl Tensor {
         )
     }
 
-    /// `random_` from 0. Without `high`, up to the largest integer below which the dtype holds them
-    /// all.
+    /// `random_` from 0. Without `high`, it draws from as many integers as the dtype holds exactly.
     #[inline]
     pub fn random_below_(
         &self,

@@ -209,6 +209,7 @@ fn operator(entry: &Entry) -> Value {
     });
     let facts = [
         ("pointwise", entry.tags.pointwise),
+        ("broadcasts", entry.tags.broadcasts),
         (
             "row_major",
             entry.tags.row_major || entry.tags.julia_by_hand,

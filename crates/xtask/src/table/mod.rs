@@ -105,6 +105,7 @@ pub struct Entry {
 #[derive(Clone, Debug, Default)]
 pub struct Tags {
     pub pointwise: bool,
+    pub broadcasts: bool,
     pub in_place: bool,
     pub reflected: bool,
     pub slow: bool,

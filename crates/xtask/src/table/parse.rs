@@ -289,6 +289,7 @@ fn tags(text: &str) -> Result<Tags> {
 fn flag<'a>(tags: &'a mut Tags, name: &str) -> Option<&'a mut bool> {
     Some(match name {
         "pointwise" => &mut tags.pointwise,
+        "broadcasts" => &mut tags.broadcasts,
         "in_place" => &mut tags.in_place,
         "reflected" => &mut tags.reflected,
         "slow" => &mut tags.slow,

@@ -1912,6 +1912,9 @@
   /// The product of two matrices. Only CUDA takes `out_dtype`.
   inline Tensor mm(const Tensor& mat2, std::optional<DType> out_dtype = std::nullopt) const;
 
+  /// `bmm`, where only CUDA takes `out_dtype`.
+  inline Tensor bmm_full(const Tensor& mat2, std::optional<DType> out_dtype = std::nullopt) const;
+
   /// The product of a matrix and a vector.
   inline Tensor mv(const Tensor& vec) const;
 
@@ -2175,8 +2178,8 @@
   /// `high`.
   inline const Tensor& random_(int64_t low, int64_t high, Generator* generator = nullptr) const;
 
-  /// `random_` from 0. Without `high`, up to the largest integer below which the dtype holds
-  /// them all.
+  /// `random_` from 0. Without `high`, it draws from as many integers as the dtype holds
+  /// exactly.
   inline const Tensor& random_below_(std::optional<int64_t> high = std::nullopt, Generator* generator = nullptr) const;
 
   /// Draws positions from each row, with the row's elements as weights.
@@ -2715,6 +2718,11 @@
   template <int = 0>
   Tensor pow(Scalar exponent) const {
     return pow_scalar(exponent);
+  }
+
+  template <int = 0>
+  Tensor bmm(const Tensor& mat2, std::optional<DType> out_dtype) const {
+    return bmm_full(mat2, out_dtype);
   }
 
   template <int = 0>

@@ -4089,6 +4089,12 @@ inline Tensor Tensor::mm(const Tensor& mat2, std::optional<DType> out_dtype) con
   return Tensor::adopt(out_);
 }
 
+inline Tensor Tensor::bmm_full(const Tensor& mat2, std::optional<DType> out_dtype) const {
+  tx_tensor* out_{};
+  check(tx_bmm_full(checked(), detail::handle_of(mat2), detail::address(out_dtype), &out_));
+  return Tensor::adopt(out_);
+}
+
 inline Tensor Tensor::mv(const Tensor& vec) const {
   tx_tensor* out_{};
   check(tx_mv(checked(), detail::handle_of(vec), &out_));

@@ -227,7 +227,9 @@ fn default_of(ty: Type, value: &Literal) -> String {
 fn operands(entry: &Entry) -> Vec<&str> {
     let tensors = entry.params.iter().filter(|param| param.ty == Type::Tensor);
     let names = tensors.map(|param| identifier(&param.name));
-    names.filter(|_| entry.tags.pointwise).collect()
+    names
+        .filter(|_| entry.tags.pointwise || entry.tags.broadcasts)
+        .collect()
 }
 
 fn body(entry: &Entry) -> Result<Vec<String>> {
