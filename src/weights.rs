@@ -84,7 +84,7 @@ pub unsafe extern "C" fn tx_weights_names(
     })
 }
 
-/// A new handle on each tensor, in the order of their names.
+/// A new handle on each tensor, in the same order as `tx_weights_names`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tx_weights_tensors(
     weights: *const tx_weights,

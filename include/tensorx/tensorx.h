@@ -2136,7 +2136,7 @@ tx_status tx_weights_names(const tx_weights *weights,
                            size_t *count);
 
 /**
- * A new handle on each tensor, in the order of their names.
+ * A new handle on each tensor, in the same order as `tx_weights_names`.
  */
 tx_status tx_weights_tensors(const tx_weights *weights,
                              tx_tensor **buffer,

@@ -304,8 +304,10 @@ def test_one_of_several_models_is_picked_and_saved(newest_archives, tmp_path):
     )
     with pytest.raises(ValueError, match='name one of ."first", "second"'):
         tx.Program(path)
-    tx.Program(path, "second").save(path)
-    assert_same(tx.Program(path, "model")(x), CASES["potential"].build()(x))
+    with pytest.raises(ValueError, match="holds other models too"):
+        tx.Program(path, "second").save(path)
+    tx.Program(path, "first").save(tmp_path / "one.pt2")
+    assert_same(tx.Program(tmp_path / "one.pt2", "model")(x), CASES["potential"].build()(x))
 
 
 def test_threads_run_one_program_at_once(archives):

@@ -1,9 +1,12 @@
 """TorchScript files that the oldest PyTorch wrote, beside their models in this one."""
 
+import zipfile
+
 import numpy as np
 import pytest
 import tensorx as tx
 import torch
+from archive_edits import rewritten
 from beside_pytorch import assert_agree, assert_same
 from script_models import Scripted, Span, convolution
 
@@ -101,6 +104,23 @@ def test_new_weights_are_shared_by_methods_and_saved(program, tmp_path):
         loaded = torch.jit.load(tmp_path / "saved.pt")
         assert_same(program(x), loaded(x))
         assert loaded.layer.weight.requires_grad and not loaded.again.bias.requires_grad
+
+
+def test_a_save_keeps_the_extra_files(scripts, tmp_path):
+    def with_notes(name, content):
+        notes = [(name.replace("constants.pkl", "extra/cutoff"), b"4.5")]
+        return [(name, content), *(notes if name.endswith("/constants.pkl") else [])]
+
+    path, x = rewritten(scripts / "scripted.pt", tmp_path / "m.pt", with_notes), torch.randn(3, 4)
+    for _ in range(2):
+        tx.Program(path).method("picky").save(path)
+    assert_same(tx.Program(path)(x), Scripted().eval()(x))
+    with zipfile.ZipFile(path) as archive:
+        assert [archive.read(it) for it in archive.namelist() if "/extra/" in it] == [b"4.5"]
+    if hasattr(torch.jit, "load"):
+        notes = {"cutoff": ""}
+        torch.jit.load(path, _extra_files=notes)
+        assert notes == {"cutoff": b"4.5"}
 
 
 def test_a_damaged_file_is_refused(scripts):

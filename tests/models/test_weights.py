@@ -98,6 +98,23 @@ def test_a_nested_checkpoint_gives_its_tensors(is_zip):
     assert_same(tx.load_weights(saved(checkpoint, is_zip)), expected)
 
 
+@LAYOUTS
+def test_a_trainers_objects_are_left_out_if_no_tensor_is_lost(is_zip):
+    model = torch.nn.Linear(2, 2)
+    settings = argparse.Namespace(backbone=model)
+    checkpoint = {
+        "hyper_parameters": {"backbone": model, "settings": settings},
+        "state_dict": model.state_dict(),
+        "callbacks": {argparse.Action: {"best": torch.ones(1)}},
+    }
+    expected = {f"state_dict.{name}": tensor for name, tensor in model.state_dict().items()}
+    expected["callbacks.Action.best"] = torch.ones(1)
+    assert_same(tx.load_weights(saved(checkpoint, is_zip)), expected)
+    settings.mean = torch.zeros(3)
+    with pytest.raises(ValueError, match='"hyper_parameters.settings" is a pickled argparse'):
+        tx.load_weights(saved(checkpoint, is_zip))
+
+
 def test_one_tensor_has_the_empty_name():
     assert tx.load_weights(saved(torch.arange(2)))[""].tolist() == [0, 1]
 

@@ -57,6 +57,9 @@ def package():
     return path
 
 
+pytestmark = pytest.mark.filterwarnings("ignore:the package does not state the strides")
+
+
 @pytest.mark.parametrize("rows", [1, 7, 100])
 @pytest.mark.parametrize("layout", [np.asarray, np.ascontiguousarray, np.asfortranarray])
 def test_it_gives_pytorchs_values(package, rows, layout):
@@ -64,6 +67,19 @@ def test_it_gives_pytorchs_values(package, rows, layout):
     result = Model()(*map(torch.from_numpy, inputs(rows)))
     for ours, theirs in zip(outputs, [result["y"], *result["layouts"], result["odd"]], strict=True):
         np.testing.assert_allclose(ours.tolist(), theirs.tolist(), atol=1e-5)
+
+
+@pytest.mark.parametrize(("without", "guessed"), [((), "23"), ((".kernel.cpp",), "234")])
+def test_an_order_of_dims_that_is_guessed_gets_a_warning(package, tmp_path, without, guessed):
+    """The copy states no strides, as before PyTorch 2.13. Only the kernels show that of `plain`."""
+    with zipfile.ZipFile(package) as old, zipfile.ZipFile(tmp_path / "edited.pt2", "w") as new:
+        for name in (name for name in old.namelist() if not name.endswith(without)):
+            stated = b"assert_size_stride" if name.endswith(".cpp") else b""
+            new.writestr(name, old.read(name).replace(stated, b""))
+    with pytest.warns(UserWarning) as warnings:
+        tx.Program(tmp_path / "edited.pt2")
+    named = [re.search(r"strides of input (\d)", str(it.message))[1] for it in warnings]
+    assert named == list(guessed)
 
 
 def test_a_nested_result_keeps_its_none(package):

@@ -75,7 +75,7 @@ impl Model {
         Ok(Some(if is_exported {
             Self::Exported(Exported::load(&mut zip, name, device)?)
         } else {
-            Self::Script(Script::load(&file, name, device)?)
+            Self::Script(Script::load(&file, &mut zip, name, device)?)
         }))
     }
 

@@ -81,6 +81,7 @@ impl Compiled {
                 device.into(),
             ])
             .map_err(explain_failure_to_link)?;
+        signature.warn_of_guesses();
         let specs = string_in(&source, "in_spec_").zip(string_in(&source, "out_spec_"));
         let nesting = specs.and_then(|(given, got)| Nesting::parse(&given, &got, &[]).ok());
         Ok(Self {

@@ -31,7 +31,7 @@ pub struct PortDim {
     /// The greatest, if there is one.
     pub max: Option<i64>,
     /// For a dim that may vary, its size in PyTorch's symbols, such as `2*s0`. Dims with one symbol
-    /// vary together.
+    /// vary together. It is `?` where the file does not tell.
     pub symbol: Option<String>,
 }
 

@@ -1,7 +1,8 @@
 //! Copies of inputs that a model cannot take as they lie.
 
 use crate::call::Site;
-use crate::{Arg, Result, Tensor};
+use crate::tensor::LibtorchDevice;
+use crate::{Arg, Result, Tensor, TensorOptions};
 
 /// A copy of `input` with these strides. Autograd records it.
 pub(super) fn restrided(input: &Tensor, strides: &[i64]) -> Result<Tensor> {
@@ -11,10 +12,34 @@ pub(super) fn restrided(input: &Tensor, strides: &[i64]) -> Result<Tensor> {
         strides.into(),
         input.dtype().into(),
         Arg::Default,
-        crate::tensor::LibtorchDevice::for_libtorch(input.device())?.into(),
+        input.device().for_libtorch()?.into(),
     ])?;
     copy.copy_(input)?;
     Ok(copy)
+}
+
+/// As [`restrided`], but `offset` elements into its storage. The strides reach over `span` elements.
+pub(super) fn shifted(input: &Tensor, strides: &[i64], offset: i64, span: i64) -> Result<Tensor> {
+    static STRIDED: Site = Site::new("", "aten::as_strided");
+    let (dtype, device) = (input.dtype(), input.device().for_libtorch()?);
+    let storage = Tensor::zeros(
+        &[offset.saturating_add(span)],
+        TensorOptions { dtype, device },
+    )?;
+    let copy: Tensor = STRIDED.call([
+        (&storage).into(),
+        input.shape().into(),
+        strides.into(),
+        offset.into(),
+    ])?;
+    copy.copy_(input)?;
+    Ok(copy)
+}
+
+/// How many elements into its storage the tensor starts, as libtorch sees it.
+pub(super) fn storage_offset(tensor: &Tensor) -> Result<i64> {
+    static OFFSET: Site = Site::new("", "aten::sym_storage_offset");
+    OFFSET.call([tensor.into()])
 }
 
 /// Whether `input` steps through memory by `strides` on every dim where that matters.

@@ -3,16 +3,20 @@
 //! The backend's table has no tuples or dicts. Arguments go to it as their leaves, with a code for
 //! each value in turn. Results come back as lists whose first item is a code.
 
+use std::io::{Cursor, Write};
 use std::path::Path;
 use std::slice;
 use std::sync::Arc;
+
+use zip::write::SimpleFileOptions;
+use zip::{CompressionMethod, ZipWriter};
 
 use super::interface::{Nesting, Port, Ports, TENSOR};
 use super::state::{Member, Role, State};
 use super::tree::{Tree, listed, too_deep};
 use crate::backend::{Object, Reply};
 use crate::call::Site;
-use crate::container::{MAX_NESTING, Region};
+use crate::container::{MAX_NESTING, Region, Zip, corrupt};
 use crate::error::fail;
 use crate::guest::CLocale;
 use crate::safetensors::replace;
@@ -26,10 +30,15 @@ const LIST: i64 = 2;
 const DICT: i64 = 3;
 const KINDS: i64 = 4;
 
+/// What `torch.jit.save` got as `_extra_files`, which libtorch's module does not keep. Each name is
+/// relative to the archive's folder.
+type Extras = Vec<(String, Vec<u8>)>;
+
 /// One method of a module.
 #[derive(Debug)]
 pub(super) struct Script {
     module: Arc<Object>,
+    extras: Arc<Extras>,
     method: String,
     /// Of the arguments that have no default.
     nesting: Nesting,
@@ -38,19 +47,24 @@ pub(super) struct Script {
 
 impl Script {
     /// `method` is `forward` by default, or the module's only one.
-    pub fn load(file: &Region<'_>, method: Option<&str>, device: Device) -> Result<Self> {
+    pub fn load(
+        file: &Region<'_>,
+        zip: &mut Zip<'_>,
+        method: Option<&str>,
+        device: Device,
+    ) -> Result<Self> {
         static LOAD: Site = Site::new("", "tensorx::load_script");
         // TorchScript is source text, whose numbers libtorch reads and writes by the locale.
         let _locale = CLocale::new();
         let module = LOAD.call([(&file.to_tensor()?).into(), device.into()])?;
-        Self::of_module(Arc::new(module), method)
+        Self::of_module(Arc::new(module), Arc::new(extras(zip)?), method)
     }
 
     pub fn method(&self, name: &str) -> Result<Self> {
-        Self::of_module(self.module.clone(), Some(name))
+        Self::of_module(self.module.clone(), self.extras.clone(), Some(name))
     }
 
-    fn of_module(module: Arc<Object>, wanted: Option<&str>) -> Result<Self> {
+    fn of_module(module: Arc<Object>, extras: Arc<Extras>, wanted: Option<&str>) -> Result<Self> {
         static DESCRIBE: Site = Site::new("", "tensorx::script_signature");
         let names = method_names(&module)?;
         let method = match (wanted, names.as_slice()) {
@@ -96,6 +110,7 @@ impl Script {
             ports: Ports::new(inputs, outputs.map(port).collect()),
             method: method.to_owned(),
             module,
+            extras,
             nesting,
         })
     }
@@ -179,8 +194,41 @@ impl Script {
         // SAFETY: the builtin gives dense bytes on the CPU, which outlive the write.
         let bytes =
             unsafe { slice::from_raw_parts(file.data_ptr()?.cast(), file.numel() as usize) };
-        replace(path, |out| out.write_all(bytes).map_err(io_error))
+        let write = |bytes: &[u8]| replace(path, |out| out.write_all(bytes).map_err(io_error));
+        if self.extras.is_empty() {
+            return write(bytes);
+        }
+        write(&with_extras(bytes, &self.extras)?)
     }
+}
+
+fn extras(zip: &mut Zip<'_>) -> Result<Extras> {
+    let root = zip.folder_of("constants.pkl").unwrap_or_default();
+    let mut extras = Extras::new();
+    for name in zip.names().to_vec() {
+        if let Some(inner) = name
+            .strip_prefix(&root)
+            .filter(|it| it.starts_with("extra/"))
+        {
+            extras.push((inner.to_owned(), zip.get(&name)?.to_vec()?));
+        }
+    }
+    Ok(extras)
+}
+
+fn with_extras(archive: &[u8], extras: &Extras) -> Result<Vec<u8>> {
+    let saved = Zip::open(Region::of_bytes(archive))?;
+    let root = saved.folder_of("constants.pkl").unwrap_or_default();
+    let mut zip = ZipWriter::new_append(Cursor::new(archive.to_vec())).map_err(corrupt)?;
+    let options = SimpleFileOptions::DEFAULT.compression_method(CompressionMethod::Stored);
+    for (name, bytes) in extras {
+        let name = format!("{root}{name}");
+        if !saved.has(&name) {
+            zip.start_file(name, options).map_err(corrupt)?;
+            zip.write_all(bytes).map_err(io_error)?;
+        }
+    }
+    Ok(zip.finish().map_err(corrupt)?.into_inner())
 }
 
 fn method_names(module: &Object) -> Result<Vec<String>> {

@@ -9,9 +9,10 @@ use std::collections::HashMap;
 use tensorx_dlpack::MAX_RANK;
 
 use super::expression::{Expression, Operation};
-use super::stepping::{Size, Strides};
+use super::stepping::{Size, Strides, reads_memory_of};
 use crate::error::fail;
 use crate::tensor::LibtorchDevice;
+use crate::warning::warn;
 use crate::{DType, Device, PortDim, Result, Tensor};
 
 #[derive(Debug)]
@@ -32,6 +33,8 @@ struct Input {
     dims: Vec<Dim>,
     /// The dims whose stride the source does not give, from the innermost out.
     unstated: Vec<usize>,
+    /// Whether the results depend on that order, and the code does not settle it.
+    is_guessed: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -86,6 +89,7 @@ impl Input {
             on_cpu: checks.contains("(cpu)"),
             dims: Vec::new(),
             unstated: Vec::new(),
+            is_guessed: false,
         };
         for line in checks.lines() {
             let Some(test) = between(line, "if (", ") {") else {
@@ -255,24 +259,53 @@ impl Signature {
         let code = Strides::read(body, kernels, &evaluate);
         for (name, &index) in names {
             let (input, shape) = (&mut self.inputs[index], shapes[index]);
-            for next in 1..input.unstated.len() {
-                for place in (1..=next).rev() {
-                    let (inner, outer) = (input.unstated[place - 1], input.unstated[place]);
-                    let size = |dim: usize| Size {
-                        value: shape[dim],
-                        varies: !matches!(input.dims[dim].extent, Some(Expression::Number(_))),
-                    };
-                    let unit = input.strides(shape, &shapes)[inner];
-                    // A dim of size 1 may lie anywhere, so it stops no other from moving in.
-                    if shape[inner] != 1
-                        && (shape[outer] == 1
-                            || !code.show_reversed(name, size(outer), size(inner), unit))
-                    {
+            let is_read = reads_memory_of(body, name);
+            let is_twin = |strides: &&[i64]| {
+                let stated = |dim: &Dim| dim.stride.as_ref()?.value(&shapes);
+                let mut dims = input.dims.iter().zip(*strides);
+                is_read && dims.all(|(dim, stride)| stated(dim).is_none_or(|it| it == *stride))
+            };
+            let twins: Vec<&[i64]> = code.of_buffers(shape).filter(is_twin).collect();
+            // Whether the unstated dim at `place` lies inside the next one.
+            let is_in_order = |input: &Input, place: usize| {
+                let (inner, outer) = (input.unstated[place], input.unstated[place + 1]);
+                let size = |dim: usize| Size {
+                    dim,
+                    value: shape[dim],
+                    varies: !matches!(input.dims[dim].extent, Some(Expression::Number(_))),
+                };
+                // A dim of size 1 may lie anywhere, so it stops no other from moving in.
+                if shape[inner] == 1 || shape[outer] == 1 {
+                    return Some(shape[outer] == 1);
+                }
+                let unit = input.strides(shape, &shapes)[inner];
+                code.is_inside(name, &twins, size(inner), size(outer), unit)
+            };
+            let mut pairs = 0..input.unstated.len().saturating_sub(1);
+            for next in pairs.clone() {
+                for place in (0..=next).rev() {
+                    if is_in_order(input, place) != Some(false) {
                         break;
                     }
-                    input.unstated.swap(place - 1, place);
+                    input.unstated.swap(place, place + 1);
                 }
             }
+            // Another order is never certain: a view of a row-major input can give the same code.
+            let dims = input.unstated.iter().rev().filter(|dim| shape[**dim] != 1);
+            let is_row_major =
+                dims.is_sorted() && pairs.all(|place| is_in_order(input, place) == Some(true));
+            input.is_guessed = is_read && !is_row_major;
+        }
+    }
+
+    /// Warns of each input whose order of dims the code does not settle.
+    pub fn warn_of_guesses(&self) {
+        let guessed = self.inputs.iter().enumerate().filter(|it| it.1.is_guessed);
+        for (index, input) in guessed {
+            let dims: Vec<_> = input.unstated.iter().rev().collect();
+            warn(&format!(
+                "the package does not state the strides of input {index}, so its dims are taken to lie in the order {dims:?}, outermost first; if the example's did not, the results are wrong; PyTorch 2.13 and later state them"
+            ));
         }
     }
 

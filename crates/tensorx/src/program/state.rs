@@ -149,6 +149,12 @@ fn check_fit(source: &Tensor, target: &Tensor) -> Result<()> {
     if source.node().form == tensorx_backend_abi::Form::Opaque {
         fail!(Unsupported, "it must be dense");
     }
+    if target.geometry().overlaps_itself() {
+        fail!(
+            InvalidArgument,
+            "the model's is expanded, so it cannot be written; export the model with its clone()"
+        );
+    }
     check_writable(target)
 }
 

@@ -15,11 +15,14 @@ pub(super) struct Strides<'a> {
     by_tensor: HashMap<&'a str, BTreeSet<i64>>,
     /// Those of all tensors.
     all: BTreeSet<i64>,
+    /// The shape and strides of each tensor that the code allocates.
+    buffers: Vec<(Vec<i64>, Vec<i64>)>,
 }
 
 /// A dim's size in the same terms.
 #[derive(Clone, Copy)]
 pub(super) struct Size {
+    pub dim: usize,
     pub value: i64,
     pub varies: bool,
 }
@@ -62,9 +65,15 @@ impl<'a> Strides<'a> {
             for (maker, place) in [("reinterpret_tensor_wrapper(", 3), ("empty_strided(", 2)] {
                 for call in line.split(maker).skip(1) {
                     let arguments: Vec<&str> = items(until_closed(call)).collect();
-                    let array = arguments.get(place).and_then(|name| arrays.get(name));
-                    for stride in items(array.unwrap_or(&"")).filter_map(evaluate) {
+                    let array = |place: usize| -> Vec<i64> {
+                        let text = arguments.get(place).and_then(|name| arrays.get(name));
+                        items(text.unwrap_or(&"")).filter_map(evaluate).collect()
+                    };
+                    for stride in array(place) {
                         strides.add(arguments[0], stride);
+                    }
+                    if maker == "empty_strided(" {
+                        strides.buffers.push((array(place - 1), array(place)));
                     }
                 }
             }
@@ -102,27 +111,73 @@ impl<'a> Strides<'a> {
         }
     }
 
-    /// Whether the dim of size `first` lies inside the later one of size `second`, against row-major
-    /// order. `unit` is the stride of whichever is inside, if no other dim lies further in.
-    pub fn show_reversed(&self, tensor: &str, first: Size, second: Size, unit: i64) -> bool {
+    /// Whether the dim `inner` of `tensor` lies inside `outer`, if the code shows it. `unit` is the
+    /// stride of whichever is inside, if no other dim lies further in. `twins` are the strides of
+    /// the buffers that could be laid out as the tensor is.
+    pub fn is_inside(
+        &self,
+        tensor: &str,
+        twins: &[&[i64]],
+        inner: Size,
+        outer: Size,
+        unit: i64,
+    ) -> Option<bool> {
         let verdict = |strides: &BTreeSet<i64>| {
             let is_inside = |inner: Size, outer: Size| {
-                let spans = |stride: &i64, dim: Size| dim.varies && stride % dim.value == 0;
-                let mut all = strides.iter().filter(|stride| **stride != 0);
-                match inner.varies {
-                    true => all.any(|stride| spans(stride, inner) && !spans(stride, outer)),
-                    // A small size divides too many numbers, so only the very strides count.
-                    false => [unit, unit.saturating_mul(inner.value)]
-                        .iter()
-                        .all(|stride| strides.contains(stride)),
+                if inner.varies && outer.varies {
+                    let spans = |stride: &i64, dim: Size| stride % dim.value == 0;
+                    let mut all = strides.iter().filter(|stride| **stride != 0);
+                    return all.any(|stride| spans(stride, inner) && !spans(stride, outer));
                 }
+                // A small size divides too many numbers, so only the very strides count.
+                let wanted = [unit, unit.saturating_mul(inner.value)];
+                wanted.iter().all(|stride| strides.contains(stride))
             };
-            let (reversed, usual) = (is_inside(first, second), is_inside(second, first));
-            (reversed || usual).then_some(!usual)
+            agreed([
+                is_inside(inner, outer).then_some(true),
+                is_inside(outer, inner).then_some(false),
+            ])
         };
         // Code that reads the tensor as one flat run passes its order on to those that it writes.
-        let passed_on = || verdict(&self.all).filter(|_| first.varies && second.varies);
-        let own = self.by_tensor.get(tensor).and_then(verdict);
-        own.or_else(passed_on).unwrap_or(false)
+        let own = self.by_tensor.get(tensor);
+        let passed_on = || {
+            let is_one_run = own.is_some_and(|strides| strides.iter().all(|it| *it <= unit));
+            let of_twins = agreed(twins.iter().map(|it| Some(it[inner.dim] < it[outer.dim])));
+            let of_all = verdict(&self.all).filter(|_| inner.varies && outer.varies);
+            // Other tensors can suggest another order, but do not prove the present one.
+            let suggested = of_all.filter(|is_inside| !is_inside);
+            of_twins.filter(|_| is_one_run).or(suggested)
+        };
+        own.and_then(verdict).or_else(passed_on)
     }
+
+    /// The strides of each tensor of this shape that the code allocates.
+    pub fn of_buffers(&self, shape: &[i64]) -> impl Iterator<Item = &[i64]> {
+        let fits = move |it: &&(Vec<i64>, Vec<i64>)| it.0 == shape && it.1.len() == shape.len();
+        self.buffers.iter().filter(fits).map(|it| &it.1[..])
+    }
+}
+
+/// The one answer that all give who give any.
+fn agreed(answers: impl IntoIterator<Item = Option<bool>>) -> Option<bool> {
+    let mut answers = answers.into_iter().flatten();
+    answers
+        .next()
+        .filter(|first| answers.all(|it| it == *first))
+}
+
+/// Whether the code takes the tensor's memory as it lies. libtorch's operators, to which it may
+/// pass the tensor itself, follow any strides.
+pub(super) fn reads_memory_of(body: &str, tensor: &str) -> bool {
+    let on_a_gpu = |line: &str| {
+        line.trim_start().starts_with("call_") && line.split([',', '(', ' ']).any(|it| it == tensor)
+    };
+    // A tensor that gets another name is out of sight.
+    let uses = [
+        format!("({tensor}.data_ptr()"),
+        format!("reinterpret_tensor_wrapper({tensor},"),
+        format!(" = {tensor};"),
+        format!(" = std::move({tensor});"),
+    ];
+    uses.iter().any(|it| body.contains(it)) || body.lines().any(on_a_gpu)
 }

@@ -15,6 +15,9 @@ use crate::{DType, ErrorKind, Result, TensorError};
 const MAX_TENSORS: usize = 1_000_000;
 const MAX_STEPS: usize = 100_000_000;
 
+/// About the bytes of an error that is kept.
+const ERROR_STEPS: usize = 500;
+
 const SAVE_THE_STATE: &str = "save its state_dict() instead, or the model with torch.export.save";
 
 /// A tensor as the pickle describes it.
@@ -49,8 +52,10 @@ impl Checkpoint {
             path: Vec::new(),
             steps: 0,
             tensors: Vec::new(),
+            foreign: Vec::new(),
         };
         walk.visit(pickle.root)?;
+        walk.refuse_what_would_be_lost()?;
         let mut names = HashSet::new();
         if let Some(twice) = walk.tensors.iter().find(|saved| !names.insert(&saved.name)) {
             fail!(
@@ -115,6 +120,15 @@ fn leads_to_tensor(pickle: &Pickle<'_>) -> Vec<bool> {
     leads
 }
 
+/// The old layout refers to the source of a module's class in the same way as to a storage.
+fn is_storage(pickle: &Pickle<'_>, id: Id) -> bool {
+    let Object::Persistent(reference) = pickle.get(id) else {
+        return false;
+    };
+    let kind = pickle.sequence(*reference).and_then(<[_]>::first);
+    kind.and_then(|kind| pickle.text(*kind)) != Some("module")
+}
+
 /// The key of the storage that `id` refers to, and its dtype if tensorx has it.
 fn storage<'a>(pickle: &Pickle<'a>, id: Id) -> Option<(&'a str, Option<DType>)> {
     let Object::Persistent(reference) = pickle.get(id) else {
@@ -155,9 +169,39 @@ struct Walk<'a> {
     /// Each item that is looked at and each byte of a name counts as one.
     steps: usize,
     tensors: Vec<Saved>,
+    /// The objects that only Python can rebuild, each with the error that says so.
+    foreign: Vec<(Id, TensorError)>,
 }
 
 impl Walk<'_> {
+    /// A foreign object is left out if all its storages are given under other names. Trainers save
+    /// a module among the settings, or a scheduler with its optimizer, beside the state dicts.
+    fn refuse_what_would_be_lost(&mut self) -> Result<()> {
+        let given: HashSet<&str> = self.tensors.iter().map(|it| it.storage.as_str()).collect();
+        let mut is_unseen = std::mem::take(&mut self.leads_to_tensor);
+        for (object, error) in std::mem::take(&mut self.foreign) {
+            let mut pending = vec![object];
+            while let Some(id) = pending.pop() {
+                if !std::mem::take(&mut is_unseen[id as usize]) {
+                    continue;
+                }
+                let is_lost = is_storage(self.pickle, id)
+                    && !storage(self.pickle, id).is_some_and(|(key, _)| given.contains(key));
+                if is_lost || given.is_empty() {
+                    return Err(error);
+                }
+                pending.extend(self.pickle.parts(id));
+            }
+        }
+        Ok(())
+    }
+
+    fn set_aside(&mut self, id: Id, cause: impl std::fmt::Display) -> Result<()> {
+        self.spend(ERROR_STEPS + self.path.iter().map(String::len).sum::<usize>())?;
+        self.foreign.push((id, self.here(ErrorKind::Format, cause)));
+        Ok(())
+    }
+
     fn spend(&mut self, steps: usize) -> Result<()> {
         self.steps += steps;
         if self.steps > MAX_STEPS || self.tensors.len() >= MAX_TENSORS {
@@ -211,6 +255,8 @@ impl Walk<'_> {
             let key = || match pickle.get(pair[0]) {
                 Object::Text(text) => Some((*text).to_owned()),
                 Object::Int(int) => Some(int.to_string()),
+                // Older versions of Lightning keep each callback's state under its class.
+                Object::Global(_, name) => Some((*name).to_owned()),
                 _ => None,
             };
             self.enter(key, pair[1])
@@ -221,7 +267,7 @@ impl Walk<'_> {
         match self.pickle.get(id) {
             Object::Sequence(items) => self.visit_items(items),
             Object::Dict(entries) => self.visit_entries(entries),
-            Object::Call(call) => self.visit_call(call),
+            Object::Call(call) => self.visit_call(id, call),
             _ => Err(self.here(
                 ErrorKind::Format,
                 "is not a tensor, or a dict or list of tensors",
@@ -229,7 +275,7 @@ impl Walk<'_> {
         }
     }
 
-    fn visit_call(&mut self, call: &Call) -> Result<()> {
+    fn visit_call(&mut self, id: Id, call: &Call) -> Result<()> {
         let pickle = self.pickle;
         let attribute = |name| pickle.entry(call.state?, name);
         let (module, name) = pickle.global(call.callee).unwrap_or(("?", "?"));
@@ -251,7 +297,7 @@ impl Walk<'_> {
             let cause = format_args!(
                 "is a whole pickled module, which only Python can rebuild; {SAVE_THE_STATE}"
             );
-            return Err(self.here(ErrorKind::Format, cause));
+            return self.set_aside(id, cause);
         }
         let is_dict = (module, name) == ("collections", "OrderedDict");
         if !is_dict && call.entries.is_empty() && call.items.is_empty() {
@@ -259,7 +305,7 @@ impl Walk<'_> {
                 "is a pickled {}, which only Python can rebuild; save its tensors in a dict",
                 class()
             );
-            return Err(self.here(ErrorKind::Format, cause));
+            return self.set_aside(id, cause);
         }
         // Python 2 passed an ordered dict's entries to its class, as a list of pairs.
         if is_dict && let Some(&[pairs]) = pickle.sequence(call.arguments) {

@@ -85,7 +85,7 @@ impl Weights {
         self.tensors.iter().map(|(name, _)| name.as_str())
     }
 
-    /// The tensors, in the order of their names.
+    /// The tensors, in the same order as [`names`](Self::names).
     pub fn tensors(&self) -> impl ExactSizeIterator<Item = &Tensor> {
         self.tensors.iter().map(|(_, tensor)| tensor)
     }

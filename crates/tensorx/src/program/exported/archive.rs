@@ -47,18 +47,25 @@ pub(super) enum Group {
     Constants,
 }
 
+/// Tied tensors are equal in this, and so become one.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Stored {
+    storage: usize,
+    view: View,
+    /// A buffer on a parameter's memory is not tied to it, since no gradient flows through it.
+    is_parameter: bool,
+}
+
 #[derive(Default)]
 pub(super) struct Archive<'a> {
     files: Files,
     storages: Vec<Storage<'a>>,
-    /// Each named tensor's storage, and where it lies in that.
-    views: HashMap<(Group, String), (usize, View)>,
+    views: HashMap<(Group, String), Stored>,
     /// The names in the state dict, each with whether it is a parameter's.
     pub state_dict: Vec<(String, bool)>,
     /// Whether those are in PyTorch's order.
     pub is_in_order: bool,
-    /// Tied tensors have the same storage and view, and so become one.
-    made: HashMap<(usize, View), Tensor>,
+    made: HashMap<Stored, Tensor>,
 }
 
 /// The names of the exported models in an archive.
@@ -74,6 +81,12 @@ pub(in crate::program) fn models(zip: &Zip<'_>) -> BTreeSet<String> {
         name.strip_suffix(".json")
     });
     names.map(String::from).collect()
+}
+
+/// Whether the archive has more than the one model that a save would write.
+pub(super) fn holds_several(zip: &Zip<'_>) -> bool {
+    let is_compiled = |name: &String| name.contains("data/aotinductor/");
+    models(zip).len() + usize::from(zip.names().iter().any(is_compiled)) > 1
 }
 
 fn refuse_big_endian(zip: &mut Zip<'_>, folder: &str) -> Result<()> {
@@ -187,7 +200,12 @@ impl<'a> Archive<'a> {
         if group == Group::Weights {
             self.state_dict.push((name.clone(), is_parameter));
         }
-        self.views.insert((group, name), (place, view));
+        let stored = Stored {
+            storage: place,
+            view,
+            is_parameter,
+        };
+        self.views.insert((group, name), stored);
     }
 
     /// Notes the tensors of a JSON list, and gives the files of their storages.
@@ -278,11 +296,11 @@ impl<'a> Archive<'a> {
                 quoted(name)
             );
         };
-        if let Some(tied) = self.made.get(&key).filter(|_| !key.1.is_empty()) {
+        if let Some(tied) = self.made.get(&key).filter(|_| !key.view.is_empty()) {
             return Ok(tied.clone());
         }
-        let bytes = self.storage(key.0, device).map_err(about)?;
-        let tensor = view_on(&bytes, &key.1).map_err(about)?;
+        let bytes = self.storage(key.storage, device).map_err(about)?;
+        let tensor = view_on(&bytes, &key.view).map_err(about)?;
         self.made.insert(key, tensor.clone());
         Ok(tensor)
     }

@@ -5,12 +5,12 @@ use std::collections::HashMap;
 use smallvec::{SmallVec, smallvec};
 
 use super::formula::{Formula, Reference};
-use super::placement::Placement;
+use super::lower::Context;
 use super::schema::{self, Argument, Document, Size, TensorMeta};
 use crate::container::corrupt;
 use crate::error::fail;
 use crate::program::interface::{Port, PortDim, TENSOR};
-use crate::program::layout::{has_strides, restrided};
+use crate::program::layout::{has_strides, restrided, shifted, storage_offset};
 use crate::program::tree::{describe, is_same};
 use crate::safetensors::source::shortened;
 use crate::tensor::LibtorchDevice;
@@ -38,6 +38,32 @@ struct Expected {
     device: Device,
     /// The dims from the innermost out, as the example had them. Absent if it was not strided.
     order: Option<Vec<usize>>,
+    /// Present if the graph may hold the example's own strides and offset, as `as_strided` takes them.
+    spacing: Option<Spacing>,
+}
+
+/// How an example lay in its storage. What was not a fixed number is 0.
+#[derive(Debug)]
+struct Spacing {
+    strides: Vec<i64>,
+    offset: i64,
+}
+
+impl Spacing {
+    fn of(meta: &TensorMeta) -> Self {
+        let fixed = |size: Option<&Size>| match size {
+            Some(Size::AsInt(int)) => (*int).max(0),
+            _ => 0,
+        };
+        let strides = (0..meta.sizes.len()).map(|dim| match meta.sizes[dim] {
+            Size::AsInt(1) => 0,
+            _ => fixed(meta.strides.get(dim)),
+        });
+        Self {
+            strides: strides.collect(),
+            offset: fixed(Some(&meta.storage_offset)),
+        }
+    }
 }
 
 #[derive(Debug, Default)]
@@ -144,7 +170,7 @@ impl<'a> Describer<'a> {
         &mut self,
         inputs: &[&Argument],
         ports: &[Port],
-        placement: &Placement,
+        context: &Context<'_>,
     ) -> Result<Rules> {
         let mut rules = Rules::default();
         let mut sizes: Vec<(Place, &Size)> = Vec::new();
@@ -164,8 +190,9 @@ impl<'a> Describer<'a> {
                 }));
                 let is_strided = schema::layout(meta.layout)? == Layout::Strided;
                 expected = Some(Expected {
-                    device: placement.device(&meta.device.kind),
+                    device: context.placement.device(&meta.device.kind),
                     order: is_strided.then(|| order_of(meta)),
+                    spacing: context.addresses_storage.then(|| Spacing::of(meta)),
                 });
             } else if let Some(name) = argument.name() {
                 let size = self.document.graph_module.graph.sym_int_values.get(name);
@@ -365,21 +392,26 @@ impl Rules {
     /// the copies that the example did not need, so a view in it could fail or take wrong elements.
     pub fn relaid(&self, input: usize, tensor: &Tensor) -> Result<Option<Tensor>> {
         let Some(Expected {
-            order: Some(order), ..
+            order: Some(order),
+            spacing,
+            ..
         }) = &self.tensors[input]
         else {
             return Ok(None);
         };
         let mut strides: SmallVec<[i64; 6]> = smallvec![0; order.len()];
-        let mut next = 1;
+        let mut next: i64 = 1;
         for &dim in order {
-            strides[dim] = next;
-            next *= tensor.shape()[dim].max(1);
+            strides[dim] = next.max(spacing.as_ref().map_or(0, |it| it.strides[dim]));
+            next = strides[dim].saturating_mul(tensor.shape()[dim].max(1));
         }
-        if has_strides(tensor, &strides) && !tensor.needs_snapshot() {
-            return Ok(None);
+        let fits = has_strides(tensor, &strides) && !tensor.needs_snapshot();
+        match spacing {
+            None if fits => Ok(None),
+            None => restrided(tensor, &strides).map(Some),
+            Some(it) if fits && storage_offset(tensor)? == it.offset => Ok(None),
+            Some(it) => shifted(tensor, &strides, it.offset, next).map(Some),
         }
-        restrided(tensor, &strides).map(Some)
     }
 }
 

@@ -17,6 +17,8 @@ pub(super) struct Context<'a> {
     pub placement: &'a Placement,
     /// Each operator, or argument of one, that cannot be had here.
     pub missing: BTreeSet<String>,
+    /// Whether an operator takes elements by their place in a storage.
+    pub addresses_storage: bool,
     placeholders: Placeholders,
 }
 
@@ -25,6 +27,7 @@ impl<'a> Context<'a> {
         Ok(Self {
             placement,
             missing: BTreeSet::new(),
+            addresses_storage: false,
             placeholders: Placeholders(Tensor::host_zeros(&[], DType::F32)?),
         })
     }
@@ -291,6 +294,7 @@ impl<'a, 'b> Lowering<'a, 'b> {
             return Ok(());
         };
         let parameters: Vec<_> = operator.parameters().collect();
+        self.context.addresses_storage |= parameters.iter().any(|it| it.name == "storage_offset");
         let mut operands = vec![Operand::Default; parameters.len()];
         for (position, (key, operand)) in given.into_iter().enumerate() {
             let place = match key {

@@ -50,6 +50,7 @@ pub(super) struct Exported {
     uses: Vec<Use>,
     files: Files,
     storages: Vec<Tensor>,
+    is_one_of_several: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -223,6 +224,7 @@ fn refuse_missing(missing: &BTreeSet<String>) -> Result<()> {
 
 impl Exported {
     pub fn load(zip: &mut Zip<'_>, model: Option<&str>, device: Device) -> Result<Self> {
+        let is_one_of_several = archive::holds_several(zip);
         let (mut archive, document) = Archive::open(zip, model)?;
         let module = &document.graph_module;
         let call = module.module_call_graph.first();
@@ -261,7 +263,7 @@ impl Exported {
         let inputs = input_names.into_iter().zip(&sources.from_caller);
         let inputs = inputs.map(|(name, input)| describer.port(name, input));
         let inputs: Vec<_> = inputs.collect::<Result<_>>()?;
-        let rules = describer.rules(&sources.from_caller, &inputs, &placement)?;
+        let rules = describer.rules(&sources.from_caller, &inputs, &context)?;
         let outputs = output_names.into_iter().zip(returned);
         let outputs = outputs.map(|(name, (output, _))| describer.port(name, output));
         let (files, storages) = archive.finish()?;
@@ -276,6 +278,7 @@ impl Exported {
             uses,
             files,
             storages,
+            is_one_of_several,
         })
     }
 
@@ -348,6 +351,9 @@ impl Exported {
     }
 
     pub fn save(&self, path: &Path) -> Result<()> {
+        if self.is_one_of_several {
+            save::refuse_to_replace_several(path)?;
+        }
         save::save(path, &self.files, &self.storages)
     }
 }

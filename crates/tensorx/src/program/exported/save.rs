@@ -7,9 +7,11 @@ use std::slice;
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipWriter};
 
-use super::archive::{Content, Files};
+use super::archive::{Content, Files, holds_several};
+use crate::container::{Region, Zip};
+use crate::error::fail;
 use crate::safetensors::replace;
-use crate::safetensors::source::io_error;
+use crate::safetensors::source::{Source, io_error};
 use crate::{Device, ErrorKind, Result, Tensor, TensorError};
 
 /// Where PyTorch puts each file's data, so that it can be mapped.
@@ -21,6 +23,19 @@ pub(super) fn save(path: &Path, files: &Files, storages: &[Tensor]) -> Result<()
         write_archive(&mut out, files, storages)?;
         out.error.map_or(Ok(()), |error| Err(io_error(error)))
     })
+}
+
+/// A save writes one model, so saving it back in place would lose the others.
+pub(super) fn refuse_to_replace_several(path: &Path) -> Result<()> {
+    if let Ok(file) = Source::open(path)
+        && Zip::open(Region::of_file(&file)).is_ok_and(|zip| holds_several(&zip))
+    {
+        fail!(
+            InvalidArgument,
+            "it holds other models too, which this would erase; save to another path"
+        );
+    }
+    Ok(())
 }
 
 /// Keeps the first error and drops what follows. The zip crate would print a second to stderr.
