@@ -39,6 +39,7 @@ def test_no_gradient_flows_through_a_buffer_on_a_parameters_memory():
     assert_agree(loaded(model, torch.randn(6, 4)), model, (torch.randn(6, 4),))
 
 
+@pytest.mark.filterwarnings("ignore:No complete tensor")
 def test_a_state_dict_with_an_expanded_buffer_changes_nothing():
     model = Anchored()
     model.anchor = torch.randn(4).expand(4, 4)

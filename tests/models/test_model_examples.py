@@ -79,7 +79,9 @@ def test_a_c_program_runs_a_package_with_no_python(probe_folder, tmp_path):
     run(program, probe_folder / "probe.pt2", "in", "out", cwd=tmp_path, env=loader_log)
     y, rest = Probe()(x, (offsets, double), counter=torch.zeros(2))
     torch.testing.assert_close(load_file(tmp_path / "out"), {"0": y, "1": rest["total"], "2": x})
-    loaded = "".join(log.read_text() for log in tmp_path.glob("log.*"))
+    # The backend asks whether Python's part of PyTorch is there, which is logged but maps nothing.
+    log = "".join(log.read_text() for log in tmp_path.glob("log.*"))
+    loaded = " ".join(re.findall(r"file=(\S+) .*generating link map", log))
     assert "libtorch_cpu.so" in loaded
     assert "libpython" not in loaded and "libtorch_python" not in loaded
 
@@ -88,7 +90,7 @@ def test_a_c_program_runs_a_package_with_no_python(probe_folder, tmp_path):
 def mpirun():
     """Ranks talk through shared memory. CI may be root, and may have fewer cores than ranks."""
     options = ["--allow-run-as-root", "--oversubscribe", "--bind-to", "none"]
-    for setting in ["pml ob1", "btl self,sm", "smsc none", "plm_ssh_agent false"]:
+    for setting in ["pml ob1", "btl self,sm", "smsc ^cma,knem,xpmem", "plm_ssh_agent false"]:
         options += ["--mca", *setting.split()]
     return lambda ranks, *command: run(MPI / "mpirun", *options, "-n", str(ranks), *command)
 
@@ -120,7 +122,7 @@ def test_the_library_does_not_depend_on_mpi():
 
 def test_the_manual_quotes_the_examples():
     manual = (EXAMPLES.parent / "docs" / "models.md").read_text()
-    blocks = re.findall(r"\]\((\.\./examples/\S+\.\w+)\).*?```(?:c|python)\n(.*?)```", manual, re.S)
-    assert len(blocks) == 2
-    for path, code in blocks:
+    blocks = re.findall(r"```(?:c|cpp|python)\n(.*?)```", manual, re.S)
+    sources = "classify/export.py", "classify/classify.c", "potential/train.cpp"
+    for code, path in zip(blocks, sources, strict=True):
         assert " ".join(code.split()) in " ".join((EXAMPLES / path).read_text().split())
