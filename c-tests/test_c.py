@@ -14,7 +14,7 @@ HERE = Path(__file__).parent
 PREFIX = Path(os.environ["TENSORX_PREFIX"])
 LIBRARY = PREFIX / "lib/libtensorx.so"
 STRICT = ["-Wall", "-Wextra", "-Wpedantic", "-Werror"]
-WITH_LIBTORCH = ["autograd", "call", "operators", "soak", "threads"]
+WITH_LIBTORCH = ["autograd", "call", "operators", "soak", "threads", "training"]
 
 
 def output(*command, **options):

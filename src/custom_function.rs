@@ -40,12 +40,12 @@ pub type tx_backward_fn = Option<
     ) -> tx_status,
 >;
 
-fn handles(tensors: &[Tensor]) -> *const *mut tx_tensor {
+pub(crate) fn handles(tensors: &[Tensor]) -> *const *mut tx_tensor {
     tensors.as_ptr().cast()
 }
 
 /// Lets `callback` fill `count` slots, and takes over what it put there.
-unsafe fn filled_by(
+pub(crate) unsafe fn filled_by(
     count: usize,
     callback: impl FnOnce(*mut *mut tx_tensor) -> tx_status,
 ) -> Result<Vec<Option<Tensor>>> {
@@ -91,7 +91,7 @@ unsafe fn closure_of(
 }
 
 /// Clears the `count` handles at `out`, and then puts there those that `make` gives.
-unsafe fn fill(
+pub(crate) unsafe fn fill(
     out: *mut *mut tx_tensor,
     count: usize,
     make: impl FnOnce() -> Result<Vec<Tensor>>,

@@ -1,4 +1,4 @@
-//! Random number generators of one's own.
+//! Random number generators of one's own, and the state of the process's.
 
 use tensorx::{Generator, Result};
 
@@ -76,5 +76,26 @@ pub unsafe extern "C" fn tx_generator_set_state(
     // SAFETY: the header's pointer conventions.
     guard("generator_set_state", || unsafe {
         borrow_generator(generator)?.set_state(&*borrow(state, "state")?)
+    })
+}
+
+/// The place that the process's own generator for `device` has reached, as a tensor of bytes.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tx_get_rng_state(
+    device: tx_device,
+    out: *mut *mut tx_tensor,
+) -> tx_status {
+    // SAFETY: the header's pointer conventions.
+    guard("get_rng_state", || unsafe {
+        HandleOut::new(out, "out")?.put(tensorx::get_rng_state(device.into())?)
+    })
+}
+
+/// Makes the process's own generator for `device` go on from a place that `tx_get_rng_state` gave.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tx_set_rng_state(state: *const tx_tensor, device: tx_device) -> tx_status {
+    // SAFETY: the header's pointer conventions.
+    guard("set_rng_state", || unsafe {
+        tensorx::set_rng_state(&*borrow(state, "state")?, device.into())
     })
 }

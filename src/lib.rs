@@ -31,6 +31,14 @@ pub mod program;
 pub mod safetensors;
 pub mod weights;
 
+mod autocast;
+mod checkpoint;
+mod clip;
+pub mod grad_scaler;
+pub mod hook;
+pub mod optimizer;
+pub mod ranks;
+
 mod inputs;
 mod outputs;
 

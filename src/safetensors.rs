@@ -172,7 +172,7 @@ unsafe fn strings<'a>(
     }
 }
 
-unsafe fn named_tensors<'a>(
+pub(crate) unsafe fn named_tensors<'a>(
     names: *const *const c_char,
     tensors: *const *mut tx_tensor,
     count: usize,

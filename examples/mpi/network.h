@@ -12,17 +12,16 @@
 enum { PARAMS = 4 };
 
 typedef struct {
-  tx_tensor *params[PARAMS], *grads[PARAMS], *ms[PARAMS], *vs[PARAMS];
-  int64_t steps;
+  tx_tensor *params[PARAMS];
+  tx_optimizer *optimizer;
 } Network;
 
-// Every process gets the same weights. Release `net` whether or not this fails.
-tx_status network_init(Network *net);
+// Draws the weights from `seed`. Release `net` whether or not this fails.
+tx_status network_init(Network *net, uint64_t seed);
 void network_release(Network *net);
 
-// Fills `grads` for the mean loss on these rows, which are `share` of the whole batch.
-tx_status network_backward(Network *net, const tx_tensor *images, const tx_tensor *labels,
-                           double share);
+// Gives the parameters the gradients of the mean loss on these rows.
+tx_status network_backward(Network *net, const tx_tensor *images, const tx_tensor *labels);
 
-// Takes one AdamW step with `grads`, and drops them.
+// Takes one AdamW step with the gradients, and drops them.
 tx_status network_update(Network *net);

@@ -1,24 +1,11 @@
 // Trains the digits network on every rank's share of the images:
 // mpirun -n 2 train DIGITS.safetensors WEIGHTS.safetensors
-#include <mpi.h>
 #include <stdio.h>
+#include <tensorx/mpi.h>
 
 #include "network.h"
 
 enum { STEPS = 50 };
-
-// Sums a gradient over the ranks, in the tensor's own memory. A gradient has its parameter's dense
-// layout, which is the same on every rank.
-static tx_status sum_over_ranks(tx_tensor *grad) {
-  tx_status status;
-  void *data;
-  int64_t count;
-  TRY(tx_data_ptr(grad, &data));
-  TRY(tx_numel(grad, &count));
-  MPI_Allreduce(MPI_IN_PLACE, data, (int)count, MPI_FLOAT, MPI_SUM, MPI_COMM_WORLD);
-done:
-  return status;
-}
 
 // This rank's rows of a mapped tensor, and which share of all they are.
 static tx_status own_rows(const tx_safetensors *file, const char *name, int rank, int ranks,
@@ -46,15 +33,16 @@ static tx_status train(const char *digits, const char *weights, int rank, int ra
   tx_safetensors *file = NULL;
   tx_tensor *images = NULL, *labels = NULL;
   double share = 0;
-  TRY(network_init(&net));
+  TRY(network_init(&net, (uint64_t)rank));
+  TRY(tx_mpi_broadcast(net.params, PARAMS, 0, MPI_COMM_WORLD));
   TRY(tx_set_num_threads(1));
   TRY(tx_safetensors_open(digits, &file));
   TRY(own_rows(file, "images", rank, ranks, &share, &images));
   TRY(own_rows(file, "labels", rank, ranks, &share, &labels));
   printf("Rank %d of %d has %.1f%% of the images\n", rank, ranks, 100 * share);
   for (int step = 0; step < STEPS; step++) {
-    TRY(network_backward(&net, images, labels, share));
-    for (int i = 0; i < PARAMS; i++) TRY(sum_over_ranks(net.grads[i]));
+    TRY(network_backward(&net, images, labels));
+    TRY(tx_mpi_average_gradients(net.params, PARAMS, share, MPI_COMM_WORLD));
     TRY(network_update(&net));
   }
   if (rank == 0) TRY(tx_save_safetensors(weights, names, net.params, PARAMS, NULL, NULL, 0));

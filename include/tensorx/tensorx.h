@@ -316,6 +316,49 @@ struct DLManagedTensorVersioned;
 #define TX_PROGRAM_COMPILED 3
 
 /**
+ * SGD. Options: "lr" (0.001), "momentum", "dampening", "weight_decay", and the flags "nesterov",
+ * "maximize" and "capturable". An option is 0 unless another default is given.
+ */
+#define TX_OPTIMIZER_SGD 1
+
+/**
+ * Adam. Options: "lr" (0.001), "beta1" (0.9), "beta2" (0.999), "eps" (1e-8), "weight_decay", and
+ * the flags "amsgrad", "maximize", "capturable" and "decoupled_weight_decay".
+ */
+#define TX_OPTIMIZER_ADAM 2
+
+/**
+ * AdamW. It has Adam's options without the last, and a "weight_decay" of 0.01.
+ */
+#define TX_OPTIMIZER_ADAMW 3
+
+/**
+ * L-BFGS. Options: "lr" (1), "max_iter" (20), "max_eval" (5/4 of that), "tolerance_grad" (1e-7),
+ * "tolerance_change" (1e-9), "history_size" (100), and the flags "strong_wolfe" and "maximize".
+ */
+#define TX_OPTIMIZER_LBFGS 4
+
+/**
+ * Each `int64_t` becomes the largest of the ranks'.
+ */
+#define TX_COLLECTIVE_MAX_INT64 1
+
+/**
+ * Each `float` becomes the sum of the ranks'.
+ */
+#define TX_COLLECTIVE_SUM_FLOAT32 2
+
+/**
+ * Each `double` becomes the sum of the ranks'.
+ */
+#define TX_COLLECTIVE_SUM_FLOAT64 3
+
+/**
+ * The bytes become those of rank `root`.
+ */
+#define TX_COLLECTIVE_BROADCAST 4
+
+/**
  * The longest list that a function takes. It turns a wild count into an error before anything is
  * read through it.
  */
@@ -643,9 +686,26 @@ struct DLManagedTensorVersioned;
 typedef struct tx_generator tx_generator;
 
 /**
+ * Scales a loss up and its gradients back down, and leaves out a step whose gradients overflowed.
+ * Each iteration is a backward pass from the scaled loss, a step for each optimizer, and one update.
+ */
+typedef struct tx_grad_scaler tx_grad_scaler;
+
+/**
+ * The means to remove a hook.
+ */
+typedef struct tx_hook tx_hook;
+
+/**
  * One overload of an operator. It lives as long as the process, and is never released.
  */
 typedef struct tx_operator tx_operator;
+
+/**
+ * Updates parameters, where they lie, from their gradients, as `torch.optim` does. A call that is
+ * refused leaves the parameters and the state as they were. It takes one step at a time.
+ */
+typedef struct tx_optimizer tx_optimizer;
 
 /**
  * A model from PyTorch, which needs no Python. Several threads may run one at once, though the runs
@@ -1014,6 +1074,44 @@ typedef struct {
    */
   int32_t keeps_tensors;
 } tx_operator_definition;
+
+/**
+ * A hook. It borrows `grad`, which may have any strides and must not be written to. It may put a
+ * tensor of the same shape, dtype and device in `replacement`, to be used in its place; tensorx
+ * takes that over whatever it returns. It fails as a `tx_forward_fn` does.
+ */
+typedef tx_status (*tx_hook_fn)(void *context, const tx_tensor *grad, tx_tensor **replacement);
+
+/**
+ * One of an optimizer's options, such as `{"lr", 0.01}`.
+ */
+typedef struct {
+  /**
+   * One of those that the `TX_OPTIMIZER_` value lists.
+   */
+  const char *name;
+  /**
+   * For a flag, 0 or 1.
+   */
+  double value;
+} tx_optimizer_option;
+
+/**
+ * Clears the gradients, computes them anew, and puts the loss in `loss`. It fails as a
+ * `tx_forward_fn` does.
+ */
+typedef tx_status (*tx_closure_fn)(void *context, double *loss);
+
+/**
+ * Does a `TX_COLLECTIVE_` operation together with the other ranks, in place, on `count` items in
+ * host memory. `count` fits an `int`. It runs on the calling thread, and fails as a `tx_forward_fn`
+ * does. `<tensorx/mpi.h>` has one for MPI.
+ */
+typedef tx_status (*tx_collective_fn)(void *context,
+                                      int32_t operation,
+                                      int32_t root,
+                                      void *data,
+                                      size_t count);
 
 /**
  * Success.
@@ -1494,6 +1592,16 @@ tx_status tx_generator_state(const tx_generator *generator, tx_tensor **out);
  * Goes on from a place that `tx_generator_state` gave.
  */
 tx_status tx_generator_set_state(tx_generator *generator, const tx_tensor *state);
+
+/**
+ * The place that the process's own generator for `device` has reached, as a tensor of bytes.
+ */
+tx_status tx_get_rng_state(tx_device device, tx_tensor **out);
+
+/**
+ * Makes the process's own generator for `device` go on from a place that `tx_get_rng_state` gave.
+ */
+tx_status tx_set_rng_state(const tx_tensor *state, tx_device device);
 
 /**
  * What `t[subscripts]` gives in Python: a view, unless a subscript is a tensor or a flag.
@@ -2155,6 +2263,243 @@ tx_status tx_weights_copy(const tx_weights *weights,
                           const char *name,
                           tx_device device,
                           tx_tensor **out);
+
+/**
+ * Makes the calling thread's operators cast as PyTorch's autocast does, on every device of
+ * `device`'s type. The dtype is `TX_FLOAT16` or `TX_BFLOAT16`, and NULL turns it off.
+ */
+tx_status tx_set_autocast(tx_device device, const tx_dtype *dtype_or_null);
+
+/**
+ * Whether the calling thread autocasts on devices of `device`'s type, and if so to which dtype.
+ */
+tx_status tx_autocast_dtype(tx_device device, bool *enabled, tx_dtype *dtype);
+
+/**
+ * Runs `forward` on `inputs` and puts its results in `out`, but keeps none of its inner results for
+ * the backward pass, which runs it again instead. Gradients also reach the tensors that it uses
+ * without being given them. It takes over `context`, which is deleted with the graph.
+ *
+ * The second run has the first one's autocast. With `preserve_rng_state` it also draws the same
+ * numbers from the process's generators. `forward` must do the same work each time, and must not
+ * write to its inputs. It may leave its last outputs NULL, and they are NULL in `out` too.
+ */
+tx_status tx_checkpoint(tx_forward_fn forward,
+                        tx_deleter deleter_or_null,
+                        void *context,
+                        tx_tensor *const *inputs,
+                        size_t input_count,
+                        bool preserve_rng_state,
+                        tx_tensor **out,
+                        size_t output_count);
+
+/**
+ * Scales the gradients of `params` so that their joint norm of order `norm_type`, usually 2, is at
+ * most `max_norm`. Gives the norm before, as a tensor, so it need not wait for a GPU. With
+ * `error_if_nonfinite` it does wait, and refuses a norm that is NaN or infinite.
+ */
+tx_status tx_clip_grad_norm_(tx_tensor *const *params,
+                             size_t params_count,
+                             double max_norm,
+                             double norm_type,
+                             bool error_if_nonfinite,
+                             tx_tensor **out_or_null);
+
+/**
+ * Clamps each element of the gradients of `params` to between `-clip_value` and `clip_value`.
+ */
+tx_status tx_clip_grad_value_(tx_tensor *const *params, size_t params_count, double clip_value);
+
+/**
+ * The scale grows by `growth_factor` after `growth_interval` iterations with no overflow, and
+ * shrinks by `backoff_factor` at each overflow. PyTorch's defaults are 65536, 2, 0.5 and 2000.
+ */
+tx_status tx_grad_scaler_new(double init_scale,
+                             double growth_factor,
+                             double backoff_factor,
+                             int64_t growth_interval,
+                             tx_grad_scaler **out);
+
+/**
+ * Releases a scaler; NULL is fine.
+ */
+void tx_grad_scaler_release(tx_grad_scaler *scaler);
+
+/**
+ * The loss times the scale, to start the backward pass from.
+ */
+tx_status tx_grad_scaler_scale(const tx_grad_scaler *scaler,
+                               const tx_tensor *loss,
+                               tx_tensor **out);
+
+/**
+ * Divides the optimizer's gradients by the scale now, so that they can be clipped before its step.
+ */
+tx_status tx_grad_scaler_unscale(const tx_grad_scaler *scaler, const tx_optimizer *optimizer);
+
+/**
+ * Unscales the gradients if that has not been done, and takes the optimizer's step unless one of
+ * them is NaN or infinite.
+ */
+tx_status tx_grad_scaler_step(const tx_grad_scaler *scaler, const tx_optimizer *optimizer);
+
+/**
+ * Ends the iteration, and chooses the next one's scale.
+ */
+tx_status tx_grad_scaler_update(const tx_grad_scaler *scaler);
+
+/**
+ * The scale. It waits for the device that holds it.
+ */
+tx_status tx_grad_scaler_get_scale(const tx_grad_scaler *scaler, double *out);
+
+/**
+ * Its settings and its progress, as tensors by name.
+ */
+tx_status tx_grad_scaler_state_dict(const tx_grad_scaler *scaler, tx_weights **out);
+
+/**
+ * Goes on from what `tx_grad_scaler_state_dict` gave. If that does not fit, nothing changes.
+ */
+tx_status tx_grad_scaler_load_state_dict(const tx_grad_scaler *scaler,
+                                         const char *const *names,
+                                         tx_tensor *const *tensors,
+                                         size_t count);
+
+/**
+ * Runs `hook` on the gradient of `t` whenever a backward pass has computed it, after any earlier
+ * hooks. It takes over `context`, which is deleted when the hook is removed, or with the tensor
+ * and its graph.
+ */
+tx_status tx_register_hook(const tx_tensor *t,
+                           tx_hook_fn hook,
+                           tx_deleter deleter_or_null,
+                           void *context,
+                           tx_hook **out_or_null);
+
+/**
+ * Takes the hook off its tensor. A second call does nothing.
+ */
+tx_status tx_hook_remove(const tx_hook *hook);
+
+/**
+ * Releases the handle; NULL is fine. A hook that has not been removed stays on its tensor.
+ */
+void tx_hook_release(tx_hook *hook);
+
+/**
+ * An optimizer of a `TX_OPTIMIZER_` kind. Its first group is `params`, unless that is empty, and
+ * later groups start from the same `options`.
+ *
+ * Each parameter must be a writable leaf, floating or complex, that shares no element with another.
+ * It may be foreign memory with any strides that are not negative.
+ */
+tx_status tx_optimizer_new(int32_t kind,
+                           tx_tensor *const *params,
+                           size_t params_count,
+                           const tx_optimizer_option *options,
+                           size_t options_count,
+                           tx_optimizer **out);
+
+/**
+ * Releases an optimizer; NULL is fine.
+ */
+void tx_optimizer_release(tx_optimizer *optimizer);
+
+/**
+ * Adds a group of parameters with `options` of its own. L-BFGS takes only one group.
+ */
+tx_status tx_optimizer_add_group(const tx_optimizer *optimizer,
+                                 tx_tensor *const *params,
+                                 size_t params_count,
+                                 const tx_optimizer_option *options,
+                                 size_t options_count);
+
+/**
+ * The number of groups. They count from 0, in the order in which they were added.
+ */
+tx_status tx_optimizer_group_count(const tx_optimizer *optimizer, size_t *out);
+
+/**
+ * The value of one of a group's options.
+ */
+tx_status tx_optimizer_get_option(const tx_optimizer *optimizer,
+                                  size_t group,
+                                  const char *name,
+                                  double *out);
+
+/**
+ * Changes some of a group's options, for the steps from now on.
+ */
+tx_status tx_optimizer_set_options(const tx_optimizer *optimizer,
+                                   size_t group,
+                                   const tx_optimizer_option *options,
+                                   size_t options_count);
+
+/**
+ * Sets the learning rate of every group.
+ */
+tx_status tx_optimizer_set_lr(const tx_optimizer *optimizer, double lr);
+
+/**
+ * Drops every parameter's gradient, or else fills it with zeros where it lies.
+ */
+tx_status tx_optimizer_zero_grad(const tx_optimizer *optimizer, bool set_to_none);
+
+/**
+ * Updates each parameter that has a gradient. L-BFGS needs `tx_optimizer_step_with`.
+ */
+tx_status tx_optimizer_step(const tx_optimizer *optimizer);
+
+/**
+ * A step that runs `closure` on the calling thread, with recording on: once, or several times for
+ * L-BFGS. Gives the first loss.
+ */
+tx_status tx_optimizer_step_with(const tx_optimizer *optimizer,
+                                 tx_closure_fn closure,
+                                 void *context,
+                                 double *loss_or_null);
+
+/**
+ * All that `tx_optimizer_load_state_dict` needs, options included, as tensors by name. The large
+ * ones are the optimizer's own memory, which the next step changes.
+ */
+tx_status tx_optimizer_state_dict(const tx_optimizer *optimizer, tx_weights **out);
+
+/**
+ * Goes on from a copy of a state. It must come from an optimizer of this kind whose groups had
+ * parameters of these shapes, in this order.
+ */
+tx_status tx_optimizer_load_state_dict(const tx_optimizer *optimizer,
+                                       const char *const *names,
+                                       tx_tensor *const *tensors,
+                                       size_t count);
+
+/**
+ * Gives every rank's `params` the values of rank `root`'s, where they lie. They may have any dtype,
+ * layout and device, and travel in buckets of about `bucket_bytes`.
+ *
+ * Every rank must call it. If they disagree on a shape, a dtype or a setting, or one cannot write a
+ * tensor, all of them fail and nothing changes.
+ */
+tx_status tx_broadcast_parameters(tx_tensor *const *params,
+                                  size_t params_count,
+                                  int32_t root,
+                                  size_t bucket_bytes,
+                                  tx_collective_fn collective,
+                                  void *context);
+
+/**
+ * Replaces the gradients of `params` by their mean over the ranks, in which this rank counts
+ * `weight` times: 1, or the size of its batch. A gradient that only some ranks have is zero on the
+ * others, and one that none has stays absent. The rest is as for `tx_broadcast_parameters`.
+ */
+tx_status tx_average_gradients(tx_tensor *const *params,
+                               size_t params_count,
+                               double weight,
+                               size_t bucket_bytes,
+                               tx_collective_fn collective,
+                               void *context);
 
 /**
  * A tensor of zeros. On the CPU it needs no libtorch.

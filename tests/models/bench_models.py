@@ -93,10 +93,10 @@ def bench_digits(c: Examples, rows: int) -> None:
     images = torch.tensor(digits.data[:rows] / 16, dtype=torch.float32).contiguous()
     labels = torch.tensor(digits.target[:rows], dtype=torch.int64)
     net, trainer, handles = Struct(), Trainer(), [c.handle_of(images), c.handle_of(labels)]
-    c.call("network_init", net)
+    c.call("network_init", net, ctypes.c_uint64(0))
 
     def ours() -> None:
-        c.call("network_backward", net, *handles, ctypes.c_double(1))
+        c.call("network_backward", net, *handles)
         c.call("network_update", net)
 
     compare(f"digits training step, batch {rows}", ours, lambda: trainer.step(images, labels), 5)

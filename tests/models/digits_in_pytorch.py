@@ -13,7 +13,7 @@ class Trainer:
 
     def step(self, images: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
         w1, b1, w2, b2 = self.weights.values()
-        logits = linear(linear(images, w1, b1).relu_(), w2, b2)
+        logits = linear(linear(images, w1, b1).tanh_(), w2, b2)
         cross_entropy(logits, labels, label_smoothing=0.1).backward()
         self.optimizer.step()
         self.optimizer.zero_grad()

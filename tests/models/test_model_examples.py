@@ -4,17 +4,13 @@ import os
 import re
 import runpy
 import subprocess
-from pathlib import Path
 
 import numpy as np
-import pytest
 import torch
 from export_probe import Probe
-from model_builds import EXAMPLES, build
+from model_builds import EXAMPLES, MPI, build, mpirun
 from PIL import Image
 from safetensors.torch import load_file, save_file
-
-MPI = Path(os.environ["TENSORX_MPI"], "bin")
 
 
 def run(*command, **options):
@@ -86,16 +82,7 @@ def test_a_c_program_runs_a_package_with_no_python(probe_folder, tmp_path):
     assert "libpython" not in loaded and "libtorch_python" not in loaded
 
 
-@pytest.fixture
-def mpirun():
-    """Ranks talk through shared memory. CI may be root, and may have fewer cores than ranks."""
-    options = ["--allow-run-as-root", "--oversubscribe", "--bind-to", "none"]
-    for setting in ["pml ob1", "btl self,sm", "smsc ^cma,knem,xpmem", "plm_ssh_agent false"]:
-        options += ["--mca", *setting.split()]
-    return lambda ranks, *command: run(MPI / "mpirun", *options, "-n", str(ranks), *command)
-
-
-def test_two_mpi_ranks_reach_the_weights_of_one_process(mpirun, tmp_path):
+def test_two_mpi_ranks_reach_the_weights_of_one_process(tmp_path):
     from digits_in_pytorch import Trainer
 
     script("mpi/prepare.py")["main"](tmp_path / "digits")

@@ -15,6 +15,8 @@ static const tx_operator *op;
 static tx_safetensors *file, *new_file;
 static tx_program *program;
 static tx_weights *weights;
+static tx_optimizer *optimizer;
+static tx_grad_scaler *scaler;
 static int64_t held;
 static int64_t ints[] = {2, 2};
 static double scratch[1 << 15];
@@ -64,6 +66,8 @@ tx_release(t);
 OK(tx_safetensors_open("model", &file));
 OK(tx_program_load(argv[argc - 1], NULL, TX_CPU, &program));
 OK(tx_weights_open("model", &weights));
+OK(tx_optimizer_new(TX_OPTIMIZER_ADAM, NULL, 0, NULL, 0, &optimizer));
+OK(tx_grad_scaler_new(2, 2, 0.5, 2, &scaler));
 held = (int64_t)tx_live_tensor_count();
 OK(tx_generator_new(1, TX_CPU, &generator));
 OK(tx_operator_find("relu", &op));
@@ -81,6 +85,8 @@ GOOD = {
     "tx_safetensors *": "file",
     "tx_program *": "program",
     "tx_weights *": "weights",
+    "tx_optimizer *": "optimizer",
+    "tx_grad_scaler *": "scaler",
     "tx_dtype": "TX_FLOAT32",
     "tx_device": "TX_CPU",
     "tx_scalar": "tx_int(1)",

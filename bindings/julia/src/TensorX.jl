@@ -74,6 +74,8 @@ include("show.jl")
 include("cuda.jl")
 include("safetensors.jl")
 include("programs.jl")
+include("optimizers.jl")
+include("training.jl")
 include("precompile.jl")
 
 function __init__()

@@ -43,7 +43,7 @@ scattered(shape...) = reshape([sin(3.0i) for i in 1:prod(shape)], shape)
 
 const FILES = ["arrays", "indexing", "habits", "broadcast", "promotion", "sharing", "operators",
                "call", "autograd", "dlpack", "errors", "safetensors", "everyday",
-               "kernels", "names"]
+               "kernels", "training", "names"]
 
 @testset "TensorX" begin
     @testset "$name" for name in (isempty(ARGS) ? FILES : ARGS)

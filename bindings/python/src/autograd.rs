@@ -82,7 +82,7 @@ fn one_or_several<'py>(object: &Object<'py>) -> PyResult<Vec<Object<'py>>> {
 }
 
 /// What a kernel gave: a tensor, an array whose memory is shared, or a scalar of NumPy's.
-fn computed<'py>(at: At<'_>, object: &Object<'py>) -> PyResult<Bound<'py, Tensor>> {
+pub fn computed<'py>(at: At<'_>, object: &Object<'py>) -> PyResult<Bound<'py, Tensor>> {
     if crate::foreign::is_instance(object, "numpy", "generic") {
         return create::as_tensor(at, object, None);
     }
@@ -130,7 +130,7 @@ fn attach_backward<'py>(
 }
 
 /// Without the GIL, PyO3 only notes the reference, so this is safe on any thread at any time.
-unsafe extern "C" fn drop_backward(context: *mut c_void) {
+pub unsafe extern "C" fn drop_backward(context: *mut c_void) {
     // SAFETY: the box from `attach_backward`, deleted once.
     drop(unsafe { Box::from_raw(context.cast::<Py<PyAny>>()) });
 }
@@ -171,6 +171,11 @@ unsafe extern "C" fn run_backward(
         }
         Ok(())
     };
+    in_python(pass)
+}
+
+/// Runs a callback's body, and gives the status for it to return.
+pub fn in_python(pass: impl FnOnce(Python<'_>) -> PyResult<()>) -> tx_status {
     let attempt =
         || Python::try_attach(|py| pass(py).map_or_else(callback_failure, |()| ffi::TX_OK));
     let reason = match catch_unwind(AssertUnwindSafe(attempt)) {
@@ -186,7 +191,7 @@ unsafe extern "C" fn run_backward(
 ///
 /// # Safety
 /// `handles` must point to `count` live handles.
-unsafe fn retained(
+pub unsafe fn retained(
     py: Python<'_>,
     handles: *const *mut tx_tensor,
     count: usize,

@@ -28,6 +28,7 @@ mod scalar;
 mod shapes;
 mod status;
 mod tensor;
+mod training;
 mod ufunc;
 mod value;
 mod warnings;
@@ -61,6 +62,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     exchange::register(module)?;
     add_methods_as_functions(module)?;
     add_submodule(module, "cuda", cuda::register)?;
+    add_submodule(module, "training", training::register)?;
     add_submodule(module, "doctor", doctor::register)?;
     add_submodule(module, "kernels", kernels::register)?;
     add_submodule(module, "models", models::register)

@@ -1,7 +1,7 @@
 //! The contents of `tensorx._native.models`, which `tensorx._models` dresses for Python.
 
 mod program;
-mod weights;
+pub mod weights;
 
 use std::ffi::{CStr, CString, c_char};
 use std::os::unix::ffi::OsStrExt;
@@ -130,13 +130,13 @@ impl File {
 }
 
 /// C strings, and the array of their addresses.
-struct Strings {
+pub struct Strings {
     _owners: Vec<CString>,
-    addresses: Vec<*const c_char>,
+    pub addresses: Vec<*const c_char>,
 }
 
 impl Strings {
-    fn new<'a, 'py: 'a>(
+    pub fn new<'a, 'py: 'a>(
         at: At<'_>,
         texts: impl Iterator<Item = &'a Object<'py>>,
     ) -> PyResult<Self> {

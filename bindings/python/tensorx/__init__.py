@@ -18,6 +18,8 @@ from ._kernels import *
 from ._models import *
 from ._native import *
 from ._native import __version__ as __version__
+from ._optimizers import *
+from ._training import *
 
 fft = _fft
 linalg = _linalg

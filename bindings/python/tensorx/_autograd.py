@@ -16,23 +16,27 @@ if TYPE_CHECKING:
     _Result = TypeVar("_Result")
 
 
-class _GradMode:
-    _enabled: bool
+class ThreadMode:
+    """A `with` block, or a decorator, that puts the calling thread in a mode."""
 
     def __init__(self) -> None:
         # The mode is a thread's own, and several threads may be inside one object.
-        self._before: dict[int, list[bool]] = {}
+        self._undoings: dict[int, list[Callable[[], None]]] = {}
+
+    def _set(self) -> Callable[[], None]:
+        """Sets the mode, and gives what undoes that."""
+        raise NotImplementedError
 
     def __enter__(self) -> None:
-        self._before.setdefault(get_ident(), []).append(is_grad_enabled())
-        set_grad_enabled(self._enabled)
+        undo = self._set()
+        self._undoings.setdefault(get_ident(), []).append(undo)
 
     def __exit__(self, *exception: object) -> None:
         # A generator may be closed on another thread than it ran on, whose mode must stay.
-        if before := self._before.get(get_ident()):
-            set_grad_enabled(before.pop())
-            if not before:
-                del self._before[get_ident()]
+        if undoings := self._undoings.get(get_ident()):
+            undoings.pop()()
+            if not undoings:
+                del self._undoings[get_ident()]
 
     def __call__(self, function: Callable[_Params, _Result]) -> Callable[_Params, _Result]:
         import functools
@@ -47,10 +51,19 @@ class _GradMode:
 
         @functools.wraps(function)
         def in_mode(*args: _Params.args, **kwargs: _Params.kwargs) -> _Result:
-            with type(self)():
+            with self:
                 return function(*args, **kwargs)
 
         return in_mode
+
+
+class _GradMode(ThreadMode):
+    _enabled: bool
+
+    def _set(self) -> Callable[[], None]:
+        before = is_grad_enabled()
+        set_grad_enabled(self._enabled)
+        return lambda: set_grad_enabled(before)
 
 
 class no_grad(_GradMode):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ._kernels import to_torch
-from ._native import Tensor, is_grad_enabled, tensor
+from ._native import Tensor, is_grad_enabled, tensor, training
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -101,6 +101,15 @@ def numpy(self: Tensor, *, force: bool = False) -> Any:
     return self.__array__()
 
 
+def register_hook(self: Tensor, hook: Callable[[Tensor], object]) -> training.Hook:
+    """Runs `hook(grad)` whenever a backward pass has computed the tensor's gradient.
+
+    It must not write to `grad`, but may give another to use in its place. The result's `remove()`
+    takes it off. A hook that refers to its own tensor keeps it alive until then.
+    """
+    return training.Hook(self, hook)
+
+
 def stride(self: Tensor, dim: int | None = None) -> Any:
     """The strides, or the one along `dim`, in elements."""
     return self.strides if dim is None else self.strides[dim]
@@ -114,7 +123,16 @@ def __array_function__(self: Tensor, function: Any, types: object, args: Any, kw
 
 def add_to_tensor() -> None:
     questions = [get_device, is_complex, is_floating_point, is_signed, stride]
-    functions = [*questions, cpu, cuda, new_tensor, numpy, to_torch, __array_function__]
+    functions = [
+        *questions,
+        cpu,
+        cuda,
+        new_tensor,
+        numpy,
+        register_hook,
+        to_torch,
+        __array_function__,
+    ]
     members: dict[str, object] = {
         **{function.__name__: function for function in functions},
         **{name: cast_to(dtype) for name, dtype in CASTS.items()},

@@ -1,10 +1,11 @@
-//! A random number generator of one's own.
+//! Random number generators of one's own, and the state of the process's.
 
 use std::sync::Arc;
 
 use crate::backend::Object;
 use crate::call::Site;
 use crate::error::fail;
+use crate::tensor::LibtorchDevice;
 use crate::{Device, Result, Tensor, Value};
 
 /// A seeded stream of random numbers, apart from the process's own. `clone` gives a second handle
@@ -37,7 +38,19 @@ impl Generator {
     /// Goes on from a place that [`state`](Self::state) gave.
     pub fn set_state(&self, state: &Tensor) -> Result<()> {
         static SITE: Site = Site::new("generator_set_state", "tensorx::set_generator_state");
-        SITE.call([self.into(), state.into()])
+        // libtorch reads the bytes as a struct, and those of a mapped file may lie anywhere.
+        let aligned = || state.detach()?.to_device(Device::CPU)?.copy();
+        let state = aligned().map_err(|error| error.within("generator_set_state"))?;
+        SITE.call([self.into(), (&state).into()])
+    }
+
+    /// The process's own generator for `device`.
+    fn default_for(device: Device) -> Result<Self> {
+        static SITE: Site = Site::new("", "tensorx::default_generator");
+        match SITE.call([device.for_libtorch()?.into()])? {
+            Value::Generator(generator) => Ok(generator),
+            _ => fail!(Internal, "libtorch gave no generator"),
+        }
     }
 
     pub(crate) fn new_from(object: Object) -> Self {
@@ -47,4 +60,16 @@ impl Generator {
     pub(crate) fn object(&self) -> &Object {
         &self.0
     }
+}
+
+/// The place that the process's own generator for `device` has reached, as a tensor of bytes.
+pub fn get_rng_state(device: Device) -> Result<Tensor> {
+    let state = Generator::default_for(device).and_then(|generator| generator.state());
+    state.map_err(|error| error.within("get_rng_state"))
+}
+
+/// Makes the process's own generator for `device` go on from a place that [`get_rng_state`] gave.
+pub fn set_rng_state(state: &Tensor, device: Device) -> Result<()> {
+    let outcome = Generator::default_for(device).and_then(|generator| generator.set_state(state));
+    outcome.map_err(|error| error.within("set_rng_state"))
 }

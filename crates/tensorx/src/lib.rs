@@ -18,6 +18,7 @@
 //! element while another thread reads or writes it is a data race that the compiler cannot see.
 //! It is the caller's to avoid, and the one exception to this crate's soundness.
 
+mod autocast;
 mod autograd;
 mod backend;
 mod call;
@@ -41,6 +42,7 @@ mod rnn;
 mod safetensors;
 mod scalar;
 mod tensor;
+mod train;
 mod warning;
 mod weights;
 
@@ -49,7 +51,8 @@ mod generated {
 }
 
 pub use self::safetensors::*;
-pub use autograd::{Backward, GradAccumulatorHandle, NoGrad};
+pub use autocast::{Autocast, autocast_dtype, set_autocast};
+pub use autograd::{Backward, GradAccumulatorHandle, Hook, NoGrad, checkpoint};
 pub use backend::{set_backend_dir, set_libtorch_dir};
 pub use call::{Arg, Layout, MemoryFormat, Operator, Value, call, load_library, operator_names};
 pub use container::MAX_NESTING;
@@ -58,7 +61,7 @@ pub use doctor::*;
 pub use error::{ErrorKind, Result, TensorError};
 pub use exchange::{CopyMode, ExportOptions, RawTensor};
 pub use generated::operators::*;
-pub use generator::Generator;
+pub use generator::{Generator, get_rng_state, set_rng_state};
 pub use index::Subscript;
 pub use kernel::{
     KernelArgs, KernelOrder, OperatorDefinition, ShapeArg, defined_operator_results,
@@ -70,5 +73,6 @@ pub use rnn::RnnParams;
 pub use scalar::Scalar;
 pub use tensor::{Tensor, live_tensor_count};
 pub use tensorx_dlpack::{self as dlpack, DLDataType as DType, DLDevice as Device, Element};
+pub use train::*;
 pub use warning::{WarningHandler, set_warning_handler};
 pub use weights::{Weights, load_weights};

@@ -11,9 +11,11 @@
 #include <tensorx/generated/operators.hpp>
 #include <tensorx/index.hpp>
 #include <tensorx/kernel.hpp>
+#include <tensorx/optimizer.hpp>
 #include <tensorx/process.hpp>
 #include <tensorx/program.hpp>
 #include <tensorx/safetensors.hpp>
 #include <tensorx/stream.hpp>
+#include <tensorx/training.hpp>
 #include <tensorx/typed_view.hpp>
 #include <tensorx/wrap.hpp>

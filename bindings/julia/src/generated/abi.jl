@@ -2,7 +2,13 @@
 
 abstract type tx_generator end
 
+abstract type tx_grad_scaler end
+
+abstract type tx_hook end
+
 abstract type tx_operator end
+
+abstract type tx_optimizer end
 
 abstract type tx_program end
 
@@ -108,6 +114,17 @@ struct tx_operator_definition
     keeps_tensors::Int32
 end
 
+const tx_hook_fn = Ptr{Cvoid}
+
+struct tx_optimizer_option
+    name::Ptr{UInt8}
+    value::Float64
+end
+
+const tx_closure_fn = Ptr{Cvoid}
+
+const tx_collective_fn = Ptr{Cvoid}
+
 const TX_OK = 0
 const TX_ERR_INVALID_ARGUMENT = 1
 const TX_ERR_INDEX = 2
@@ -181,6 +198,14 @@ const TX_ORDER_COLUMN_MAJOR = 2
 const TX_PROGRAM_EXPORTED = 1
 const TX_PROGRAM_TORCHSCRIPT = 2
 const TX_PROGRAM_COMPILED = 3
+const TX_OPTIMIZER_SGD = 1
+const TX_OPTIMIZER_ADAM = 2
+const TX_OPTIMIZER_ADAMW = 3
+const TX_OPTIMIZER_LBFGS = 4
+const TX_COLLECTIVE_MAX_INT64 = 1
+const TX_COLLECTIVE_SUM_FLOAT32 = 2
+const TX_COLLECTIVE_SUM_FLOAT64 = 3
+const TX_COLLECTIVE_BROADCAST = 4
 const TX_MAX_LIST_LENGTH = 16777216
 const TX_SAMPLING_BILINEAR = 0
 const TX_SAMPLING_NEAREST = 1
@@ -406,6 +431,12 @@ const TX_SVD_DRIVER_GESVDA = 2
 
 @inline tx_generator_set_state(generator, state) =
     @ccall gc_safe=true library.tx_generator_set_state(generator::Ptr{tx_generator}, state::Ptr{tx_tensor})::tx_status
+
+@inline tx_get_rng_state(device, out) =
+    @ccall gc_safe=true library.tx_get_rng_state(device::tx_device, out::Ptr{Ptr{tx_tensor}})::tx_status
+
+@inline tx_set_rng_state(state, device) =
+    @ccall gc_safe=true library.tx_set_rng_state(state::Ptr{tx_tensor}, device::tx_device)::tx_status
 
 @inline tx_index(t, subscripts, subscripts_count, out) =
     @ccall gc_safe=true library.tx_index(t::Ptr{tx_tensor}, subscripts::Ptr{tx_subscript}, subscripts_count::Csize_t, out::Ptr{Ptr{tx_tensor}})::tx_status
@@ -697,6 +728,99 @@ const TX_SVD_DRIVER_GESVDA = 2
 
 @inline tx_weights_copy(weights, name, device, out) =
     @ccall gc_safe=true library.tx_weights_copy(weights::Ptr{tx_weights}, name::Cstring, device::tx_device, out::Ptr{Ptr{tx_tensor}})::tx_status
+
+@inline tx_set_autocast(device, dtype_or_null) =
+    @ccall gc_safe=true library.tx_set_autocast(device::tx_device, dtype_or_null::Ptr{tx_dtype})::tx_status
+
+@inline tx_autocast_dtype(device, enabled, dtype) =
+    @ccall gc_safe=true library.tx_autocast_dtype(device::tx_device, enabled::Ptr{Bool}, dtype::Ptr{tx_dtype})::tx_status
+
+@inline tx_checkpoint(forward, deleter_or_null, context, inputs, input_count, preserve_rng_state, out, output_count) =
+    @ccall gc_safe=true library.tx_checkpoint(forward::tx_forward_fn, deleter_or_null::tx_deleter, context::Ptr{Cvoid}, inputs::Ptr{Ptr{tx_tensor}}, input_count::Csize_t, preserve_rng_state::Bool, out::Ptr{Ptr{tx_tensor}}, output_count::Csize_t)::tx_status
+
+@inline tx_clip_grad_norm_(params, params_count, max_norm, norm_type, error_if_nonfinite, out_or_null) =
+    @ccall gc_safe=true library.tx_clip_grad_norm_(params::Ptr{Ptr{tx_tensor}}, params_count::Csize_t, max_norm::Float64, norm_type::Float64, error_if_nonfinite::Bool, out_or_null::Ptr{Ptr{tx_tensor}})::tx_status
+
+@inline tx_clip_grad_value_(params, params_count, clip_value) =
+    @ccall gc_safe=true library.tx_clip_grad_value_(params::Ptr{Ptr{tx_tensor}}, params_count::Csize_t, clip_value::Float64)::tx_status
+
+@inline tx_grad_scaler_new(init_scale, growth_factor, backoff_factor, growth_interval, out) =
+    @ccall gc_safe=true library.tx_grad_scaler_new(init_scale::Float64, growth_factor::Float64, backoff_factor::Float64, growth_interval::Int64, out::Ptr{Ptr{tx_grad_scaler}})::tx_status
+
+@inline tx_grad_scaler_release(scaler) =
+    @ccall gc_safe=true library.tx_grad_scaler_release(scaler::Ptr{tx_grad_scaler})::Cvoid
+
+@inline tx_grad_scaler_scale(scaler, loss, out) =
+    @ccall gc_safe=true library.tx_grad_scaler_scale(scaler::Ptr{tx_grad_scaler}, loss::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+
+@inline tx_grad_scaler_unscale(scaler, optimizer) =
+    @ccall gc_safe=true library.tx_grad_scaler_unscale(scaler::Ptr{tx_grad_scaler}, optimizer::Ptr{tx_optimizer})::tx_status
+
+@inline tx_grad_scaler_step(scaler, optimizer) =
+    @ccall gc_safe=true library.tx_grad_scaler_step(scaler::Ptr{tx_grad_scaler}, optimizer::Ptr{tx_optimizer})::tx_status
+
+@inline tx_grad_scaler_update(scaler) =
+    @ccall gc_safe=true library.tx_grad_scaler_update(scaler::Ptr{tx_grad_scaler})::tx_status
+
+@inline tx_grad_scaler_get_scale(scaler, out) =
+    @ccall gc_safe=true library.tx_grad_scaler_get_scale(scaler::Ptr{tx_grad_scaler}, out::Ptr{Float64})::tx_status
+
+@inline tx_grad_scaler_state_dict(scaler, out) =
+    @ccall gc_safe=true library.tx_grad_scaler_state_dict(scaler::Ptr{tx_grad_scaler}, out::Ptr{Ptr{tx_weights}})::tx_status
+
+@inline tx_grad_scaler_load_state_dict(scaler, names, tensors, count) =
+    @ccall gc_safe=true library.tx_grad_scaler_load_state_dict(scaler::Ptr{tx_grad_scaler}, names::Ptr{Ptr{UInt8}}, tensors::Ptr{Ptr{tx_tensor}}, count::Csize_t)::tx_status
+
+@inline tx_register_hook(t, hook, deleter_or_null, context, out_or_null) =
+    @ccall gc_safe=true library.tx_register_hook(t::Ptr{tx_tensor}, hook::tx_hook_fn, deleter_or_null::tx_deleter, context::Ptr{Cvoid}, out_or_null::Ptr{Ptr{tx_hook}})::tx_status
+
+@inline tx_hook_remove(hook) =
+    @ccall gc_safe=true library.tx_hook_remove(hook::Ptr{tx_hook})::tx_status
+
+@inline tx_hook_release(hook) =
+    @ccall gc_safe=true library.tx_hook_release(hook::Ptr{tx_hook})::Cvoid
+
+@inline tx_optimizer_new(kind, params, params_count, options, options_count, out) =
+    @ccall gc_safe=true library.tx_optimizer_new(kind::Int32, params::Ptr{Ptr{tx_tensor}}, params_count::Csize_t, options::Ptr{tx_optimizer_option}, options_count::Csize_t, out::Ptr{Ptr{tx_optimizer}})::tx_status
+
+@inline tx_optimizer_release(optimizer) =
+    @ccall gc_safe=true library.tx_optimizer_release(optimizer::Ptr{tx_optimizer})::Cvoid
+
+@inline tx_optimizer_add_group(optimizer, params, params_count, options, options_count) =
+    @ccall gc_safe=true library.tx_optimizer_add_group(optimizer::Ptr{tx_optimizer}, params::Ptr{Ptr{tx_tensor}}, params_count::Csize_t, options::Ptr{tx_optimizer_option}, options_count::Csize_t)::tx_status
+
+@inline tx_optimizer_group_count(optimizer, out) =
+    @ccall gc_safe=true library.tx_optimizer_group_count(optimizer::Ptr{tx_optimizer}, out::Ptr{Csize_t})::tx_status
+
+@inline tx_optimizer_get_option(optimizer, group, name, out) =
+    @ccall gc_safe=true library.tx_optimizer_get_option(optimizer::Ptr{tx_optimizer}, group::Csize_t, name::Cstring, out::Ptr{Float64})::tx_status
+
+@inline tx_optimizer_set_options(optimizer, group, options, options_count) =
+    @ccall gc_safe=true library.tx_optimizer_set_options(optimizer::Ptr{tx_optimizer}, group::Csize_t, options::Ptr{tx_optimizer_option}, options_count::Csize_t)::tx_status
+
+@inline tx_optimizer_set_lr(optimizer, lr) =
+    @ccall gc_safe=true library.tx_optimizer_set_lr(optimizer::Ptr{tx_optimizer}, lr::Float64)::tx_status
+
+@inline tx_optimizer_zero_grad(optimizer, set_to_none) =
+    @ccall gc_safe=true library.tx_optimizer_zero_grad(optimizer::Ptr{tx_optimizer}, set_to_none::Bool)::tx_status
+
+@inline tx_optimizer_step(optimizer) =
+    @ccall gc_safe=true library.tx_optimizer_step(optimizer::Ptr{tx_optimizer})::tx_status
+
+@inline tx_optimizer_step_with(optimizer, closure, context, loss_or_null) =
+    @ccall gc_safe=true library.tx_optimizer_step_with(optimizer::Ptr{tx_optimizer}, closure::tx_closure_fn, context::Ptr{Cvoid}, loss_or_null::Ptr{Float64})::tx_status
+
+@inline tx_optimizer_state_dict(optimizer, out) =
+    @ccall gc_safe=true library.tx_optimizer_state_dict(optimizer::Ptr{tx_optimizer}, out::Ptr{Ptr{tx_weights}})::tx_status
+
+@inline tx_optimizer_load_state_dict(optimizer, names, tensors, count) =
+    @ccall gc_safe=true library.tx_optimizer_load_state_dict(optimizer::Ptr{tx_optimizer}, names::Ptr{Ptr{UInt8}}, tensors::Ptr{Ptr{tx_tensor}}, count::Csize_t)::tx_status
+
+@inline tx_broadcast_parameters(params, params_count, root, bucket_bytes, collective, context) =
+    @ccall gc_safe=true library.tx_broadcast_parameters(params::Ptr{Ptr{tx_tensor}}, params_count::Csize_t, root::Int32, bucket_bytes::Csize_t, collective::tx_collective_fn, context::Ptr{Cvoid})::tx_status
+
+@inline tx_average_gradients(params, params_count, weight, bucket_bytes, collective, context) =
+    @ccall gc_safe=true library.tx_average_gradients(params::Ptr{Ptr{tx_tensor}}, params_count::Csize_t, weight::Float64, bucket_bytes::Csize_t, collective::tx_collective_fn, context::Ptr{Cvoid})::tx_status
 
 @inline tx_zeros(shape, shape_count, dtype, device, out) =
     @ccall gc_safe=true library.tx_zeros(shape::Ptr{Int64}, shape_count::Csize_t, dtype::tx_dtype, device::tx_device, out::Ptr{Ptr{tx_tensor}})::tx_status

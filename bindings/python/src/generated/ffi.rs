@@ -79,6 +79,14 @@ pub const TX_ORDER_COLUMN_MAJOR: i32 = 2;
 pub const TX_PROGRAM_EXPORTED: i32 = 1;
 pub const TX_PROGRAM_TORCHSCRIPT: i32 = 2;
 pub const TX_PROGRAM_COMPILED: i32 = 3;
+pub const TX_OPTIMIZER_SGD: i32 = 1;
+pub const TX_OPTIMIZER_ADAM: i32 = 2;
+pub const TX_OPTIMIZER_ADAMW: i32 = 3;
+pub const TX_OPTIMIZER_LBFGS: i32 = 4;
+pub const TX_COLLECTIVE_MAX_INT64: i32 = 1;
+pub const TX_COLLECTIVE_SUM_FLOAT32: i32 = 2;
+pub const TX_COLLECTIVE_SUM_FLOAT64: i32 = 3;
+pub const TX_COLLECTIVE_BROADCAST: i32 = 4;
 pub const TX_MAX_LIST_LENGTH: usize = 16777216;
 pub const TX_SAMPLING_BILINEAR: i64 = 0;
 pub const TX_SAMPLING_NEAREST: i64 = 1;
@@ -147,7 +155,16 @@ pub const TX_SVD_DRIVER_GESVDA: i64 = 2;
 pub struct tx_generator([u8; 0]);
 
 #[repr(C)]
+pub struct tx_grad_scaler([u8; 0]);
+
+#[repr(C)]
+pub struct tx_hook([u8; 0]);
+
+#[repr(C)]
 pub struct tx_operator([u8; 0]);
+
+#[repr(C)]
+pub struct tx_optimizer([u8; 0]);
 
 #[repr(C)]
 pub struct tx_program([u8; 0]);
@@ -305,6 +322,34 @@ pub struct tx_operator_definition {
     pub order: i32,
     pub keeps_tensors: i32,
 }
+
+pub type tx_hook_fn = Option<
+    unsafe extern "C" fn(
+        context: *mut c_void,
+        grad: *const tx_tensor,
+        replacement: *mut *mut tx_tensor,
+    ) -> tx_status,
+>;
+
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+pub struct tx_optimizer_option {
+    pub name: *const c_char,
+    pub value: f64,
+}
+
+pub type tx_closure_fn =
+    Option<unsafe extern "C" fn(context: *mut c_void, loss: *mut f64) -> tx_status>;
+
+pub type tx_collective_fn = Option<
+    unsafe extern "C" fn(
+        context: *mut c_void,
+        operation: i32,
+        root: i32,
+        data: *mut c_void,
+        count: usize,
+    ) -> tx_status,
+>;
 
 unsafe extern "C" {
     pub safe fn tx_last_error() -> *const c_char;
@@ -480,6 +525,8 @@ unsafe extern "C" {
         generator: *mut tx_generator,
         state: *const tx_tensor,
     ) -> tx_status;
+    pub fn tx_get_rng_state(device: tx_device, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_set_rng_state(state: *const tx_tensor, device: tx_device) -> tx_status;
     pub fn tx_index(
         t: *const tx_tensor,
         subscripts: *const tx_subscript,
@@ -747,6 +794,141 @@ unsafe extern "C" {
         name: *const c_char,
         device: tx_device,
         out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_set_autocast(device: tx_device, dtype_or_null: *const tx_dtype) -> tx_status;
+    pub fn tx_autocast_dtype(
+        device: tx_device,
+        enabled: *mut bool,
+        dtype: *mut tx_dtype,
+    ) -> tx_status;
+    pub fn tx_checkpoint(
+        forward: tx_forward_fn,
+        deleter_or_null: tx_deleter,
+        context: *mut c_void,
+        inputs: *const *mut tx_tensor,
+        input_count: usize,
+        preserve_rng_state: bool,
+        out: *mut *mut tx_tensor,
+        output_count: usize,
+    ) -> tx_status;
+    pub fn tx_clip_grad_norm_(
+        params: *const *mut tx_tensor,
+        params_count: usize,
+        max_norm: f64,
+        norm_type: f64,
+        error_if_nonfinite: bool,
+        out_or_null: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_clip_grad_value_(
+        params: *const *mut tx_tensor,
+        params_count: usize,
+        clip_value: f64,
+    ) -> tx_status;
+    pub fn tx_grad_scaler_new(
+        init_scale: f64,
+        growth_factor: f64,
+        backoff_factor: f64,
+        growth_interval: i64,
+        out: *mut *mut tx_grad_scaler,
+    ) -> tx_status;
+    pub fn tx_grad_scaler_release(scaler: *mut tx_grad_scaler);
+    pub fn tx_grad_scaler_scale(
+        scaler: *const tx_grad_scaler,
+        loss: *const tx_tensor,
+        out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_grad_scaler_unscale(
+        scaler: *const tx_grad_scaler,
+        optimizer: *const tx_optimizer,
+    ) -> tx_status;
+    pub fn tx_grad_scaler_step(
+        scaler: *const tx_grad_scaler,
+        optimizer: *const tx_optimizer,
+    ) -> tx_status;
+    pub fn tx_grad_scaler_update(scaler: *const tx_grad_scaler) -> tx_status;
+    pub fn tx_grad_scaler_get_scale(scaler: *const tx_grad_scaler, out: *mut f64) -> tx_status;
+    pub fn tx_grad_scaler_state_dict(
+        scaler: *const tx_grad_scaler,
+        out: *mut *mut tx_weights,
+    ) -> tx_status;
+    pub fn tx_grad_scaler_load_state_dict(
+        scaler: *const tx_grad_scaler,
+        names: *const *const c_char,
+        tensors: *const *mut tx_tensor,
+        count: usize,
+    ) -> tx_status;
+    pub fn tx_register_hook(
+        t: *const tx_tensor,
+        hook: tx_hook_fn,
+        deleter_or_null: tx_deleter,
+        context: *mut c_void,
+        out_or_null: *mut *mut tx_hook,
+    ) -> tx_status;
+    pub fn tx_hook_remove(hook: *const tx_hook) -> tx_status;
+    pub fn tx_hook_release(hook: *mut tx_hook);
+    pub fn tx_optimizer_new(
+        kind: i32,
+        params: *const *mut tx_tensor,
+        params_count: usize,
+        options: *const tx_optimizer_option,
+        options_count: usize,
+        out: *mut *mut tx_optimizer,
+    ) -> tx_status;
+    pub fn tx_optimizer_release(optimizer: *mut tx_optimizer);
+    pub fn tx_optimizer_add_group(
+        optimizer: *const tx_optimizer,
+        params: *const *mut tx_tensor,
+        params_count: usize,
+        options: *const tx_optimizer_option,
+        options_count: usize,
+    ) -> tx_status;
+    pub fn tx_optimizer_group_count(optimizer: *const tx_optimizer, out: *mut usize) -> tx_status;
+    pub fn tx_optimizer_get_option(
+        optimizer: *const tx_optimizer,
+        group: usize,
+        name: *const c_char,
+        out: *mut f64,
+    ) -> tx_status;
+    pub fn tx_optimizer_set_options(
+        optimizer: *const tx_optimizer,
+        group: usize,
+        options: *const tx_optimizer_option,
+        options_count: usize,
+    ) -> tx_status;
+    pub fn tx_optimizer_set_lr(optimizer: *const tx_optimizer, lr: f64) -> tx_status;
+    pub fn tx_optimizer_zero_grad(optimizer: *const tx_optimizer, set_to_none: bool) -> tx_status;
+    pub fn tx_optimizer_step(optimizer: *const tx_optimizer) -> tx_status;
+    pub fn tx_optimizer_step_with(
+        optimizer: *const tx_optimizer,
+        closure: tx_closure_fn,
+        context: *mut c_void,
+        loss_or_null: *mut f64,
+    ) -> tx_status;
+    pub fn tx_optimizer_state_dict(
+        optimizer: *const tx_optimizer,
+        out: *mut *mut tx_weights,
+    ) -> tx_status;
+    pub fn tx_optimizer_load_state_dict(
+        optimizer: *const tx_optimizer,
+        names: *const *const c_char,
+        tensors: *const *mut tx_tensor,
+        count: usize,
+    ) -> tx_status;
+    pub fn tx_broadcast_parameters(
+        params: *const *mut tx_tensor,
+        params_count: usize,
+        root: i32,
+        bucket_bytes: usize,
+        collective: tx_collective_fn,
+        context: *mut c_void,
+    ) -> tx_status;
+    pub fn tx_average_gradients(
+        params: *const *mut tx_tensor,
+        params_count: usize,
+        weight: f64,
+        bucket_bytes: usize,
+        collective: tx_collective_fn,
+        context: *mut c_void,
     ) -> tx_status;
     pub fn tx_zeros(
         shape: *const i64,

@@ -1,18 +1,12 @@
 //! Differentiable functions whose backward pass is the caller's.
 
 use std::borrow::Borrow;
-use std::ffi::c_void;
-use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
-use std::{ptr, slice};
 
-use tensorx_backend_abi::{Callback, Description};
-
+use super::callback::{Gradients, with_callback};
 use super::escape::Watch;
 use crate::call::{Arg, Site, tensor_list};
 use crate::error::fail;
-use crate::guest::gate;
-use crate::{NoGrad, Result, Tensor, TensorError};
+use crate::{NoGrad, Result, Tensor};
 
 /// What a custom function's backward pass is given.
 #[derive(Clone, Copy, Debug)]
@@ -26,8 +20,6 @@ pub struct Backward<'a> {
     /// zero included, and must not be written to.
     pub grad_outputs: &'a [Tensor],
 }
-
-type Gradients = Vec<Option<Tensor>>;
 
 struct Function {
     input_count: usize,
@@ -85,16 +77,21 @@ fn attach(inputs: &[Arg<'_>], outputs: &[Arg<'_>], function: Function) -> Result
     if outputs.is_empty() {
         fail!(InvalidArgument, "a custom function must have an output");
     }
-    let function = Arc::new(function);
-    let context = Arc::as_ptr(&function).cast_mut().cast();
-    let callback = Callback {
-        context,
-        invoke,
-        retain,
-        release,
-        release_error,
+    with_callback(
+        move |tensors| function.gradients(tensors),
+        |callback| SITE.call([inputs.into(), outputs.into(), callback]),
+    )
+}
+
+/// A hook as a callback of the backend's, under the rules for a custom function's gradients.
+pub(super) fn checked_hook(
+    hook: impl Fn(&Tensor) -> Result<Option<Tensor>> + Send + Sync + 'static,
+) -> impl Fn(Vec<Tensor>) -> Result<Gradients> + Send + Sync {
+    let function = Function {
+        input_count: 1,
+        backward: Box::new(move |pass| Ok(vec![hook(&pass.inputs[0])?])),
     };
-    SITE.call([inputs.into(), outputs.into(), Arg::callback(&callback)])
+    move |tensors| function.gradients(tensors)
 }
 
 impl Function {
@@ -167,69 +164,4 @@ fn without_derivative(gradient: &Tensor, sources: &[Tensor]) -> Result<Tensor> {
         )
     })?;
     Ok(outputs.swap_remove(0))
-}
-
-unsafe extern "C" fn invoke(
-    context: *mut c_void,
-    tensors: *const Description,
-    count: usize,
-    gradients: *mut c_void,
-    give: unsafe extern "C" fn(*mut c_void, *mut c_void),
-) -> *mut c_void {
-    // SAFETY: the context is a function that the backend has retained, and the tensors are ours.
-    let (function, tensors) = unsafe {
-        (
-            &*context.cast::<Function>(),
-            slice::from_raw_parts(tensors, count)
-                .iter()
-                .map(|tensor| Tensor::adopt(tensor))
-                .collect(),
-        )
-    };
-    let outcome = gate::outside(|| catch_unwind(AssertUnwindSafe(|| function.gradients(tensors))))
-        .unwrap_or_else(|panic| {
-            let text = panic
-                .downcast_ref::<&str>()
-                .copied()
-                .or(panic.downcast_ref::<String>().map(String::as_str));
-            fail!(
-                Callback,
-                "a custom function panicked: {}",
-                text.unwrap_or("no message")
-            )
-        });
-    match outcome {
-        Ok(results) => {
-            for result in results {
-                let native = result.as_ref().and_then(|result| result.node().native());
-                // SAFETY: the backend's own function and list, with a tensor that is alive.
-                unsafe {
-                    give(
-                        gradients,
-                        native.map_or(ptr::null_mut(), |native| native.as_ptr()),
-                    )
-                };
-            }
-            ptr::null_mut()
-        }
-        Err(error) => Box::into_raw(Box::new(error)).cast(),
-    }
-}
-
-unsafe extern "C" fn retain(context: *mut c_void) {
-    // SAFETY: the context is the pointer of an `Arc` that is alive.
-    unsafe { Arc::increment_strong_count(context.cast::<Function>()) }
-}
-
-unsafe extern "C" fn release(context: *mut c_void) {
-    // SAFETY: the reference that `retain` added.
-    let _ = catch_unwind(AssertUnwindSafe(|| unsafe {
-        Arc::decrement_strong_count(context.cast::<Function>())
-    }));
-}
-
-pub(crate) unsafe extern "C" fn release_error(error: *mut c_void) {
-    // SAFETY: the box that `invoke` returned.
-    let error = unsafe { Box::from_raw(error.cast::<TensorError>()) };
-    let _ = catch_unwind(AssertUnwindSafe(|| drop(error)));
 }

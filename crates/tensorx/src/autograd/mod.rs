@@ -1,12 +1,17 @@
 //! The parts of autograd that are not operators.
 
+mod callback;
+mod checkpoint;
 mod custom;
 mod escape;
+mod hook;
 
 use std::marker::PhantomData;
 
+pub(crate) use callback::release_error;
+pub use checkpoint::checkpoint;
 pub use custom::Backward;
-pub(crate) use custom::release_error;
+pub use hook::Hook;
 
 use crate::backend::Object;
 use crate::call::Site;

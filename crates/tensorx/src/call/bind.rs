@@ -114,6 +114,8 @@ fn convert<'a>(param: &Param, arg: Arg<'a>, beside_a_tensor: bool) -> Result<Arg
     let misfit = match (param.kind, arg) {
         (_, Arg::Default) => None,
         (_, Arg::None) => (!param.is(OPTIONAL)).then_some(arg),
+        // Newer collectives take their group and their reduction as an object or by name.
+        (Kind::Other, Arg::Str(_)) if param.ty == "Any" => None,
         (Kind::Other, _) => fail!(Unsupported, "its type, {}, has no meaning in C", param.ty),
         (_, Arg::List(items)) if param.is(LIST) => items.iter().copied().find(|item| !fits(item)),
         (_, Arg::Ints(ints)) if param.is(LIST) => ints

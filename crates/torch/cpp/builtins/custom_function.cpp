@@ -1,10 +1,7 @@
 // A graph node whose backward pass is a callback of the core's.
 #include "assumed/graph.h"
-#include "callback_scope.h"
-#include "failure.h"
+#include "gradient_callback.h"
 #include "operator.h"
-#include "tensors.h"
-#include "values.h"
 
 namespace tensorx {
 namespace {
@@ -13,6 +10,7 @@ namespace {
 struct Computed {
   ag::variable_list outputs;
   c10::IValue callback;
+  bool saves_outputs = true;
 };
 
 struct CustomFunction : ag::Function<CustomFunction> {
@@ -30,7 +28,7 @@ struct CustomFunction : ag::Function<CustomFunction> {
       outputs.push_back(std::ranges::any_of(inputs, is_under_it) ? output.clone()
                                                                  : output.detach());
     }
-    saved.insert(saved.end(), outputs.begin(), outputs.end());
+    if (computed.saves_outputs) saved.insert(saved.end(), outputs.begin(), outputs.end());
     context->save_for_backward(std::move(saved));
     context->saved_data["callback"] = computed.callback;
     return outputs;
@@ -38,34 +36,9 @@ struct CustomFunction : ag::Function<CustomFunction> {
 
   static ag::variable_list backward(ag::AutogradContext* context,
                                     const ag::variable_list& grad_outputs) {
-    const auto held = context->saved_data["callback"].toCapsule();
-    const Callback& callback = static_cast<const HeldCallback&>(*held).callback;
     ag::variable_list tensors = context->get_saved_variables();
-    ag::variable_list gradients;
-    gradients.reserve(tensors.size() + 1);
-    // A callback reads memory, so a gradient must not be a lazy negation or conjugate.
-    for (const at::Tensor& grad : grad_outputs)
-      tensors.push_back(grad.resolve_conj().resolve_neg());
-
-    std::vector<Description> descriptions;
-    for (const at::Tensor& tensor : tensors) descriptions.push_back(describe(tensor));
-    for (at::Tensor& tensor : tensors) tensor.unsafeReleaseTensorImpl();
-    const auto give = [](void* list, void* native) {
-      const auto word = reinterpret_cast<uint64_t>(native);
-      static_cast<ag::variable_list*>(list)->push_back(native != nullptr ? borrow_tensor(word)
-                                                                         : at::Tensor());
-    };
-    if (const CallbackScope callers_state;
-        void* error = callback.invoke(callback.context, descriptions.data(), descriptions.size(),
-                                      &gradients, give)) {
-      throw Raised(error, callback.release_error);
-    }
-    // libtorch may keep a gradient that nobody else holds as a leaf's own, and add to it later.
-    for (at::Tensor& gradient : gradients) {
-      if (gradient.defined() && gradient.use_count() == 1 && gradient.has_storage() &&
-          gradient.storage().use_count() > 1)
-        gradient = gradient.clone();
-    }
+    for (const at::Tensor& grad : grad_outputs) tensors.push_back(readable(grad));
+    ag::variable_list gradients = run_callback(context->saved_data["callback"], std::move(tensors));
     gradients.emplace_back();
     return gradients;
   }
@@ -75,6 +48,13 @@ const Builtin kAttachBackward("attach_backward", [](Stack& stack) {
   const auto inputs = stack[0].toTensorVector();
   stack = {
       CustomFunction::apply(at::TensorList(inputs), Computed{stack[1].toTensorVector(), stack[2]})};
+});
+
+// The callback gets the inputs and the outputs' gradients, so an output may be freed or written to.
+const Builtin kAttachRecomputation("attach_recomputation", [](Stack& stack) {
+  const auto inputs = stack[0].toTensorVector();
+  stack = {CustomFunction::apply(at::TensorList(inputs),
+                                 Computed{stack[1].toTensorVector(), stack[2], false})};
 });
 
 }  // namespace

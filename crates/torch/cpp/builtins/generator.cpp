@@ -1,4 +1,4 @@
-// Random number generators other than the process's own.
+// Random number generators and their states.
 #include <ATen/CPUGeneratorImpl.h>
 #include <ATen/Context.h>
 
@@ -17,6 +17,10 @@ const Builtin kNewGenerator("new_generator", [](Stack& stack) {
                                                   .getNewGenerator(device.index());
   generator.set_current_seed(static_cast<uint64_t>(stack[1].toInt()));
   stack = {std::move(generator)};
+});
+
+const Builtin kDefaultGenerator("default_generator", [](Stack& stack) {
+  stack = {at::globalContext().defaultGenerator(stack[0].toDevice())};
 });
 
 const Builtin kSeedGenerator("seed_generator", [](Stack& stack) {

@@ -54,6 +54,8 @@ void load_program(Stack& stack) {
 void run_program(Stack& stack) {
   const auto program = stack[0].toCapsule();
   std::vector<at::Tensor> outputs;
+  // The compiled code would misread a result that autocast had given another dtype.
+  const c10::impl::ExcludeDispatchKeyGuard as_compiled(c10::autocast_dispatch_keyset);
   run_with_whole_team([&] {
     outputs = static_cast<HeldProgram&>(*program).runner->run(stack[1].toTensorVector());
   });

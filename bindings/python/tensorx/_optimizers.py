@@ -1,0 +1,383 @@
+"""Optimizers, clipping and loss scaling. `tensorx` exports the names in `__all__`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping
+
+from ._models import _tensor
+from ._native import Tensor, training
+
+__all__ = [
+    "LBFGS",
+    "SGD",
+    "Adam",
+    "AdamW",
+    "GradScaler",
+    "Optimizer",
+    "clip_grad_norm_",
+    "clip_grad_value_",
+]
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, TypeAlias
+
+    _Tensors: TypeAlias = Tensor | Iterable[Tensor] | Mapping[str, Tensor]
+    _Params: TypeAlias = _Tensors | Iterable[Mapping[str, Any]]
+
+_FLAGS = {"amsgrad", "capturable", "decoupled_weight_decay", "maximize", "nesterov"}
+_COUNTS = {"history_size", "max_eval", "max_iter"}
+
+
+def _listed(params: Any) -> list[Any]:
+    """A mapping gives its tensors in the order of their names, as it does in every language."""
+    if isinstance(params, Mapping):
+        return [params[name] for name in sorted(params)]
+    if isinstance(params, set | frozenset):
+        raise TypeError("parameters must be in a fixed order, which a set does not have")
+    return [params] if isinstance(params, Tensor) else list(params)
+
+
+def _options(keywords: Mapping[str, Any]) -> list[tuple[str, Any]]:
+    """`torch.optim`'s keywords as the library's options."""
+    options: list[tuple[str, Any]] = []
+    for name, value in keywords.items():
+        if name == "betas":
+            if len(value) != 2:
+                raise ValueError(f"`betas` must be two numbers, not {value!r}")
+            options += zip(("beta1", "beta2"), value, strict=True)
+        elif name == "line_search_fn":
+            if value not in (None, "strong_wolfe"):
+                raise ValueError(f"`line_search_fn` must be None or 'strong_wolfe', not {value!r}")
+            options.append(("strong_wolfe", float(value is not None)))
+        elif name in _FLAGS:
+            options.append((name, float(bool(value))))
+        elif name != "max_eval" or value is not None:
+            options.append((name, value))
+    return options
+
+
+def _named(mapping: Mapping[str, object]) -> list[tuple[str, Tensor]]:
+    if not isinstance(mapping, Mapping):
+        raise TypeError(f"load_state_dict: `mapping` must be a mapping, not {type(mapping)}")
+    for name, value in mapping.items():
+        if isinstance(value, Mapping | list):
+            raise TypeError(
+                f"load_state_dict: {name!r} is not a tensor; the state must be the flat dict "
+                "from tensorx's state_dict, not torch.optim's nested one"
+            )
+    return [(name, _tensor(array)) for name, array in mapping.items()]
+
+
+class _Group(MutableMapping[str, "Any"]):
+    """One of `param_groups`. Options are read from and written to the optimizer itself."""
+
+    def __init__(
+        self, stepper: training.Stepper, index: int, names: Iterable[str], rest: dict[str, Any]
+    ) -> None:
+        self._stepper, self._index, self._names, self._rest = stepper, index, list(names), rest
+
+    def __getitem__(self, name: str) -> Any:
+        if name not in self._names:
+            return self._rest[name]
+        if name == "betas":
+            return tuple(self._stepper.option(self._index, each) for each in ("beta1", "beta2"))
+        if name == "line_search_fn":
+            return "strong_wolfe" if self._stepper.option(self._index, "strong_wolfe") else None
+        value = self._stepper.option(self._index, name)
+        return bool(value) if name in _FLAGS else int(value) if name in _COUNTS else value
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        if name == "params":
+            raise ValueError("a group's parameters are fixed; use add_param_group")
+        if name in self._names:
+            self._stepper.set_options(self._index, _options({name: value}))
+        else:
+            self._rest[name] = value
+
+    def __delitem__(self, name: str) -> None:
+        if name == "params" or name in self._names:
+            raise ValueError(f"a group must have {name!r}")
+        del self._rest[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter([*self._rest, *self._names])
+
+    def __len__(self) -> int:
+        return len(self._rest) + len(self._names)
+
+    def __repr__(self) -> str:
+        return repr(dict(self))
+
+
+class Optimizer:
+    """What `SGD`, `Adam`, `AdamW` and `LBFGS` share. They follow `torch.optim` step for step.
+
+    `params` is a list of tensors, a mapping of them such as `Program.parameters()`, or a list of
+    groups: dicts with `"params"` and any options. Set `param_groups[i]["lr"]` to change a rate.
+    `foreach` and `fused` are accepted and change nothing, since every step is fused.
+    """
+
+    def __init__(
+        self, kind: int, params: _Params, differentiable: bool = False, **defaults: Any
+    ) -> None:
+        if differentiable:
+            raise NotImplementedError("autograd cannot record an optimizer's step")
+        self.defaults = defaults
+        self.param_groups: list[MutableMapping[str, Any]] = []
+        self._stepper = training.Stepper(kind, _options(defaults))
+        items = _listed(params)
+        if not items:
+            raise ValueError("an optimizer needs parameters, but `params` is empty")
+        for group in items if isinstance(items[0], Mapping) else [{"params": items}]:
+            self.add_param_group(group)
+
+    def __repr__(self) -> str:
+        return f"<tensorx.{type(self).__name__} of {len(self.param_groups)} groups>"
+
+    def add_param_group(self, param_group: Mapping[str, Any]) -> None:
+        """Adds `param_group["params"]`, with the options that the dict gives."""
+        if not isinstance(param_group, Mapping) or "params" not in param_group:
+            raise TypeError("a group must be a dict with 'params'")
+        rest = {**param_group, "params": tuple(_listed(param_group["params"]))}
+        own = {name: rest.pop(name) for name in self.defaults if name in rest}
+        self._stepper.add_group(rest["params"], _options(own))
+        index = len(self.param_groups)
+        self.param_groups.append(_Group(self._stepper, index, self.defaults, rest))
+
+    def zero_grad(self, set_to_none: bool = True) -> None:
+        """Drops every parameter's gradient, or else fills it with zeros where it lies."""
+        self._stepper.zero_grad(bool(set_to_none))
+
+    def step(self, closure: Callable[[], Any] | None = None) -> Any:
+        """Updates each parameter that has a gradient, and gives what `closure` first gave.
+
+        `closure` clears the gradients, computes them anew and gives the loss. If it raises, the
+        parameters and the state are as they were.
+        """
+        if closure is None:
+            return self._stepper.step(None)
+        first: list[Any] = []
+
+        def evaluate() -> float:
+            loss = closure()
+            first[:] = first or [loss]
+            return self._number(loss)
+
+        self._stepper.step(evaluate)
+        return first[0]
+
+    def _number(self, loss: Any) -> float:
+        """Reading the loss would wait for a GPU, and most optimizers have no use for it."""
+        return 0.0
+
+    def state_dict(self) -> dict[str, Tensor]:
+        """A flat dict for `save_safetensors`. The next step changes its large tensors."""
+        return self._stepper.state_dict()
+
+    def load_state_dict(self, mapping: Mapping[str, object]) -> None:
+        """Goes on from a copy of a `state_dict()`. If it does not fit, nothing changes."""
+        self._stepper.load_state_dict(_named(mapping))
+
+
+class SGD(Optimizer):
+    """`torch.optim.SGD`. With `capturable`, a replayed CUDA graph sees a new `lr`."""
+
+    def __init__(
+        self,
+        params: _Params,
+        lr: float = 1e-3,
+        momentum: float = 0,
+        dampening: float = 0,
+        weight_decay: float = 0,
+        nesterov: bool = False,
+        *,
+        maximize: bool = False,
+        foreach: bool | None = None,
+        capturable: bool = False,
+        differentiable: bool = False,
+        fused: bool | None = None,
+    ) -> None:
+        super().__init__(
+            1,
+            params,
+            differentiable,
+            lr=lr,
+            momentum=momentum,
+            dampening=dampening,
+            weight_decay=weight_decay,
+            nesterov=nesterov,
+            maximize=maximize,
+            capturable=capturable,
+        )
+
+
+class Adam(Optimizer):
+    """`torch.optim.Adam`. With `capturable`, a replayed CUDA graph sees a new `lr`."""
+
+    def __init__(
+        self,
+        params: _Params,
+        lr: float = 1e-3,
+        betas: tuple[float, float] = (0.9, 0.999),
+        eps: float = 1e-8,
+        weight_decay: float = 0,
+        amsgrad: bool = False,
+        *,
+        foreach: bool | None = None,
+        maximize: bool = False,
+        capturable: bool = False,
+        differentiable: bool = False,
+        fused: bool | None = None,
+        decoupled_weight_decay: bool = False,
+    ) -> None:
+        super().__init__(
+            2,
+            params,
+            differentiable,
+            lr=lr,
+            betas=betas,
+            eps=eps,
+            weight_decay=weight_decay,
+            amsgrad=amsgrad,
+            maximize=maximize,
+            capturable=capturable,
+            decoupled_weight_decay=decoupled_weight_decay,
+        )
+
+
+class AdamW(Optimizer):
+    """`torch.optim.AdamW`. With `capturable`, a replayed CUDA graph sees a new `lr`."""
+
+    def __init__(
+        self,
+        params: _Params,
+        lr: float = 1e-3,
+        betas: tuple[float, float] = (0.9, 0.999),
+        eps: float = 1e-8,
+        weight_decay: float = 1e-2,
+        amsgrad: bool = False,
+        *,
+        maximize: bool = False,
+        foreach: bool | None = None,
+        capturable: bool = False,
+        differentiable: bool = False,
+        fused: bool | None = None,
+    ) -> None:
+        super().__init__(
+            3,
+            params,
+            differentiable,
+            lr=lr,
+            betas=betas,
+            eps=eps,
+            weight_decay=weight_decay,
+            amsgrad=amsgrad,
+            maximize=maximize,
+            capturable=capturable,
+        )
+
+
+class LBFGS(Optimizer):
+    """`torch.optim.LBFGS`. It has one group, and its `step` needs a closure."""
+
+    def __init__(
+        self,
+        params: _Params,
+        lr: float = 1,
+        max_iter: int = 20,
+        max_eval: int | None = None,
+        tolerance_grad: float = 1e-7,
+        tolerance_change: float = 1e-9,
+        history_size: int = 100,
+        line_search_fn: str | None = None,
+        *,
+        maximize: bool = False,
+    ) -> None:
+        super().__init__(
+            4,
+            params,
+            lr=lr,
+            max_iter=max_iter,
+            max_eval=max_eval,
+            tolerance_grad=tolerance_grad,
+            tolerance_change=tolerance_change,
+            history_size=history_size,
+            line_search_fn=line_search_fn,
+            maximize=maximize,
+        )
+
+    def _number(self, loss: Any) -> float:
+        if loss is None:
+            raise TypeError("LBFGS: the closure must return the loss, not None")
+        return float(loss)
+
+
+def clip_grad_norm_(
+    parameters: _Tensors, max_norm: float, norm_type: float = 2.0, error_if_nonfinite: bool = False
+) -> Tensor:
+    """Scales the gradients so that their joint norm is at most `max_norm`; gives the old norm."""
+    params = _listed(parameters)
+    return training.clip_norm(params, max_norm, float(norm_type), bool(error_if_nonfinite))
+
+
+def clip_grad_value_(parameters: _Tensors, clip_value: float) -> None:
+    """Clamps each element of the gradients to between `-clip_value` and `clip_value`."""
+    training.clip_value(_listed(parameters), clip_value)
+
+
+class GradScaler:
+    """`torch.amp.GradScaler`: loss scaling for float16. It follows the loss to its device."""
+
+    def __init__(
+        self,
+        device: object = None,
+        init_scale: float = 65536.0,
+        growth_factor: float = 2.0,
+        backoff_factor: float = 0.5,
+        growth_interval: int = 2000,
+        enabled: bool = True,
+    ) -> None:
+        if isinstance(device, int | float):
+            raise TypeError("GradScaler: the first argument is the device; pass `init_scale=`")
+        self._scaler = training.Scaler(init_scale, growth_factor, backoff_factor, growth_interval)
+        self._enabled = bool(enabled)
+
+    def scale(self, outputs: Tensor) -> Tensor:
+        """The loss times the scale, to start the backward pass from."""
+        return self._scaler.scale(outputs) if self._enabled else outputs
+
+    def unscale_(self, optimizer: Optimizer) -> None:
+        """Divides the optimizer's gradients by the scale now, so that they can be clipped."""
+        if self._enabled:
+            self._scaler.unscale(_stepper_of(optimizer))
+
+    def step(self, optimizer: Optimizer) -> None:
+        """Unscales if need be, and takes the step unless a gradient is NaN or infinite."""
+        if self._enabled:
+            self._scaler.step(_stepper_of(optimizer))
+        else:
+            optimizer.step()
+
+    def update(self) -> None:
+        """Ends the iteration, and chooses the next one's scale."""
+        if self._enabled:
+            self._scaler.update()
+
+    def get_scale(self) -> float:
+        """The scale, or 1 if the scaler is not enabled."""
+        return self._scaler.get_scale() if self._enabled else 1.0
+
+    def state_dict(self) -> dict[str, Tensor]:
+        """Its settings and its progress, as a flat dict for `save_safetensors`."""
+        return self._scaler.state_dict()
+
+    def load_state_dict(self, mapping: Mapping[str, object]) -> None:
+        """Goes on from a `state_dict()`. If it does not fit, nothing changes."""
+        self._scaler.load_state_dict(_named(mapping))
+
+
+def _stepper_of(optimizer: object) -> training.Stepper:
+    if not isinstance(optimizer, Optimizer):
+        raise TypeError(f"GradScaler: expected an optimizer of tensorx's, not {type(optimizer)}")
+    return optimizer._stepper

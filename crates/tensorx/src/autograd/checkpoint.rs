@@ -1,0 +1,180 @@
+//! Functions that run a second time in the backward pass, so that the graph need not keep what they
+//! computed on the way.
+
+use std::borrow::Borrow;
+use std::sync::Arc;
+
+use super::callback::{Gradients, with_callback};
+use crate::autocast::Modes;
+use crate::call::tensor_list;
+use crate::composed::op;
+use crate::error::fail;
+use crate::tensor::LibtorchDevice;
+use crate::{Device, Result, Tensor, Value, get_rng_state, set_rng_state};
+
+type Function = dyn Fn(&[Tensor]) -> Result<Vec<Tensor>> + Send + Sync;
+
+/// Gives `function(inputs)`, but keeps none of its inner results for the backward pass, which runs
+/// it again instead. Gradients also reach the tensors that it uses without being given them.
+///
+/// The second run has the first one's autocast. With `preserve_rng_state` it also draws the same
+/// numbers from the process's generators, for the CPU and for the inputs' devices. `function` must
+/// do the same work each time, and must not write to its inputs. It may run on another thread.
+pub fn checkpoint(
+    inputs: &[impl Borrow<Tensor>],
+    preserve_rng_state: bool,
+    function: impl Fn(&[Tensor]) -> Result<Vec<Tensor>> + Send + Sync + 'static,
+) -> Result<Vec<Tensor>> {
+    let inputs = inputs.iter().map(|input| input.borrow().clone());
+    run(inputs.collect(), preserve_rng_state, Arc::new(function))
+}
+
+fn run(
+    inputs: Vec<Tensor>,
+    preserve_rng_state: bool,
+    function: Arc<Function>,
+) -> Result<Vec<Tensor>> {
+    if !crate::is_grad_enabled()? {
+        return function(&inputs);
+    }
+    let mut devices = Vec::new();
+    if preserve_rng_state {
+        devices.push(Device::CPU);
+        for input in &inputs {
+            let device = input.device().for_libtorch()?;
+            if !devices.contains(&device) {
+                devices.push(device);
+            }
+        }
+    }
+    let (random, modes) = (RandomStates::of(devices)?, Modes::recording()?);
+    let writes_before = write_counts(&inputs)?;
+    let mark: i64 = op!("tensorx::graph_mark")?;
+    let mut outputs = function(&inputs)?;
+    if write_counts(&inputs)? != writes_before {
+        fail!(
+            InvalidArgument,
+            "a checkpointed function wrote to an input, which it needs for its second run; write to a copy"
+        );
+    }
+
+    let (places, recorded) = recorded_among(&outputs)?;
+    if recorded.is_empty() {
+        return Ok(outputs);
+    }
+    let sources: Vec<Tensor> = op!("tensorx::graph_sources", &tensor_list(&recorded)[..], mark)?;
+    let again = SecondRun {
+        function,
+        random,
+        modes,
+        input_count: inputs.len(),
+        places: places.clone(),
+    };
+    let saved = [inputs, sources].concat();
+    let (saved, recorded) = (tensor_list(&saved), tensor_list(&recorded));
+    let attached: Vec<Tensor> = with_callback(
+        move |tensors| again.gradients(&tensors),
+        |callback| {
+            op!(
+                "tensorx::attach_recomputation",
+                &saved[..],
+                &recorded[..],
+                callback
+            )
+        },
+    )?;
+    for (place, output) in places.into_iter().zip(attached) {
+        outputs[place] = output;
+    }
+    Ok(outputs)
+}
+
+fn write_counts(tensors: &[Tensor]) -> Result<Vec<i64>> {
+    tensors.iter().map(|t| op!("aten::_version", t)).collect()
+}
+
+/// Where the outputs that require a gradient are, and a view of each. The view has a node inside
+/// the function's part of the graph even if the output came from outside.
+fn recorded_among(outputs: &[Tensor]) -> Result<(Vec<usize>, Vec<Tensor>)> {
+    let (mut places, mut views) = (Vec::new(), Vec::new());
+    for (place, output) in outputs.iter().enumerate() {
+        if output.requires_grad()? {
+            places.push(place);
+            views.push(output.alias()?);
+        }
+    }
+    Ok((places, views))
+}
+
+struct SecondRun {
+    function: Arc<Function>,
+    random: RandomStates,
+    modes: Modes,
+    input_count: usize,
+    /// Of the outputs that required a gradient in the first run.
+    places: Vec<usize>,
+}
+
+impl SecondRun {
+    /// `tensors` are the inputs, the sources that the backend found, and the outputs' gradients. An
+    /// input that takes a gradient is a source too, and gets it there.
+    fn gradients(&self, tensors: &[Tensor]) -> Result<Gradients> {
+        let (inputs, rest) = tensors.split_at(self.input_count);
+        let (sources, grad_outputs) = rest.split_at(rest.len() - self.places.len());
+        let create_graph = crate::is_grad_enabled()?;
+        let (places, outputs) = {
+            let _modes = self.modes.enter()?;
+            let _later = Rewound(RandomStates::of(self.random.0.iter().map(|pair| pair.0))?);
+            self.random.set()?;
+            recorded_among(&(self.function)(inputs)?)?
+        };
+        let fits = |(output, grad): (&Tensor, &Tensor)| output.shape() == grad.shape();
+        if places != self.places || !outputs.iter().zip(grad_outputs).all(fits) {
+            fail!(
+                InvalidArgument,
+                "a checkpointed function gave other outputs when it ran again; it must do the same work each time"
+            );
+        }
+        let found: Value = op!(
+            "tensorx::gradients_at_sources",
+            &tensor_list(&outputs)[..],
+            &tensor_list(sources)[..],
+            &tensor_list(grad_outputs)[..],
+            create_graph
+        )?;
+        let found = found.into_list().unwrap_or_default().into_iter();
+        let none_for_inputs = inputs.iter().map(|_| None);
+        Ok(none_for_inputs
+            .chain(found.map(Value::into_tensor))
+            .collect())
+    }
+}
+
+/// Those of the process's own generators.
+struct RandomStates(Vec<(Device, Tensor)>);
+
+impl RandomStates {
+    fn of(devices: impl IntoIterator<Item = Device>) -> Result<Self> {
+        let state = |device| Ok((device, get_rng_state(device)?));
+        devices
+            .into_iter()
+            .map(state)
+            .collect::<Result<_>>()
+            .map(Self)
+    }
+
+    fn set(&self) -> Result<()> {
+        let mut states = self.0.iter();
+        states.try_for_each(|(device, state)| set_rng_state(state, *device))
+    }
+}
+
+/// Sets the states when it is dropped.
+struct Rewound(RandomStates);
+
+impl Drop for Rewound {
+    fn drop(&mut self) {
+        // The generators have just given them, and so will take them.
+        let _ = self.0.set();
+    }
+}

@@ -1,0 +1,60 @@
+//! Closures that see a tensor's gradient during a backward pass.
+
+use super::callback::with_callback;
+use super::custom::checked_hook;
+use crate::backend::Object;
+use crate::call::Site;
+use crate::error::fail;
+use crate::tensor::LibtorchDevice;
+use crate::{Arg, Result, Tensor};
+
+/// What [`Tensor::register_hook`] gives. Dropping it leaves the hook in place.
+#[derive(Debug)]
+pub struct Hook(Object);
+
+impl Hook {
+    /// Takes the hook off its tensor, and drops its closure. A second call does nothing.
+    pub fn remove(&self) -> Result<()> {
+        static SITE: Site = Site::new("hook_remove", "tensorx::remove_hook");
+        SITE.call([Arg::object(&self.0)])
+    }
+}
+
+impl Tensor {
+    /// Runs `hook` on the tensor's gradient whenever a backward pass has computed it. The hook must
+    /// not write to the gradient, but may give another to use in its place.
+    ///
+    /// Hooks run in the order of their registration, on any thread, and their errors come out of
+    /// the backward pass. One that holds its own tensor keeps it alive until it is removed.
+    pub fn register_hook(
+        &self,
+        hook: impl Fn(&Tensor) -> Result<Option<Tensor>> + Send + Sync + 'static,
+    ) -> Result<Hook> {
+        static SITE: Site = Site::new("register_hook", "tensorx::add_hook");
+        let fitting = move |grad: &Tensor| {
+            let replacement = hook(grad)?;
+            if let Some(replacement) = &replacement {
+                check_fits(replacement, grad)?;
+            }
+            Ok(replacement)
+        };
+        with_callback(checked_hook(fitting), |callback| {
+            SITE.call([self.into(), callback]).map(Hook)
+        })
+    }
+}
+
+fn check_fits(replacement: &Tensor, grad: &Tensor) -> Result<()> {
+    if (replacement.shape(), replacement.dtype()) != (grad.shape(), grad.dtype())
+        || replacement.device().for_libtorch()? != grad.device().for_libtorch()?
+    {
+        let told = |t: &Tensor| format!("{} {:?} on {}", t.dtype(), t.shape(), t.device());
+        fail!(
+            InvalidArgument,
+            "a hook gave {} for a gradient that is {}",
+            told(replacement),
+            told(grad)
+        );
+    }
+    Ok(())
+}

@@ -1,0 +1,382 @@
+//! Keeps the parameters of several processes, or *ranks*, alike, over the caller's own collectives.
+//!
+//! A rank that left early would make the others wait for ever. So the ranks first agree that all can
+//! go on and have the same parameters, and a rank that fails later still takes part to the end.
+
+use std::borrow::Borrow;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::mem::MaybeUninit;
+use std::slice;
+
+use tensorx_dlpack::DLDataTypeCode;
+
+use super::optimizer::named;
+use super::options::Range;
+use super::parameter::strided;
+use crate::call::{check_distinct, check_writable};
+use crate::error::fail;
+use crate::{DType, ErrorKind, NoGrad, Result, Tensor, TensorError};
+
+/// Work that every rank must do together, in place, on host memory. No slice is longer than
+/// `i32::MAX`.
+#[derive(Debug)]
+pub enum Collective<'a> {
+    /// Each element becomes the largest of the ranks'.
+    Max(&'a mut [i64]),
+    /// Each element becomes the sum of the ranks'.
+    SumF32(&'a mut [f32]),
+    /// Likewise.
+    SumF64(&'a mut [f64]),
+    /// The bytes become those of this rank.
+    Broadcast(i32, &'a mut [u8]),
+}
+
+const LONGEST: usize = 1 << 30;
+
+/// What a rank tells the others of one list of tensors and the settings for it.
+struct Terms {
+    settings: i64,
+    tensors: Vec<i64>,
+    /// For each tensor, whether this rank has values to give.
+    offers: Vec<bool>,
+}
+
+fn digest(value: impl Hash) -> i64 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish().cast_signed()
+}
+
+struct Ranks<'a>(&'a mut dyn FnMut(Collective<'_>) -> Result<()>);
+
+impl Ranks<'_> {
+    /// Fails on every rank if `own` has failed on any. Else tells whether all gave the same `values`.
+    fn meet<T>(&mut self, own: Result<T>, values: [i64; 2]) -> Result<(T, [bool; 2])> {
+        // The largest of the complements is the complement of the least.
+        let mut all = [
+            own.is_err().into(),
+            values[0],
+            !values[0],
+            values[1],
+            !values[1],
+        ];
+        (self.0)(Collective::Max(&mut all))?;
+        let own = own?;
+        if all[0] != 0 {
+            fail!(
+                InvalidArgument,
+                "another rank has failed; its own error tells why"
+            );
+        }
+        Ok((own, [all[1] == !all[2], all[3] == !all[4]]))
+    }
+
+    /// Gives the bucket, and for each tensor whether any rank offers values.
+    fn agree(
+        &mut self,
+        params: &[&Tensor],
+        own: Result<(Terms, Bucket)>,
+    ) -> Result<(Bucket, Vec<bool>)> {
+        let settings = own.as_ref().map_or(0, |own| own.0.settings);
+        let ((terms, bucket), [same_count, same_settings]) =
+            self.meet(own, [params.len() as i64, settings])?;
+        if !same_settings {
+            fail!(
+                InvalidArgument,
+                "the ranks disagree on the operation, its root or its bucket size"
+            );
+        }
+        if !same_count {
+            fail!(
+                InvalidArgument,
+                "the ranks disagree on the number of parameters; this one has {}",
+                params.len()
+            );
+        }
+        let facts = terms.tensors.iter().zip(&terms.offers);
+        let mut all =
+            Vec::from_iter(facts.flat_map(|(own, offers)| [*own, !*own, (*offers).into()]));
+        (self.0)(Collective::Max(&mut all))?;
+        if let Some(index) = all.chunks(3).position(|facts| facts[0] != !facts[1]) {
+            fail!(
+                InvalidArgument,
+                "the ranks disagree on parameter {index}; here it is {} of shape {:?}",
+                params[index].dtype(),
+                params[index].shape()
+            );
+        }
+        Ok((bucket, all.chunks(3).map(|facts| facts[2] != 0).collect()))
+    }
+}
+
+/// A tensor on its way through a bucket, as row-major elements of `dtype`.
+struct Cargo<'a> {
+    index: usize,
+    param: &'a Tensor,
+    dtype: DType,
+    bytes: usize,
+}
+
+impl<'a> Cargo<'a> {
+    fn new(index: usize, param: &'a Tensor, dtype: DType) -> Self {
+        let bytes = (param.numel() as usize).saturating_mul(dtype.item_size().unwrap_or(0));
+        Self {
+            index,
+            param,
+            dtype,
+            bytes,
+        }
+    }
+}
+
+/// Host memory for several tensors side by side, which any one of them fits in.
+struct Bucket {
+    words: Vec<f64>,
+    limit: usize,
+    /// The first failure to load or unload it.
+    outcome: Result<()>,
+}
+
+impl Bucket {
+    fn new(cargo: &[Cargo<'_>], limit: usize) -> Result<Self> {
+        let sizes = cargo.iter().map(|each| each.bytes);
+        let total = sizes.clone().fold(0, usize::saturating_add);
+        let bytes = sizes.fold(total.min(limit), usize::max);
+        let mut words = Vec::new();
+        if words.try_reserve_exact(bytes.div_ceil(8)).is_err() {
+            fail!(OutOfMemory, "cannot allocate a bucket of {bytes} bytes");
+        }
+        words.resize(bytes.div_ceil(8), 0.0);
+        Ok(Self {
+            words,
+            limit,
+            outcome: Ok(()),
+        })
+    }
+
+    /// Takes `cargo` through `exchange`, as much at a time as the limit allows.
+    fn carry(
+        &mut self,
+        mut cargo: &[Cargo<'_>],
+        load: impl Fn(&Cargo<'_>, &mut [u8]) -> Result<()>,
+        mut exchange: impl FnMut(&mut [u8]) -> Result<()>,
+        unload: impl Fn(&Cargo<'_>, &mut [u8]) -> Result<()>,
+    ) -> Result<()> {
+        // SAFETY: the same initialized memory, and any bytes are a valid `f64`.
+        let (_, memory, _) = unsafe { self.words.align_to_mut::<u8>() };
+        while let Some(first) = cargo.first() {
+            let (mut count, mut bytes) = (1, first.bytes);
+            while let Some(next) = cargo
+                .get(count)
+                .filter(|next| bytes + next.bytes <= self.limit)
+            {
+                (count, bytes) = (count + 1, bytes + next.bytes);
+            }
+            let now;
+            (now, cargo) = cargo.split_at(count);
+            let mut for_each =
+                |memory: &mut [u8], work: &dyn Fn(&Cargo<'_>, &mut [u8]) -> Result<()>| {
+                    let mut start = 0;
+                    for each in now {
+                        if self.outcome.is_ok() {
+                            let outcome = work(each, &mut memory[start..start + each.bytes]);
+                            self.outcome = outcome
+                                .map_err(|e| e.about(format_args!("parameter {}", each.index)));
+                        }
+                        start += each.bytes;
+                    }
+                };
+            for_each(memory, &load);
+            memory[..bytes]
+                .chunks_mut(LONGEST)
+                .try_for_each(&mut exchange)?;
+            for_each(memory, &unload);
+        }
+        Ok(())
+    }
+}
+
+fn read_into(tensor: &Tensor, dtype: DType, bytes: &mut [u8]) -> Result<()> {
+    // SAFETY: the same memory, to which the copy writes only initialized bytes.
+    let room = unsafe {
+        slice::from_raw_parts_mut(bytes.as_mut_ptr().cast::<MaybeUninit<u8>>(), bytes.len())
+    };
+    tensor.copy_to_bytes(dtype, room)
+}
+
+fn terms(params: &[&Tensor], settings: impl Hash, offers: Vec<bool>) -> Terms {
+    let tensors = params
+        .iter()
+        .map(|param| digest((param.dtype(), param.shape())));
+    Terms {
+        settings: digest(settings),
+        tensors: tensors.collect(),
+        offers,
+    }
+}
+
+/// Gives every rank's `params` the values of rank `root`'s, where they lie. They may have any dtype,
+/// layout and device, and travel in buckets of about `bucket_bytes`.
+///
+/// Every rank must call it. If they disagree on a shape, a dtype or a setting, or one cannot write a
+/// tensor, all of them fail and nothing changes.
+pub fn broadcast_parameters(
+    params: &[impl Borrow<Tensor>],
+    root: i32,
+    bucket_bytes: usize,
+    mut collective: impl FnMut(Collective<'_>) -> Result<()>,
+) -> Result<()> {
+    let params = Vec::from_iter(params.iter().map(Borrow::borrow));
+    named("broadcast_parameters", || {
+        broadcast(&params, root, bucket_bytes, Ranks(&mut collective))
+    })
+}
+
+fn broadcast(
+    params: &[&Tensor],
+    root: i32,
+    bucket_bytes: usize,
+    mut ranks: Ranks<'_>,
+) -> Result<()> {
+    let cargo = params.iter().enumerate();
+    let cargo = Vec::from_iter(cargo.map(|(index, param)| Cargo::new(index, param, param.dtype())));
+    let prepare = || {
+        for Cargo {
+            index,
+            param,
+            dtype,
+            ..
+        } in &cargo
+        {
+            let check = || {
+                if param.is_read_only() || dtype.item_size().is_none() {
+                    check_writable(param)?;
+                }
+                param.data_ptr().and_then(|_| check_distinct(param))
+            };
+            check().map_err(|error| error.about(format_args!("parameter {index}")))?;
+        }
+        let terms = terms(
+            params,
+            ("broadcast", root, bucket_bytes),
+            vec![true; params.len()],
+        );
+        Ok((terms, Bucket::new(&cargo, bucket_bytes)?))
+    };
+    let (mut bucket, _) = ranks.agree(params, prepare())?;
+    bucket.carry(
+        &cargo,
+        |each, bytes| read_into(each.param, each.dtype, bytes),
+        |bytes| (ranks.0)(Collective::Broadcast(root, bytes)),
+        |each, bytes| each.param.copy_from_bytes(each.dtype, bytes),
+    )?;
+    ranks.meet(bucket.outcome, [0; 2]).map(drop)
+}
+
+/// Replaces the gradients of `params` by their mean over the ranks, in which this rank counts
+/// `weight` times: 1, or the size of its batch. They travel in buckets of about `bucket_bytes`, and
+/// 16-bit ones are added in float32.
+///
+/// A gradient that only some ranks have is zero on the others, and one that none has stays absent.
+/// Every rank must call it, and they fail together as for [`broadcast_parameters`].
+pub fn average_gradients(
+    params: &[impl Borrow<Tensor>],
+    weight: f64,
+    bucket_bytes: usize,
+    mut collective: impl FnMut(Collective<'_>) -> Result<()>,
+) -> Result<()> {
+    let params = Vec::from_iter(params.iter().map(Borrow::borrow));
+    named("average_gradients", || {
+        average(&params, weight, bucket_bytes, Ranks(&mut collective))
+    })
+}
+
+fn is_double(dtype: DType) -> bool {
+    dtype.bits == if dtype.is_complex() { 128 } else { 64 }
+}
+
+fn average(
+    params: &[&Tensor],
+    weight: f64,
+    bucket_bytes: usize,
+    mut ranks: Ranks<'_>,
+) -> Result<()> {
+    let cargo = params.iter().enumerate().map(|(index, param)| {
+        let real_bits = if is_double(param.dtype()) { 64 } else { 32 };
+        let dtype = match param.dtype().is_complex() {
+            true => DType::new(DLDataTypeCode::COMPLEX, 2 * real_bits),
+            false => DType::new(DLDataTypeCode::FLOAT, real_bits),
+        };
+        Cargo::new(index, param, dtype)
+    });
+    let mut cargo = Vec::from_iter(cargo);
+    let prepare = || {
+        Range::NotNegative.check("weight", weight)?;
+        let offers = params.iter().map(|param| Ok(param.grad()?.is_some()));
+        let terms = terms(
+            params,
+            ("average", bucket_bytes),
+            offers.collect::<Result<_>>()?,
+        );
+        Ok((terms, Bucket::new(&cargo, bucket_bytes)?))
+    };
+    let (mut bucket, offered) = ranks.agree(params, prepare())?;
+    let mut total = [weight];
+    (ranks.0)(Collective::SumF64(&mut total))?;
+    if !total[0].is_normal() {
+        fail!(InvalidArgument, "the ranks' weights add up to {}", total[0]);
+    }
+    let share = weight / total[0];
+
+    cargo.retain(|each| offered[each.index]);
+    let (doubles, singles): (Vec<_>, Vec<_>) =
+        cargo.into_iter().partition(|each| is_double(each.dtype));
+    // A rank with an empty batch has no weight, and its gradients may be NaN.
+    let load = |each: &Cargo<'_>, bytes: &mut [u8]| match each.param.grad()?.filter(|_| share > 0.0)
+    {
+        Some(grad) => read_into(&strided(&grad)?, each.dtype, bytes),
+        None => {
+            bytes.fill(0);
+            Ok(())
+        }
+    };
+    let sum_singles = |bytes: &mut [u8]| {
+        // SAFETY: any bytes are a valid `f32`. They start a bucket, and so are aligned.
+        let (_, values, _) = unsafe { bytes.align_to_mut::<f32>() };
+        values.iter_mut().for_each(|value| *value *= share as f32);
+        (ranks.0)(Collective::SumF32(values))
+    };
+    bucket.carry(&singles, load, sum_singles, store_gradient)?;
+    let sum_doubles = |bytes: &mut [u8]| {
+        // SAFETY: as above.
+        let (_, values, _) = unsafe { bytes.align_to_mut::<f64>() };
+        values.iter_mut().for_each(|value| *value *= share);
+        (ranks.0)(Collective::SumF64(values))
+    };
+    bucket.carry(&doubles, load, sum_doubles, store_gradient)?;
+    ranks.meet(bucket.outcome, [0; 2]).map(drop)
+}
+
+/// Writes the gradient where it lies, or makes a new one if that cannot be done.
+fn store_gradient(each: &Cargo<'_>, bytes: &mut [u8]) -> Result<()> {
+    let is_usable = |grad: &Tensor| grad.data_ptr().is_ok() && check_writable(grad).is_ok();
+    if let Some(grad) = each.param.grad()?.filter(is_usable) {
+        return grad.copy_from_bytes(each.dtype, bytes);
+    }
+    let _no_grad = NoGrad::new()?;
+    let grad = each.param.zeros_like()?;
+    grad.copy_from_bytes(each.dtype, bytes)?;
+    each.param.set_grad(&grad)
+}
+
+/// For a rank that cannot even make the call: tells the others so, and gives the error to return.
+#[doc(hidden)]
+pub fn withdraw_from_ranks(
+    error: TensorError,
+    mut collective: impl FnMut(Collective<'_>) -> Result<()>,
+) -> TensorError {
+    let outcome = Ranks(&mut collective).meet::<()>(Err(error), [0; 2]);
+    outcome
+        .err()
+        .unwrap_or_else(|| TensorError::new(ErrorKind::Internal, "the ranks went on"))
+}
