@@ -74,3 +74,10 @@ define(
     tiled,
     lambda shape, times, mode, flip: (shape[0] * times,),
 )
+
+define(
+    "shifted.numbers(Tensor x, SymInt a, Scalar b, complex c) -> Tensor",
+    lambda x, a, b, c, y: np.add(x, a + b + c.imag, out=y),
+    "(3)->(3)",
+    lambda x, a, b, c, dy, dx: np.copyto(dx, dy),
+)

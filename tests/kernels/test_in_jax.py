@@ -95,3 +95,9 @@ def test_the_example_gives_one_gradient_three_times(in_new_process):
     example = Path(__file__).parents[2] / "examples/kernel/use_cube.py"
     lines = in_new_process(example.read_text()).splitlines()
     assert len(lines) == 3 and all("3." in line and "12." in line for line in lines)
+
+
+def test_an_overload_with_every_kind_of_number():
+    shifted = tensorx.jax_operator("lab::shifted.numbers")
+    value, slope = jax.value_and_grad(lambda x: shifted(x, 1, 0.5, 2j).sum())(X)
+    assert (value, slope.tolist()) == (X.sum() + 10.5, [1, 1, 1])

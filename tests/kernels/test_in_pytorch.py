@@ -151,3 +151,10 @@ def test_an_exported_program_runs_from_c_after_the_extension_is_unloaded(cube, b
     env = os.environ | {"TENSORX_LIBTORCH": str(Path(torch.__file__).parent)}
     command = [built / "run_with_cube", tmp_path / "model.pt2"]
     assert subprocess.check_output(command, cwd=built, env=env, text=True) == "24 96\n"
+
+
+def test_an_overload_with_every_kind_of_number():
+    shifted, x = tensorx.torch_operator("lab::shifted.numbers"), leaf(3)
+    assert shifted is torch.ops.lab.shifted.numbers
+    torch.testing.assert_close(shifted(x, 1, 0.5, 2j), x + 3.5)
+    assert torch.autograd.gradcheck(shifted, (x, 1, True, 2j))
