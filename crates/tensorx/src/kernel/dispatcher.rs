@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 use tensorx_backend_abi::{self as abi, Description, Form, Kernel, KernelCall, Tag};
 use tensorx_dlpack::{DLDataTypeCode, DLDeviceType, FLAG_READ_ONLY};
 
-use super::outline::{refuse, takes_gradient};
+use super::outline::{Outlines, refuse, takes_gradient};
 use super::run::Pass;
 use super::{Defined, KernelOrder, ShapeArg, registry};
 use crate::call::Site;
@@ -117,6 +117,7 @@ fn device_of(tensor: &Description) -> Device {
 
 /// # Safety
 /// As for [`tensor_in`].
+#[inline(always)]
 unsafe fn shape_arg(value: &abi::Value) -> Result<ShapeArg<'_>> {
     let abi::Value { tag, first, second } = *value;
     // SAFETY: the caller's promise.
@@ -224,7 +225,9 @@ unsafe fn tell_results(
         unsafe { (call.equal)(call.context, a, b, text.as_ptr(), text.len()) };
         Ok(())
     };
-    for result in &defined.outline(pass, &args, &mut equate)? {
+    let mut results = Outlines::new();
+    defined.outline(pass, &args, &mut equate, &mut results)?;
+    for result in &results {
         let description = Description {
             native: ptr::null_mut(),
             data: ptr::null_mut(),
@@ -250,6 +253,7 @@ unsafe fn tell_results(
 ///
 /// # Safety
 /// `tensor` must be one of a `run`'s, and be taken once.
+#[inline(always)]
 unsafe fn borrowed(tensor: &Description, flags: u64) -> Tensor {
     // SAFETY: the caller's promise.
     let (shape, strides, owner) = unsafe {
@@ -295,20 +299,21 @@ unsafe fn run_kernel(
     for (position, value) in values.iter().enumerate() {
         let is_output = position >= first_output;
         // SAFETY: the contract of `answer`. `tell_results` has read the same strings.
-        given.push(match unsafe { (tensor_in(value), shape_arg(value)) } {
-            (Some(tensor), _) => {
-                // SAFETY: as above.
-                let tensor =
-                    unsafe { borrowed(tensor, if is_output { 0 } else { FLAG_READ_ONLY }) };
+        unsafe {
+            if let Some(tensor) = tensor_in(value) {
+                let tensor = borrowed(tensor, if is_output { 0 } else { FLAG_READ_ONLY });
                 if is_backward && is_output && !takes_gradient(tensor.dtype()) {
                     continue;
                 }
-                Value::Tensor(tensor)
+                given.push(Value::Tensor(tensor));
+            } else {
+                given.push(match shape_arg(value) {
+                    Ok(ShapeArg::Scalar(number)) => Value::Scalar(number),
+                    Ok(ShapeArg::Str(text)) => text.into(),
+                    _ => Value::None,
+                });
             }
-            (None, Ok(ShapeArg::Scalar(number))) => Value::Scalar(number),
-            (None, Ok(ShapeArg::Str(text))) => text.into(),
-            _ => Value::None,
-        });
+        }
         positions.push(position);
     }
     // SAFETY: as above, and the stream is libtorch's current one.
@@ -319,7 +324,7 @@ unsafe fn run_kernel(
         )
     };
     let outcome = defined.run(pass, device, stream, &given);
-    for (value, position) in given.drain(..).zip(positions) {
+    while let (Some(value), Some(position)) = (given.pop(), positions.pop()) {
         if value.into_tensor().is_some_and(outlives) {
             // SAFETY: the backend's own function and context.
             unsafe { (call.kept)(call.context, position) };

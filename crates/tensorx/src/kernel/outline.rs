@@ -48,18 +48,19 @@ fn tensors_of<'a>(args: &[ShapeArg<'a>]) -> impl Iterator<Item = (&'a [i64], DTy
 }
 
 impl Defined {
-    /// The results of a pass. A backward pass has one for each tensor argument, which is empty if
-    /// that argument takes no gradient.
+    /// Puts those of a pass in the empty `results`. A backward pass has one for each tensor argument,
+    /// which is empty if that argument takes no gradient.
     pub(super) fn outline(
         &self,
         pass: Pass,
         args: &[ShapeArg<'_>],
         equate: &mut Equate<'_>,
-    ) -> Result<Outlines> {
+        results: &mut Outlines,
+    ) -> Result<()> {
         let (args, gradients) = args.split_at(self.schema.parameters.len());
-        let results = self.results(args, equate)?;
+        self.results(args, equate, results)?;
         if pass == Pass::Forward {
-            return Ok(results);
+            return Ok(());
         }
         // Anyone can call the operator that holds the backward kernel, which trusts its sizes.
         for (index, (result, (shape, dtype))) in
@@ -84,10 +85,16 @@ impl Defined {
             dtype,
             device: None,
         };
-        Ok(tensors_of(args).map(gradient_of).collect())
+        *results = tensors_of(args).map(gradient_of).collect();
+        Ok(())
     }
 
-    fn results(&self, args: &[ShapeArg<'_>], equate: &mut Equate<'_>) -> Result<Outlines> {
+    fn results(
+        &self,
+        args: &[ShapeArg<'_>],
+        equate: &mut Equate<'_>,
+        results: &mut Outlines,
+    ) -> Result<()> {
         let (mut shapes, mut first_dtype) = (SmallVec::<[&[i64]; 8]>::new(), None);
         for (parameter, (shape, dtype)) in self.schema.tensors().zip(tensors_of(args)) {
             if let Some(wanted) = self.dtypes[shapes.len()].filter(|wanted| *wanted != dtype) {
@@ -100,20 +107,22 @@ impl Defined {
             first_dtype.get_or_insert(dtype);
             shapes.push(shape);
         }
-        let dtypes = &self.dtypes[shapes.len()..];
-        let shapes = match (&self.signature, &self.given.shape_fn) {
-            (Some(signature), _) => signature.apply(&shapes, equate)?,
-            (None, Some(shape_of)) => (0..self.schema.result_count)
-                .map(|index| checked(index, catching(|| shape_of(args, index))?))
-                .collect::<Result<_>>()?,
-            (None, None) => unreachable!("a definition has one or the other"),
-        };
-        let outlines = shapes.into_iter().enumerate().map(|(at, shape)| Outline {
-            shape,
-            dtype: dtypes[at].or(first_dtype).expect("a schema has a tensor"),
-            device: self.result_devices[at],
-        });
-        Ok(outlines.collect())
+        for (dtype, device) in self.dtypes[shapes.len()..].iter().zip(&self.result_devices) {
+            results.push(Outline {
+                shape: Shape::new(),
+                dtype: dtype.or(first_dtype).expect("a schema has a tensor"),
+                device: *device,
+            });
+        }
+        if let Some(signature) = &self.signature {
+            signature.apply(&shapes, equate, results)?;
+        }
+        if let Some(shape_of) = &self.given.shape_fn {
+            for (index, result) in results.iter_mut().enumerate() {
+                result.shape = checked(index, catching(|| shape_of(args, index))?)?;
+            }
+        }
+        Ok(())
     }
 
     /// Fails unless `args` are the schema's in number and in kind.
@@ -162,9 +171,10 @@ pub fn defined_operator_results(
     args: &[ShapeArg<'_>],
 ) -> Result<Vec<(Vec<i64>, DType)>> {
     let defined = registry::find(name)?;
-    let results = (defined.check_traceable())
+    let mut results = Outlines::new();
+    (defined.check_traceable())
         .and_then(|()| defined.check_kinds(Pass::Forward, args))
-        .and_then(|()| defined.results(args, &mut refuse))
+        .and_then(|()| defined.results(args, &mut refuse, &mut results))
         .map_err(|error| error.within(name))?;
     let pair = |result: Outline| (result.shape.into_vec(), result.dtype);
     Ok(results.into_iter().map(pair).collect())

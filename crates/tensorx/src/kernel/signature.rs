@@ -2,6 +2,7 @@
 
 use smallvec::SmallVec;
 
+use super::outline::Outline;
 use super::schema::{Schema, inside, is_name, pieces};
 use crate::Result;
 use crate::dlpack::MAX_RANK;
@@ -119,12 +120,13 @@ impl Signature {
         })
     }
 
-    /// Checks the `shapes` of the tensor arguments, and gives those of the results.
+    /// Checks the `shapes` of the tensor arguments, and fills the empty ones of the `results`.
     pub fn apply(
         &self,
         shapes: &[&[i64]],
         equate: &mut Equate<'_>,
-    ) -> Result<SmallVec<[Shape; 2]>> {
+        results: &mut [Outline],
+    ) -> Result<()> {
         let misfit = |at: usize, earlier: usize| {
             let ((name, pattern), shape) = (&self.inputs[at], shown(shapes[at]));
             let mut message = format!(
@@ -138,7 +140,8 @@ impl Signature {
             message
         };
         // What each name and `...` stand for, and which argument settled that.
-        let mut named = SmallVec::<[_; 8]>::from_elem(None, self.names.len());
+        let mut named = SmallVec::<[_; 8]>::new();
+        self.names.iter().for_each(|_| named.push(None));
         let mut batch = None;
         for (at, ((_, pattern), shape)) in self.inputs.iter().zip(shapes).enumerate() {
             let spare = shape.len().checked_sub(pattern.extents.len());
@@ -169,15 +172,17 @@ impl Signature {
                 compare(extent, wanted)?;
             }
         }
-        let shape_of = |pattern: &Pattern| {
-            let leading = batch.filter(|_| pattern.has_batch);
-            let mut shape = Shape::from_slice(leading.map_or(&[], |batch| batch.0));
-            shape.extend(pattern.extents.iter().map(|extent| match *extent {
-                Extent::Fixed(fixed) => fixed,
-                Extent::Named(index) => named[index].expect("an argument has each name").0,
-            }));
-            shape
-        };
-        Ok(self.results.iter().map(shape_of).collect())
+        for (pattern, result) in self.results.iter().zip(results) {
+            if let Some((leading, _)) = batch.filter(|_| pattern.has_batch) {
+                result.shape.extend_from_slice(leading);
+            }
+            for extent in &pattern.extents {
+                result.shape.push(match *extent {
+                    Extent::Fixed(fixed) => fixed,
+                    Extent::Named(index) => named[index].expect("an argument has each name").0,
+                });
+            }
+        }
+        Ok(())
     }
 }

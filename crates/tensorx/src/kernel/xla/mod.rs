@@ -13,7 +13,7 @@ use tensorx_dlpack::{DLDeviceType, FLAG_READ_ONLY, check_layout, contiguous_stri
 
 use self::abi::{Buffer, Buffers, Bytes, Frame, Head, Query};
 use super::dispatcher::list;
-use super::outline::{refuse, takes_gradient};
+use super::outline::{Outlines, refuse, takes_gradient};
 use super::run::{Pass, catching};
 use super::{Defined, KernelOrder, ShapeArg, registry};
 use crate::error::{fail, invalid};
@@ -269,7 +269,8 @@ fn check(defined: &Defined, pass: Pass, values: &[Value], outputs: &[Lent]) -> R
     let args: Vec<_> = args.collect();
     defined.check_traceable()?;
     defined.check_kinds(pass, &args)?;
-    let results = defined.outline(pass, &args, &mut refuse)?;
+    let mut results = Outlines::new();
+    defined.outline(pass, &args, &mut refuse, &mut results)?;
     let wanted = (results.iter())
         .filter(|result| pass == Pass::Forward || takes_gradient(result.dtype))
         .map(|result| (&result.shape[..], result.dtype));
