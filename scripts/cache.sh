@@ -20,12 +20,15 @@ begin() {
   echo "Setting up $folder"
 }
 
-finish() { touch "$stamp"; }
+finish() {
+  rm -f "${stamp%-*}"-*
+  touch "$stamp"
+}
 
 # Puts one package in the environment that holds the programs which install all the others.
 need_installer() (
   begin "$installers" "$1" >/dev/null
   [ -x "$installers/bin/pip" ] || "$python" -m venv "$installers"
   "$installers/bin/pip" install --quiet "$1"
-  finish
+  touch "$stamp"
 )
