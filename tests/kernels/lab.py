@@ -65,6 +65,13 @@ define(
 define("sine(Tensor x) -> Tensor", np.sin, "(...)->(...)", "lab::sine_slope")
 
 
+# Backward operators that are wrong: the gradient of `x` has two rows, or is of integers.
+for name, shape, dtype in ("wide", "(2,n)", "float64"), ("whole", "(n)", "int64"):
+    schema = f"{name}_slope(Tensor x, Tensor dy) -> Tensor"
+    define(schema, lambda x, dy, dx: dx.fill(1), f"(n),(n)->{shape}", dtypes=f"*,*->{dtype}")
+    define(f"{name}(Tensor x) -> Tensor", np.positive, "(n)->(n)", f"lab::{name}_slope")
+
+
 def tiled(x, times, mode, flip, y):
     y[...] = {"tile": np.tile, "repeat": np.repeat}[mode](x, times)[:: -1 if flip else 1]
 

@@ -101,3 +101,25 @@ def test_an_overload_with_every_kind_of_number():
     shifted = tensorx.jax_operator("lab::shifted.numbers")
     value, slope = jax.value_and_grad(lambda x: shifted(x, 1, 0.5, 2j).sum())(X)
     assert (value, slope.tolist()) == (X.sum() + 10.5, [1, 1, 1])
+
+
+@pytest.mark.parametrize("name", ["lab::wide", "lab::whole"])
+def test_a_gradient_that_does_not_fit_its_argument_is_an_error(name):
+    with pytest.raises(ValueError, match=f"{name}_slope gives a gradient that is"):
+        jax.grad(lambda x: tensorx.jax_operator(name)(x).sum())(X)
+
+
+@pytest.mark.parametrize("shape", [(0, 2), (2, 0)])
+def test_an_empty_column_major_array_has_a_gradient(shape):
+    da, dx = jax.grad(lambda a, x: by_columns(a, x).sum(), (0, 1))(np.ones(shape), X[: shape[1]])
+    assert (da.shape, dx.tolist()) == (shape, [0] * shape[1])
+
+
+def test_numbers_that_are_equal_but_not_the_same_reach_the_kernel():
+    seen, numbers = [], [0.0, -0.0, 0, False]
+    tensorx.define_operator(
+        "own::notes(Tensor x, Scalar a) -> Tensor", lambda x, a, y: seen.append(a), "(n)->()"
+    )
+    for number in numbers:
+        tensorx.jax_operator("own::notes")(X, number).block_until_ready()
+    assert repr(seen) == repr(numbers)

@@ -65,6 +65,12 @@ def test_a_derivative_that_was_not_given_is_an_error():
         torch.func.jvp(sine, (x.detach(),), (x.detach(),))
 
 
+@pytest.mark.parametrize("name", ["lab::wide", "lab::whole"])
+def test_a_gradient_that_does_not_fit_its_argument_is_an_error(name):
+    with pytest.raises(RuntimeError, match=f"{name}_slope gives a gradient that is"):
+        tensorx.torch_operator(name)(leaf(3)).sum().backward()
+
+
 def test_a_write_to_a_saved_input_is_caught():
     x = leaf(3) * 1
     y = sine(x)

@@ -18,8 +18,8 @@ CONVERSIONS: dict[str, Callable[[Any], Any]] = {
     "int": operator.index,
     "SymInt": operator.index,
     "float": lambda number: number.__float__(),
-    "complex": lambda number: complex(number + 0),
-    "Scalar": lambda number: number if isinstance(number, bool) else number + 0,
+    "complex": lambda number: complex(+number),
+    "Scalar": lambda number: number if isinstance(number, bool) else +number,
     "bool": lambda flag: {False: False, True: True}[flag],
     "str": str.__str__,
 }
@@ -56,7 +56,9 @@ class Call:
         numpy = importlib.import_module("numpy")
 
         def layout(array: Any) -> list[int]:
-            return sorted(range(array.ndim), reverse=self.definition["column_major"])
+            # XLA's compiler divides by zero when it transposes an empty array.
+            by_columns = self.definition["column_major"] and 0 not in array.shape
+            return sorted(range(array.ndim), reverse=by_columns)
 
         def attribute(value: Any) -> Any:
             if isinstance(value, complex):
@@ -64,6 +66,8 @@ class Call:
             return {int: numpy.int64, float: numpy.float64}.get(type(value), type(value))(value)
 
         attributes = {f"value{at}": attribute(value) for at, value in self.known.items()}
+        # JAX reuses a call whose attributes are equal, as 1 and 1.0 or 0.0 and -0.0 are.
+        attributes["spelling"] = ascii(self.known)
         function = self.jax.ffi.ffi_call(
             TARGET,
             [self.jax.ShapeDtypeStruct(result.shape, result.dtype) for result in results],
@@ -129,6 +133,14 @@ class Call:
                 f"but {self.name} had {len(wanted)} floating tensors"
             )
         placed = dict(zip(wanted if len(found) == len(wanted) else tensors, found, strict=True))
+        for at in wanted:
+            gradient, operand = placed[at], operands[at]
+            if not self.is_floating(gradient) or gradient.shape != operand.shape:
+                raise ValueError(
+                    f"{backward} gives a gradient that is {gradient.dtype} {gradient.shape} for an "
+                    f"argument of {self.name} that is {operand.dtype} {operand.shape}; "
+                    "correct its shapes or dtypes"
+                )
         return tuple(
             jnp.conj(placed[at]).astype(operand.dtype) if at in wanted else None
             for at, operand in enumerate(operands)

@@ -22,12 +22,13 @@ struct DefinedBackward : ag::Node {
     Stack stack = saved_arguments();
     // The positions, among the tensors, of those that take a gradient.
     std::vector<size_t> wanted;
-    size_t count = 0;
+    ag::variable_list inputs;
     for (const c10::IValue& argument : stack) {
       if (!argument.isTensor()) continue;
-      if (takes_gradient(argument.toTensor())) wanted.push_back(count);
-      ++count;
+      if (takes_gradient(argument.toTensor())) wanted.push_back(inputs.size());
+      inputs.push_back(argument.toTensor());
     }
+    const size_t count = inputs.size();
     for (size_t i = 0; i < grads.size(); ++i)
       stack.emplace_back(grads[i].defined() ? grads[i] : input_metadata(i).zeros_like());
     backward->callBoxed(stack);
@@ -37,9 +38,24 @@ struct DefinedBackward : ag::Node {
                                               wanted.size(), " floating tensors"));
     }
     ag::variable_list gradients(count);
-    for (size_t i = 0; i < wanted.size(); ++i)
+    for (size_t i = 0; i < wanted.size(); ++i) {
       gradients[wanted[i]] = stack[stack.size() == count ? wanted[i] : i].toTensor();
+      check_fits(gradients[wanted[i]], inputs[wanted[i]]);
+    }
     return gradients;
+  }
+
+  // The engine would sum a gradient that is too large, and cast one of integers.
+  void check_fits(const at::Tensor& gradient, const at::Tensor& input) const {
+    bool fits = takes_gradient(gradient) && gradient.dim() == input.dim();
+    for (int64_t dim = 0; fits && dim < input.dim(); ++dim)
+      fits = gradient.sym_size(dim).sym_eq(input.sym_size(dim)).expect_true(__FILE__, __LINE__);
+    if (fits) return;
+    throw Failure(Fault::Argument, c10::str(backward->operator_name(), " gives a gradient that is ",
+                                            gradient.scalar_type(), " ", gradient.sym_sizes(),
+                                            " for an argument of ", forward->operator_name(),
+                                            " that is ", input.scalar_type(), " ",
+                                            input.sym_sizes(), "; correct its shapes or dtypes"));
   }
 
   Stack saved_arguments() {
