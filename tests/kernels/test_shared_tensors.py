@@ -1,5 +1,7 @@
 """`from_torch` and `to_torch`."""
 
+import weakref
+
 import numpy as np
 import pytest
 import tensorx
@@ -35,6 +37,70 @@ def test_the_layout_is_fixed_and_the_memory_stays(from_pytorch):
     assert theirs.shape == ours.shape
     theirs.data = torch.zeros(1)
     assert np.asarray(ours).sum() == 2 << 20
+
+
+def watched():
+    """A tensor of ones, and a function that tells whether its memory is still there."""
+    array = np.ones(4)
+    alive = weakref.ref(array)
+    return torch.from_numpy(array), lambda: alive() is not None
+
+
+HANDLES = {
+    "itself": lambda ours: ours,
+    "a view": lambda ours: ours[:],
+    "an array": np.asarray,
+    "a result that is its argument": lambda ours: ours.flatten().to("float64"),
+    "the same by name": lambda ours: tensorx.call("aten::contiguous", ours),
+    "the same in a list": lambda ours: tensorx.call("aten::atleast_1d.Sequence", [ours])[0],
+}
+MOVES = {
+    "share_memory_": torch.Tensor.share_memory_,
+    "data": lambda theirs: setattr(theirs, "data", torch.zeros(4, dtype=theirs.dtype)),
+}
+
+
+@pytest.mark.parametrize("move", MOVES)
+@pytest.mark.parametrize("handle", [*HANDLES, "a gradient"])
+def test_old_memory_lasts_while_it_is_used_and_no_longer(handle, move):
+    theirs, is_alive = watched()
+    if handle in HANDLES:
+        ours = HANDLES[handle](tensorx.from_torch(theirs))
+    else:
+        leaf = torch.zeros_like(theirs, requires_grad=True)
+        leaf.grad = theirs
+        ours = tensorx.from_torch(leaf).grad
+        del leaf
+    MOVES[move](theirs)
+    assert is_alive() and np.asarray(ours).tolist() == [1] * 4
+    del ours, theirs
+    tensorx.from_torch(torch.ones(1))
+    assert not is_alive()
+
+
+def test_libtorchs_own_memory_outlasts_share_memory_():
+    ours = tensorx.arange(1 << 24) * 1
+    earlier_view = np.asarray(ours[5:])
+    assert ours.to_torch().share_memory_().is_shared()
+    assert earlier_view[0] == 5
+
+
+@pytest.mark.parametrize("strategy", ["file_descriptor", "file_system"])
+def test_memory_that_processes_share_stays_where_it_is(strategy, monkeypatch):
+    monkeypatch.setattr(torch.multiprocessing, "_sharing_strategy", strategy)
+    theirs = torch.ones(2).share_memory_()
+    ours = tensorx.from_torch(theirs)
+    assert theirs.is_shared()
+    theirs.share_memory_().add_(1)
+    assert np.asarray(ours).tolist() == [2, 2]
+
+
+def test_memory_that_is_copied_on_write_does_not_move():
+    original = torch.ones(2)
+    theirs = original._lazy_clone()
+    ours = tensorx.from_torch(theirs)
+    theirs.add_(1)
+    assert (np.asarray(ours).tolist(), original.tolist()) == ([2, 2], [1, 1])
 
 
 def test_pytorch_gets_a_copy_of_read_only_memory():

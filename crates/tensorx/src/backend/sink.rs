@@ -69,6 +69,23 @@ pub(crate) trait Results: Sized {
     /// `value` must come from the backend, and be taken once.
     unsafe fn take(state: &mut Self::State, value: &abi::Value);
     fn finish(state: Self::State) -> Option<Self>;
+
+    /// The tensors among them.
+    fn tensors(&self) -> Vec<&Tensor> {
+        Vec::new()
+    }
+}
+
+fn tensors_in(values: &[Value]) -> Vec<&Tensor> {
+    let mut tensors = Vec::new();
+    for value in values {
+        match value {
+            Value::Tensor(tensor) => tensors.push(tensor),
+            Value::List(items) => tensors.extend(tensors_in(items)),
+            _ => {}
+        }
+    }
+    tensors
 }
 
 impl Results for () {
@@ -99,6 +116,10 @@ impl Results for Tensor {
     fn finish(state: Option<Tensor>) -> Option<Tensor> {
         state
     }
+
+    fn tensors(&self) -> Vec<&Tensor> {
+        vec![self]
+    }
 }
 
 impl Results for Option<Tensor> {
@@ -113,6 +134,10 @@ impl Results for Option<Tensor> {
     #[inline]
     fn finish(state: Self) -> Option<Self> {
         Some(state)
+    }
+
+    fn tensors(&self) -> Vec<&Tensor> {
+        self.iter().collect()
     }
 }
 
@@ -156,11 +181,15 @@ impl Results for Reply {
     fn finish(reply: Reply) -> Option<Reply> {
         Some(reply)
     }
+
+    fn tensors(&self) -> Vec<&Tensor> {
+        tensors_in(&self.values)
+    }
 }
 
 /// Results that are picked out of a whole [`Reply`].
 macro_rules! from_reply {
-    ($($result:ty => |$values:ident, $objects:tt| $pick:expr;)+) => {$(
+    ($($result:ty => |$values:ident, $objects:tt| $pick:expr $(, |$own:ident| $tensors:expr)?;)+) => {$(
         impl Results for $result {
             type State = Reply;
 
@@ -174,18 +203,23 @@ macro_rules! from_reply {
                 let (mut $values, mut $objects) = (reply.values.into_iter(), reply.objects.into_iter());
                 Some($pick)
             }
+
+            $(fn tensors(&self) -> Vec<&Tensor> {
+                let $own = self;
+                $tensors
+            })?
         }
     )+};
 }
 
 from_reply! {
-    Value => |values, objects| values.next()?;
+    Value => |values, objects| values.next()?, |own| tensors_in(slice::from_ref(own));
     Object => |values, objects| objects.next()?;
     bool => |values, objects| values.next()?.as_scalar()?.is_nonzero();
     i64 => |values, objects| values.next()?.as_scalar()?.to_i64()?;
-    Vec<Tensor> => |values, objects| values.next()?.into_list()?.into_iter().map(Value::into_tensor).collect::<Option<_>>()?;
-    (Tensor, Tensor) => |values, objects| (values.next()?.into_tensor()?, values.next()?.into_tensor()?);
-    (Tensor, Tensor, Tensor) => |values, objects| (values.next()?.into_tensor()?, values.next()?.into_tensor()?, values.next()?.into_tensor()?);
+    Vec<Tensor> => |values, objects| values.next()?.into_list()?.into_iter().map(Value::into_tensor).collect::<Option<_>>()?, |own| own.iter().collect();
+    (Tensor, Tensor) => |values, objects| (values.next()?.into_tensor()?, values.next()?.into_tensor()?), |own| vec![&own.0, &own.1];
+    (Tensor, Tensor, Tensor) => |values, objects| (values.next()?.into_tensor()?, values.next()?.into_tensor()?, values.next()?.into_tensor()?), |own| vec![&own.0, &own.1, &own.2];
 }
 
 struct Receiver<R: Results> {

@@ -14,6 +14,25 @@ use super::{Arg, Operator, Site, writes};
 use crate::backend::Results;
 use crate::{ErrorKind, Result, TensorError};
 
+/// An operator with nothing to do gives its argument back. If PyTorch shares that tensor, the new
+/// handle needs an anchor of its own.
+fn anchor_results(args: &[Arg<'_>], results: &impl Results) -> Result<()> {
+    for arg in args {
+        match arg {
+            Arg::List(items) => anchor_results(items, results)?,
+            Arg::Tensor(given) if given.node().is_anchored() => {
+                for result in results.tensors() {
+                    if result.node().native() == given.node().native() {
+                        result.anchor_memory()?;
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
 impl Operator {
     /// Runs it on `args`, which are in the schema's order and of its types. Parameters past them
     /// take their defaults. The error does not name the operator.
@@ -38,7 +57,7 @@ impl Operator {
     #[inline(never)]
     fn invoke_in_full<R: Results>(&self, args: &[Arg<'_>]) -> Result<R> {
         static ALIAS: Site = Site::new("", "aten::alias");
-        match self.policy.judge(&self.params, args)? {
+        let results = match self.policy.judge(&self.params, args)? {
             Verdict::Proceed => self.invoke_judged(args),
             Verdict::With(replacements) => {
                 let mut args = Bound::from_slice(args);
@@ -49,7 +68,9 @@ impl Operator {
                 self.invoke_judged(&args)
             }
             Verdict::Gives(result) => ALIAS.call([(&result).into()]),
-        }
+        }?;
+        anchor_results(args, &results)?;
+        Ok(results)
     }
 
     fn invoke_judged<R: Results>(&self, args: &[Arg<'_>]) -> Result<R> {

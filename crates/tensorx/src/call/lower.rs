@@ -41,6 +41,8 @@ fn plain(arg: &Arg<'_>) -> Option<Value> {
         Arg::Scalar(Scalar::Complex(real, imag)) => {
             value(Tag::Complex, real.to_bits(), imag.to_bits())
         }
+        // The result might be this very tensor, and would then need an anchor too.
+        Arg::Tensor(tensor) if tensor.node().is_anchored() => return None,
         Arg::Tensor(tensor) => value(Tag::Tensor, tensor.node().native()?.as_ptr() as u64, 0),
         Arg::Str(text) => value(Tag::Str, text.as_ptr() as u64, text.len() as u64),
         Arg::Ints(ints) => value(Tag::Ints, ints.as_ptr() as u64, ints.len() as u64),

@@ -103,11 +103,15 @@ pub fn gradients(
 }
 
 pub fn grad(t: &Tensor) -> Result<Option<Tensor>> {
-    if t.has_native() {
-        op!("tensorx::grad", t)
-    } else {
-        Ok(None)
+    if !t.has_native() {
+        return Ok(None);
     }
+    let grad: Option<Tensor> = op!("tensorx::grad", t)?;
+    // PyTorch has the gradient of a tensor that it shares.
+    if let Some(grad) = grad.as_ref().filter(|_| t.node().is_anchored()) {
+        grad.anchor_memory()?;
+    }
+    Ok(grad)
 }
 
 pub fn set_grad(t: &Tensor, grad: &Tensor) -> Result<()> {

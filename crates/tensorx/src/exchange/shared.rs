@@ -41,10 +41,15 @@ impl Tensor {
     }
 
     /// Nothing can stop PyTorch's `tensor.data = other`, after which libtorch's tensor no longer
-    /// holds the memory that this handle points to. So a second one does.
-    fn anchor_memory(&self) -> Result<()> {
+    /// holds the memory that this handle points to. So a second one does. Nor can anything stop
+    /// `share_memory_()`, which would free that memory under both.
+    pub(crate) fn anchor_memory(&self) -> Result<()> {
         static DETACH: Site = Site::new("", "aten::detach");
+        static MAKE_LAST: Site = Site::new("", "tensorx::make_memory_last");
         if self.node().form != Form::Opaque && !self.node().is_anchored() {
+            if self.node().memory().is_none() {
+                let () = MAKE_LAST.call([self.into()])?;
+            }
             let twin: Self = DETACH.call([self.into()])?;
             self.node().anchor_to(twin.node());
         }

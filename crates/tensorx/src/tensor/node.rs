@@ -39,6 +39,7 @@ impl Node {
         NonNull::new(self.native.load(Ordering::Acquire))
     }
 
+    #[inline]
     pub fn is_anchored(&self) -> bool {
         !self.anchor.load(Ordering::Acquire).is_null()
     }

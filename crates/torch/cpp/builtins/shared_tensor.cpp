@@ -1,4 +1,6 @@
 // Takes a tensor itself, with its graph, from another user of this libtorch.
+#include <c10/core/impl/COW.h>
+
 #include "assumed/fields.h"
 #include "failure.h"
 #include "operator.h"
@@ -22,6 +24,9 @@ const Builtin kSharedTensor("shared_tensor", [](Stack& stack) {
     throw Failure(Fault::Unsupported, "the tensor is on " + tensor.device().str() +
                                           ", which tensorx cannot hold; pass a CPU or CUDA tensor");
   }
+  // Memory that is copied on write would move at the first write, so it is copied now.
+  if (tensor.has_storage() && c10::impl::cow::is_cow_data_ptr(tensor.storage().data_ptr()))
+    tensor.storage().mutable_data();
   stack = {tensor};
 });
 
