@@ -1,7 +1,7 @@
 //! Offsets and lengths that cut a tensor into runs, which kernels follow without looking.
 
 use super::indices::check_within;
-use super::{Given, host_ints, is_recorded};
+use super::{Given, host_ints, is_recorded, size_along};
 use crate::error::fail;
 use crate::{Result, Tensor};
 
@@ -26,6 +26,34 @@ pub(super) fn total(given: Given<'_>, lengths: &[i64]) -> Result<i64> {
         return given.refuse(format_args!("holds {length}, and a length is at least 0"));
     }
     Ok(lengths.iter().fold(0, |sum, each| each.saturating_add(sum)))
+}
+
+/// Fails unless `times` the sum of `lengths` can be a size.
+fn check_total(given: Given<'_>, lengths: &[i64], times: i64) -> Result<()> {
+    if total(given, lengths)?.saturating_mul(times) == i64::MAX {
+        return given.refuse("adds up to more than any size");
+    }
+    Ok(())
+}
+
+pub fn piece_sizes([sizes]: [Given<'_>; 1]) -> Result<()> {
+    check_total(sizes, &sizes.arg.ints().collect::<Vec<_>>(), 1)
+}
+
+/// A single count stands for every slice of `input`.
+pub fn repeats([counts, input, dim]: [Given<'_>; 3]) -> Result<()> {
+    let Some(each) = counts.tensor().map(host_ints).transpose()?.flatten() else {
+        return Ok(());
+    };
+    let slices = match dim.int() {
+        Some(_) => size_along(input, dim),
+        None => input.tensor().map(Tensor::numel),
+    };
+    check_total(
+        counts,
+        &each,
+        slices.filter(|_| each.len() == 1).unwrap_or(1),
+    )
 }
 
 pub fn bags([weight, indices, offsets, ends_with_last]: [Given<'_>; 4]) -> Result<()> {

@@ -267,6 +267,21 @@ pub(super) static TABLE: &[Row] = &[
         reason: "the kernel writes where the offsets lead",
     },
     Row {
+        operators: Named("repeat_interleave.Tensor repeat_interleave.Tensor_out repeat_interleave.self_Tensor"),
+        rule: rule!(Guard ranges::repeats, "repeats", "self?", "dim?"),
+        reason: "the kernel of some versions writes where the running sum of the counts leads",
+    },
+    Row {
+        operators: Named("split_with_sizes split_with_sizes_copy unsafe_split_with_sizes"),
+        rule: rule!(Guard ranges::piece_sizes, "split_sizes"),
+        reason: "a sum that wraps around passes for the dim's size",
+    },
+    Row {
+        operators: Named("split.sizes"),
+        rule: rule!(Guard ranges::piece_sizes, "split_size"),
+        reason: "a sum that wraps around passes for the dim's size",
+    },
+    Row {
         operators: Named("segment_reduce"),
         rule: rule!(Guard ranges::segments, "data", "lengths", "offsets"),
         reason: "the kernel reads where the offsets lead",
