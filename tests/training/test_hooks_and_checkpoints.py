@@ -99,3 +99,50 @@ def test_a_function_that_cannot_be_repeated_is_refused():
     others = [x * 2, x * 3]
     with pytest.raises(ValueError, match="same tensors"):
         tx.checkpoint(lambda: others.pop() * 2).sum().backward()
+
+
+def test_a_hook_that_writes_to_a_shared_gradient_is_refused():
+    x, y = leaf(1.0), leaf(1.0)
+    x.register_hook(lambda grad: grad.mul_(2))
+    with pytest.raises(ValueError, match="wrote to its gradient"):
+        ((x + y) * 3).sum().backward()
+
+
+@pytest.mark.parametrize("used", [0, 1, 2])
+def test_an_unused_output_of_a_checkpoint_sends_nothing_back(used):
+    x, w = leaf(1.0, 2.0), leaf(0.0, 0.0)
+    derived = w * 2
+
+    def function(x):
+        outputs = [(w * x).sqrt(), (derived * x).sqrt().sum()]
+        outputs.insert(used, x * 3)
+        return outputs
+
+    tx.checkpoint(function, x)[used].sum().backward()
+    assert (x.grad.tolist(), w.grad) == ([3, 3], None)
+
+
+def test_a_checkpoint_that_no_gradient_reaches_gives_none():
+    x = leaf(0.0)
+    root, twice = tx.checkpoint(lambda h: (tx.checkpoint(tx.sqrt, h), h * 2), x)
+    tx.checkpoint(lambda a, b: (a * 1, b * 1), root, twice)[1].sum().backward()
+    assert x.grad.tolist() == [2]
+
+
+def test_a_checkpoint_that_finds_another_weight_in_its_second_run_is_refused():
+    h, weights = leaf(1.0), [leaf(2.0), leaf(3.0)]
+    for w in weights:
+        h = tx.checkpoint(lambda h: h * w, h)  # noqa: B023
+    with pytest.raises(ValueError, match="same tensors"):
+        h.sum().backward()
+
+
+def test_a_checkpoint_may_make_leaves_of_its_own():
+    def force(position):
+        position = position.detach().requires_grad_()
+        energy = (w * position * position).sum()
+        return tx.gradients([energy], [position], create_graph=True)[0]
+
+    w = leaf(5.0)
+    tx.checkpoint(force, leaf(3.0)).sum().backward()
+    assert w.grad.tolist() == [6]

@@ -89,8 +89,12 @@ fn run(
     Ok(outputs)
 }
 
+pub(super) fn write_count(tensor: &Tensor) -> Result<i64> {
+    op!("aten::_version", tensor)
+}
+
 fn write_counts(tensors: &[Tensor]) -> Result<Vec<i64>> {
-    tensors.iter().map(|t| op!("aten::_version", t)).collect()
+    tensors.iter().map(write_count).collect()
 }
 
 /// Where the outputs that require a gradient are, and a view of each. The view has a node inside
@@ -116,11 +120,17 @@ struct SecondRun {
 }
 
 impl SecondRun {
-    /// `tensors` are the inputs, the sources that the backend found, and the outputs' gradients. An
-    /// input that takes a gradient is a source too, and gets it there.
+    /// `tensors` are the inputs, the sources that the backend found, the gradients of the outputs
+    /// that were used, and the indices of those outputs. An input that takes a gradient is a source
+    /// too, and gets it there.
     fn gradients(&self, tensors: &[Tensor]) -> Result<Gradients> {
+        let (tensors, used) = tensors.split_at(tensors.len() - 1);
+        let used = used[0].to_i64_vec()?;
+        if used.is_empty() {
+            return Ok(vec![None; tensors.len()]);
+        }
         let (inputs, rest) = tensors.split_at(self.input_count);
-        let (sources, grad_outputs) = rest.split_at(rest.len() - self.places.len());
+        let (sources, grad_outputs) = rest.split_at(rest.len() - used.len());
         let create_graph = crate::is_grad_enabled()?;
         let (places, outputs) = {
             let _modes = self.modes.enter()?;
@@ -128,6 +138,9 @@ impl SecondRun {
             self.random.set()?;
             recorded_among(&(self.function)(inputs)?)?
         };
+        let mut outputs = Vec::from_iter((0..).zip(outputs));
+        outputs.sort_by_key(|(index, _)| used.binary_search(index).is_err());
+        let outputs = Vec::from_iter(outputs.into_iter().map(|(_, output)| output));
         let fits = |(output, grad): (&Tensor, &Tensor)| output.shape() == grad.shape();
         if places != self.places || !outputs.iter().zip(grad_outputs).all(fits) {
             fail!(

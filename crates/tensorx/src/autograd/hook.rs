@@ -1,6 +1,7 @@
 //! Closures that see a tensor's gradient during a backward pass.
 
 use super::callback::with_callback;
+use super::checkpoint::write_count;
 use super::custom::checked_hook;
 use crate::backend::Object;
 use crate::call::Site;
@@ -32,7 +33,14 @@ impl Tensor {
     ) -> Result<Hook> {
         static SITE: Site = Site::new("register_hook", "tensorx::add_hook");
         let fitting = move |grad: &Tensor| {
+            let writes_before = write_count(grad)?;
             let replacement = hook(grad)?;
+            if write_count(grad)? != writes_before {
+                fail!(
+                    InvalidArgument,
+                    "a hook wrote to its gradient, which other tensors may share; give a new tensor in its place"
+                );
+            }
             if let Some(replacement) = &replacement {
                 check_fits(replacement, grad)?;
             }

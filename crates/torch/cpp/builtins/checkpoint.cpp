@@ -3,6 +3,7 @@
 #include <ATen/ops/empty_strided.h>
 #include <c10/util/ScopeExit.h>
 
+#include <algorithm>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -61,8 +62,9 @@ const Builtin kGraphSources("graph_sources", [](Stack& stack) {
 
 // The gradients that arrive at the sources, and go no further. For the length of the pass each
 // source is replaced by a new leaf, so none of its hooks runs and none counts through another.
+// The outputs past the last starting gradient were not used.
 const Builtin kGradientsAtSources("gradients_at_sources", [](Stack& stack) {
-  const auto outputs = stack[0].toTensorVector();
+  auto outputs = stack[0].toTensorVector();
   std::unordered_map<ag::Edge, ag::Edge> replacements;
   ag::variable_list leaves;
   for (const at::Tensor& source : stack[1].toTensorVector()) {
@@ -78,27 +80,37 @@ const Builtin kGradientsAtSources("gradients_at_sources", [](Stack& stack) {
     for (auto& [edge, original] : moved) *edge = std::move(original);
   });
   std::unordered_set<ag::Edge> reached;
+  // For each leaf that is no source, how many edges lead to it from outside this run's graph.
+  std::unordered_map<ag::Node*, int64_t> outside_edges;
   walk_edges(outputs, [&](ag::Edge& edge) {
     const auto replacement = replacements.find(edge);
+    if (replacement == replacements.end() && leaf_of(*edge.function) != nullptr)
+      --outside_edges.try_emplace(edge.function.get(), edge.function.use_count()).first->second;
     if (replacement == replacements.end()) return true;
     reached.insert(edge);
     moved.emplace_back(&edge, edge);
     edge = replacement->second;
     return false;
   });
+  // A missed leaf may be one that the function makes for itself in each run. It is not if a leaf
+  // that another graph uses has taken its place.
+  const bool is_exchanged =
+      std::ranges::any_of(outside_edges, [](const auto& entry) { return entry.second > 0; });
   for (const auto& entry : replacements) {
-    // A leaf may be one that the function makes for itself in each run.
-    if (leaf_of(*entry.first.function) == nullptr && !reached.contains(entry.first)) {
+    if (!reached.contains(entry.first) &&
+        (is_exchanged || leaf_of(*entry.first.function) == nullptr)) {
       throw Failure(Fault::Argument,
                     "the function did not use the same tensors when it ran again; it must do the "
                     "same work each time, on the calling thread");
     }
   }
 
+  const auto starts = stack[2].toTensorVector();
+  outputs.resize(starts.size());
   const bool create_graph = stack[3].toBool();
   c10::List<std::optional<at::Tensor>> gradients;
-  for (at::Tensor& gradient : ag::grad(outputs, leaves, stack[2].toTensorVector(), create_graph,
-                                       create_graph, /*allow_unused=*/true)) {
+  for (at::Tensor& gradient :
+       ag::grad(outputs, leaves, starts, create_graph, create_graph, /*allow_unused=*/true)) {
     gradients.push_back(gradient.defined() ? std::optional(std::move(gradient)) : std::nullopt);
   }
   stack = {std::move(gradients)};

@@ -1,4 +1,6 @@
 // A graph node whose backward pass is a callback of the core's.
+#include <ATen/ops/tensor.h>
+
 #include "assumed/graph.h"
 #include "gradient_callback.h"
 #include "operator.h"
@@ -10,7 +12,7 @@ namespace {
 struct Computed {
   ag::variable_list outputs;
   c10::IValue callback;
-  bool saves_outputs = true;
+  bool recomputes = false;
 };
 
 struct CustomFunction : ag::Function<CustomFunction> {
@@ -28,7 +30,10 @@ struct CustomFunction : ag::Function<CustomFunction> {
       outputs.push_back(std::ranges::any_of(inputs, is_under_it) ? output.clone()
                                                                  : output.detach());
     }
-    if (computed.saves_outputs) saved.insert(saved.end(), outputs.begin(), outputs.end());
+    if (!computed.recomputes) saved.insert(saved.end(), outputs.begin(), outputs.end());
+    // Zeros sent back through an unused output would become NaN where its slope is infinite.
+    context->set_materialize_grads(!computed.recomputes);
+    context->saved_data["recomputes"] = computed.recomputes;
     context->save_for_backward(std::move(saved));
     context->saved_data["callback"] = computed.callback;
     return outputs;
@@ -37,7 +42,13 @@ struct CustomFunction : ag::Function<CustomFunction> {
   static ag::variable_list backward(ag::AutogradContext* context,
                                     const ag::variable_list& grad_outputs) {
     ag::variable_list tensors = context->get_saved_variables();
-    for (const at::Tensor& grad : grad_outputs) tensors.push_back(readable(grad));
+    std::vector<int64_t> used;
+    for (size_t place = 0; place < grad_outputs.size(); ++place) {
+      if (!grad_outputs[place].defined()) continue;
+      tensors.push_back(readable(grad_outputs[place]));
+      used.push_back(static_cast<int64_t>(place));
+    }
+    if (context->saved_data["recomputes"].toBool()) tensors.push_back(at::tensor(used, at::kLong));
     ag::variable_list gradients = run_callback(context->saved_data["callback"], std::move(tensors));
     gradients.emplace_back();
     return gradients;
@@ -50,11 +61,12 @@ const Builtin kAttachBackward("attach_backward", [](Stack& stack) {
       CustomFunction::apply(at::TensorList(inputs), Computed{stack[1].toTensorVector(), stack[2]})};
 });
 
-// The callback gets the inputs and the outputs' gradients, so an output may be freed or written to.
+// The callback gets the inputs, the gradients of the outputs that were used, and a tensor of those
+// outputs' places. It does not get the outputs, so they may be freed or written to.
 const Builtin kAttachRecomputation("attach_recomputation", [](Stack& stack) {
   const auto inputs = stack[0].toTensorVector();
   stack = {CustomFunction::apply(at::TensorList(inputs),
-                                 Computed{stack[1].toTensorVector(), stack[2], false})};
+                                 Computed{stack[1].toTensorVector(), stack[2], true})};
 });
 
 }  // namespace
