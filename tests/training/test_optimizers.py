@@ -1,5 +1,8 @@
 """Each optimizer beside torch.optim's, and what it refuses."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 import tensorx as tx
@@ -197,3 +200,51 @@ def test_memory_is_flat_over_10000_steps():
             x.sum().backward()
         optimizer.step()
     assert tx.rss_kb() - before[0] < 512 and tx.live_tensor_count() <= before[1]
+
+
+def test_a_capturable_rate_beyond_float32_is_refused_before_anything_changes():
+    a, b = tx.ones([1]), tx.ones([1])
+    a.grad, b.grad = tx.ones([1]), tx.ones([1])
+    optimizer = tx.Adam([{"params": [a]}, {"params": [b], "capturable": True}])
+    optimizer.step()
+    with pytest.raises(ValueError, match="must fit float32"):
+        optimizer.add_param_group({"params": [tx.ones([1])], "capturable": True, "lr": 1e39})
+    state, before = optimizer.state_dict(), values_of(optimizer.state_dict())
+    for group in 0, 1:
+        state[f"param_groups.{group}.lr"] = tx.tensor(1e39, dtype="float64")
+    with pytest.raises(ValueError, match="must fit float32"):
+        optimizer.load_state_dict(state)
+    assert values_of(optimizer.state_dict()) == before
+
+
+FORK_DURING_STEPS = """
+import os, signal, threading, time
+import tensorx as tx
+
+x, done = tx.ones([2_000_000])[::2], threading.Event()
+x.grad = tx.ones([1_000_000])
+optimizer = tx.Adam([x])
+optimizer.step()
+
+def train():
+    while not done.is_set():
+        optimizer.step()
+
+threading.Thread(target=train).start()
+status = 0
+for _ in range(10):
+    time.sleep(0.02)
+    if os.fork() == 0:
+        signal.alarm(30)
+        optimizer.state_dict(), optimizer.step(), optimizer.zero_grad()
+        os._exit(0)
+    if status := os.wait()[1]:
+        break
+done.set()
+print(status)
+"""
+
+
+def test_a_child_forked_during_another_threads_step_can_use_the_optimizer():
+    run = subprocess.run([sys.executable, "-c", FORK_DURING_STEPS], capture_output=True, text=True)
+    assert run.stdout == "0\n", run.stderr

@@ -168,7 +168,7 @@ update!(scaler::GradScaler) = check(C.tx_grad_scaler_update(scaler.handle))
 "A [`GradScaler`](@ref)'s scale."
 get_scale(scaler::GradScaler) = asked(C.tx_grad_scaler_get_scale, Float64, scaler.handle)
 
-"An [`Optimizer`](@ref)'s state, as a flat `Dict`. The next step changes its large tensors."
+"An [`Optimizer`](@ref)'s state, as a flat `Dict`. The next step changes its moments and counts."
 state_dict(optimizer::Optimizer) = named_tensors(C.tx_optimizer_state_dict, optimizer.handle)
 state_dict(scaler::GradScaler) = named_tensors(C.tx_grad_scaler_state_dict, scaler.handle)
 

@@ -172,7 +172,7 @@ class Optimizer:
         return 0.0
 
     def state_dict(self) -> dict[str, Tensor]:
-        """A flat dict for `save_safetensors`. The next step changes its large tensors."""
+        """A flat dict for `save_safetensors`. The next step changes its moments and counts."""
         return self._stepper.state_dict()
 
     def load_state_dict(self, mapping: Mapping[str, object]) -> None:

@@ -113,8 +113,8 @@ class Optimizer {
     return detail::output_of<double>(tx_optimizer_step_with, get(), run, &evaluate);
   }
 
-  /// All that `load_state_dict` needs. The large tensors are the optimizer's own memory, which the
-  /// next step changes.
+  /// All that `load_state_dict` needs. The moments and counts are the optimizer's own memory, which
+  /// the next step changes.
   NamedTensors state_dict() const {
     return detail::named_tensors(detail::output_of<tx_weights*>(tx_optimizer_state_dict, get()));
   }

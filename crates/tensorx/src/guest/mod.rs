@@ -2,5 +2,6 @@
 
 pub(crate) mod gate;
 mod locale;
+pub(crate) mod lock;
 
 pub(crate) use locale::CLocale;

@@ -4,7 +4,7 @@ use std::borrow::Borrow;
 use std::fmt;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, PoisonError};
 
 use super::lbfgs::{self, History};
 use super::options::{OptimizerKind, Options};
@@ -12,6 +12,8 @@ use super::parameter::{Parameter, check_apart};
 use super::{fused, state};
 use crate::autocast::Modes;
 use crate::error::fail;
+use crate::guest::gate;
+use crate::guest::lock::{Held, hold};
 use crate::{NoGrad, Result, Tensor, Weights};
 
 /// Updates parameters, where they lie, from their gradients. It follows `torch.optim` step for step.
@@ -54,7 +56,7 @@ pub(super) struct Group {
 
 impl Group {
     pub fn set_options(&mut self, options: Options) -> Result<()> {
-        for rate in &self.rates {
+        for rate in self.rates.iter().filter(|_| options.is("capturable")) {
             rate.fill_(options.get("lr"))?;
         }
         self.options = options;
@@ -65,6 +67,10 @@ impl Group {
 impl Contents {
     pub fn parameters(&self) -> impl Iterator<Item = &Parameter> {
         self.groups.iter().flat_map(|group| &group.parameters)
+    }
+
+    fn tensors(&self) -> Vec<Tensor> {
+        self.parameters().map(|each| each.tensor.clone()).collect()
     }
 
     fn group(&mut self, index: usize) -> Result<&mut Group> {
@@ -116,8 +122,14 @@ impl Optimizer {
         })
     }
 
-    fn lock(&self) -> MutexGuard<'_, Contents> {
-        self.contents.lock().unwrap_or_else(PoisonError::into_inner)
+    fn lock(&self) -> Result<Held<'_, Contents>> {
+        hold(&self.contents)
+    }
+
+    /// For the calls that cannot fail.
+    fn read<T>(&self, read: impl FnOnce(&Contents) -> T) -> T {
+        let _inside = gate::enter();
+        read(&self.contents.lock().unwrap_or_else(PoisonError::into_inner))
     }
 
     fn take_turn(&self) -> Result<Turn<'_>> {
@@ -140,7 +152,7 @@ impl Optimizer {
         named("optimizer_add_group", || {
             let _turn = self.take_turn()?;
             let options = self.defaults.for_new_group(options)?;
-            let mut contents = self.lock();
+            let mut contents = self.lock()?;
             if self.kind() == OptimizerKind::Lbfgs && !contents.groups.is_empty() {
                 fail!(InvalidArgument, "L-BFGS takes only one group");
             }
@@ -165,29 +177,25 @@ impl Optimizer {
 
     /// The number of groups.
     pub fn group_count(&self) -> usize {
-        self.lock().groups.len()
+        self.read(|contents| contents.groups.len())
     }
 
     /// The parameters of every group, in order.
     pub fn parameters(&self) -> Vec<Tensor> {
-        let contents = self.lock();
-        contents
-            .parameters()
-            .map(|each| each.tensor.clone())
-            .collect()
+        self.read(Contents::tensors)
     }
 
     /// The value of one of a group's options.
     pub fn option(&self, group: usize, name: &str) -> Result<f64> {
         named("optimizer_option", || {
-            self.lock().group(group)?.options.find(name)
+            self.lock()?.group(group)?.options.find(name)
         })
     }
 
     /// Changes some of a group's options, for the steps from now on.
     pub fn set_options(&self, group: usize, options: &[(&str, f64)]) -> Result<()> {
         named("optimizer_set_options", || {
-            let mut contents = self.lock();
+            let mut contents = self.lock()?;
             let group = contents.group(group)?;
             group.set_options(group.options.with(options)?)
         })
@@ -198,9 +206,11 @@ impl Optimizer {
         named("optimizer_set_lr", || {
             let change = [("lr", lr)];
             self.defaults.with(&change)?;
-            let mut contents = self.lock();
-            let mut groups = contents.groups.iter_mut();
-            groups.try_for_each(|group| group.set_options(group.options.with(&change)?))
+            let groups = &mut self.lock()?.groups;
+            let changed = groups.iter().map(|group| group.options.with(&change));
+            let changed = changed.collect::<Result<Vec<_>>>()?;
+            let mut pairs = groups.iter_mut().zip(changed);
+            pairs.try_for_each(|(group, options)| group.set_options(options))
         })
     }
 
@@ -212,7 +222,8 @@ impl Optimizer {
             Tensor::zero_grad
         };
         named("optimizer_zero_grad", || {
-            self.parameters().iter().try_for_each(clear)
+            let tensors = self.lock()?.tensors();
+            tensors.iter().try_for_each(clear)
         })
     }
 
@@ -229,13 +240,15 @@ impl Optimizer {
                 "L-BFGS needs a closure that computes the loss and its gradients"
             );
         }
+        // A fork then comes before the turn or after it, and the child can step.
+        let _inside = gate::enter()?;
         let _turn = self.take_turn()?;
         self.update(overflowed)
     }
 
     fn update(&self, overflowed: Option<&Tensor>) -> Result<()> {
         let _no_grad = NoGrad::new()?;
-        let mut contents = self.lock();
+        let mut contents = self.lock()?;
         check_not_empty(&contents)?;
         fused::step(&mut contents.groups, overflowed)
     }
@@ -245,7 +258,7 @@ impl Optimizer {
     pub fn step_with(&self, mut closure: impl FnMut() -> Result<f64>) -> Result<f64> {
         named("optimizer_step", || {
             let _turn = self.take_turn()?;
-            check_not_empty(&self.lock())?;
+            check_not_empty(&*self.lock()?)?;
             let modes = Modes::recording()?;
             let mut evaluate = || modes.enter().and_then(|_modes| closure());
             if self.kind() != OptimizerKind::Lbfgs {
@@ -253,20 +266,21 @@ impl Optimizer {
                 return self.update(None).map(|()| loss);
             }
             let (options, mut history) = {
-                let contents = self.lock();
+                let contents = self.lock()?;
                 (contents.groups[0].options.clone(), contents.history.clone())
             };
             let loss = lbfgs::step(&self.parameters(), &options, &mut history, &mut evaluate)?;
-            self.lock().history = history;
+            self.lock()?.history = history;
             Ok(loss)
         })
     }
 
     /// All that a later [`load_state_dict`](Self::load_state_dict) needs, options included, as
-    /// tensors by name. The large ones are the optimizer's own memory, which the next step changes.
+    /// tensors by name. The moments and step counts are the optimizer's own memory, which the next
+    /// step changes.
     pub fn state_dict(&self) -> Result<Weights> {
         named("optimizer_state_dict", || {
-            state::save(self.kind(), &self.lock())
+            state::save(self.kind(), &*self.lock()?)
         })
     }
 
@@ -278,7 +292,7 @@ impl Optimizer {
             let _no_grad = NoGrad::new()?;
             state::load(
                 self.kind(),
-                &mut self.lock(),
+                &mut *self.lock()?,
                 super::entries::Entries::new(state)?,
             )
         })

@@ -149,6 +149,13 @@ impl Options {
                 "`nesterov` needs a `momentum` above 0, and no `dampening`"
             );
         }
+        if changed.is("capturable") && changed.get("lr") > f32::MAX.into() {
+            fail!(
+                InvalidArgument,
+                "with `capturable`, `lr` must fit float32, and {:e} does not",
+                changed.get("lr")
+            );
+        }
         Ok(changed)
     }
 

@@ -1,7 +1,7 @@
 //! Loss scaling, which keeps small gradients from vanishing in float16.
 
 use std::borrow::Borrow;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 
 use super::clip::gradient_batches;
 use super::entries::{Entries, Writer};
@@ -12,6 +12,7 @@ use super::{Optimizer, OptimizerKind};
 use crate::call::tensor_list;
 use crate::composed::op;
 use crate::error::fail;
+use crate::guest::lock::{Held, hold};
 use crate::tensor::LibtorchDevice;
 use crate::{DType, Device, NoGrad, Result, Tensor, Weights};
 
@@ -174,14 +175,14 @@ impl GradScaler {
         })
     }
 
-    fn lock(&self) -> MutexGuard<'_, Scaling> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    fn lock(&self) -> Result<Held<'_, Scaling>> {
+        hold(&self.0)
     }
 
     /// The loss times the scale, to start the backward pass from.
     pub fn scale(&self, loss: &Tensor) -> Result<Tensor> {
         named("grad_scaler_scale", || {
-            let (mut own, device) = (self.lock(), loss.device().for_libtorch()?);
+            let (mut own, device) = (self.lock()?, loss.device().for_libtorch()?);
             if own.scale.device() == Device::CPU {
                 (own.scale, own.streak) =
                     (own.scale.to_device(device)?, own.streak.to_device(device)?);
@@ -193,7 +194,7 @@ impl GradScaler {
     /// Divides the optimizer's gradients by the scale now, so that they can be clipped before its step.
     pub fn unscale(&self, optimizer: &Optimizer) -> Result<()> {
         named("grad_scaler_unscale", || {
-            let mut own = self.lock();
+            let mut own = self.lock()?;
             if own.place_of(optimizer).is_some() {
                 fail!(
                     InvalidArgument,
@@ -208,7 +209,7 @@ impl GradScaler {
     /// them is NaN or infinite.
     pub fn step(&self, optimizer: &Optimizer) -> Result<()> {
         named("grad_scaler_step", || {
-            let mut own = self.lock();
+            let mut own = self.lock()?;
             let place = match own.place_of(optimizer) {
                 Some(place) => place,
                 None => own.unscale(optimizer)?,
@@ -229,7 +230,7 @@ impl GradScaler {
     /// Ends the iteration, and chooses the next one's scale.
     pub fn update(&self) -> Result<()> {
         named("grad_scaler_update", || {
-            let mut own = self.lock();
+            let mut own = self.lock()?;
             if own.unscaled.is_empty() {
                 fail!(
                     InvalidArgument,
@@ -258,14 +259,14 @@ impl GradScaler {
     /// The scale. It waits for the device that holds it.
     pub fn get_scale(&self) -> Result<f64> {
         named("grad_scaler_get_scale", || {
-            Ok(self.lock().scale.item()?.to_f64())
+            Ok(self.lock()?.scale.item()?.to_f64())
         })
     }
 
     /// Its settings and its progress, as tensors by name.
     pub fn state_dict(&self) -> Result<Weights> {
         named("grad_scaler_state_dict", || {
-            let (own, mut out) = (self.lock(), Writer::new()?);
+            let (own, mut out) = (self.lock()?, Writer::new()?);
             out.real("scale", own.scale.item()?.to_f64())?;
             out.real("growth_factor", own.growth_factor)?;
             out.real("backoff_factor", own.backoff_factor)?;
@@ -287,7 +288,7 @@ impl GradScaler {
                 entries.int("growth_tracker")?,
             )?;
             entries.finish()?;
-            *self.lock() = loaded;
+            *self.lock()? = loaded;
             Ok(())
         })
     }

@@ -1,0 +1,39 @@
+//! A mutex that is held across calls into libtorch.
+//!
+//! A fork stops other threads between two calls, so the child would inherit such a mutex locked. Its
+//! holder therefore counts as inside libtorch, and the fork waits until it lets go.
+
+use std::ops::{Deref, DerefMut};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use super::gate::{self, Inside};
+use crate::Result;
+
+pub(crate) struct Held<'a, T> {
+    /// First, so that it is released before the gate is left.
+    guard: MutexGuard<'a, T>,
+    _inside: Inside,
+}
+
+/// Fails instead of waiting in a child whose fork gave up on another thread.
+pub(crate) fn hold<T>(mutex: &Mutex<T>) -> Result<Held<'_, T>> {
+    let inside = gate::enter()?;
+    Ok(Held {
+        guard: mutex.lock().unwrap_or_else(PoisonError::into_inner),
+        _inside: inside,
+    })
+}
+
+impl<T> Deref for Held<'_, T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.guard
+    }
+}
+
+impl<T> DerefMut for Held<'_, T> {
+    fn deref_mut(&mut self) -> &mut T {
+        &mut self.guard
+    }
+}
