@@ -12,7 +12,7 @@ ifndef IN_PARALLEL
 .NOTPARALLEL:
 else
 # cargo and ninja would look for a job server that make does not hand them.
-unexport MAKEFLAGS IN_PARALLEL
+unexport MAKEFLAGS MFLAGS IN_PARALLEL
 # A thread of OpenMP's that spins would take the core of another suite.
 export OMP_WAIT_POLICY := passive
 endif

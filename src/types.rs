@@ -11,7 +11,7 @@ use crate::outputs::{Out, Text};
 use crate::status::{guard, tx_status};
 
 /// The revision of the ABI that this header describes. Each release that adds to it raises this.
-pub const TX_ABI_VERSION: u32 = 1;
+pub const TX_ABI_VERSION: u32 = 2;
 
 /// The most dimensions that a tensor may have.
 pub const TX_MAX_RANK: usize = 128;

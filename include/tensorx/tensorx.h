@@ -67,7 +67,7 @@ struct DLManagedTensorVersioned;
 /**
  * The revision of the ABI that this header describes. Each release that adds to it raises this.
  */
-#define TX_ABI_VERSION 1
+#define TX_ABI_VERSION 2
 
 /**
  * The most dimensions that a tensor may have.

@@ -84,6 +84,8 @@ def test_no_mistake_crashes_hangs_or_leaks(name, tmp_path):
         if child == 0:
             try:
                 signal.alarm(120)
+                # PyTorch makes the inputs, and would wait for workers that the fork left behind.
+                torch.set_num_threads(1)
                 mapped = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()  # noqa: SIM115
                 resource.setrlimit(resource.RLIMIT_AS, (mapped + 2**29,) * 2)
                 handles = tensorx.live_tensor_count()

@@ -4,13 +4,11 @@
 // in turn. Results go as lists whose first item is a code.
 #include <ATen/ops/empty.h>
 #include <c10/core/GradMode.h>
-#include <caffe2/serialize/read_adapter_interface.h>
-#include <torch/csrc/jit/ir/constants.h>
-#include <torch/csrc/jit/serialization/import.h>
 
 #include <cstring>
 #include <sstream>
 
+#include "assumed/script.h"
 #include "failure.h"
 #include "operator.h"
 
