@@ -5,7 +5,7 @@ import unittest
 
 import tensorx as tx
 import torch
-from gpu_rig import needs_kernels
+from gpu_rig import needs_gpu, needs_kernels
 
 
 class Model(torch.nn.Module):
@@ -17,6 +17,7 @@ class Model(torch.nn.Module):
         return self.layer(x).tanh() + torch.arange(4, device=x.device)
 
 
+@needs_gpu
 @needs_kernels
 class Programs(unittest.TestCase):
     def test_values_and_gradients_are_pytorchs_on_the_other_device(self):

@@ -49,7 +49,7 @@ class Streams(unittest.TestCase):
             with torch.cuda.stream(self.writer):
                 ours = tx.from_dlpack(memory)
                 stream = self.reader.cuda_stream if waits else -1
-                capsule = ours.__dlpack__(stream=stream, max_version=(1, 0))
+                capsule = ours.__dlpack__(stream=stream)
             return tx.cuda.from_array_interface(Foreign(torch.from_dlpack(capsule)))
 
         self.assert_only_the_wait_gives_fresh_values(take)
