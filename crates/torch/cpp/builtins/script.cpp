@@ -2,13 +2,14 @@
 //
 // The interface has no tuples or dicts. Arguments come as their leaves, with a code for each value
 // in turn. Results go as lists whose first item is a code.
+#include "assumed/script.h"
+
 #include <ATen/ops/empty.h>
 #include <c10/core/GradMode.h>
 
 #include <cstring>
 #include <sstream>
 
-#include "assumed/script.h"
 #include "failure.h"
 #include "operator.h"
 
