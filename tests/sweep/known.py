@@ -120,6 +120,7 @@ def each(names, **arguments):
 VALID = {
     **each("addmv_", self=real(2), mat=real(2, 3), vec=real(3)),
     **each("addbmm_", self=real(2, 2), batch1=real(2, 2, 3), batch2=real(2, 3, 2)),
+    **each("view_as_complex", self=real(3, 2)),
     **each("index_copy_", self=real(3, 2), dim=0, index=whole([2, 0]), source=real(2, 2)),
     **each("coalesce indices values is_coalesced nnz _nnz", self=real(3, 3, layout="coo")),
     **each("crow_indices col_indices", self=real(3, 3, layout="csr")),
