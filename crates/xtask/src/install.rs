@@ -69,7 +69,9 @@ fn lay_out(prefix: &mut Prefix, library_name: &str) -> Result<()> {
     for headers in ["include", "bindings/cpp/include"] {
         prefix.copy_tree(&root().join(headers), "include")?;
     }
-    prefix.copy(&root().join("api.json"), "share/tensorx/api.json")?;
+    for file in ["api.json", "conformance.json"] {
+        prefix.copy(&root().join(file), Path::new("share/tensorx").join(file))?;
+    }
     for (folder, destination) in [("cmake", "cmake/tensorx"), ("pkgconfig", "pkgconfig")] {
         for template in files_in(&root().join(folder))? {
             let name = template.file_stem().context("a template has a name")?;
