@@ -5,7 +5,9 @@ use std::ffi::CString;
 use std::mem::MaybeUninit;
 use std::ptr;
 
+use pyo3::ffi::PyLong_AsLongLongAndOverflow;
 use pyo3::prelude::*;
+use pyo3::types::PyInt;
 
 use super::matching::{Given, MOST_PARAMS};
 use super::{Kind, Missing, Param};
@@ -102,6 +104,33 @@ impl<'py> Frame<'py> {
         self.work.set(more(self.work.get()));
     }
 
+    #[inline(always)]
+    fn push_tensor(&self, tensor: &Tensor) {
+        self.weigh(|work| work.and(tensor));
+        self.push(tensor.as_ptr());
+    }
+
+    /// Adds `object`, given by position, if it is just the tensor or the `int` that `param` takes.
+    #[inline(always)]
+    pub fn add_if_plain(&self, param: &Param, object: &Object<'py>) -> bool {
+        match param.kind {
+            _ if param.keyword_only => false,
+            Kind::Tensor if object.is_exact_instance_of::<Tensor>() => {
+                // SAFETY: its class has just been checked.
+                self.push_tensor(unsafe { object.cast_unchecked::<Tensor>() }.get());
+                true
+            }
+            Kind::Int if object.is_exact_instance_of::<PyInt>() => {
+                let mut overflow = 0;
+                // SAFETY: a live `int`, for which this raises nothing.
+                let int = unsafe { PyLong_AsLongLongAndOverflow(object.as_ptr(), &mut overflow) };
+                self.push_value(param, int);
+                overflow == 0
+            }
+            _ => false,
+        }
+    }
+
     /// Adds the C arguments for `param`.
     #[inline(always)]
     pub fn add(
@@ -117,11 +146,7 @@ impl<'py> Frame<'py> {
         };
         let at = At(self.name, param.name);
         match param.kind {
-            Kind::Tensor => {
-                let tensor = at.tensor(object)?;
-                self.weigh(|work| work.and(tensor));
-                self.push(tensor.as_ptr());
-            }
+            Kind::Tensor => self.push_tensor(at.tensor(object)?),
             Kind::Int => self.push_value(param, at.int(object)?),
             Kind::Scalar => self.push_value(param, at.scalar(object)?),
             _ => self.add_other(param, at, object, given)?,

@@ -18,7 +18,7 @@ use self::frame::Frame;
 use self::matching::Call;
 use crate::argument::At;
 use crate::ffi::{tx_dtype, tx_status};
-use crate::object::Object;
+use crate::object::{Object, object};
 use crate::tensor::Tensor;
 
 /// One method, or one function of the module.
@@ -209,6 +209,30 @@ pub unsafe fn run(
 
 #[inline(always)]
 fn answer<'py>(py: Python<'py>, call: &Call<'_, 'py>) -> PyResult<Object<'py>> {
+    let form = call.function.forms[0];
+    let frame = Frame::new(call.function.name);
+    if matches!(form.gives, Gives::Tensor) && is_plain(call, form, &frame) {
+        return object(py, results::tensor(py, form, &frame)?);
+    }
+    answer_any(py, call)
+}
+
+/// Whether `call` gives each parameter of `form` by position, as a tensor or an `int`. Most calls
+/// do, and need no sorting. If so, their arguments are in `frame`.
+#[inline(always)]
+fn is_plain<'py>(call: &Call<'_, 'py>, form: &Form, frame: &Frame<'py>) -> bool {
+    let first = usize::from(call.receiver.is_some());
+    if call.names.is_some() || form.params.len() != first + call.positional.len() {
+        return false;
+    }
+    call.receiver
+        .is_none_or(|receiver| frame.add_if_plain(&form.params[0], receiver))
+        && (form.params[first..].iter().zip(call.positional))
+            .all(|(param, object)| frame.add_if_plain(param, object))
+}
+
+#[inline(never)]
+fn answer_any<'py>(py: Python<'py>, call: &Call<'_, 'py>) -> PyResult<Object<'py>> {
     let mut given = matching::Given::default();
     let mut form = call.choose(&mut given)?;
     if let Some(flag) = given.inplace

@@ -10,6 +10,7 @@ use crate::ffi::tx_status;
 use crate::gil::{self, Work};
 use crate::object::{Object, object};
 use crate::output::{self, Slot};
+use crate::tensor::Tensor;
 use crate::{create, scalar};
 
 /// Calls `form` once its outputs are in the frame too.
@@ -43,6 +44,15 @@ fn value<T>(py: Python<'_>, form: &Form, frame: &Frame<'_>, mut value: T) -> PyR
     call(py, form, frame).map(|()| value)
 }
 
+/// The one tensor that `form` gives, if it gives one this time.
+#[inline(always)]
+pub fn tensor(py: Python<'_>, form: &Form, frame: &Frame<'_>) -> PyResult<Option<Tensor>> {
+    let mut slot = Slot::new();
+    frame.push(slot.as_out());
+    call(py, form, frame)?;
+    Ok(slot.take_optional())
+}
+
 #[inline(always)]
 pub fn of<'py>(
     py: Python<'py>,
@@ -55,10 +65,7 @@ pub fn of<'py>(
     };
     let requires_grad = At(frame.name, "requires_grad")
         .switch(given.requires_grad.filter(|flag| !flag.is_none()))?;
-    let mut slot = Slot::new();
-    frame.push(slot.as_out());
-    call(py, form, frame)?;
-    match slot.take_optional() {
+    match tensor(py, form, frame)? {
         Some(tensor) => object(py, create::as_leaf(py, tensor, requires_grad)?),
         None => object(py, py.None()),
     }
