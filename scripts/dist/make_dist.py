@@ -23,6 +23,8 @@ DIST = ROOT / "dist"
 GLIBC_MINOR = 28
 # The user's PyTorch brings these, and the library loads them before a backend.
 LIBTORCH = ["libtorch_cpu.so", "libc10.so"]
+# conda's gcc otherwise writes its own folder into each file, as a place to look for libraries.
+NO_RPATH = "-specs=builtin.specs"
 
 
 def settings(processor: str, toolchain: Path) -> dict[str, str]:
@@ -37,6 +39,7 @@ def settings(processor: str, toolchain: Path) -> dict[str, str]:
     config.write_text(
         f"build.rustc = {text(f'{toolchain}/bin/rustc')}\n"
         f"target.{triple}.linker = {text(tools + 'gcc')}\n"
+        f"target.{triple}.rustflags = [{text('-Clink-arg=' + NO_RPATH)}]\n"
     )
     return {
         "TENSORX_DIST_TARGET": triple,
@@ -45,7 +48,7 @@ def settings(processor: str, toolchain: Path) -> dict[str, str]:
         "CXX": tools + "g++",
         "AR": tools + "ar",
         "CXXFLAGS": "",
-        "LDFLAGS": shlex.join(old_libstdcxx.link_flags(tools, folder)),
+        "LDFLAGS": shlex.join([NO_RPATH, *old_libstdcxx.link_flags(tools, folder)]),
     }
 
 

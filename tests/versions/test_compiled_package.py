@@ -96,7 +96,7 @@ def test_a_nested_result_keeps_its_none(package):
         (0, np.ones((5, 3), np.float32), ValueError, "dim 1 must be 4"),
         (0, np.ones((101, 4), np.float32), ValueError, "dim 0 must be at most 100"),
         (1, np.ones(4), ValueError, "dim 0 must be 5, to match"),
-        (5, np.ones(8), ValueError, "dim 0 must be (7|1 more than a multiple of 2)"),
+        (5, np.ones(8), ValueError, "dim 0 must be (7|9|1 more than a multiple of 2)"),
     ],
 )
 def test_a_wrong_input_is_refused(package, index, array, error, cause):
