@@ -1791,7 +1791,7 @@ tx_status tx_cuda_compute_capability(int32_t index, int32_t *major, int32_t *min
 
 /**
  * The percentage of NVML's last sample period in which a GPU ran a kernel. It is -1 if there is
- * no NVML or it has no figure, as for a MIG instance.
+ * no driver or no NVML, or NVML has no figure, as for a MIG instance.
  */
 tx_status tx_cuda_utilization(int32_t index, int32_t *out);
 
@@ -1921,6 +1921,16 @@ tx_status tx_cuda_stream_synchronize(int32_t index, tx_stream stream);
  * on by the CPU, so there the host waits. Other memory has no CUDA work to wait for.
  */
 tx_status tx_wait_for_stream(const tx_tensor *t, tx_stream stream);
+
+/**
+ * Says that `stream` uses `t`, so that its memory is not freed or reused before the work that is
+ * queued when its last owner lets go. The host does not wait.
+ *
+ * Call it for a tensor that is used on another stream than the one it was made on. Unlike
+ * PyTorch's, it works on foreign memory too, and the stream need not outlive the tensor. It does
+ * nothing for the CPU's memory.
+ */
+tx_status tx_record_stream(const tx_tensor *t, tx_stream stream);
 
 /**
  * A report of several lines for people to read: which library this is, which libtorch and backend

@@ -132,7 +132,7 @@ pub unsafe extern "C" fn tx_cuda_compute_capability(
 }
 
 /// The percentage of NVML's last sample period in which a GPU ran a kernel. It is -1 if there is
-/// no NVML or it has no figure, as for a MIG instance.
+/// no driver or no NVML, or NVML has no figure, as for a MIG instance.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tx_cuda_utilization(index: i32, out: *mut i32) -> tx_status {
     // SAFETY: the header's pointer conventions.

@@ -88,3 +88,17 @@ pub unsafe extern "C" fn tx_wait_for_stream(t: *const tx_tensor, stream: tx_stre
         borrow(t, "t")?.wait_for_stream(CudaStream::from_raw(stream)?)
     })
 }
+
+/// Says that `stream` uses `t`, so that its memory is not freed or reused before the work that is
+/// queued when its last owner lets go. The host does not wait.
+///
+/// Call it for a tensor that is used on another stream than the one it was made on. Unlike
+/// PyTorch's, it works on foreign memory too, and the stream need not outlive the tensor. It does
+/// nothing for the CPU's memory.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tx_record_stream(t: *const tx_tensor, stream: tx_stream) -> tx_status {
+    // SAFETY: the header's pointer conventions.
+    guard("record_stream", || unsafe {
+        borrow(t, "t")?.record_stream(CudaStream::from_raw(stream)?)
+    })
+}

@@ -30,6 +30,8 @@ PER_THREAD_STREAM = 2
 # Values for `init_error`.
 STUB_LIBRARY = 34
 SYSTEM_DRIVER_MISMATCH = 803
+# A value for `break_context`.
+ILLEGAL_ADDRESS = 700
 
 
 def _compile(part: str, name: str, folder: Path) -> None:
@@ -159,6 +161,10 @@ class Controls:
     def await_blocked_host(self) -> None:
         """Returns once another thread sleeps on a strict hold."""
         self.driver.simulator_await_blocked_host()
+
+    def break_context(self, error: int) -> None:
+        """Fails as a kernel does, so that all later work gives the CUresult `error`."""
+        self.driver.simulator_break(error)
 
     def occupy(self, device: int, size: int) -> None:
         """Sets how many bytes of `device` other processes use."""

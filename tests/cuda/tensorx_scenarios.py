@@ -7,8 +7,10 @@ import ctypes
 import os
 import struct
 import sys
+import threading
 import unittest
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 
 import simulation
 import tensorx as tx
@@ -70,6 +72,7 @@ class NoDriver(unittest.TestCase):
     def test_counts_and_lists_are_empty(self):
         self.assertEqual((tx.cuda.available(), tx.cuda.device_count()), (False, 0))
         self.assertEqual(tx.cuda.devices() + tx.cuda.usable_devices(), [])
+        self.assertIsNone(tx.cuda.utilization())
 
     def test_what_names_a_gpu_blames_the_driver_and_loads_no_libtorch(self):
         tx.cuda.manual_seed_all(1)
@@ -199,6 +202,48 @@ class NoNvml(unittest.TestCase):
         self.assertIsNone(tx.cuda.utilization(1))
 
 
+class Libraries(unittest.TestCase):
+    """NVIDIA's own libraries find that the driver is not one, and fail."""
+
+    def test_their_failures_are_the_devices(self):
+        x = tx.zeros((1, 1, 4, 4), device="cuda:0")
+        for words, operator, *arguments in [
+            ("cuFFT error", "fft_rfft", x),
+            ("cusolver error", "linalg_qr", x),
+            ("CUDA driver error", "i0", x),
+            ("(?i)cudnn", "cudnn_grid_sampler", x, tx.zeros((1, 2, 2, 2), device="cuda:0")),
+        ]:
+            with self.subTest(operator):
+                self.assertRaisesRegex(RuntimeError, words, tx.call, operator, *arguments)
+
+
+class PerThreadStream(unittest.TestCase):
+    def test_a_backward_pass_stays_on_the_thread_whose_stream_it_is(self):
+        threads = []
+        with tx.cuda.Stream.adopt(PER_THREAD_STREAM):
+            x = tx.ones((2,), device="cuda:0").set_requires_grad(True)
+            y = x * 2
+            y.register_hook(lambda _: threads.append(threading.get_ident()))
+            y.backward(tx.ones((2,), device="cuda:0"))
+        self.assertEqual(threads, [threading.get_ident()])
+
+        with self.assertWarnsRegex(Warning, "second thread"), ThreadPoolExecutor(1) as other:
+            other.submit(tx.cuda.set_current_stream, PER_THREAD_STREAM).result()
+
+
+class OneStream(unittest.TestCase):
+    def test_the_copy_of_a_read_only_input_is_not_read_back(self):
+        x, y = (tx.zeros((4,), device="cuda:0") for _ in range(2))
+        calls = calls_of(lambda: tx.call("_foreach_add_.List", [y], [x.to_read_only()]))
+        self.assertEqual(calls, [("copy", LEGACY_STREAM), ("launch", LEGACY_STREAM)])
+
+    def test_an_export_on_the_stream_of_every_allocation_is_released_with_no_event(self):
+        tensors = [tx.zeros((4,), device="cuda:0")]
+        simulation.Controls().hold(0, LEGACY_STREAM)
+        self.assertEqual(calls_of(lambda: tensors.pop().__dlpack__()), [])
+        self.assertEqual(tx.cuda.active_bytes(), 0)
+
+
 class OldSecondGpu(unittest.TestCase):
     def test_it_is_left_out_with_a_warning(self):
         with self.assertWarnsRegex(Warning, r"cuda:1 \(Simulated GPU B.* 5\.2\).*no kernel"):
@@ -210,6 +255,14 @@ class OldSecondGpu(unittest.TestCase):
             self.assertEqual(calls_of(lambda: tx.from_dlpack(relay)), [])
         tx.from_dlpack(relay)
         self.assertEqual(relay.streams, [own, LEGACY_STREAM])
+
+    def test_the_array_interface_waits_for_no_stream_but_its_own(self):
+        address, own, theirs = device_memory(bytes(16)), new_stream(), new_stream()
+        for described, producer in [({"stream": theirs}, theirs), ({}, None), ({"version": 2}, 1)]:
+            with tx.cuda.Stream.adopt(own, 1):
+                array = Array(address, **described)
+                calls = calls_of(lambda array=array: tx.cuda.from_array_interface(array))
+            self.assertEqual(calls, [("record", producer), ("wait", own)] if producer else [])
 
     def test_what_is_no_stream_cannot_be_current(self):
         self.assertRaises(TypeError, tx.cuda.set_current_stream, "side")

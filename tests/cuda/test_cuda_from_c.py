@@ -140,6 +140,13 @@ def test_a_snapshot_never_leaves_the_gpu_or_blocks_the_host(with_libtorch):
     assert not [name for name in names if name == "copy" or "synchronize" in name]
 
 
+def test_captures_and_a_failed_kernel(program, tmp_path):
+    log = log_of(program("captures"), tmp_path / "log")
+    test = "a_wait_that_fails_is_tried_again"
+    steps = ["wait_failed", "event_synchronize", "deleter"]
+    assert [call.name for call in log.between(test, test, "end") if call.name in steps] == steps
+
+
 def without_cuda_library(folder):
     """This libtorch with no libtorch_cuda.so beside it, as in a build for the CPU."""
     lib = folder / "torch/lib"
@@ -186,5 +193,6 @@ def test_each_fault_has_its_own_status_and_message_on_every_route(program, tmp_p
     assert {route.split(":")[0] for route, _, _ in routes} == set(EVERY.split())
     for route, status, message in routes:
         fails = route.split(":")[0] in failing.split()
+        fails &= (route, expected) != ("driver:utilization", "NO_DRIVER")
         assert STATUSES.get(int(status)) == (expected if fails else None), (route, message)
         assert not fails or words in message, route

@@ -1,5 +1,6 @@
 """`tensorx.cuda` and the two exchange protocols, each scenario in a process on its machine."""
 
+import os
 import re
 import subprocess
 import sys
@@ -13,17 +14,28 @@ MACHINES = {
     "NoDriver": lambda log: simulation.without_gpu(),
     "DriverOnly": lambda log: simulation.environment(log, runtime=False),
     "NoNvml": lambda log: simulation.environment(log, runtime=False, nvml=False),
+    "Libraries": simulation.environment,
+    "OneStream PerThreadStream": simulation.environment,
     "OldSecondGpu": lambda log: simulation.environment(log, no_kernels_for=1),
 }
 
 
-@pytest.mark.parametrize("machine", MACHINES)
-def test_scenarios(machine, tmp_path):
-    command = [sys.executable, SCENARIOS, machine]
-    environment = MACHINES[machine](tmp_path / "log")
+def check_passes(command, environment):
     done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=300)
     assert done.returncode == 0, done.stderr
     assert re.search(r"Ran [1-9]\d* tests? .*\n\nOK\n$", done.stderr), done.stderr
+
+
+@pytest.mark.parametrize("machine", MACHINES)
+def test_scenarios(machine, tmp_path):
+    check_passes([sys.executable, SCENARIOS, *machine.split()], MACHINES[machine](tmp_path / "log"))
+
+
+@pytest.mark.parametrize(("is_oldest", "cuda"), [(False, 13), (True, 12)])
+def test_a_compiled_package(tmp_path, is_oldest, cuda):
+    python = os.environ["TENSORX_OLDEST_PYTHON"] if is_oldest else sys.executable
+    command = [python, SCENARIOS.with_name("package_scenarios.py")]
+    check_passes(command, simulation.environment(tmp_path / "log", runtime_major=cuda))
 
 
 AT_EXIT = """

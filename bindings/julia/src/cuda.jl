@@ -7,7 +7,7 @@ export cuda_allocated_bytes, cuda_peak_reserved_bytes, cuda_reset_peak_stats, cu
 export cuda_manual_seed_all, current_cuda_device, set_current_cuda_device, set_cudnn_benchmark
 export current_cuda_stream, set_current_cuda_stream, with_cuda_stream, cuda_pool_stream
 export cuda_stream_wait, cuda_stream_synchronize, cuda_finish_releases, cuda_locate
-export wait_for_stream
+export wait_for_stream, record_stream
 public DeviceInfo
 
 """
@@ -150,3 +150,6 @@ cuda_stream_synchronize(stream::StreamLike, index::Integer=0) =
 
 "Makes later use of `t` wait for the work now queued on `stream`."
 wait_for_stream(t::Tensor, stream::StreamLike) = check(C.tx_wait_for_stream(t, c_stream(stream)))
+
+"Says that `stream` uses `t`, so that its memory is not reused before that work has ended."
+record_stream(t::Tensor, stream::StreamLike) = check(C.tx_record_stream(t, c_stream(stream)))

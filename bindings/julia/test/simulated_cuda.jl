@@ -35,5 +35,6 @@ end
     @test Array(t) == [1, 2] && t[2] === 2.0
     @test kind_of(() -> asarray(t)) === :device
     @test kind_of(() -> t + Tensor([1.0, 2.0])) === :device
+    @test record_stream(t, cuda_pool_stream(1)) === nothing
     cuda_synchronize(1)
 end

@@ -56,7 +56,8 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
         stream_wait,
         stream_synchronize
     );
-    add!(wait_for_stream, array_interface::from_array_interface);
+    add!(record_stream, wait_for_stream);
+    add!(array_interface::from_array_interface);
     // A deleter that is still waiting would never run once the interpreter has begun to end.
     let finish = module.getattr("finish_releases")?;
     module
@@ -186,7 +187,7 @@ fn compute_capability(py: Python<'_>, index: i32) -> PyResult<(i32, i32)> {
 }
 
 /// The percentage of NVML's last sample period in which a GPU ran a kernel, or None if there is no
-/// NVML or it has no figure.
+/// driver or no NVML, or NVML has no figure.
 #[pyfunction]
 #[pyo3(signature = (index=0))]
 fn utilization(py: Python<'_>, index: i32) -> PyResult<Option<u32>> {
@@ -349,5 +350,13 @@ fn wait_for_stream(py: Python<'_>, tensor: &Tensor, stream: isize) -> PyResult<(
     // SAFETY: a live handle, and a stream as above.
     run(py, || unsafe {
         ffi::tx_wait_for_stream(tensor.as_ptr(), stream_of(stream))
+    })
+}
+
+#[pyfunction]
+fn record_stream(py: Python<'_>, tensor: &Tensor, stream: isize) -> PyResult<()> {
+    // SAFETY: as above.
+    run(py, || unsafe {
+        ffi::tx_record_stream(tensor.as_ptr(), stream_of(stream))
     })
 }

@@ -174,3 +174,11 @@ def set_current_stream(stream: Any, index: int | None = None) -> None:
 def wait_for_stream(tensor: Tensor, stream: Any) -> None:
     """Makes our later use of `tensor` wait for the work now queued on `stream`."""
     _native.wait_for_stream(tensor, _handle_of(stream))
+
+
+def record_stream(tensor: Tensor, stream: Any) -> None:
+    """Says that `stream` uses `tensor`, so that its memory is not reused before that work ends.
+
+    Call it for a tensor that was made on another stream. It works on foreign memory too.
+    """
+    _native.record_stream(tensor, _handle_of(stream))

@@ -4,12 +4,14 @@ use std::ptr;
 use std::sync::atomic::Ordering;
 
 use crate::driver::{Driver, call};
-use crate::{Device, Result};
+use crate::{Device, RelaxedCapture, Result};
 
 impl Device {
-    /// Runs `work` in this device's primary context, then restores the thread's own.
+    /// Runs `work` in this device's primary context, then restores the thread's own. It runs in
+    /// the relaxed mode, since no graph depends on a call of this crate's being replayed.
     pub(crate) fn in_context<T>(self, work: impl FnOnce(&Driver) -> Result<T>) -> Result<T> {
         let (driver, slot) = self.slot()?;
+        let _relaxed = RelaxedCapture::of(driver);
         let mut context = slot.context.load(Ordering::Acquire);
         if context.is_null() {
             // Never released: the last release destroys the context and all memory in it, and
@@ -22,6 +24,25 @@ impl Device {
         unsafe { call!(driver, cuCtxPushCurrent_v2(context)) }?;
         let _pushed = Pushed(driver);
         work(driver)
+    }
+
+    /// Fails with [`Broken`](crate::Error::Broken) if a kernel has ended the device's primary
+    /// context. It waits for nothing, creates no context and disturbs no graph capture.
+    pub fn check_health(self) -> Result<()> {
+        let (driver, slot) = self.slot()?;
+        let (mut flags, mut is_active) = (0, 0);
+        // SAFETY: the outputs are locals.
+        unsafe {
+            call!(
+                driver,
+                cuDevicePrimaryCtxGetState(slot.handle, &mut flags, &mut is_active)
+            )
+        }?;
+        if is_active != 0 {
+            self.in_context(|driver| self.new_event(driver))?
+                .is_complete()?;
+        }
+        Ok(())
     }
 }
 

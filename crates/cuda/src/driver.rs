@@ -82,6 +82,9 @@ impl Loaded {
             ffi::ERROR_DEINITIALIZED => Error::ShutDown,
             ffi::ERROR_STUB_LIBRARY => Error::StubDriver,
             ffi::ERROR_NO_DEVICE => Error::NoDevice,
+            _ if ffi::STICKY_ERRORS.contains(&code) => Error::Broken {
+                description: text_of(code, self.basics.cuGetErrorString),
+            },
             _ => Error::Driver {
                 call,
                 code,

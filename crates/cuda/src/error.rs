@@ -1,6 +1,6 @@
 //! Why CUDA could not be used.
 
-use crate::Version;
+use crate::{Version, ffi};
 
 /// The result of a call to the driver.
 pub type Result<T> = std::result::Result<T, Error>;
@@ -55,6 +55,15 @@ pub enum Error {
     /// The process is exiting, and the driver is already gone.
     #[error("the CUDA driver has shut down, as the process is exiting")]
     ShutDown,
+    /// A kernel has failed in a way that ends all work in its context, now and later.
+    #[error(
+        "a kernel has failed ({description}), perhaps an earlier one, and CUDA cannot be used again \
+         in this process; start it anew, with CUDA_LAUNCH_BLOCKING=1 to find the kernel"
+    )]
+    Broken {
+        /// The driver's description of the failure.
+        description: String,
+    },
     /// Any other `CUresult`.
     #[error("{call} failed with {name} ({code}): {description}")]
     Driver {
@@ -67,4 +76,15 @@ pub enum Error {
         /// The driver's description of it.
         description: String,
     },
+}
+
+impl Error {
+    /// Whether the call may succeed later: a graph capture or a lack of memory stood in its way.
+    /// After any other failure to wait for a context, no work runs in it any more.
+    pub fn is_passing(&self) -> bool {
+        match self {
+            Self::Driver { code, .. } => ffi::CAPTURE_ERRORS.contains(code),
+            other => matches!(other, Self::OutOfMemory { .. }),
+        }
+    }
 }

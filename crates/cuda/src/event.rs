@@ -34,6 +34,8 @@ impl Device {
 
     /// Captures the work now queued on every stream of this device's primary context. `None` if
     /// the driver is older than CUDA 12.5, which leaves [`synchronize`](Self::synchronize).
+    ///
+    /// Both fail while a stream of the context captures a graph, and spoil that capture.
     pub fn record_all(self) -> Result<Option<Event>> {
         self.in_context(|driver| {
             let Some(functions) = &driver.context_events else {
@@ -49,7 +51,7 @@ impl Device {
     }
 
     /// This device's context must be current.
-    fn new_event(self, driver: &Driver) -> Result<Event> {
+    pub(crate) fn new_event(self, driver: &Driver) -> Result<Event> {
         // A thread that waits for it sleeps rather than spins.
         let flags = ffi::EVENT_DISABLE_TIMING | ffi::EVENT_BLOCKING_SYNC;
         let mut handle = ptr::null_mut();

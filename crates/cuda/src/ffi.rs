@@ -19,6 +19,14 @@ pub(crate) const ERROR_DEINITIALIZED: CUresult = 4;
 pub(crate) const ERROR_STUB_LIBRARY: CUresult = 34;
 pub(crate) const ERROR_NO_DEVICE: CUresult = 100;
 pub(crate) const ERROR_NOT_READY: CUresult = 600;
+pub(crate) const ERROR_STREAM_CAPTURE_IMPLICIT: CUresult = 906;
+/// From `STREAM_CAPTURE_UNSUPPORTED` to `STREAM_CAPTURE_WRONG_THREAD`.
+pub(crate) const CAPTURE_ERRORS: std::ops::RangeInclusive<CUresult> = 900..=908;
+/// Those of which `cuda.h` says that the process must be started again, and an uncorrectable fault
+/// of the memory (214). An illegal address is 700, and a kernel's failed assertion 710.
+pub(crate) const STICKY_ERRORS: [CUresult; 14] = [
+    214, 226, 700, 702, 710, 714, 715, 716, 717, 718, 719, 721, 810, 911,
+];
 
 pub(crate) const DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: c_int = 75;
 pub(crate) const DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR: c_int = 76;
@@ -26,6 +34,8 @@ pub(crate) const POINTER_ATTRIBUTE_MEMORY_TYPE: c_int = 2;
 pub(crate) const POINTER_ATTRIBUTE_IS_MANAGED: c_int = 8;
 pub(crate) const POINTER_ATTRIBUTE_DEVICE_ORDINAL: c_int = 9;
 pub(crate) const MEMORYTYPE_HOST: c_int = 1;
+pub(crate) const STREAM_CAPTURE_STATUS_NONE: c_int = 0;
+pub(crate) const STREAM_CAPTURE_MODE_RELAXED: c_int = 2;
 pub(crate) const EVENT_BLOCKING_SYNC: c_uint = 1;
 pub(crate) const EVENT_DISABLE_TIMING: c_uint = 2;
 
@@ -68,6 +78,7 @@ function_table!(Functions {
     cuDeviceGetAttribute(*mut c_int, c_int, CUdevice);
     cuDeviceTotalMem_v2(*mut usize, CUdevice);
     cuDevicePrimaryCtxRetain(*mut CUcontext, CUdevice);
+    cuDevicePrimaryCtxGetState(CUdevice, *mut c_uint, *mut c_int);
     cuCtxPushCurrent_v2(CUcontext);
     cuCtxPopCurrent_v2(*mut CUcontext);
     cuCtxSynchronize();
@@ -76,6 +87,8 @@ function_table!(Functions {
     cuMemcpyDtoHAsync_v2(*mut c_void, CUdeviceptr, usize, CUstream);
     cuMemcpyHtoDAsync_v2(CUdeviceptr, *const c_void, usize, CUstream);
     cuStreamSynchronize(CUstream);
+    cuStreamIsCapturing(CUstream, *mut c_int);
+    cuThreadExchangeStreamCaptureMode(*mut c_int);
     cuStreamWaitEvent(CUstream, CUevent, c_uint);
     cuEventCreate(*mut CUevent, c_uint);
     cuEventRecord(CUevent, CUstream);

@@ -14,6 +14,7 @@
 //! # Ok::<(), tensorx_cuda::Error>(())
 //! ```
 
+mod capture;
 mod context;
 mod copy;
 mod device;
@@ -25,6 +26,7 @@ mod nvml;
 mod pointer;
 mod stream;
 
+pub use capture::RelaxedCapture;
 pub use device::{Device, MemoryInfo, Uuid, device_count};
 pub use driver::{Version, driver_version};
 pub use error::{Error, Result};

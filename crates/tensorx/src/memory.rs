@@ -5,7 +5,7 @@ use std::ffi::c_void;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr::{self, NonNull};
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicI32, AtomicUsize, Ordering};
 
 use tensorx_backend_abi::{Description, Release};
 use tensorx_dlpack::DLDeviceType;
@@ -23,23 +23,40 @@ const ALIGNMENT: usize = 64;
 pub(crate) struct Owner {
     release: Option<Release>,
     context: *mut c_void,
+    /// The GPU whose work the release must wait for, or -1, and the bytes that then wait.
+    gpu: AtomicI32,
+    gpu_bytes: AtomicUsize,
 }
 
 // SAFETY: every constructor requires that the release may run on any thread.
 unsafe impl Send for Owner {}
-// SAFETY: a shared reference gives access to nothing.
+// SAFETY: a shared reference gives access to nothing but the atomics.
 unsafe impl Sync for Owner {}
 
 impl Owner {
-    pub const NONE: Self = Self {
-        release: None,
-        context: ptr::null_mut(),
-    };
+    const fn new(release: Option<Release>, context: *mut c_void) -> Self {
+        Self {
+            release,
+            context,
+            gpu: AtomicI32::new(-1),
+            gpu_bytes: AtomicUsize::new(0),
+        }
+    }
+
+    pub const fn none() -> Self {
+        Self::new(None, ptr::null_mut())
+    }
+
+    /// Makes the release wait for the work that is then queued on GPU `index`.
+    pub fn wait_for_gpu(&self, index: i32, bytes: usize) {
+        self.gpu.store(index, Ordering::Relaxed);
+        self.gpu_bytes.fetch_max(bytes, Ordering::Relaxed);
+    }
 
     /// # Safety
     /// `release(context)` must be sound once, from any thread.
     pub unsafe fn from_deleter(release: Option<Release>, context: *mut c_void) -> Self {
-        Self { release, context }
+        Self::new(release, context)
     }
 
     pub fn from_value<T: Send + 'static>(value: T) -> Self {
@@ -49,10 +66,7 @@ impl Owner {
             // libtorch may be the caller, and a panic cannot pass through it.
             let _ = catch_unwind(AssertUnwindSafe(|| drop(value)));
         }
-        Self {
-            release: Some(drop_box::<T>),
-            context: Box::into_raw(Box::new(value)).cast(),
-        }
+        Self::new(Some(drop_box::<T>), Box::into_raw(Box::new(value)).cast())
     }
 
     /// `bytes` zeroed bytes of host memory, and their address.
@@ -65,13 +79,7 @@ impl Owner {
         };
         // SAFETY: the block has `ALIGNMENT` bytes to spare.
         let data = unsafe { start.add(start.addr().get().wrapping_neg() % ALIGNMENT) };
-        Ok((
-            Self {
-                release: Some(libc::free),
-                context: block,
-            },
-            data,
-        ))
+        Ok((Self::new(Some(libc::free), block), data))
     }
 }
 
@@ -90,6 +98,10 @@ impl Drop for Owner {
     /// next. Queueing the deep ones keeps a chain of any length off the stack.
     fn drop(&mut self) {
         let Some(release) = self.release else { return };
+        if let index @ 0.. = *self.gpu.get_mut() {
+            let later = Self::new(self.release, self.context);
+            return cuda::release_after_work(index, *self.gpu_bytes.get_mut(), later);
+        }
         let (depth, outer_queue) = RUNNING.get();
         if depth >= DEEPEST {
             // SAFETY: the queue lives in a frame below on this thread, which is not using it now.
@@ -119,7 +131,7 @@ impl Drop for Owner {
 
 /// What every tensor on one block of memory has in common.
 pub(crate) struct Memory {
-    pub _owner: Owner,
+    pub owner: Owner,
     /// As its producer named it. libtorch sees pinned and managed memory as the CPU's.
     pub device: Device,
     /// DLPack's flags, as every export repeats them.
@@ -132,35 +144,33 @@ pub(crate) struct Memory {
     pub lasting_snapshot: Option<Box<OnceLock<Arc<Node>>>>,
     /// The writable tensor that this is a read-only alias of. Autograd counts their writes as one.
     pub source: Option<Arc<Node>>,
-    /// How much of it libtorch has been shown.
-    pub lent_bytes: AtomicUsize,
+    /// Whether its true owner sees to the order of its reuse on a GPU, as a kernel's caller does.
+    pub is_borrowed: bool,
 }
 
 impl Memory {
     pub fn new(owner: Owner, device: Device, flags: u64) -> Self {
         Self {
-            _owner: owner,
+            owner,
             device,
             flags,
             byte_offset: 0,
             is_snapshot: false,
             lasting_snapshot: None,
             source: None,
-            lent_bytes: AtomicUsize::new(0),
+            is_borrowed: false,
         }
     }
 
     /// A reference for a libtorch storage to hold: its deleter and context.
     pub fn lend(memory: &Arc<Self>, bytes: usize) -> (Release, *mut c_void) {
-        memory.lent_bytes.store(bytes, Ordering::Relaxed);
+        if memory.device.device_type == DLDeviceType::CUDA && !memory.is_borrowed {
+            memory.owner.wait_for_gpu(memory.device.device_id, bytes);
+        }
         (
             release_lent,
             Arc::into_raw(memory.clone()).cast_mut().cast(),
         )
-    }
-
-    pub fn lent_bytes(&self) -> usize {
-        self.lent_bytes.load(Ordering::Relaxed)
     }
 
     /// The memory behind a result of libtorch's, if this core lent it. This is how a view inherits
@@ -184,9 +194,5 @@ impl Memory {
 #[inline(never)]
 unsafe extern "C" fn release_lent(context: *mut c_void) {
     // SAFETY: the reference from `lend`, which a storage releases once.
-    let memory = unsafe { Arc::from_raw(context.cast::<Memory>()) };
-    // A snapshot is libtorch's own allocation, which its allocator reuses in stream order.
-    if memory.device.device_type == DLDeviceType::CUDA && !memory.is_snapshot {
-        cuda::release_after_work(memory);
-    }
+    drop(unsafe { Arc::from_raw(context.cast::<Memory>()) });
 }

@@ -6,12 +6,14 @@ mod expression;
 mod interface;
 mod layout;
 mod package;
+mod runner;
 mod script;
 mod signature;
 mod state;
 mod stepping;
 mod target;
 mod tree;
+mod written;
 
 use std::borrow::{Borrow, Cow};
 use std::path::Path;

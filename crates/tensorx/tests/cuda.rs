@@ -53,6 +53,7 @@ fn a_plain_name_means_gpu_0_and_its_twin_takes_an_index() -> Result<()> {
         [cuda_allocated_bytes()?, cuda_allocated_bytes_idx(1)?],
         [0, 2 * MIB]
     );
+    tensor.record_stream(CudaStream::from_pool(1)?)?;
     drop(tensor);
     cuda_empty_cache()?;
     cuda_reset_peak_stats()?;

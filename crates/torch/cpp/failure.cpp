@@ -30,6 +30,13 @@ Fault fault_of(const c10::Error& error, std::string_view text, const Echoes& ech
   return Fault::Argument;
 }
 
+// Compiled code and the run-time compiler throw standard exceptions, as does TorchScript.
+Fault fault_of_plain(std::string_view text) {
+  if (says(text, Meaning::NoKernelForGpu, {})) return Fault::NoKernel;
+  if (says(text, Meaning::OutOfMemory, {})) return Fault::OutOfMemory;
+  return says(text, Meaning::Device, {}) ? Fault::Device : Fault::Argument;
+}
+
 std::string encode(Fault fault, std::string_view text) {
   std::string encoded(1, static_cast<char>(fault));
   encoded.append(without_tail(text).substr(0, kLongestMessage));
@@ -76,7 +83,7 @@ std::string explain_current_exception() {
   } catch (const std::out_of_range& error) {
     return encode(Fault::Index, error.what());
   } catch (const std::exception& error) {
-    return encode(Fault::Argument, error.what());
+    return encode(fault_of_plain(error.what()), error.what());
   } catch (...) {
     return encode(Fault::Internal, "libtorch threw something that is not an exception");
   }

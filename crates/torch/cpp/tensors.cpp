@@ -8,6 +8,7 @@
 #include "bridge.h"
 #include "failure.h"
 #include "settings.h"
+#include "streams.h"
 
 namespace tensorx {
 namespace {
@@ -128,6 +129,7 @@ Value value_of(c10::Device device) {
   out.device_id = static_cast<int32_t>(device.second);
   if (!impl.key_set().has(c10::DispatchKey::Dense) || !impl.unsafe_storage()) return out;
 
+  if (impl.is_cuda()) note_allocation(impl.device());
   Internals::lock_layout(impl);
   c10::StorageImpl& storage = *impl.unsafe_storage().unsafeGetStorageImpl();
   if (storage.resizable()) storage.set_resizable(false);

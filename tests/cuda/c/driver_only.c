@@ -125,6 +125,22 @@ static void strided_values_are_fetched_after_the_producer(void) {
   RELEASE(t, host);
 }
 
+// No operator has seen the memory, so only the record makes its deleter wait.
+static void a_recorded_stream_delays_the_deleter(void) {
+  int deleted = 0;
+  CUstream user = new_stream("user");
+  tx_tensor *t = wrap_vector(on_gpu(FLOATS(1)), 1, TX_CUDA(1), &deleted), *alias;
+  OK(tx_to_read_only(t, &alias));
+  FAILS(tx_record_stream(alias, TX_STREAM_NO_WAIT), TX_ERR_INVALID_ARGUMENT, "no wait");
+  OK(tx_record_stream(alias, user));
+  CHECK(!simulator_hold(1, user, true) && !cuStreamDestroy_v2(user));
+  RELEASE(t, alias);
+  CHECK(times(&deleted) == 0);
+  simulator_release();
+  tx_cuda_finish_releases();
+  CHECK(times(&deleted) == 1);
+}
+
 static void the_host_waits_for_managed_memory(void) {
   CUstream producer = new_stream("producer");
   CUdeviceptr address;
@@ -152,6 +168,7 @@ int main(void) {
   RUN_MARKED(a_bad_stream_is_refused_and_the_deleter_runs_once);
   RUN_MARKED(strided_values_are_fetched_after_the_producer);
   RUN_MARKED(the_host_waits_for_managed_memory);
+  RUN_MARKED(a_recorded_stream_delays_the_deleter);
   OK(tx_cuda_empty_cache());
   CHECK(!is_mapped("libtorch"));
   return 0;

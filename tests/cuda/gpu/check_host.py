@@ -31,3 +31,4 @@ class Host(unittest.TestCase):
             self.assertIsNone(tx.cuda.probe_device("cuda:0"))
         else:
             self.assertRaisesRegex(RuntimeError, "driver", tx.cuda.probe_device, "cuda:0")
+            self.assertIsNone(tx.cuda.utilization())

@@ -1,11 +1,21 @@
-"""An exported model that is loaded onto another device than it was exported on."""
+"""Exported and compiled models, beside PyTorch."""
 
-import io
+import os
+import shutil
+import tempfile
 import unittest
 
 import tensorx as tx
 import torch
-from gpu_rig import needs_gpu, needs_kernels
+from gpu_rig import (
+    DEVICE,
+    REHEARSAL,
+    assert_computed,
+    captured,
+    exported,
+    needs_values,
+    slow_kernel_on,
+)
 
 
 class Model(torch.nn.Module):
@@ -17,19 +27,46 @@ class Model(torch.nn.Module):
         return self.layer(x).tanh() + torch.arange(4, device=x.device)
 
 
-@needs_gpu
-@needs_kernels
+@needs_values
 class Programs(unittest.TestCase):
-    def test_values_and_gradients_are_pytorchs_on_the_other_device(self):
-        for exported_on, device in ("cpu", "cuda:0"), ("cuda:0", "cpu"):
-            model, file = Model().to(exported_on), io.BytesIO()
-            example = torch.ones(3, 4, device=exported_on)
-            torch.export.save(torch.export.export(model, (example,)), file)
-            program, x = tx.Program(file.getvalue(), device=device), torch.randn(3, 4).to(device)
+    def test_values_and_gradients_are_pytorchs_on_either_device(self):
+        for exported_on, device in (DEVICE, DEVICE), ("cpu", DEVICE), (DEVICE, "cpu"):
+            model, x = Model().to(exported_on), torch.randn(3, 4).to(device)
+            program = tx.Program(exported(model, x.to(exported_on)), device=device)
             program.set_requires_grad(True)
             ours, theirs = program(x), model.to(device)(x)
             for result in ours, theirs:
                 result.sum().backward()
-            gradient = program.parameters()["layer.weight"].grad
-            torch.testing.assert_close(torch.from_dlpack(ours.detach()), theirs.detach())
-            torch.testing.assert_close(torch.from_dlpack(gradient), model.layer.weight.grad)
+            assert_computed(ours, theirs)
+            assert_computed(program.parameters()["layer.weight"].grad, model.layer.weight.grad)
+
+    @unittest.skipUnless(shutil.which(os.environ.get("CXX", "g++")), "no C++ compiler")
+    def test_a_compiled_package(self):
+        model, x = Model().to(DEVICE).requires_grad_(False), torch.randn(3, 4).to(DEVICE)
+        folder = tempfile.TemporaryDirectory()
+        self.addCleanup(folder.cleanup)
+        path = torch._inductor.aoti_compile_and_package(
+            torch.export.export(model, (x,)), package_path=f"{folder.name}/model.pt2"
+        )
+        program, fixed = tx.Program(path, device=DEVICE), tx.from_dlpack(x).to_read_only()
+        for given in x, fixed, x.T.contiguous().T:
+            assert_computed(program(given), model(x))
+        if REHEARSAL:
+            return
+
+        side = torch.cuda.Stream(0)
+        with torch.cuda.stream(side):
+            program(x)
+            with slow_kernel_on(side):
+                program(x)
+                program(x)
+        graph, result = captured(lambda: program(x))
+        x.normal_()
+        graph.replay()
+        assert_computed(result, model(x))
+
+        last = torch.cuda.device_count() - 1
+        if torch.cuda.get_device_capability(last) == torch.cuda.get_device_capability(0):
+            elsewhere = tx.Program(path, device=f"cuda:{last}")
+            self.assertEqual(torch.cuda.current_device(), 0)
+            assert_computed(elsewhere(x.to(last)).to_device(DEVICE), model(x))

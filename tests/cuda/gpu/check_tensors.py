@@ -10,7 +10,7 @@ from pathlib import Path
 import gpu_demo
 import tensorx as tx
 import torch
-from gpu_rig import DRIVER, Foreign, needs_gpu, needs_kernels, on_gpu
+from gpu_rig import DEVICE, DRIVER, Foreign, assert_computed, needs_gpu, needs_values, on_gpu
 
 WITHOUT_PYTORCH = """
 import ctypes, glob, sys, types
@@ -68,25 +68,35 @@ class Memory(unittest.TestCase):
             self.assertEqual(ours.__dlpack_device__(), (device_type, 0))
 
 
-@needs_gpu
-@needs_kernels
+@needs_values
 class Values(unittest.TestCase):
     def test_operators_and_gradients_are_pytorchs(self):
         def loss(x):
             return (x.matmul(x).tanh() + x).softmax(1).log().sum()
 
-        theirs = torch.randn(8, 8, device="cuda:0")
+        theirs = torch.randn(8, 8, device=DEVICE)
         ours = tx.from_dlpack(theirs).set_requires_grad(True)
         theirs = theirs.clone().requires_grad_()
         for x in (ours, theirs):
             loss(x).backward()
         torch.testing.assert_close(torch.from_dlpack(ours.grad), theirs.grad)
 
+    def test_a_kernel_is_compiled_at_run_time_with_no_pytorch_imported(self):
+        code = f"import tensorx as tx; print(tx.call('i0', tx.zeros(1, device='{DEVICE}')).item())"
+        printed = subprocess.check_output([sys.executable, "-c", code], cwd=Path(__file__).parent)
+        self.assertAlmostEqual(float(printed), 1, places=5)
+
+    def test_the_demo_learns(self):
+        self.assertGreaterEqual(gpu_demo.accuracy_on(DEVICE), 0.95)
+
+
+@needs_gpu
+class Kernels(unittest.TestCase):
     def test_one_seed_draws_the_same_numbers(self):
         tx.cuda.manual_seed_all(3)
         ours = tx.randn((5,), device="cuda:0")
         torch.cuda.manual_seed_all(3)
-        self.assertEqual(ours.tolist(), torch.randn(5, device="cuda:0").tolist())
+        assert_computed(ours, torch.randn(5, device="cuda:0"), rtol=0, atol=0)
 
     def test_reversed_and_misaligned_memory_is_read_right(self):
         values = torch.arange(6.0)
@@ -95,12 +105,4 @@ class Values(unittest.TestCase):
             first = (raw.data_ptr() + skew + 2 * 4, False)
             array = Foreign(raw, data=first, typestr="<f4", shape=(2, 3), strides=(12, -4))
             doubled = tx.cuda.from_array_interface(array) * 2
-            self.assertEqual(doubled.tolist(), (values.view(2, 3).flip(1) * 2).tolist())
-
-    def test_a_kernel_is_compiled_at_run_time_with_no_pytorch_imported(self):
-        code = "import tensorx as tx; print(tx.call('i0', tx.zeros(1, device='cuda:0')).item())"
-        printed = subprocess.check_output([sys.executable, "-c", code], cwd=Path(__file__).parent)
-        self.assertAlmostEqual(float(printed), 1, places=5)
-
-    def test_the_demo_learns_on_the_gpu(self):
-        self.assertGreaterEqual(gpu_demo.accuracy_on("cuda:0"), 0.95)
+            assert_computed(doubled, (values.view(2, 3).flip(1) * 2).cuda())

@@ -2,6 +2,8 @@
 
 import contextlib
 import ctypes
+import io
+import os
 import unittest
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -15,23 +17,58 @@ DRIVER = ctypes.CDLL("libcuda.so.1") if HAS_GPU else None
 SIMULATED = hasattr(DRIVER, "simulator_hold")
 MIB = 1 << 20
 ABOUT_A_SECOND = 2_000_000_000
+# A rehearsal compares values on the CPU, which tries the checks themselves.
+REHEARSAL = bool(os.environ.get("TENSORX_REHEARSAL"))
+DEVICE = "cpu" if REHEARSAL else "cuda:0"
 
 needs_gpu = unittest.skipUnless(HAS_GPU, "no GPU")
 needs_kernels = unittest.skipIf(SIMULATED, "simulated kernels compute nothing")
 
 
+def needs_values(checks: Any) -> Any:
+    """For checks of what kernels compute on `DEVICE`."""
+    return checks if REHEARSAL else needs_gpu(needs_kernels(checks))
+
+
+def assert_computed(ours: tx.Tensor, theirs: torch.Tensor, **tolerances: Any) -> None:
+    """Compares the results of kernels. Those of simulated ones have only a layout to compare."""
+    own = torch.from_dlpack(ours.detach())
+    assert (own.shape, own.dtype, own.device) == (theirs.shape, theirs.dtype, theirs.device)
+    if not (SIMULATED and own.is_cuda):
+        torch.testing.assert_close(own, theirs.detach(), **tolerances)
+
+
+def captured(work: Callable[[], Any]) -> tuple[torch.cuda.CUDAGraph, Any]:
+    """Runs `work` once to warm up, and again into a graph. Gives that with the result."""
+    side, graph = torch.cuda.Stream(0), torch.cuda.CUDAGraph()
+    torch.cuda.synchronize()
+    with torch.cuda.stream(side):
+        work()
+    with torch.cuda.graph(graph, stream=side):
+        result = work()
+    return graph, result
+
+
+def exported(model: torch.nn.Module, example: torch.Tensor) -> bytes:
+    file = io.BytesIO()
+    torch.export.save(torch.export.export(model, (example,)), file)
+    return file.getvalue()
+
+
 @contextlib.contextmanager
-def slow_kernel_on(stream: torch.cuda.Stream) -> Iterator[None]:
-    """Keeps `stream` busy for the whole block, and fails if the block waited for it."""
+def slow_kernel_on(stream: torch.cuda.Stream, is_waited_for: bool = False) -> Iterator[None]:
+    """Makes `stream` busy, and fails unless the block waits for it just if it `is_waited_for`."""
     torch.cuda.synchronize()
     if SIMULATED:
         DRIVER.simulator_hold(0, ctypes.c_void_p(stream.cuda_stream), True)
+        if is_waited_for:
+            DRIVER.simulator_limit_holds(2000)
     else:
         with torch.cuda.stream(stream):
             torch.cuda._sleep(ABOUT_A_SECOND)
     try:
         yield
-        assert not stream.query(), "the slow kernel has ended, so something waited for it"
+        assert stream.query() == is_waited_for, f"waited for the slow kernel: {not is_waited_for}"
     finally:
         if SIMULATED:
             DRIVER.simulator_release()

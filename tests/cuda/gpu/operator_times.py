@@ -1,12 +1,13 @@
 """Time per operator on GPU 0, from Python, beside PyTorch's."""
 
 import time
+import unittest
 from collections.abc import Callable
 from typing import Any
 
 import tensorx as tx
 import torch
-from gpu_rig import SIMULATED
+from gpu_rig import SIMULATED, needs_gpu
 
 OPERATORS: dict[str, Callable[[Any], object]] = {
     "add": lambda x: x.add(x),
@@ -37,3 +38,9 @@ def report() -> None:
             rounds = [[microseconds(operator, x) for x in (ours, theirs)] for _ in range(ROUNDS)]
             own, peer = map(min, zip(*rounds, strict=True))
             print(f"{f'{name} {side}x{side}':24}{own:10.2f}{peer:10.2f}{own / peer:8.2f}")
+
+
+@needs_gpu
+class Timings(unittest.TestCase):
+    def runTest(self) -> None:
+        report()

@@ -1,44 +1,63 @@
 """Checks tensorx on this machine's GPU. Needs Python 3.10 or later and PyTorch, and nothing else.
 
-With no GPU it runs the host's checks, and says that it skipped the rest.
+With no GPU it runs the host's checks, and says that it skipped the rest. A failure, a crash or a
+hang may leave CUDA unusable, so the steps after one run in a new process.
 """
 
 import argparse
-import platform
+import json
+import os
+import subprocess
 import sys
-import unittest
+import tempfile
+import time
 from pathlib import Path
+from typing import Any
 
-import operator_times
-import tensorx as tx
-import torch
-from gpu_rig import HAS_GPU, SIMULATED
+
+def run_steps(only: str) -> dict[str, Any]:
+    """Gives the report that `gpu_steps.py` keeps, once it has been through every step."""
+    with tempfile.TemporaryDirectory() as folder:
+        file = Path(folder, "report.json")
+        file.write_text(json.dumps({"outcomes": {}, "machine": None, "is_whole": False}))
+        command = [sys.executable, str(Path(__file__).with_name("gpu_steps.py")), str(file), only]
+        begun = 0
+        while True:
+            status = subprocess.call(command)
+            report: dict[str, Any] = json.loads(file.read_text())
+            if report["is_whole"] or len(report["outcomes"]) == begun:
+                if status != 0 or not report["is_whole"]:
+                    report["outcomes"][f"the process's start or exit (status {status})"] = "failed"
+                return report
+            begun = len(report["outcomes"])
+            print(f"\nThat step failed (status {status}); going on in a new process.", flush=True)
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--require-gpu", action="store_true", help="fail if there is no real GPU")
+    parser.add_argument("--rehearse", action="store_true", help="compare values on the CPU instead")
+    parser.add_argument("--only", default="", help="run the steps whose names contain this")
     arguments = parser.parse_args()
-    print(
-        f"tensorx {tx.__version__}, PyTorch {torch.__version__}, Python {platform.python_version()}"
-    )
-    print(tx.hardware_summary(), flush=True)
+    os.environ["TENSORX_REHEARSAL"] = "1" if arguments.rehearse else ""
 
-    checks = unittest.defaultTestLoader.discover(str(Path(__file__).parent), "check_*.py")
-    result = unittest.TextTestRunner(sys.stdout, verbosity=2).run(checks)
-    if not result.wasSuccessful():
-        return 1
-    if HAS_GPU:
-        operator_times.report()
-    skipped = len(result.skipped)
-    tally = f"{result.testsRun - skipped} checks passed, {skipped} were skipped"
-    if not HAS_GPU:
-        print(f"\nFound no GPU, so only the host's checks ran: {tally}.")
-    elif SIMULATED:
-        print(f"\nThe GPU is SIMULATED, so this says nothing of hardware or its speed: {tally}.")
-    else:
-        print(f"\nOn {tx.cuda.device_name()}: {tally}.")
-    return int(arguments.require_gpu and (SIMULATED or not HAS_GPU))
+    start = time.monotonic()
+    report = run_steps(arguments.only)
+    outcomes = list(report["outcomes"].values())
+    tally = "{} checks passed, {} failed, {} were skipped".format(
+        *map(outcomes.count, ["passed", "failed", "skipped"])
+    )
+    print()
+    for name, outcome in report["outcomes"].items():
+        if outcome == "failed":
+            print("FAILED:", name)
+    preface = {
+        None: "Found no GPU, so only the host's checks ran",
+        "simulated": "The GPU is SIMULATED, so this says nothing of hardware or its speed",
+    }.get(report["machine"], f"On {report['machine']}")
+    print(f"{preface}: {tally}, in {time.monotonic() - start:.0f} s.")
+    is_real = report["machine"] not in (None, "simulated") and not arguments.rehearse
+    return int("failed" in outcomes or (arguments.require_gpu and not is_real))
 
 
 if __name__ == "__main__":

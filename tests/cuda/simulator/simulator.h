@@ -13,11 +13,20 @@ void simulator_mark(const char *text);
  * Returns a CUresult. */
 int simulator_hold(int device, void *stream, int strict);
 
+/* Makes a host thread that waits for the present strict holds end them after this long. */
+void simulator_limit_holds(int milliseconds);
+
 /* Ends every hold and runs the pending work in order. */
 void simulator_release(void);
 
 /* Returns once some thread sleeps on a strict hold. */
 void simulator_await_blocked_host(void);
+
+/* Fails as a kernel does: every later use of a stream, an event or memory gives `error`. */
+void simulator_break(int error);
+
+/* Makes the next wait for an event give `error`, with the event still pending. */
+void simulator_fail_next_wait(int error);
 
 /* Sets how much of a device's memory other processes use. */
 void simulator_occupy(int device, size_t bytes);

@@ -70,4 +70,13 @@ inline void wait_for_stream(const Tensor& tensor, tx_stream stream) {
   check(tx_wait_for_stream(detail::handle_of(tensor), stream));
 }
 
+/// Says that `stream` uses `tensor`, so that its memory is not reused before that work has ended.
+/// Call it for a tensor that was made on another stream.
+inline void record_stream(const Tensor& tensor, tx_stream stream) {
+  check(tx_record_stream(detail::handle_of(tensor), stream));
+}
+inline void record_stream(const Tensor& tensor, CudaStream stream) {
+  record_stream(tensor, stream.get());
+}
+
 }  // namespace tx

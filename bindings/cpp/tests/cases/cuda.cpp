@@ -45,6 +45,8 @@ CASE(simulated_memory_figures_follow_an_allocation) {
   EXPECT(tx::cuda_active_bytes() == size && tx::cuda_allocated_bytes() > size);
   EXPECT_ERROR(TX_ERR_DEVICE, "cuda:0", t.typed_view<float, 1>());
   tx::wait_for_stream(t, TX_STREAM_PER_THREAD);
+  tx::record_stream(t, tx::CudaStream::from_pool());
+  EXPECT_ERROR(TX_ERR_INVALID_ARGUMENT, "no wait", tx::record_stream(t, TX_STREAM_NO_WAIT));
   t.reset();
   tx::cuda_synchronize();
   tx::cuda_empty_cache();

@@ -597,6 +597,9 @@ const TX_SVD_DRIVER_GESVDA = 2
 @inline tx_wait_for_stream(t, stream) =
     @ccall gc_safe=true library.tx_wait_for_stream(t::Ptr{tx_tensor}, stream::tx_stream)::tx_status
 
+@inline tx_record_stream(t, stream) =
+    @ccall gc_safe=true library.tx_record_stream(t::Ptr{tx_tensor}, stream::tx_stream)::tx_status
+
 @inline tx_doctor(buffer, capacity, count) =
     @ccall gc_safe=true library.tx_doctor(buffer::Ptr{UInt8}, capacity::Csize_t, count::Ptr{Csize_t})::tx_status
 

@@ -181,8 +181,17 @@ pub fn from_array_interface(x: &Object<'_>) -> PyResult<Tensor> {
         dtype,
         read_only,
     };
+    let owner = Owner(Some(x.clone().unbind()));
     // SAFETY: `x` vouches for its memory, and the strides are as long as the shape.
-    let tensor = match unsafe { memory.wrap(py, Owner(Some(x.clone().unbind()))) } {
+    let wrapped = unsafe {
+        // Only from version 3 on does an array say what there is to wait for.
+        if version < 3 && stream.is_none() {
+            memory.wrap(py, owner)
+        } else {
+            memory.wrap_without_waiting(py, owner)
+        }
+    };
+    let tensor = match wrapped {
         Err(error) if error.is_instance_of::<PyValueError>(py) => Err(malformed(error.value(py))),
         outcome => outcome,
     }?;

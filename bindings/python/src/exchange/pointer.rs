@@ -6,7 +6,9 @@ use std::ptr;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use tensorx_dlpack::python::Guarded;
+use tensorx_dlpack::{Builder, DLDataType, DLDataTypeCode, FLAG_READ_ONLY};
 
+use super::{dlpack_device, streams};
 use crate::argument::{At, Ints, Object};
 use crate::ffi::{self, tx_device, tx_dtype};
 use crate::status::check;
@@ -54,6 +56,34 @@ impl Memory {
                 )
             };
             check(py, status)
+        })
+    }
+
+    /// As [`wrap`](Self::wrap), with no wait for CUDA's legacy default stream.
+    ///
+    /// # Safety
+    /// As for `wrap`.
+    pub unsafe fn wrap_without_waiting<T: Send + 'static>(
+        &self,
+        py: Python<'_>,
+        owner: T,
+    ) -> PyResult<Tensor> {
+        let owner = Guarded::new(owner);
+        let builder = match &self.strides {
+            Some(strides) => Builder::copied(owner, &self.shape, strides),
+            None => Builder::contiguous(owner, &self.shape),
+        };
+        let builder = builder.map_err(|error| PyValueError::new_err(error.to_string()))?;
+        let flags = if self.read_only { FLAG_READ_ONLY } else { 0 };
+        let builder = builder.device(dlpack_device(self.device)).flags(flags);
+        let dtype = DLDataType {
+            lanes: self.dtype.lanes,
+            ..DLDataType::new(DLDataTypeCode(self.dtype.code), self.dtype.bits)
+        };
+        // SAFETY: the caller's promise, and the library takes the struct over.
+        output::tensor(|out| unsafe {
+            let managed = builder.build(self.data, dtype);
+            check(py, streams::import(managed, streams::NO_WAIT, out))
         })
     }
 }

@@ -619,6 +619,7 @@ unsafe extern "C" {
     pub fn tx_cuda_stream_wait(index: i32, waiter: tx_stream, producer: tx_stream) -> tx_status;
     pub fn tx_cuda_stream_synchronize(index: i32, stream: tx_stream) -> tx_status;
     pub fn tx_wait_for_stream(t: *const tx_tensor, stream: tx_stream) -> tx_status;
+    pub fn tx_record_stream(t: *const tx_tensor, stream: tx_stream) -> tx_status;
     pub fn tx_doctor(buffer: *mut c_char, capacity: usize, count: *mut usize) -> tx_status;
     pub fn tx_define_operator(
         definition: *const tx_operator_definition,

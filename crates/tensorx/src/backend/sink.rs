@@ -290,8 +290,8 @@ unsafe extern "C" fn fail<R: Results>(
 ) {
     // SAFETY: the context is `collect`'s receiver, and the text is the backend's.
     unsafe {
-        (*context.cast::<Receiver<R>>()).error =
-            Some(TensorError::new(fault.into(), text(bytes, len).trim_end()))
+        let error = TensorError::new(fault.into(), text(bytes, len).trim_end());
+        (*context.cast::<Receiver<R>>()).error = Some(crate::cuda::explain_failure(error));
     }
 }
 

@@ -91,7 +91,7 @@ impl Operator {
         }
         writes::announce(self, &uses)?;
         let results = self.send_with(args, &uses)?;
-        readers::check_unchanged(&copies)?;
+        readers::check_unchanged(self, &copies)?;
         writes::commit(&uses)?;
         Ok(results)
     }

@@ -6,7 +6,7 @@ use tensorx_backend_abi::Form;
 
 use super::writes::{self, Use};
 use super::{Arg, Operator, Site};
-use crate::{Result, Tensor};
+use crate::{Device, Result, Tensor, cuda};
 
 /// Whether libtorch gets read-only memory for it.
 pub(super) fn is_read_only(tensor: &Tensor) -> bool {
@@ -55,9 +55,16 @@ pub(super) fn stand_in(operator: &Operator, uses: &mut [Use<'_>]) -> Result<Vec<
 }
 
 /// Refuses a call after all if it has written to a copy.
-pub(super) fn check_unchanged(copies: &[[Tensor; 2]]) -> Result<()> {
+///
+/// To read a copy on a GPU is to wait for it. So there it is read only outside a graph capture, and
+/// only for an operator that is not ATen's: the policy table has what those write undeclared.
+pub(super) fn check_unchanged(operator: &Operator, copies: &[[Tensor; 2]]) -> Result<()> {
+    let may_read = |device: Device| {
+        device.is_host_accessible()
+            || !(operator.name().starts_with("aten::") || cuda::is_captured(device))
+    };
     for [original, copy] in copies {
-        if !original.same_bytes(copy)? {
+        if may_read(original.device()) && !original.same_bytes(copy)? {
             writes::check_writable(original)?;
         }
     }

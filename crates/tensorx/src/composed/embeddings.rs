@@ -63,6 +63,9 @@ pub fn embedding_full(
 
 /// The kernels read from each offset to the next, and check only the first and the last.
 fn check_offsets(offsets: &Tensor, count: i64) -> Result<()> {
+    if offsets.ndim() == 1 && crate::cuda::is_captured(offsets.device()) {
+        return Ok(());
+    }
     let starts = offsets.to_i64_vec()?;
     if offsets.ndim() != 1
         || starts.first().is_some_and(|first| *first != 0)

@@ -71,7 +71,8 @@ fn fractional_max_pool(
     let (dtype, device) = (t.dtype(), t.device());
     let samples = match random_samples {
         None => Tensor::rand(&shape, TensorOptions { dtype, device })?,
-        // The kernel places its windows by these, with no check.
+        // The kernel places its windows by these, with no check. A graph cannot read them, only limit them.
+        Some(given) if crate::cuda::is_captured(given.device()) => given.clamp(0.0, 1.0)?.frac()?,
         Some(given)
             if given
                 .greater_equal_scalar(0)?

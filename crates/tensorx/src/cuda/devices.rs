@@ -5,6 +5,7 @@ use std::ffi::c_void;
 use tensorx_cuda::MemoryKind;
 use tensorx_dlpack::DLDeviceType;
 
+use super::order::gpu_if_any;
 use super::release::try_to_finish_on;
 use super::{FromDriver, current_cuda_stream, gpu, named};
 use crate::warning::warn;
@@ -108,9 +109,11 @@ pub fn cuda_utilization() -> Result<Option<u32>> {
 }
 
 /// The percentage of NVML's last sample period in which a GPU ran a kernel. It is absent if there
-/// is no NVML or it has no figure, as for a MIG instance.
+/// is no driver or no NVML, or NVML has no figure, as for a MIG instance.
 pub fn cuda_utilization_idx(index: i32) -> Result<Option<u32>> {
-    named("cuda_utilization", || gpu(index)?.utilization().or_fail())
+    named("cuda_utilization", || {
+        gpu_if_any(index)?.map_or(Ok(None), |gpu| gpu.utilization().or_fail())
+    })
 }
 
 /// Blocks until all work on a GPU has finished, and the foreign memory that waited for it has gone

@@ -3,22 +3,27 @@
 //! What the driver knows is asked of the driver, so it needs no libtorch. Operators, the caching
 //! allocator and each thread's current device and stream are libtorch's.
 
+mod capture;
 mod devices;
 mod figures;
 mod order;
 mod readiness;
+mod record;
 mod release;
 mod settings;
 mod snapshot;
 mod stream;
+mod turns;
 
+pub(crate) use capture::{is_captured, watch_for_captures};
 pub use devices::*;
 pub use figures::*;
-pub(crate) use readiness::{check_usable, diagnose};
+pub(crate) use readiness::{check_usable, diagnose, explain_failure};
 pub use release::cuda_finish_releases;
 pub(crate) use release::release_after_work;
 pub use settings::*;
 pub use stream::*;
+pub(crate) use turns::Turns;
 
 use crate::{ErrorKind, Result, TensorError};
 
@@ -50,7 +55,7 @@ impl<T> FromDriver<T> for tensorx_cuda::Result<T> {
                 DriverTooOld { .. } => ErrorKind::OldDriver,
                 IndexOutOfRange { .. } => ErrorKind::Index,
                 OutOfMemory { .. } => ErrorKind::OutOfMemory,
-                Forked | ShutDown | Driver { .. } => ErrorKind::Device,
+                Forked | ShutDown | Broken { .. } | Driver { .. } => ErrorKind::Device,
             };
             TensorError::new(kind, error)
         })

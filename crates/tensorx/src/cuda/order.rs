@@ -2,14 +2,18 @@
 
 use std::ffi::c_void;
 
+use tensorx_cuda::Stream;
 use tensorx_dlpack::DLDeviceType;
 
 use super::stream::not_of;
 use super::{CudaStream, FromDriver, gpu};
+use crate::error::fail;
+use crate::memory::Memory;
+use crate::tensor::Node;
 use crate::{ErrorKind, Result, Tensor};
 
 /// With no driver no work can be queued, so a tensor labelled CUDA passes through as it is.
-fn gpu_if_any(index: i32) -> Result<Option<tensorx_cuda::Device>> {
+pub(super) fn gpu_if_any(index: i32) -> Result<Option<tensorx_cuda::Device>> {
     match gpu(index) {
         Err(error) if error.kind() == ErrorKind::NoDriver => Ok(None),
         outcome => outcome.map(Some),
@@ -31,13 +35,48 @@ fn make_wait(
     if waiter != producer
         && let Some(gpu) = gpu_if_any(index)?
     {
-        let outcome = gpu.make_wait(waiter.real()?, producer.real()?).or_fail();
+        let outcome = order(gpu, waiter.real()?, producer.real()?);
         outcome.map_err(|error| error.about(not_of(index, theirs)))?;
     }
     Ok(())
 }
 
+/// A graph cannot wait for work outside it, and the legacy stream cannot wait for a graph's. Neither
+/// needs to: nothing runs during a capture, and whoever launches the graph orders it.
+fn order(gpu: tensorx_cuda::Device, waiter: Stream, producer: Stream) -> Result<()> {
+    let captures = |stream| Ok(stream != Stream::LEGACY && gpu.is_capturing([stream]).or_fail()?);
+    let has_legacy = waiter == Stream::LEGACY || producer == Stream::LEGACY;
+    match (captures(waiter)?, captures(producer)?) {
+        (true, false) => return Ok(()),
+        (false, true) if has_legacy => return Ok(()),
+        _ if has_legacy => check_outside_captures(gpu, Stream::LEGACY)?,
+        _ => {}
+    }
+    gpu.make_wait(waiter, producer).or_fail()
+}
+
+/// Fails, and leaves the capture whole, where a use of `stream` would fail and spoil it.
+fn check_outside_captures(gpu: tensorx_cuda::Device, stream: Stream) -> Result<()> {
+    if gpu.is_capturing([stream]).or_fail()? {
+        fail!(
+            Device,
+            "a graph capture is under way, which the wait would spoil; exchange the tensor before it, or on a non-blocking stream outside it"
+        );
+    }
+    Ok(())
+}
+
+fn is_foreign(node: &Node) -> bool {
+    let source_is_too = |memory: &Memory| memory.source.as_deref().is_none_or(is_foreign);
+    node.memory().is_some_and(source_is_too)
+}
+
 impl Tensor {
+    /// The GPU of pinned or managed memory, whose label has the index 0 whichever that is.
+    pub(super) fn home_gpu(&self) -> Option<tensorx_cuda::Device> {
+        Some(tensorx_cuda::locate(self.geometry().data).ok()??.device)
+    }
+
     /// Makes our later use of the tensor wait for the work now queued on `stream`.
     ///
     /// On a GPU the current stream waits, and the host does not. Pinned and managed memory is
@@ -49,10 +88,9 @@ impl Tensor {
             _ if stream == CudaStream::NO_WAIT => Ok(()),
             DLDeviceType::CUDA => make_wait(index, ours(index), stream, stream),
             DLDeviceType::CUDA_HOST | DLDeviceType::CUDA_MANAGED => {
-                // The label's index is 0 whichever GPU the memory belongs to.
-                let location = tensorx_cuda::locate(self.geometry().data).ok().flatten();
-                location.map_or(Ok(()), |location| {
-                    location.device.synchronize_stream(stream.real()?).or_fail()
+                self.home_gpu().map_or(Ok(()), |gpu| {
+                    check_outside_captures(gpu, stream.real()?)?;
+                    gpu.synchronize_stream(stream.real()?).or_fail()
                 })
             }
             _ => Ok(()),
@@ -68,14 +106,36 @@ impl Tensor {
         Ok(self)
     }
 
-    /// Makes a consumer's `stream` wait for the work that we have queued.
+    /// Makes a consumer's `stream` wait for the work that we have queued, and the memory's release
+    /// wait for the consumer's.
     #[inline]
     pub(crate) fn leave_on(&self, stream: CudaStream) -> Result<()> {
-        let device = self.device();
-        if device.device_type != DLDeviceType::CUDA || stream == CudaStream::NO_WAIT {
+        if self.device().device_type != DLDeviceType::CUDA {
             return Ok(());
         }
-        make_wait(device.device_id, stream, ours(device.device_id), stream)
+        self.leave_gpu_on(stream)
+    }
+
+    #[inline(never)]
+    fn leave_gpu_on(&self, stream: CudaStream) -> Result<()> {
+        let index = self.device().device_id;
+        let own = ours(index);
+        // A consumer that asks for no wait works on our stream, or sees to the order itself.
+        let theirs = if stream == CudaStream::NO_WAIT {
+            own
+        } else {
+            stream
+        };
+        make_wait(index, theirs, own, theirs)?;
+        // Foreign memory that leaves on the stream that it came on has only passed through.
+        if theirs == own && is_foreign(self.node()) {
+            return Ok(());
+        }
+        match theirs.real() {
+            Ok(theirs) => self.hold_for_work(Some(theirs)),
+            // With no driver, any number passes for a stream.
+            Err(_) => Ok(()),
+        }
     }
 
     /// Copies the bytes that a GPU tensor spans, after our queued work, with no libtorch.

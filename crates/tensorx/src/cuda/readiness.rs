@@ -7,7 +7,7 @@ use tensorx_cuda::{Version, driver_version};
 
 use super::{FromDriver, builtin, gpu};
 use crate::error::fail;
-use crate::{ErrorKind, Result, backend};
+use crate::{ErrorKind, Result, TensorError, backend};
 
 /// Whether the process has loaded a library with this file name. Unlike `dlopen`, it searches no
 /// folder.
@@ -60,9 +60,10 @@ fn runtime_version() -> Result<Version> {
     Ok(runtime)
 }
 
+static INITIALIZED: AtomicBool = AtomicBool::new(false);
+
 /// Fails unless libtorch can use the device. It loads libtorch, but only if the device exists.
 pub(crate) fn check_usable(index: i32) -> Result<()> {
-    static INITIALIZED: AtomicBool = AtomicBool::new(false);
     gpu(index)?;
     if !INITIALIZED.load(Ordering::Acquire) {
         runtime_version()?;
@@ -96,4 +97,21 @@ pub(crate) fn diagnose() -> Result<String> {
         "driver for CUDA {driver}, libtorch for CUDA {runtime}, {count} device{}",
         if count == 1 { "" } else { "s" }
     ))
+}
+
+/// Adds to a failure on a GPU that CUDA is lost for good, if it is. libtorch's words do not tell.
+#[cold]
+pub(crate) fn explain_failure(error: TensorError) -> TensorError {
+    if error.kind() != ErrorKind::Device || !INITIALIZED.load(Ordering::Acquire) {
+        return error;
+    }
+    let health = |index| tensorx_cuda::Device::new(index)?.check_health();
+    let mut faults = (0..tensorx_cuda::device_count()).filter_map(|index| health(index).err());
+    match faults.find(|fault| matches!(fault, tensorx_cuda::Error::Broken { .. })) {
+        Some(fault) => TensorError::new(
+            error.kind(),
+            format_args!("{}; {fault}", error.cause_text()),
+        ),
+        None => error,
+    }
 }

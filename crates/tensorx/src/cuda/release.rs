@@ -1,18 +1,22 @@
-//! Gives foreign device memory back to its owner only after our work on it has finished.
+//! Gives device memory back to its owner only after our work on it has finished.
 //!
 //! Operators may have used it on any thread's stream, and such a stream may be gone by now. So the
 //! memory waits for an event that covers the whole GPU, which costs an operator nothing.
+//!
+//! Recording such an event spoils any graph capture on the GPU, so what is released during one is
+//! held. Only a later call takes it up again: a thread of ours that watched for the capture's end
+//! could record its event just as the next capture began.
 
 use std::cell::Cell;
+use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
-use std::sync::{Arc as Shared, Mutex, PoisonError, mpsc};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
 use std::time::{Duration, Instant};
 use std::{process, thread};
 
-use tensorx_cuda::{Device, Event};
-use triomphe::Arc;
+use tensorx_cuda::{Device, Event, RelaxedCapture};
 
-use crate::memory::Memory;
+use super::capture::any_capture;
 
 /// Even an idle GPU takes microseconds to reach an event. Waiting that long lets the deleter run
 /// on the releasing thread, where its owner most expects it.
@@ -26,8 +30,22 @@ const MOST_WAITING_BYTES: usize = 256 << 20;
 /// holds, such as Python's GIL.
 const PATIENCE: Duration = Duration::from_millis(100);
 
+/// Owners of memory on one GPU, which give it back when they are dropped.
+#[derive(Default)]
+struct Released {
+    owners: Vec<Box<dyn Send>>,
+    bytes: usize,
+}
+
+/// What could not be given an event yet, with its GPU's index.
+static HELD: Mutex<Vec<(i32, Released)>> = Mutex::new(Vec::new());
+
+fn held() -> MutexGuard<'static, Vec<(i32, Released)>> {
+    HELD.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
 enum Job {
-    Release(Event, Arc<Memory>),
+    Release(Event, Released),
     /// Dropped once every earlier job is done.
     Report(mpsc::Sender<()>),
 }
@@ -37,7 +55,7 @@ enum Job {
 struct Waiter {
     index: i32,
     jobs: mpsc::Sender<Job>,
-    progress: Shared<Progress>,
+    progress: Arc<Progress>,
 }
 
 #[derive(Default)]
@@ -48,7 +66,7 @@ struct Progress {
 }
 
 static WAITERS: Mutex<Vec<Waiter>> = Mutex::new(Vec::new());
-/// The process that has those threads. A forked child has none of them.
+/// The process that has those threads, or holds memory. A forked child has none of either.
 static OWNER: AtomicU32 = AtomicU32::new(0);
 
 thread_local! {
@@ -63,29 +81,32 @@ impl Waiter {
             return Some(waiter.clone());
         }
         let (jobs, queue) = mpsc::channel();
-        let progress = Shared::<Progress>::default();
+        let progress = Arc::<Progress>::default();
         let waiter = Self {
             index,
             jobs,
             progress: progress.clone(),
         };
         let thread = thread::Builder::new().name(format!("tensorx-cuda:{index}"));
-        thread.spawn(move || work(queue, &progress)).ok()?;
+        thread.spawn(move || work(index, queue, &progress)).ok()?;
         OWNER.store(process::id(), Ordering::Release);
         waiters.push(waiter.clone());
         Some(waiter)
     }
 }
 
-fn work(queue: mpsc::Receiver<Job>, progress: &Progress) {
+fn work(index: i32, queue: mpsc::Receiver<Job>, progress: &Progress) {
     IS_WAITER.set(true);
+    // A deleter may free memory, at a moment that the host cannot know.
+    let _relaxed = RelaxedCapture::new();
     for job in queue {
         match job {
-            Job::Release(event, memory) => {
-                let bytes = memory.lent_bytes();
-                wait_for(event);
+            Job::Release(event, released) => {
+                let bytes = released.bytes;
+                let outcome = event.synchronize();
+                drop(event);
                 progress.deleter_steps.fetch_add(1, Ordering::Relaxed);
-                drop(memory);
+                settle(index, released, outcome);
                 progress.deleter_steps.fetch_add(1, Ordering::Relaxed);
                 progress.waiting_bytes.fetch_sub(bytes, Ordering::Relaxed);
             }
@@ -94,30 +115,49 @@ fn work(queue: mpsc::Receiver<Job>, progress: &Progress) {
     }
 }
 
-/// A wait only fails if the context is broken or gone, and then no work runs on it any more.
-fn wait_for(event: Event) {
-    let _ = event.synchronize();
+/// Gives the memory back after a wait, unless that has failed and the work may still be running.
+fn settle(index: i32, released: Released, wait: tensorx_cuda::Result<()>) {
+    if wait.is_err_and(|error| error.is_passing()) {
+        hold(index, released);
+    }
+}
+
+fn hold(index: i32, released: Released) {
+    if !released.owners.is_empty() {
+        OWNER.store(process::id(), Ordering::Release);
+        held().push((index, released));
+    }
 }
 
 fn completes_soon(event: &Event) -> bool {
     let start = Instant::now();
-    while event.is_complete() == Ok(false) {
-        if start.elapsed() > GRACE {
-            return false;
+    loop {
+        match event.is_complete() {
+            Ok(false) if start.elapsed() <= GRACE => thread::yield_now(),
+            outcome => return outcome == Ok(true),
         }
-        thread::yield_now();
     }
-    true
 }
 
-/// Drops libtorch's reference to `memory` once the work now queued on its GPU has finished.
+/// Drops `owner`, which keeps `bytes` bytes, once the work now queued on GPU `index` has finished.
 #[cold]
-pub(crate) fn release_after_work(memory: Arc<Memory>) {
-    let index = memory.device.device_id;
+pub(crate) fn release_after_work(index: i32, bytes: usize, owner: impl Send + 'static) {
+    let owners: Vec<Box<dyn Send>> = vec![Box::new(owner)];
+    release(index, Released { owners, bytes });
+}
+
+/// What is held for the GPU goes with `released`.
+fn release(index: i32, mut released: Released) {
     let Ok(gpu) = Device::new(index) else { return };
+    if any_capture(gpu) {
+        return hold(index, released);
+    }
+    for (_, earlier) in held().extract_if(.., |held| held.0 == index) {
+        released.owners.extend(earlier.owners);
+        released.bytes = released.bytes.saturating_add(earlier.bytes);
+    }
     let Ok(Some(event)) = gpu.record_all() else {
-        let _ = gpu.synchronize();
-        return;
+        return settle(index, released, gpu.synchronize());
     };
     if completes_soon(&event) {
         return;
@@ -127,14 +167,12 @@ pub(crate) fn release_after_work(memory: Arc<Memory>) {
     };
     match Waiter::of(index).filter(has_room) {
         Some(waiter) if !IS_WAITER.get() => {
-            waiter
-                .progress
-                .waiting_bytes
-                .fetch_add(memory.lent_bytes(), Ordering::Relaxed);
+            let waiting = &waiter.progress.waiting_bytes;
+            waiting.fetch_add(released.bytes, Ordering::Relaxed);
             // The receiver lives as long as the process.
-            let _ = waiter.jobs.send(Job::Release(event, memory));
+            let _ = waiter.jobs.send(Job::Release(event, released));
         }
-        _ => wait_for(event),
+        _ => settle(index, released, event.synchronize()),
     }
 }
 
@@ -147,6 +185,12 @@ pub(super) fn try_to_finish_on(index: Option<i32>) {
 fn finish_on(index: Option<i32>, may_give_up: bool) {
     if IS_WAITER.get() || OWNER.load(Ordering::Acquire) != process::id() {
         return;
+    }
+    let gpus = BTreeSet::from_iter(held().iter().map(|held| held.0));
+    for gpu in gpus {
+        if index.is_none_or(|index| index == gpu) {
+            release(gpu, Released::default());
+        }
     }
     let waiters = WAITERS
         .lock()
@@ -174,6 +218,7 @@ fn finish_on(index: Option<i32>, may_give_up: bool) {
 /// Memory that an operator has used goes back to its owner only after the GPU's queued work, on a
 /// thread of ours if there is any. Call this before shutting down what a deleter needs. It does
 /// not touch the driver if nothing waits. Hold no lock that a deleter takes, such as Python's GIL.
+/// What was released during a graph capture that is still under way stays held.
 pub fn cuda_finish_releases() {
     finish_on(None, false);
 }

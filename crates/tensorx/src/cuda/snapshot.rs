@@ -17,6 +17,7 @@ impl Tensor {
             geometry,
             Memory {
                 is_snapshot,
+                is_borrowed: true,
                 ..memory
             },
         )
@@ -25,6 +26,7 @@ impl Tensor {
     /// As [`snapshot`](Self::snapshot), by libtorch's kernels. They read each element as a row of
     /// aligned integers, with every dimension running forward, and then flip what ran backward.
     pub(crate) fn snapshot_on_device(&self) -> Result<Self> {
+        self.hold_for_work(None)?;
         let source = self.geometry();
         let size = source.item_size();
         let unit = 1 << (source.data.addr() | size | 8).trailing_zeros();

@@ -2,12 +2,17 @@
 
 use std::ffi::c_void;
 use std::ptr;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread::{self, ThreadId};
 
 use tensorx_cuda::Stream;
 
+use super::capture::note_current;
 use super::readiness::libtorch_is_present;
 use super::{FromDriver, builtin, check_usable, gpu, named};
 use crate::error::fail;
+use crate::warning::warn;
 use crate::{ErrorKind, Result, TensorError};
 
 /// A borrowed CUDA stream. The two default streams belong to whichever GPU they are used with.
@@ -100,7 +105,7 @@ impl CudaStream {
         }
     }
 
-    fn from_libtorch(handle: i64) -> Self {
+    pub(super) fn from_libtorch(handle: i64) -> Self {
         let handle = ptr::with_exposed_provenance_mut(handle as usize);
         // SAFETY: it is libtorch's own, or one whose owner has promised to keep it alive.
         Self(Some(unsafe { Stream::from_raw(handle) }))
@@ -110,7 +115,9 @@ impl CudaStream {
     /// does not touch the driver.
     pub(super) fn current(index: i32) -> Result<Self> {
         if libtorch_is_present(index)? {
-            return builtin!("tensorx::cuda_stream", index).map(Self::from_libtorch);
+            let stream = builtin!("tensorx::cuda_stream", index).map(Self::from_libtorch)?;
+            note_current(index, stream.real()?, false);
+            return Ok(stream);
         }
         Ok(Self::LEGACY)
     }
@@ -140,8 +147,24 @@ pub fn set_current_cuda_stream(index: i32, stream: CudaStream) -> Result<()> {
             let recorded = gpu(index)?.record(real).or_fail();
             recorded.map_err(|error| error.about(not_of(index, stream)))?;
         }
-        builtin!("tensorx::cuda_set_stream", index, id)
+        let () = builtin!("tensorx::cuda_set_stream", index, id)?;
+        note_current(index, real, true);
+        if stream == CudaStream::PER_THREAD {
+            warn_of_a_second_per_thread_stream();
+        }
+        Ok(())
     })
+}
+
+fn warn_of_a_second_per_thread_stream() {
+    static FIRST: OnceLock<ThreadId> = OnceLock::new();
+    static WARNED: AtomicBool = AtomicBool::new(false);
+    let own = thread::current().id();
+    if *FIRST.get_or_init(|| own) != own && !WARNED.swap(true, Ordering::Relaxed) {
+        warn(
+            "a second thread has made its per-thread stream current; libtorch takes them for one stream, and may reuse memory that the other still works on; give each thread a stream from the pool",
+        );
+    }
 }
 
 pub(super) fn not_of(index: i32, stream: CudaStream) -> String {

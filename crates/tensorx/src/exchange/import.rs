@@ -184,12 +184,17 @@ impl Tensor {
         let source = self.detach()?;
         let (geometry, node) = (source.geometry().clone(), source.node());
         let byte_offset = node.memory().map_or(0, |memory| memory.byte_offset);
-        let memory = Memory::new(Owner::NONE, geometry.device, node.flags() | FLAG_READ_ONLY);
+        let memory = Memory::new(
+            Owner::none(),
+            geometry.device,
+            node.flags() | FLAG_READ_ONLY,
+        );
         Ok(Self::on_memory(
             geometry,
             Memory {
                 byte_offset,
                 source: Some(node.clone()),
+                is_borrowed: true,
                 ..memory
             },
         ))

@@ -270,7 +270,11 @@ unsafe fn borrowed(tensor: &Description, flags: u64) -> Tensor {
         dtype: dtype_of(tensor),
         device: device_of(tensor),
     };
-    Tensor::on_memory_with(geometry, Memory::new(owner, device_of(tensor), flags))
+    let memory = Memory {
+        is_borrowed: true,
+        ..Memory::new(owner, device_of(tensor), flags)
+    };
+    Tensor::on_memory_with(geometry, memory)
 }
 
 /// Drops a kernel's tensor, and tells whether something still refers to its memory.

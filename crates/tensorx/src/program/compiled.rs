@@ -5,23 +5,26 @@ use tempfile::TempDir;
 use super::interface::{Nesting, Port, Ports, TENSOR};
 use super::layout::{has_strides, restrided};
 use super::package::Package;
+use super::runner::{Runner, blame_the_gpu};
 use super::signature::Signature;
 use super::target;
 use super::tree::describe;
-use crate::backend::Object;
-use crate::call::{Site, tensor_list};
+use super::written::{may_write_on_gpu, written_inputs};
+use crate::call::{Site, check_writable, tensor_list};
 use crate::error::fail;
 use crate::guest::CLocale;
 use crate::safetensors::source::Source;
-use crate::{Arg, Device, ErrorKind, Result, Tensor, TensorError, TensorOptions, Value};
+use crate::{Arg, Device, ErrorKind, Result, Tensor, TensorError, TensorOptions, Value, cuda};
 
 #[derive(Debug)]
 pub(super) struct Compiled {
-    runner: Object,
+    runner: Runner,
     signature: Signature,
     pub ports: Ports,
     /// The inputs that its code is seen to write.
     written: Vec<usize>,
+    /// Whether it may write to others.
+    may_write: bool,
     /// Absent if the package does not state it.
     nesting: Option<Nesting>,
     device: Device,
@@ -29,28 +32,18 @@ pub(super) struct Compiled {
     _files: Option<TempDir>,
 }
 
-/// The inputs that the wrapper passes to a CPU kernel through a pointer that is not `const`.
-fn written_inputs(source: &str, count: usize) -> Vec<usize> {
-    let is_written = |index: &usize| {
-        let Some((before, body)) = source.split_once(&format!(" = std::move(inputs[{index}]);"))
-        else {
-            return false;
-        };
-        let name = before.rsplit(' ').next().unwrap_or_default();
-        let cast_before = |(at, _)| body[..at].rsplit('(').next().unwrap_or_default();
-        body.match_indices(&format!("*)({name}.data_ptr())"))
-            .map(cast_before)
-            .any(|cast: &str| !cast.starts_with("const "))
-    };
-    (0..count).filter(is_written).collect()
-}
-
 impl Compiled {
     pub fn load(file: Source, model: Option<&str>, device: Device) -> Result<Self> {
         static LOAD: Site = Site::new("", "tensorx::load_program");
         let mut package = Package::open(file, model)?;
         let source = package.wrapper_source()?;
-        target::check(&package.metadata()?, &source, device)?;
+        let metadata = package.metadata()?;
+        target::check(&metadata, &source, device)?;
+        if device != Device::CPU {
+            target::check_gpu(&metadata, &source, &package.kernel_headers()?, device)?;
+            cuda::check_usable(device.device_id)?;
+            cuda::watch_for_captures(device.device_id)?;
+        }
         let signature = Signature::read(&source, &package.kernel_source()?)?;
         if device != Device::CPU && !signature.states_devices {
             crate::warning::warn(
@@ -80,13 +73,18 @@ impl Compiled {
                 files.weights.as_deref().into(),
                 device.into(),
             ])
-            .map_err(explain_failure_to_link)?;
+            .map_err(|error| match device {
+                Device::CPU => explain_failure_to_link(error),
+                _ => blame_the_gpu(explain_failure_to_link(error)),
+            })?;
+        let runner = Runner::new(runner, device);
         signature.warn_of_guesses();
         let specs = string_in(&source, "in_spec_").zip(string_in(&source, "out_spec_"));
         let nesting = specs.and_then(|(given, got)| Nesting::parse(&given, &got, &[]).ok());
         Ok(Self {
             ports: ports(&source, &signature, nesting.as_ref()),
             written: written_inputs(&source, signature.input_count()),
+            may_write: device == Device::CPU || may_write_on_gpu(&source),
             runner,
             signature,
             nesting,
@@ -114,17 +112,41 @@ impl Compiled {
                 copied.push((index, input));
             }
         }
-        let outputs: Value =
-            RUN.call([Arg::object(&self.runner), Arg::List(&tensor_list(&passed))])?;
-        // `written` may lack an input that a GPU's kernel, or an operator, writes.
+        let list = tensor_list(&passed);
+        let run = |runner: &_| RUN.call([Arg::object(runner), Arg::List(&list)]);
+        let outputs: Value = self.runner.run(run)?;
         for (index, input) in copied {
-            if !input.same_bytes(&passed[index])? {
-                input.copy_(&passed[index]).map_err(|error| {
-                    error.about(format_args!("the model writes to input {index}"))
-                })?;
-            }
+            self.write_back(index, &input, &passed[index])?;
         }
         Ok(outputs.into_list().unwrap_or_default())
+    }
+
+    /// Gives an input what the model may have written to its copy. `written` may lack an input that
+    /// a GPU's kernel, or an operator, writes.
+    fn write_back(&self, index: usize, input: &Tensor, copy: &Tensor) -> Result<()> {
+        static UNCOUNTED: Site = Site::new("", "aten::data");
+        // To compare the two on a GPU would be to wait for it.
+        if !input.device().is_host_accessible() {
+            if !self.may_write {
+                return Ok(());
+            }
+            if check_writable(input).is_ok() {
+                // The values may be the same, which must not stop a backward pass that saved them.
+                let same: Tensor = UNCOUNTED.call([input.into()])?;
+                return same.copy_(copy);
+            }
+            if cuda::is_captured(input.device()) {
+                fail!(
+                    ReadOnly,
+                    "the model may write to input {index}, which cannot be written, and a graph cannot check that it does not; give a copy"
+                );
+            }
+        }
+        if input.same_bytes(copy)? {
+            return Ok(());
+        }
+        let outcome = input.copy_(copy);
+        outcome.map_err(|error| error.about(format_args!("the model writes to input {index}")))
     }
 
     /// As [`run`](Self::run) for a caller that expects autograd to record it, which it cannot. A

@@ -136,6 +136,22 @@ impl Package {
         }
     }
 
+    /// The start of each file of GPU kernels: an ELF file's header, or a fat binary's.
+    pub fn kernel_headers(&mut self) -> Result<Vec<Vec<u8>>> {
+        let mut headers = Vec::new();
+        for (name, &place) in &self.files {
+            if name.ends_with(".cubin") || name.ends_with(".fatbin") {
+                let (file, mut header) =
+                    (self.archive.by_index(place).map_err(corrupt)?, Vec::new());
+                file.take(64)
+                    .read_to_end(&mut header)
+                    .map_err(failure_to_read)?;
+                headers.push(header);
+            }
+        }
+        Ok(headers)
+    }
+
     pub fn has_weights_file(&self) -> bool {
         self.find(".blob").is_some()
     }

@@ -40,9 +40,7 @@ pub(super) fn check(
             );
         }
     }
-    if device != Device::CPU {
-        return Ok(());
-    }
+    // The host's part of a model for a GPU is compiled with these too.
     let instructions: Vec<&str> = match noted("AOTI_CPU_ISA") {
         Some(sets) => sets.split(' ').collect(),
         None => asked_of_the_compiler(source)?,
@@ -55,6 +53,54 @@ pub(super) fn check(
         );
     }
     Ok(())
+}
+
+/// Refuses kernels that the GPU cannot run. `headers` are the starts of their files.
+pub(super) fn check_gpu(
+    metadata: &BTreeMap<String, Value>,
+    source: &str,
+    headers: &[Vec<u8>],
+    device: Device,
+) -> Result<()> {
+    let (major, minor) = crate::cuda_compute_capability(device.device_id)?;
+    let own = major * 10 + minor;
+    // From 9.0 on, Triton uses what only that very capability has.
+    let runs = |built: i32| built == own || (built < 90 && built / 10 == major && built < own);
+    let noted = metadata.get("AOTI_COMPUTE_CAPABILITY");
+    let noted = noted.and_then(|text| text.as_str()?.parse().ok());
+    let unfit = if !headers.is_empty() {
+        let mut built = headers.iter().filter_map(|header| capability_of(header));
+        built.find(|built| !runs(*built))
+    } else if source.contains("= loadKernel(__") {
+        // Kernels inside the library may come with PTX, which the driver compiles for a later GPU.
+        noted.filter(|built| *built > own)
+    } else {
+        noted.filter(|built| !runs(*built))
+    };
+    if let Some(built) = unfit {
+        fail!(
+            NoKernel,
+            "it was built for compute capability {}.{}, and {device} has {major}.{minor}; export it again on a GPU like this one",
+            built / 10,
+            built % 10
+        );
+    }
+    Ok(())
+}
+
+/// A cubin's compute capability, times ten, from its ELF flags. A fat binary may have several.
+fn capability_of(header: &[u8]) -> Option<i32> {
+    const ABI_VERSION: usize = 8;
+    const FLAGS: usize = 48;
+    let place = match header
+        .starts_with(b"\x7fELF")
+        .then(|| header.get(ABI_VERSION))??
+    {
+        7 => FLAGS,
+        8 => FLAGS + 1,
+        _ => return None,
+    };
+    header.get(place).map(|number| (*number).into())
 }
 
 /// Before PyTorch 2.10 a package does not name its vector instructions, but its source ends with

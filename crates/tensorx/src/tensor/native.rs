@@ -75,6 +75,9 @@ fn wrap(node: &Node, memory: &Arc<Memory>) -> Result<Tensor> {
     geometry.dtype.check_for_libtorch()?;
     let device = geometry.device.for_libtorch()?;
     let table = backend::table()?;
+    if device != Device::CPU && !memory.is_borrowed {
+        cuda::watch_for_captures(device.device_id)?;
+    }
     // A stride that never matters may be anything, but libtorch refuses a negative one and
     // overflows on a huge one.
     let (mut dims, mut row_major) = (geometry.dims.clone(), geometry.dims.clone());

@@ -11,6 +11,8 @@ use super::options::{OptimizerKind, Options};
 use super::parameter::{Parameter, as_real};
 use crate::call::{Site, overlapping, tensor_list};
 use crate::composed::op;
+use crate::cuda::is_captured;
+use crate::warning::warn;
 use crate::{Arg, DType, Device, Result, Tensor, TensorOptions};
 
 /// The names of a kind's moments, in the order of a [`Parameter`]'s.
@@ -67,7 +69,7 @@ struct Grown {
 /// Everything is allocated before anything is written. `overflowed` is 1 for a step to leave out.
 pub(super) fn step(groups: &mut [Group], overflowed: Option<&Tensor>) -> Result<()> {
     let mut batches: Vec<(Key, Batch)> = Vec::new();
-    let mut grown = Vec::new();
+    let (mut grown, mut needs_the_flag) = (Vec::new(), false);
     for (
         group,
         Group {
@@ -107,12 +109,17 @@ pub(super) fn step(groups: &mut [Group], overflowed: Option<&Tensor>) -> Result<
             let own_dtype = parameter.tensor.dtype();
             // On the CPU, some versions' SGD leaves most of a 16-bit parameter unchanged.
             let widens = is_sgd && own_dtype.bits == 16 && parameter.device == Device::CPU;
+            // State of zeros is as good as none, so a GPU need not be asked whether the step counts.
+            let may_start_at_zero = overflowed.is_some()
+                && parameter.device != Device::CPU
+                && (!is_sgd || options.get("dampening") == 0.0);
             let key = Key {
                 group,
                 device: parameter.device,
                 dtype: if widens { DType::F32 } else { own_dtype },
-                starts_momentum: is_sgd && lacks_state,
+                starts_momentum: is_sgd && lacks_state && !may_start_at_zero,
             };
+            needs_the_flag |= lacks_state && !may_start_at_zero;
             let known = (first_batch..batches.len()).find(|at| batches[*at].0 == key);
             let at = known.unwrap_or_else(|| {
                 batches.push((key, Batch::default()));
@@ -123,8 +130,14 @@ pub(super) fn step(groups: &mut [Group], overflowed: Option<&Tensor>) -> Result<
             batch.steps.extend(step.clone());
         }
     }
+    let starts = |new: &Grown| is_captured(groups[new.group].parameters[new.place].device);
+    if grown.iter().any(starts) {
+        warn(
+            "the graph that is being captured makes the optimizer's state, so each replay will start it anew; take a step before the capture",
+        );
+    }
     // A kernel that leaves the step out would not start the momentum either.
-    if let Some(overflowed) = overflowed.filter(|_| !grown.is_empty())
+    if let Some(overflowed) = overflowed.filter(|_| needs_the_flag)
         && overflowed.item()?.is_nonzero()
     {
         return Ok(());
@@ -261,6 +274,11 @@ fn rate_on(device: Device, group: &mut Group) -> Result<Option<Tensor>> {
         return Ok(None);
     }
     if !group.rates.iter().any(|rate| rate.device() == device) {
+        if is_captured(device) {
+            warn(
+                "the graph that is being captured sets the optimizer's rate, so no replay will see a new one; take a step before the capture",
+            );
+        }
         group
             .rates
             .push(number_on(device, group.options.get("lr"))?);

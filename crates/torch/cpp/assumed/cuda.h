@@ -10,6 +10,13 @@
 
 namespace tensorx {
 
+// The id of a foreign stream is its handle.
+inline constexpr c10::StreamId kPerThreadStream = 2;
+
+// The pool gives its streams in turn. It has this many for each priority, from 0 down.
+inline constexpr int kPoolStreams = 32;
+inline constexpr int kPoolPriorities = 4;
+
 #if TENSORX_SINCE(9)
 inline c10::DeviceAllocator& cuda_allocator() { return *c10::getDeviceAllocator(c10::kCUDA); }
 #else

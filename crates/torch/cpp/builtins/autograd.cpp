@@ -6,6 +6,7 @@
 #include "assumed/graph.h"
 #include "failure.h"
 #include "operator.h"
+#include "streams.h"
 
 namespace tensorx {
 namespace {
@@ -34,6 +35,7 @@ const Builtin kBumpVersion("bump_version", [](Stack& stack) {
 });
 
 const Builtin kBackward("backward", [](Stack& stack) {
+  const BackwardThreads threads;
   ag::backward({stack[0].toTensor()}, {stack[1].isNone() ? at::Tensor() : stack[1].toTensor()},
                stack[2].toBool());
   stack.clear();
@@ -41,6 +43,7 @@ const Builtin kBackward("backward", [](Stack& stack) {
 
 const Builtin kGradients("gradients", [](Stack& stack) {
   const auto inputs = stack[1].toTensorVector();
+  const BackwardThreads threads;
   auto gradients = ag::grad(stack[0].toTensorVector(), inputs, stack[2].toTensorVector(),
                             stack[3].toBool(), stack[4].toBool(), /*allow_unused=*/true);
   for (size_t i = 0; i < gradients.size(); ++i) {

@@ -6,8 +6,10 @@
 #include <c10/core/impl/VirtualGuardImpl.h>
 
 #include <mutex>
+#include <set>
 
 #include "operator.h"
+#include "streams.h"
 
 namespace tensorx {
 namespace {
@@ -76,6 +78,57 @@ const Builtin kCudaSetStream("cuda_set_stream", [](Stack& stack) {
   cuda_guard().exchangeStream(
       c10::Stream(c10::Stream::UNSAFE, cuda_device_at(stack[0]), stack[1].toInt()));
   stack.clear();
+});
+
+// Whole rounds leave the pool where it was, and a second one finds what another thread took.
+const Builtin kCudaPoolStreams("cuda_pool_streams", [](Stack& stack) {
+  std::set<int64_t> handles;
+  for (int priority = 0; priority > -kPoolPriorities; --priority) {
+    for (int turn = 0; turn < 2 * kPoolStreams; ++turn)
+      handles.insert(cuda_handle_of(cuda_guard().getNewStream(cuda_device_at(stack[0]), priority)));
+  }
+  stack = {std::vector<int64_t>(handles.begin(), handles.end())};
+});
+
+// A storage's memory, which the core frees once the GPU has done the work that is queued.
+struct HeldMemory {
+  using ReleaseAfterWork = void (*)(int32_t index, size_t bytes, Release free, void* context);
+
+  static void release(void* context) {
+    const auto& held = *static_cast<HeldMemory*>(context);
+    held.release_after_work(held.memory.device().index(), held.bytes, free, context);
+  }
+
+  static void free(void* context) noexcept {
+    const std::unique_ptr<HeldMemory> held(static_cast<HeldMemory*>(context));
+    try {
+      held->memory.get_deleter()(held->memory.release_context());
+    } catch (const std::exception&) {
+      // The allocator throws once CUDA has failed for good, and then the memory is of no more use.
+    }
+  }
+
+  ReleaseAfterWork release_after_work;
+  size_t bytes;
+  at::DataPtr memory;
+};
+
+const Builtin kCudaHoldStorage("cuda_hold_storage", [](Stack& stack) {
+  static std::mutex mutex;
+  const at::Tensor tensor = stack[0].toTensor();
+  const auto only_user = stack[1].toOptional<int64_t>();
+  const auto release = reinterpret_cast<HeldMemory::ReleaseAfterWork>(stack[2].toInt());
+  c10::StorageImpl& storage = *tensor.storage().unsafeGetStorageImpl();
+  const std::lock_guard lock(mutex);
+  const at::DataPtr& memory = storage.data_ptr();
+  const bool is_in_order = only_user && only_user == only_allocating_stream(tensor.device());
+  const bool needs_holding = !is_in_order && memory.get_context() != nullptr &&
+                             memory.get_deleter() != HeldMemory::release;
+  if (needs_holding) {
+    auto* const held = new HeldMemory{release, storage.nbytes(), {}};
+    held->memory = storage.set_data_ptr({memory.get(), held, HeldMemory::release, memory.device()});
+  }
+  stack = {needs_holding};
 });
 
 }  // namespace

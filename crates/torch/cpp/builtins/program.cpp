@@ -1,4 +1,5 @@
 // Runs a model that AOTInductor compiled. The core has unpacked it, and checks its inputs.
+#include <c10/core/DeviceGuard.h>
 #include <dlfcn.h>
 
 #include <string>
@@ -12,6 +13,10 @@ namespace tensorx {
 namespace {
 
 struct HeldProgram : torch::CustomClassHolder {
+  // The code makes its GPU current as it loads, and runs on the stream of whichever is current.
+  c10::OptionalDeviceGuard on_its_device() const { return c10::OptionalDeviceGuard(gpu); }
+
+  std::optional<c10::Device> gpu;
   std::unique_ptr<torch::inductor::AOTIModelContainerRunner> runner;
 };
 
@@ -46,19 +51,24 @@ void load_program(Stack& stack) {
   }
   const auto bound = bind_all_symbols(path);
   auto held = c10::make_intrusive<HeldProgram>();
-  held->runner = maker->second(path, 1, device.str(), folder_of(path), false);
+  if (device.is_cuda()) held->gpu = device;
+  const auto on_device = held->on_its_device();
+  // The runner for several threads blocks until the run before has ended, which no graph can
+  // capture. So on a GPU the core keeps the runs apart instead.
+  const bool single_threaded = device.is_cuda();
+  held->runner = maker->second(path, 1, device.str(), folder_of(path), single_threaded);
   if (stack[1].isString()) load_weights_file(*held->runner, stack[1].toStringRef());
   stack = {c10::IValue::make_capsule(std::move(held))};
 }
 
 void run_program(Stack& stack) {
-  const auto program = stack[0].toCapsule();
+  const auto capsule = stack[0].toCapsule();
+  const auto& program = static_cast<HeldProgram&>(*capsule);
+  const auto on_device = program.on_its_device();
   std::vector<at::Tensor> outputs;
   // The compiled code would misread a result that autocast had given another dtype.
   const c10::impl::ExcludeDispatchKeyGuard as_compiled(c10::autocast_dispatch_keyset);
-  run_with_whole_team([&] {
-    outputs = static_cast<HeldProgram&>(*program).runner->run(stack[1].toTensorVector());
-  });
+  run_with_whole_team([&] { outputs = program.runner->run(stack[1].toTensorVector()); });
   for (at::Tensor& output : outputs) {
     if (!output.defined()) continue;
     // A view of a weight owns no memory, and would not outlive the program.

@@ -4,6 +4,7 @@
 #include "assumed/fields.h"
 #include "failure.h"
 #include "operator.h"
+#include "streams.h"
 
 namespace tensorx {
 namespace {
@@ -27,6 +28,7 @@ const Builtin kSharedTensor("shared_tensor", [](Stack& stack) {
   // Memory that is copied on write would move at the first write, so it is copied now.
   if (tensor.has_storage() && c10::impl::cow::is_cow_data_ptr(tensor.storage().data_ptr()))
     tensor.storage().mutable_data();
+  if (tensor.is_cuda()) note_allocation_elsewhere(tensor.device());
   stack = {tensor};
 });
 

@@ -86,9 +86,10 @@ CUresult cuCtxGetDevice(int *device) {
 }
 
 CUresult cuCtxSynchronize(void) {
-  ENTER();
+  ENTER_HEALTHY();
   int device;
   TRY(current_device(&device));
+  TRY(check_whole_context(device));
   drain_device(device);
   log_line("device_synchronize device=%d", device);
   return CUDA_SUCCESS;

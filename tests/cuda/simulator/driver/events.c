@@ -6,10 +6,20 @@ struct event {
   uintptr_t name;
   int device;
   unsigned long held_in;
+  /* If it was last recorded during a capture: */
+  CUgraph graph;
+  struct stream *stream;
+  size_t last_node;
 };
 
 static struct event *events;
 static uintptr_t last_name;
+static CUresult next_wait_error;
+
+void simulator_fail_next_wait(int error) {
+  LOCK();
+  next_wait_error = error;
+}
 
 static struct event **link_to(CUevent handle) {
   struct event **link = &events;
@@ -22,6 +32,11 @@ static CUresult find_event(CUevent handle, struct event **event) {
   return *event ? CUDA_SUCCESS : CUDA_ERROR_INVALID_HANDLE;
 }
 
+static CUresult check_event_is_waitable(const struct event *event) {
+  if (is_open(event->graph)) return spoil(event->graph, CUDA_ERROR_CAPTURED_EVENT);
+  return event->graph ? CUDA_ERROR_INVALID_VALUE : check_unsafe_call();
+}
+
 size_t simulator_live_events(void) {
   LOCK();
   size_t count = 0;
@@ -31,7 +46,7 @@ size_t simulator_live_events(void) {
 
 CUresult cuEventCreate(CUevent *handle, unsigned flags) {
   (void)flags;
-  ENTER();
+  ENTER_HEALTHY();
   int device;
   TRY(current_device(&device));
   struct event *event = malloc(sizeof *event);
@@ -43,7 +58,7 @@ CUresult cuEventCreate(CUevent *handle, unsigned flags) {
 }
 
 CUresult cuEventDestroy_v2(CUevent handle) {
-  ENTER();
+  ENTER_HEALTHY();
   struct event **link = link_to(handle), *event = *link;
   if (!event) return CUDA_ERROR_INVALID_HANDLE;
   *link = event->next;
@@ -52,54 +67,79 @@ CUresult cuEventDestroy_v2(CUevent handle) {
 }
 
 CUresult cuEventRecord(CUevent handle, CUstream stream_handle) {
-  ENTER();
+  ENTER_HEALTHY();
   struct event *event;
   struct stream *stream;
   TRY(find_event(handle, &event));
   TRY(find_stream(stream_handle, &stream));
   if (event->device != stream->device) return CUDA_ERROR_INVALID_HANDLE;
-  event->held_in = next_work_is_pending(stream) ? epoch : 0;
+  TRY(check_usable(stream));
+  event->graph = stream->graph;
+  event->stream = stream;
+  event->last_node = stream->last_node;
+  event->held_in = !stream->graph && next_work_is_pending(stream) ? epoch : 0;
   log_line("record device=%d stream=%zu event=%zu", stream->device, stream->name, event->name);
   return CUDA_SUCCESS;
 }
 
 CUresult cuCtxRecordEvent(CUcontext context, CUevent handle) {
-  ENTER();
+  ENTER_HEALTHY();
   struct event *event;
   int device;
   TRY(find_event(handle, &event));
   TRY(device_of_context(context, &device));
   if (event->device != device) return CUDA_ERROR_INVALID_HANDLE;
+  TRY(check_whole_context(device));
+  event->graph = NULL;
   event->held_in = device_is_held(device) ? epoch : 0;
   log_line("record_all device=%d event=%zu", device, event->name);
   return CUDA_SUCCESS;
 }
 
 CUresult cuStreamWaitEvent(CUstream stream_handle, CUevent handle, unsigned flags) {
-  ENTER();
+  ENTER_HEALTHY();
   struct event *event;
   struct stream *stream;
   if (flags) return CUDA_ERROR_INVALID_VALUE;
   TRY(find_event(handle, &event));
   TRY(find_stream(stream_handle, &stream));
+  TRY(check_usable(stream));
+  if (is_open(event->graph)) {
+    if (stream->name == 1) return spoil(event->graph, CUDA_ERROR_STREAM_CAPTURE_IMPLICIT);
+    if (stream->graph && stream->graph != event->graph)
+      return spoil(stream->graph, CUDA_ERROR_STREAM_CAPTURE_MERGE);
+    join(stream, event->stream, event->last_node);
+  } else if (stream->graph) {
+    return spoil(stream->graph, CUDA_ERROR_STREAM_CAPTURE_ISOLATION);
+  } else if (event->graph) {
+    return CUDA_ERROR_INVALID_VALUE;
+  }
   if (event->held_in == epoch) stream->held_in = epoch;
   log_line("wait device=%d stream=%zu event=%zu", stream->device, stream->name, event->name);
   return CUDA_SUCCESS;
 }
 
 CUresult cuEventQuery(CUevent handle) {
-  ENTER();
+  ENTER_HEALTHY();
   struct event *event;
   TRY(find_event(handle, &event));
+  TRY(check_event_is_waitable(event));
   bool complete = event->held_in != epoch;
   log_line("event_query event=%zu complete=%d", event->name, complete);
   return complete ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
 }
 
 CUresult cuEventSynchronize(CUevent handle) {
-  ENTER();
+  ENTER_HEALTHY();
   struct event *event;
   TRY(find_event(handle, &event));
+  TRY(check_event_is_waitable(event));
+  CUresult planted = next_wait_error;
+  next_wait_error = CUDA_SUCCESS;
+  if (planted) {
+    log_line("wait_failed");
+    return planted;
+  }
   if (event->held_in == epoch) block_host();
   log_line("event_synchronize event=%zu", (uintptr_t)handle);
   return CUDA_SUCCESS;

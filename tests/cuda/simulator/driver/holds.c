@@ -1,5 +1,6 @@
 /* Work finishes as soon as it is queued, unless a test holds its stream. */
 #include <string.h>
+#include <time.h>
 
 #include "internal.h"
 
@@ -11,6 +12,7 @@ struct deferred {
 unsigned long epoch = 1;
 static struct deferred *first, **last = &first;
 static bool strict_hold, host_is_blocked;
+static struct timespec deadline;
 static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
 
 static void run(struct transfer transfer) {
@@ -40,6 +42,7 @@ static void release(void) {
   }
   last = &first;
   strict_hold = host_is_blocked = false;
+  deadline.tv_sec = 0;
   epoch++;
   pthread_cond_broadcast(&changed);
 }
@@ -53,7 +56,21 @@ void block_host(void) {
   host_is_blocked = true;
   pthread_cond_broadcast(&changed);
   unsigned long held_in = epoch;
-  while (epoch == held_in) pthread_cond_wait(&changed, &driver_lock);
+  while (epoch == held_in) {
+    struct timespec until = deadline;
+    if (!until.tv_sec)
+      pthread_cond_wait(&changed, &driver_lock);
+    else if (pthread_cond_timedwait(&changed, &driver_lock, &until) && epoch == held_in)
+      release();
+  }
+}
+
+void simulator_limit_holds(int milliseconds) {
+  LOCK();
+  clock_gettime(CLOCK_REALTIME, &deadline);
+  long nanoseconds = deadline.tv_nsec + milliseconds * 1000000L;
+  deadline.tv_sec += nanoseconds / 1000000000;
+  deadline.tv_nsec = nanoseconds % 1000000000;
 }
 
 int simulator_hold(int device, void *handle, int strict) {

@@ -4,6 +4,14 @@
 pthread_mutex_t driver_lock = PTHREAD_MUTEX_INITIALIZER;
 static enum { FRESH, READY, FORKED, SHUT_DOWN } phase;
 
+CUresult sticky_error;
+
+void simulator_break(int error) {
+  simulator_release();
+  LOCK();
+  sticky_error = error;
+}
+
 int lock_driver(void) { return pthread_mutex_lock(&driver_lock); }
 
 void unlock_driver(int *guard) {

@@ -63,7 +63,8 @@ static void *map(size_t size, int protection) {
 
 /* `*address` is an input for REGISTERED memory and an output for the other kinds. */
 static CUresult allocate(enum memory_kind kind, size_t size, CUdeviceptr *address) {
-  ENTER();
+  ENTER_HEALTHY();
+  TRY(check_unsafe_call());
   int device;
   TRY(current_device(&device));
   if (size == 0) return CUDA_ERROR_INVALID_VALUE;
@@ -87,7 +88,8 @@ static CUresult allocate(enum memory_kind kind, size_t size, CUdeviceptr *addres
 }
 
 static CUresult deallocate(enum memory_kind kind, CUdeviceptr address) {
-  ENTER();
+  ENTER_HEALTHY();
+  TRY(check_unsafe_call());
   struct allocation **link = link_to(address), *found = *link;
   if (!found || found->address != address) return CUDA_ERROR_INVALID_VALUE;
   if (kind != (found->kind == MANAGED ? DEVICE : found->kind)) return CUDA_ERROR_INVALID_VALUE;
@@ -135,7 +137,7 @@ CUresult cuMemFreeHost(void *address) { return deallocate(PINNED, (CUdeviceptr)a
 CUresult cuMemHostUnregister(void *address) { return deallocate(REGISTERED, (CUdeviceptr)address); }
 
 CUresult cuMemGetInfo_v2(size_t *available, size_t *total) {
-  ENTER();
+  ENTER_HEALTHY();
   int device;
   TRY(current_device(&device));
   *available = available_on(device);

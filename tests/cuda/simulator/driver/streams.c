@@ -62,8 +62,16 @@ void drain_device(int device) {
   if (device_is_held(device)) block_host();
 }
 
+void leave_capture(CUgraph graph) {
+  for (struct stream *stream = streams; stream < streams + stream_count; stream++) {
+    if (stream->graph != graph) continue;
+    stream->graph = NULL;
+    stream->last_node = 0;
+  }
+}
+
 CUresult cuStreamCreate(CUstream *handle, unsigned flags) {
-  ENTER();
+  ENTER_HEALTHY();
   int device;
   TRY(current_device(&device));
   uintptr_t name = FIRST_HANDLE + HANDLE_STEP * stream_count;
@@ -73,7 +81,7 @@ CUresult cuStreamCreate(CUstream *handle, unsigned flags) {
 }
 
 CUresult cuStreamDestroy_v2(CUstream handle) {
-  ENTER();
+  ENTER_HEALTHY();
   struct stream *stream;
   if ((uintptr_t)handle <= PER_THREAD) return CUDA_ERROR_INVALID_HANDLE;
   TRY(find_stream(handle, &stream));
@@ -82,16 +90,18 @@ CUresult cuStreamDestroy_v2(CUstream handle) {
 }
 
 CUresult cuStreamQuery(CUstream handle) {
-  ENTER();
+  ENTER_HEALTHY();
   struct stream *stream;
   TRY(find_stream(handle, &stream));
+  TRY(check_waitable(stream));
   return stream->held_in == epoch ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS;
 }
 
 CUresult cuStreamSynchronize(CUstream handle) {
-  ENTER();
+  ENTER_HEALTHY();
   struct stream *stream;
   TRY(find_stream(handle, &stream));
+  TRY(check_waitable(stream));
   if (stream->held_in == epoch) block_host();
   log_line("stream_synchronize device=%d stream=%zu", stream->device, stream->name);
   return CUDA_SUCCESS;

@@ -1,4 +1,4 @@
-/* Functions that PyTorch 2.7 looks up in the driver all at once, but that are not simulated. Each
+/* Functions that PyTorch or NVRTC looks up in the driver, but that are not simulated. Each
  * fails, and says so in the log. */
 #include "internal.h"
 
@@ -8,6 +8,7 @@
     return CUDA_ERROR_NOT_SUPPORTED;      \
   }
 
+UNSUPPORTED(cuGetExportTable)
 UNSUPPORTED(cuMemAddressFree)
 UNSUPPORTED(cuMemAddressReserve)
 UNSUPPORTED(cuMemCreate)
@@ -19,4 +20,5 @@ UNSUPPORTED(cuMemRelease)
 UNSUPPORTED(cuMemSetAccess)
 UNSUPPORTED(cuMemUnmap)
 UNSUPPORTED(cuMemsetD32Async)
+UNSUPPORTED(cuModuleLoadData)
 UNSUPPORTED(cuStreamWriteValue32)

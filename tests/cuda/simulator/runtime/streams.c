@@ -1,4 +1,4 @@
-/* Streams and events. There is one priority, and no stream ever captures a graph. */
+/* Streams and events. There is one priority. */
 #include "internal.h"
 
 cudaError_t cudaStreamCreateWithFlags(CUstream *stream, unsigned flags) {
@@ -32,30 +32,6 @@ cudaError_t cudaStreamSynchronize(CUstream stream) { FORWARD(cuStreamSynchronize
 
 cudaError_t cudaStreamWaitEvent(CUstream stream, CUevent event, unsigned flags) {
   FORWARD(cuStreamWaitEvent(stream, event, flags));
-}
-
-cudaError_t cudaStreamIsCapturing(CUstream stream, int *status) {
-  (void)stream;
-  *status = 0;
-  return CUDA_SUCCESS;
-}
-
-/* Its further outputs mean something only during a capture. */
-cudaError_t cudaStreamGetCaptureInfo(CUstream stream, int *status) {
-  return cudaStreamIsCapturing(stream, status);
-}
-
-/* CUDA 12's name for it. */
-cudaError_t cudaStreamGetCaptureInfo_v2(CUstream stream, int *status) {
-  return cudaStreamGetCaptureInfo(stream, status);
-}
-
-cudaError_t cudaThreadExchangeStreamCaptureMode(int *mode) {
-  static _Thread_local int current;
-  int previous = current;
-  current = *mode;
-  *mode = previous;
-  return CUDA_SUCCESS;
 }
 
 cudaError_t cudaEventCreateWithFlags(CUevent *event, unsigned flags) {

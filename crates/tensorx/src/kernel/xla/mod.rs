@@ -175,7 +175,7 @@ impl<'a> Call<'a> {
             reversed.reverse();
             strides.reverse();
         }
-        let (mut owner, mut data, bytes) = (Owner::NONE, buffer.data, extent.high as usize);
+        let (mut owner, mut data, bytes) = (Owner::none(), buffer.data, extent.high as usize);
         if device == Device::CPU && !defined.given.keeps_no_tensor {
             let (own, start) = Owner::allocate(bytes)?;
             (owner, data) = (own, start.as_ptr().cast());

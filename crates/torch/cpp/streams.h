@@ -1,0 +1,42 @@
+// What the backend remembers of the CUDA streams that its calls have used.
+#pragma once
+
+#include <c10/core/AutogradState.h>
+#include <c10/core/Device.h>
+
+#include <atomic>
+#include <cstdint>
+#include <optional>
+
+namespace tensorx {
+
+// Notes that a result lies in memory from the current stream of the GPU `device`.
+void note_allocation(c10::Device device);
+
+// Notes a tensor that PyTorch allocated, on a stream that cannot be known.
+void note_allocation_elsewhere(c10::Device device);
+
+// The handle of the one stream that all results on the GPU come from, if there is only one.
+std::optional<int64_t> only_allocating_stream(c10::Device device);
+
+inline std::atomic<bool> per_thread_stream_was_current = false;
+
+// The engine runs each step on the stream of its forward pass, from a thread of its own, where the
+// per-thread stream is another one. So once that has been used, passes stay on the calling thread.
+class BackwardThreads {
+ public:
+  BackwardThreads()
+      : is_changed_(per_thread_stream_was_current &&
+                    c10::AutogradState::get_tls_state().get_multithreading_enabled()) {
+    if (is_changed_) c10::AutogradState::get_tls_state().set_multithreading_enabled(false);
+  }
+  BackwardThreads(const BackwardThreads&) = delete;
+  ~BackwardThreads() {
+    if (is_changed_) c10::AutogradState::get_tls_state().set_multithreading_enabled(true);
+  }
+
+ private:
+  bool is_changed_;
+};
+
+}  // namespace tensorx
