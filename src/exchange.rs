@@ -7,8 +7,8 @@ use tensorx::dlpack::{DLManagedTensor, DLManagedTensorVersioned, Managed, Manage
 use tensorx::{CopyMode, CudaStream, ExportOptions, RawTensor, Result, Tensor};
 
 use crate::cuda::streams::tx_stream;
-use crate::inputs::{bad_argument, borrow, sized, slice};
-use crate::outputs::{Handle, HandleOut};
+use crate::inputs::{bad_argument, borrow, non_null, sized, slice};
+use crate::outputs::{Handle, HandleOut, Out};
 use crate::status::{guard, tx_status};
 use crate::types::{Context, tx_deleter, tx_device, tx_dtype, tx_tensor};
 
@@ -131,6 +131,21 @@ pub unsafe extern "C" fn tx_from_dlpack(
     // SAFETY: the header's pointer conventions.
     guard("from_dlpack", || unsafe {
         import(src, out, Tensor::from_dlpack)
+    })
+}
+
+/// Whether `src`, which stays the caller's, is known to be PyTorch's export of a plain tensor: one
+/// that needs no gradient and is not lazily negated, conjugated or zeroed. DLPack can say none of
+/// that, so a binding must otherwise ask PyTorch, which is slower. The answer is false, for "not
+/// known", until an operator has loaded libtorch, and before PyTorch 2.11.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tx_is_plain_torch_dlpack(
+    src: *const DLManagedTensorVersioned,
+    out: *mut bool,
+) -> tx_status {
+    // SAFETY: the header's pointer conventions.
+    guard("is_plain_torch_dlpack", || unsafe {
+        Out::new(out, "out")?.put(Tensor::is_plain_torch_dlpack(non_null(src, "src")?))
     })
 }
 

@@ -1429,6 +1429,14 @@ tx_status tx_to_read_only(const tx_tensor *t, tx_tensor **out);
 tx_status tx_from_dlpack(struct DLManagedTensorVersioned *src, tx_tensor **out);
 
 /**
+ * Whether `src`, which stays the caller's, is known to be PyTorch's export of a plain tensor: one
+ * that needs no gradient and is not lazily negated, conjugated or zeroed. DLPack can say none of
+ * that, so a binding must otherwise ask PyTorch, which is slower. The answer is false, for "not
+ * known", until an operator has loaded libtorch, and before PyTorch 2.11.
+ */
+tx_status tx_is_plain_torch_dlpack(const struct DLManagedTensorVersioned *src, bool *out);
+
+/**
  * Takes over a tensor from before DLPack 1.0. That has no read-only flag, so the result is
  * writable; see `tx_to_read_only`.
  */

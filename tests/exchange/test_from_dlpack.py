@@ -1,6 +1,7 @@
 """`tensorx.from_dlpack` and `from_pointer`, given every kind of producer."""
 
 import ctypes as c
+import subprocess
 import sys
 import weakref
 
@@ -200,6 +201,23 @@ def test_a_torch_tensor_that_requires_grad_must_be_detached():
             with pytest.raises(BufferError, match="detach"):
                 tx.from_dlpack(given, copy=copy)
         assert tx.from_dlpack(given.detach()).data_ptr() == given.data_ptr()
+
+
+@pytest.mark.parametrize("libtorch_is_loaded", [False, True])
+def test_the_refusals_hold_before_and_after_the_first_operator(libtorch_is_loaded):
+    program = f"""
+import pytest, tensorx as tx, torch
+if {libtorch_is_loaded}:
+    tx.ones([1]).relu()
+x = torch.tensor([[1 + 2j], [3 + 4j]])
+leaf = torch.ones(2, 1, requires_grad=True)
+lazy = [x.conj(), x.conj().imag, x.conj().imag.detach(), torch._efficientzerotensor(2)]
+for odd in [*lazy, leaf, leaf[0]]:
+    with torch.no_grad(), pytest.raises(BufferError, match="lazily|detach"):
+        tx.from_dlpack(odd)
+assert tx.from_dlpack(x.imag).tolist() == [[2], [4]]
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)
 
 
 def test_a_torch_tensor_with_no_strided_memory_is_refused():

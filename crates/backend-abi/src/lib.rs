@@ -332,6 +332,10 @@ pub struct Table {
     pub release_tensor: Release,
     /// Frees a boxed `IValue`.
     pub release_object: Release,
+    /// Whether a live DLPack struct with this deleter and context is libtorch's own, of a tensor
+    /// that is not lazy and needs no gradient.
+    pub is_plain_export:
+        unsafe extern "C" fn(deleter: *const c_void, context: *const c_void) -> bool,
     /// What assumption number `index` claims of libtorch, or null past the last one.
     pub assumption: unsafe extern "C" fn(index: usize) -> *const c_char,
     /// Tries that assumption on the libtorch that is loaded, and fails unless it holds.

@@ -10,6 +10,7 @@ namespace tensorx {
 
 struct Native;  // a c10::TensorImpl
 struct Object;  // a c10::IValue on the heap
+struct Opaque;  // for `void`, which cxx lacks
 struct Operator;
 
 void initialize() noexcept;
@@ -21,6 +22,7 @@ void call(const Operator* op, const Value* args, size_t count, const Sink* sink)
 void wrap(const Description* tensor, size_t bytes, bool read_only, const Sink* sink);
 void release_tensor(Native* native) noexcept;
 void release_object(Object* object) noexcept;
+bool is_plain_export(const Opaque* deleter, const Opaque* context) noexcept;
 const char* assumption(size_t index) noexcept;
 void try_assumption(size_t index);
 

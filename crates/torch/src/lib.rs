@@ -17,6 +17,7 @@ mod ffi {
 
         type Description;
         type Object;
+        type Opaque;
         type Operator;
         type Native;
         type Sink;
@@ -45,6 +46,7 @@ mod ffi {
         ) -> Result<()>;
         unsafe fn release_tensor(native: *mut Native);
         unsafe fn release_object(object: *mut Object);
+        unsafe fn is_plain_export(deleter: *const Opaque, context: *const Opaque) -> bool;
         fn assumption(index: usize) -> *const c_char;
         fn try_assumption(index: usize) -> Result<()>;
     }
@@ -126,6 +128,11 @@ unsafe extern "C" fn release_object(object: *mut c_void) {
     unsafe { ffi::release_object(object.cast()) }
 }
 
+unsafe extern "C" fn is_plain_export(deleter: *const c_void, context: *const c_void) -> bool {
+    // SAFETY: the table's contract.
+    unsafe { ffi::is_plain_export(deleter.cast(), context.cast()) }
+}
+
 extern "C" fn assumption(index: usize) -> *const c_char {
     ffi::assumption(index)
 }
@@ -146,6 +153,7 @@ pub extern "C" fn tensorx_backend() -> *const Table {
         wrap,
         release_tensor,
         release_object,
+        is_plain_export,
         assumption,
         try_assumption,
     };

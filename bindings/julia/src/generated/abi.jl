@@ -366,6 +366,9 @@ const TX_SVD_DRIVER_GESVDA = 2
 @inline tx_from_dlpack(src, out) =
     @ccall gc_safe=true library.tx_from_dlpack(src::Ptr{DLManagedTensorVersioned}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
+@inline tx_is_plain_torch_dlpack(src, out) =
+    @ccall gc_safe=true library.tx_is_plain_torch_dlpack(src::Ptr{DLManagedTensorVersioned}, out::Ptr{Bool})::tx_status
+
 @inline tx_from_dlpack_legacy(src, out) =
     @ccall gc_safe=true library.tx_from_dlpack_legacy(src::Ptr{DLManagedTensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 

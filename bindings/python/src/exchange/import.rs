@@ -6,8 +6,8 @@ use pyo3::exceptions::PyAttributeError;
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
-use tensorx_dlpack::python::{Received, Request, copy_required, device_of, receive_with};
-use tensorx_dlpack::{DLDevice, FLAG_IS_COPIED, FLAG_READ_ONLY};
+use tensorx_dlpack::python::{Received, Request, copy_required, device_of, receive_knowing};
+use tensorx_dlpack::{DLDevice, FLAG_IS_COPIED, FLAG_READ_ONLY, ManagedBox};
 
 use super::export::{Export, is_our_legacy, is_ours};
 use super::streams::{self, Stream};
@@ -71,10 +71,11 @@ fn take(x: &Object<'_>, device: Option<DLDevice>, copy: Option<bool>) -> PyResul
         copy,
     };
     let stream = Cell::new(None);
-    let received = receive_with(x, request, &|device| {
+    let stream_of = |device| {
         stream.set(streams::for_import(x.py(), device));
         stream.get()
-    })?;
+    };
+    let received = receive_knowing(x, request, &stream_of, is_plain)?;
     let flags = received.flags();
     // A capsule's copy was made before anyone forbade it.
     if copy == Some(false) && flags & FLAG_IS_COPIED != 0 && !x.is_exact_instance_of::<PyCapsule>()
@@ -86,6 +87,14 @@ fn take(x: &Object<'_>, device: Option<DLDevice>, copy: Option<bool>) -> PyResul
     }
     let is_copy = copy == Some(true) && flags & (FLAG_IS_COPIED | FLAG_READ_ONLY) == FLAG_IS_COPIED;
     Ok((adopt(x.py(), received, stream.get())?, is_copy))
+}
+
+#[inline]
+fn is_plain(managed: &ManagedBox) -> bool {
+    let mut known = false;
+    // SAFETY: a live struct, and a place for the answer.
+    unsafe { ffi::tx_is_plain_torch_dlpack(managed.as_ptr(), &mut known) };
+    known
 }
 
 /// Whether to ask the producer for `device`. Few can move host memory, and they differ in how they

@@ -435,6 +435,10 @@ unsafe extern "C" {
         src: *mut DLManagedTensorVersioned,
         out: *mut *mut tx_tensor,
     ) -> tx_status;
+    pub fn tx_is_plain_torch_dlpack(
+        src: *const DLManagedTensorVersioned,
+        out: *mut bool,
+    ) -> tx_status;
     pub fn tx_from_dlpack_legacy(src: *mut DLManagedTensor, out: *mut *mut tx_tensor) -> tx_status;
     pub fn tx_from_dlpack_on(
         src: *mut DLManagedTensorVersioned,

@@ -25,4 +25,6 @@ pub use errors::{copy_required, preserving_error};
 pub use guarded::Guarded;
 #[doc(hidden)]
 pub use producer::exchange_table;
+#[doc(hidden)]
+pub use receive::receive_knowing;
 pub use receive::{Request, receive, receive_with};

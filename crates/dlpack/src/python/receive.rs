@@ -51,21 +51,30 @@ pub fn receive_with(
     request: Request,
     stream_of: &dyn Fn(DLDevice) -> Option<isize>,
 ) -> PyResult<Received> {
+    receive_knowing(object, request, stream_of, |_| false)
+}
+
+/// As [`receive_with`]. PyTorch is asked nothing about an export for which `is_plain` is true.
+#[inline(always)]
+pub fn receive_knowing(
+    object: &Bound<'_, PyAny>,
+    request: Request,
+    stream_of: &dyn Fn(DLDevice) -> Option<isize>,
+    is_plain: impl FnOnce(&ManagedBox) -> bool,
+) -> PyResult<Received> {
     let stream_of = &|device| request.stream.or_else(|| stream_of(device));
     if let Ok(capsule) = object.cast_exact::<PyCapsule>() {
         return take_capsule(capsule);
     }
     let producer = Producer::of(object)?;
-    if producer.is_torch {
-        torch::refuse_gradient(object)?;
-    }
     if let Some(table) = producer.table
         && request.copy != Some(true)
-        && let Some(managed) = through_table(object, producer, table, request, stream_of)?
+        && let Some(managed) = through_table(object, producer, table, request, stream_of, is_plain)?
     {
         return Ok(Received::Versioned(managed));
     }
     if producer.is_torch {
+        torch::refuse_gradient(object)?;
         if request.copy == Some(true) {
             return copy_of_torch(object, producer, request, stream_of);
         }
@@ -105,6 +114,7 @@ fn through_table(
     table: &DLPackExchangeAPI,
     request: Request,
     stream_of: StreamOf<'_>,
+    is_plain: impl FnOnce(&ManagedBox) -> bool,
 ) -> PyResult<Option<ManagedBox>> {
     let Some(export) = table.managed_tensor_from_py_object_no_sync else {
         return Ok(None);
@@ -118,7 +128,8 @@ fn through_table(
     // SAFETY: the table gave us the struct, on the standard's terms.
     let managed = unsafe { ManagedBox::from_raw(raw) };
     let tensor = managed.check();
-    if producer.is_torch {
+    if producer.is_torch && !is_plain(&managed) {
+        torch::refuse_gradient(object)?;
         torch::refuse_lazy(object, tensor.as_ref().ok())?;
     }
     let device = tensor?.device;

@@ -4,11 +4,31 @@ use std::ffi::c_void;
 use std::ptr::NonNull;
 
 use tensorx_backend_abi::Form;
+use tensorx_dlpack::{DLManagedTensorVersioned, DLPackVersion};
 
 use crate::call::Site;
-use crate::{Result, Tensor};
+use crate::{Result, Tensor, backend};
 
 impl Tensor {
+    /// The C layer's `tx_is_plain_torch_dlpack`.
+    ///
+    /// # Safety
+    /// `source` must be a live struct, of any major version.
+    #[doc(hidden)]
+    #[inline]
+    pub unsafe fn is_plain_torch_dlpack(source: NonNull<DLManagedTensorVersioned>) -> bool {
+        let source = source.as_ptr();
+        // SAFETY: the caller's promise. Only the version is read of another major version's struct.
+        unsafe {
+            (*source).version.major == DLPackVersion::CURRENT.major
+                && backend::loaded()
+                    .zip((*source).deleter)
+                    .is_some_and(|(table, deleter)| {
+                        (table.is_plain_export)(deleter as *const c_void, (*source).manager_ctx)
+                    })
+        }
+    }
+
     /// The tensor whose `c10::TensorImpl` is at `address`, which in Python is `tensor._cdata`. Its
     /// graph, gradient and version counter are shared. Its layout is fixed from now on, for PyTorch
     /// too. A fake, meta or subclass tensor is refused.

@@ -4,6 +4,7 @@
 
 #include <mutex>
 
+#include "assumed/exports.h"
 #include "bridge.h"
 #include "operator.h"
 #include "small_blocks.h"
@@ -43,6 +44,7 @@ void initialize() noexcept {
   std::call_once(once, [] {
     watch_for_forks();
     reuse_small_blocks();
+    recognize_exports();
   });
 }
 

@@ -118,6 +118,7 @@ struct Table {
   void (*wrap)(const Description *tensor, uintptr_t bytes, bool read_only, const Sink *sink);
   Release release_tensor;
   Release release_object;
+  bool (*is_plain_export)(const void *deleter, const void *context);
   const char *(*assumption)(uintptr_t index);
   void (*try_assumption)(uintptr_t index, const Sink *sink);
 };
