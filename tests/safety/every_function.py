@@ -122,6 +122,8 @@ def good_value(declared):
         return "&new_generator" if "generator" in declared else "&new_file"
     if declared.startswith("struct") and declared.endswith("**"):
         return "&new_export" if "Versioned" in declared else "&new_legacy_export"
+    if declared == "const struct DLManagedTensorVersioned *":
+        return "(&(DLManagedTensorVersioned){.version = {1, 0}})"
     if declared.startswith(("const", "tx_tensor", "tx_generator", "struct")) and plain in GOOD:
         return GOOD[plain]
     if "*" in plain:
