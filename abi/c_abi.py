@@ -59,7 +59,7 @@ def constant_probes(text: str) -> Iterator[str]:
     for name, parameters, body in re.findall(r"(?m)^#define (TX_\w+)(\(.*?\))? *(.*)", text):
         if name == REVISION:
             yield f'puts("constant {name}");'
-        elif parameters or "TX_LITERAL" in body:
+        elif parameters or "_LITERAL(" in body:
             yield f'puts("macro {name}{parameters} = {body.strip()}");'
         else:
             yield f'printf("constant {name} = %lld\\n", (long long)({name}));'
@@ -110,5 +110,14 @@ def forget_names(node: c_ast.Node) -> None:
 
 
 def still_holds(old: str, current: list[str]) -> bool:
-    """C has no compatible changes: a fact is there or it is not."""
-    return old in current
+    """A fact is there or it is not. Only a macro may be spelled anew, if it expands as before."""
+    if old in current:
+        return True
+    macros = dict(fact[6:].split(" = ", 1) for fact in current if fact.startswith("macro "))
+    head, _, body = old.removeprefix("macro ").partition(" = ")
+    if not old.startswith("macro ") or head not in macros:
+        return False
+    others = "".join(f"#define {name} {text}\n" for name, text in macros.items() if name != head)
+    expanded = compile_c(f"{others}{body} @ {macros[head]}", Path(), "-E", "-P")
+    before, now = "".join(expanded.split()).split("@")
+    return before == now

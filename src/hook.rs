@@ -54,7 +54,7 @@ pub unsafe extern "C" fn tx_register_hook(
     })
 }
 
-/// Takes the hook off its tensor. A second call does nothing.
+/// Removes the hook. A second call does nothing.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tx_hook_remove(hook: *const tx_hook) -> tx_status {
     // SAFETY: the header's pointer conventions.
@@ -63,7 +63,7 @@ pub unsafe extern "C" fn tx_hook_remove(hook: *const tx_hook) -> tx_status {
     })
 }
 
-/// Releases the handle; NULL is fine. A hook that has not been removed stays on its tensor.
+/// Releases the handle; NULL is fine. A hook that has not been removed stays in place.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tx_hook_release(hook: *mut tx_hook) {
     if !hook.is_null() {

@@ -22,6 +22,7 @@ mod index;
 mod lists;
 pub mod nested;
 mod process;
+pub mod usage;
 pub mod value;
 
 pub mod cuda;

@@ -31,28 +31,33 @@
 struct DLManagedTensor;
 struct DLManagedTensorVersioned;
 
+/* The constants below do without TX_LITERAL: a tool that translates macros takes no variadic one. */
 #ifdef __cplusplus
 #define TX_LITERAL(type, ...) (type{__VA_ARGS__})
+#define TX_DTYPE_LITERAL(code, bits, lanes) (tx_dtype{code, bits, lanes})
+#define TX_DEVICE_LITERAL(device_type, device_id) (tx_device{device_type, device_id})
 #else
 #define TX_LITERAL(type, ...) ((type){__VA_ARGS__})
+#define TX_DTYPE_LITERAL(code, bits, lanes) ((tx_dtype){code, bits, lanes})
+#define TX_DEVICE_LITERAL(device_type, device_id) ((tx_device){device_type, device_id})
 #endif
 
 /* Values of tx_dtype. Any other of DLPack's may be written out. */
-#define TX_BOOL TX_LITERAL(tx_dtype, 6, 8, 1)
-#define TX_INT8 TX_LITERAL(tx_dtype, 0, 8, 1)
-#define TX_INT16 TX_LITERAL(tx_dtype, 0, 16, 1)
-#define TX_INT32 TX_LITERAL(tx_dtype, 0, 32, 1)
-#define TX_INT64 TX_LITERAL(tx_dtype, 0, 64, 1)
-#define TX_UINT8 TX_LITERAL(tx_dtype, 1, 8, 1)
-#define TX_UINT16 TX_LITERAL(tx_dtype, 1, 16, 1)
-#define TX_UINT32 TX_LITERAL(tx_dtype, 1, 32, 1)
-#define TX_UINT64 TX_LITERAL(tx_dtype, 1, 64, 1)
-#define TX_FLOAT16 TX_LITERAL(tx_dtype, 2, 16, 1)
-#define TX_BFLOAT16 TX_LITERAL(tx_dtype, 4, 16, 1)
-#define TX_FLOAT32 TX_LITERAL(tx_dtype, 2, 32, 1)
-#define TX_FLOAT64 TX_LITERAL(tx_dtype, 2, 64, 1)
-#define TX_COMPLEX64 TX_LITERAL(tx_dtype, 5, 64, 1)
-#define TX_COMPLEX128 TX_LITERAL(tx_dtype, 5, 128, 1)
+#define TX_BOOL TX_DTYPE_LITERAL(6, 8, 1)
+#define TX_INT8 TX_DTYPE_LITERAL(0, 8, 1)
+#define TX_INT16 TX_DTYPE_LITERAL(0, 16, 1)
+#define TX_INT32 TX_DTYPE_LITERAL(0, 32, 1)
+#define TX_INT64 TX_DTYPE_LITERAL(0, 64, 1)
+#define TX_UINT8 TX_DTYPE_LITERAL(1, 8, 1)
+#define TX_UINT16 TX_DTYPE_LITERAL(1, 16, 1)
+#define TX_UINT32 TX_DTYPE_LITERAL(1, 32, 1)
+#define TX_UINT64 TX_DTYPE_LITERAL(1, 64, 1)
+#define TX_FLOAT16 TX_DTYPE_LITERAL(2, 16, 1)
+#define TX_BFLOAT16 TX_DTYPE_LITERAL(4, 16, 1)
+#define TX_FLOAT32 TX_DTYPE_LITERAL(2, 32, 1)
+#define TX_FLOAT64 TX_DTYPE_LITERAL(2, 64, 1)
+#define TX_COMPLEX64 TX_DTYPE_LITERAL(5, 64, 1)
+#define TX_COMPLEX128 TX_DTYPE_LITERAL(5, 128, 1)
 
 /* Values of tx_device's device_type. Any other of DLPack's may be written out. */
 #define TX_DEVICE_CPU 1
@@ -61,8 +66,8 @@ struct DLManagedTensorVersioned;
 #define TX_DEVICE_CUDA_MANAGED 13
 
 /* Values of tx_device. */
-#define TX_CPU TX_LITERAL(tx_device, TX_DEVICE_CPU, 0)
-#define TX_CUDA(index) TX_LITERAL(tx_device, TX_DEVICE_CUDA, (index))
+#define TX_CPU TX_DEVICE_LITERAL(TX_DEVICE_CPU, 0)
+#define TX_CUDA(index) TX_DEVICE_LITERAL(TX_DEVICE_CUDA, (index))
 
 /**
  * The revision of the ABI that this header describes. Each release that adds to it raises this.
@@ -154,6 +159,21 @@ struct DLManagedTensorVersioned;
  * A dict: `count` values, which are its keys and values in turn. Only for `tx_program_call`.
  */
 #define TX_KIND_DICT 17
+
+/**
+ * `pressure`: tensors have piled up, so it is time for a quick collection.
+ */
+#define TX_PRESSURE_MILD 1
+
+/**
+ * `pressure`: quick collections have not helped, so it is time for a full one.
+ */
+#define TX_PRESSURE_SEVERE 2
+
+/**
+ * `pressure`: an allocation has failed, so release all that you can.
+ */
+#define TX_PRESSURE_EXHAUSTED 3
 
 /**
  * An optional value that is absent.
@@ -928,6 +948,11 @@ typedef struct {
 typedef void (*tx_warning_handler)(void *context, const char *message);
 
 /**
+ * Hears of `pressure`, one of the `TX_PRESSURE_` values, on `device`. Later releases may add values.
+ */
+typedef void (*tx_memory_hook_fn)(void *context, tx_device device, int32_t pressure);
+
+/**
  * A GPU, as the driver describes it. This struct never grows.
  */
 typedef struct {
@@ -1689,6 +1714,29 @@ tx_status tx_set_libtorch_dir(const char *folder_or_null);
 tx_status tx_set_backend_dir(const char *folder_or_null);
 
 /**
+ * The bytes on the CPU or on one GPU that handles and exports keep alive.
+ *
+ * A block of memory counts whole and once, however many views share it; only one of up to 4 KiB
+ * counts for each tensor on it. Foreign memory counts if it came with a deleter, and pinned and
+ * managed memory count as the CPU's. Sparse tensors do not count, nor does what only libtorch
+ * holds, such as a gradient that has not been asked for.
+ */
+tx_status tx_live_bytes(tx_device device, uint64_t *out);
+
+/**
+ * Runs `hook` when tensors pile up on a device, and before `TX_ERR_OUT_OF_MEMORY`. If it is safe,
+ * the operator that ran out is then tried once more.
+ *
+ * It runs on the thread whose call caused it, perhaps on several at once, and under no lock of
+ * tensorx's. It may call back in, which runs no hook again. It takes over `context`, which is
+ * deleted once the hook has been removed with `tx_hook_remove` and has returned.
+ */
+tx_status tx_register_memory_hook(tx_memory_hook_fn hook,
+                                  tx_deleter deleter_or_null,
+                                  void *context,
+                                  tx_hook **out_or_null);
+
+/**
  * Frees all that a result of `tx_call` or of a program owns, and makes it none; NULL is fine. Never
  * pass it an argument that you made.
  */
@@ -2396,12 +2444,12 @@ tx_status tx_register_hook(const tx_tensor *t,
                            tx_hook **out_or_null);
 
 /**
- * Takes the hook off its tensor. A second call does nothing.
+ * Removes the hook. A second call does nothing.
  */
 tx_status tx_hook_remove(const tx_hook *hook);
 
 /**
- * Releases the handle; NULL is fine. A hook that has not been removed stays on its tensor.
+ * Releases the handle; NULL is fine. A hook that has not been removed stays in place.
  */
 void tx_hook_release(tx_hook *hook);
 
@@ -6856,8 +6904,9 @@ tx_status tx_backward_with(const tx_tensor *t, const tx_tensor *grad_or_null, bo
 
 /**
  * The gradient of `outputs` for each of `inputs` (zeros if unused), leaving every `grad`
- * alone. Empty `grad_outputs` means ones; `create_graph` allows a second order. Other
- * languages default to `grad_outputs = []`, `retain_graph = false`, `create_graph = false`.
+ * alone. Outputs of one element may have empty `grad_outputs`; `create_graph` allows a second
+ * order. Other languages default to `grad_outputs = []`, `retain_graph = false`, `create_graph
+ * = false`.
  */
 tx_status tx_gradients(tx_tensor *const *outputs,
                        size_t outputs_count,

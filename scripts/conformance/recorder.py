@@ -64,7 +64,7 @@ def pytorch_function(name: str) -> Function:
 
 
 class Case:
-    """Calls that share tensors. `peers` has PyTorch's form of an operator that it spells otherwise."""
+    """Calls that share tensors. `peers` has the operators that PyTorch spells otherwise."""
 
     def __init__(self, name: str, peers: dict[str, Function]) -> None:
         self.peers = peers

@@ -9395,8 +9395,9 @@ pub unsafe extern "C" fn tx_backward_with(
 }
 
 /// The gradient of `outputs` for each of `inputs` (zeros if unused), leaving every `grad`
-/// alone. Empty `grad_outputs` means ones; `create_graph` allows a second order. Other
-/// languages default to `grad_outputs = []`, `retain_graph = false`, `create_graph = false`.
+/// alone. Outputs of one element may have empty `grad_outputs`; `create_graph` allows a second
+/// order. Other languages default to `grad_outputs = []`, `retain_graph = false`, `create_graph
+/// = false`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tx_gradients(
     outputs: *const *mut tx_tensor,

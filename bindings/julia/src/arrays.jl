@@ -93,7 +93,7 @@ function tensor_on(@nospecialize(A::AbstractArray), data::Ptr{Cvoid}, steps::Vec
 end
 
 Tensor(x::Number) = from_data([x], ())
-Tensor(t::Tensor) = adopt_view(retained(t))
+Tensor(t::Tensor) = adopt(retained(t))
 
 Base.convert(::Type{Tensor}, A::AbstractArray) = Tensor(A)
 
@@ -182,11 +182,10 @@ function asarray(t::Tensor)
     !strided.read_only && !isempty(t) && is_aligned && is_column_major(t) || return strided
     A = unsafe_wrap(Array, strided.data, strided.size)
     # A bare handle, since an object that only a finalizer holds is itself finalized.
-    handle, weight = retained(t), strided.owner.weight
+    handle = retained(t)
     release!(strided.owner)
     # On the memory, which outlives `A` if `A` is reshaped.
-    finalizer(_ -> let_go(handle, weight), A.ref.mem)
-    weigh(weight)
+    finalizer(_ -> C.tx_release(handle), A.ref.mem)
     return A
 end
 

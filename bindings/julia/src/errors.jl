@@ -55,6 +55,16 @@ function as_callback(f)::Int32
     end
 end
 
+"Runs `f` for a callback that has no way to fail. An exception cannot pass through the library."
+function as_notice(f, who::String)
+    try
+        on_this_thread(f)
+    catch exception
+        Core.println(Core.stderr, "TensorX: ", who, " threw ", typeof(exception))
+    end
+    return nothing
+end
+
 "The list that `fill(buffer, capacity, count)` gives, with a second call if `room` was too little."
 function received_list(fill, ::Type{T}, room::Integer) where {T}
     count = Ref{Csize_t}(0)

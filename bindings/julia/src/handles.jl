@@ -22,13 +22,11 @@ The collector releases a tensor; [`release!`](@ref) does so at once.
 """
 mutable struct Tensor
     @atomic handle::Handle
-    "What it adds to `HELD_BYTES` once it has a finalizer."
-    const weight::Int
     "Its place in the nursery, or 0."
     @atomic slot::Int32
     @atomic traits::Traits
 
-    global unmanaged_tensor(handle::Handle, weight::Int) = new(handle, weight, 0, UNKNOWN)
+    global unmanaged_tensor(handle::Handle) = new(handle, 0, UNKNOWN)
 end
 
 @inline function Base.unsafe_convert(::Type{Handle}, t::Tensor)
@@ -44,17 +42,12 @@ const FINALIZE_TENSOR = Ref(C_NULL)
 function finalize_tensor(t::Tensor)
     handle = @atomic :monotonic t.handle
     @atomic :monotonic t.handle = NO_HANDLE
-    return let_go(handle, t.weight)
+    return let_go(handle)
 end
 
 init_handles() = FINALIZE_TENSOR[] = @cfunction(finalize_tensor, Cvoid, (Ref{Tensor},))
 
-@inline function let_go(handle::Handle, weight::Int)
-    handle == NO_HANDLE && return nothing
-    C.tx_release(handle)
-    unweigh(weight)
-    return nothing
-end
+@inline let_go(handle::Handle) = handle == NO_HANDLE ? nothing : C.tx_release(handle)
 
 """
     release!(t)
@@ -65,7 +58,7 @@ an `ArgumentError`.
 """
 function release!(t::Tensor)
     (@atomic :monotonic t.slot) != 0 && release_watched(t) && return nothing
-    return let_go((@atomicswap t.handle = NO_HANDLE), t.weight)
+    return let_go(@atomicswap t.handle = NO_HANDLE)
 end
 
 """
@@ -75,20 +68,15 @@ Whether [`release!`](@ref) has been called on `t`.
 """
 isreleased(t::Tensor) = (@atomic :monotonic t.handle) == NO_HANDLE || is_abandoned(t)
 
-"Takes over a handle that holds about `bytes` of memory outside Julia's heap."
-function adopt(handle::Handle, bytes::Int)
-    t = unmanaged_tensor(handle, HANDLE_BYTES + bytes)
-    bytes <= HANDLE_BYTES ? watch(t, handle) : give_finalizer(t)
+"Takes over a handle."
+function adopt(handle::Handle)
+    t = unmanaged_tensor(handle)
+    watch(t, handle)
     return t
 end
 
-function give_finalizer(t::Tensor)
-    finalizer(FINALIZE_TENSOR[], t)
-    return weigh(t.weight)
-end
+give_finalizer(t::Tensor) = (finalizer(FINALIZE_TENSOR[], t); nothing)
 
-@inline adopt(handle::Handle) = adopt(handle, bytes_of(handle))
-@inline adopt_view(handle::Handle) = adopt(handle, 0)
 adopt_if_any(handle::Handle) = handle == NO_HANDLE ? nothing : adopt(handle)
 
 "What `ask(subject, out)` puts in `out`."

@@ -111,7 +111,7 @@ is_read_only(t::Tensor) = asked(C.tx_is_read_only, Bool, t)
 
 A read-only tensor on the same memory, outside the graph.
 """
-to_read_only(t::Tensor) = adopt_view(asked(C.tx_to_read_only, Handle, t))
+to_read_only(t::Tensor) = adopt(asked(C.tx_to_read_only, Handle, t))
 
 """
     is_contiguous(t)

@@ -1,8 +1,8 @@
-# Releases small, short-lived tensors without finalizers.
+# Releases short-lived tensors without finalizers.
 #
 # An object with a finalizer outlives the collection that finds it dead, and a hundred thousand of
 # those make Julia run a full collection. Finalizers also free in bursts, which overflow malloc's
-# thread cache. So a small tensor starts in a ring of weak references. Each new one takes the oldest
+# thread cache. So a tensor starts in a ring of weak references. Each new one takes the oldest
 # slot: it releases that slot's handle if the tensor is gone, and else gives that tensor a finalizer.
 
 "Enough to share the cost of a collection, and few enough for their memory to stay in the cache."

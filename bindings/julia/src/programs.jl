@@ -114,7 +114,7 @@ destroy(pointer::Ptr{C.tx_weights}) = C.tx_weights_release(pointer)
 "The tensors of the handle that `open(subject..., out)` gives, or copies of them on `device`."
 function named_tensors(open, subject...; device=nothing)
     weights = Resource(asked(open, Ptr{C.tx_weights}, subject...))
-    tensor(name) = device === nothing ? adopt_view(asked(C.tx_weights_get, Handle, weights, name)) :
+    tensor(name) = device === nothing ? adopt(asked(C.tx_weights_get, Handle, weights, name)) :
                    adopt(asked(C.tx_weights_copy, Handle, weights, name, c_device(device)))
     try
         return Dict{String,Tensor}(

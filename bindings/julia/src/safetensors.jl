@@ -31,7 +31,7 @@ Base.length(file::Safetensors) = length(file.names)
 Base.haskey(file::Safetensors, name) = name isa AbstractString && insorted(name, file.names)
 
 Base.get(file::Safetensors, name, default) =
-    haskey(file, name) ? adopt_view(asked(C.tx_safetensors_get, Handle, file.file, name)) : default
+    haskey(file, name) ? adopt(asked(C.tx_safetensors_get, Handle, file.file, name)) : default
 
 Base.iterate(file::Safetensors, i::Int=1) =
     i > length(file) ? nothing : (file.names[i] => file[file.names[i]], i + 1)

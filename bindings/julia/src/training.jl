@@ -45,7 +45,7 @@ get_rng_state(device::DeviceLike=CPU) = adopt(asked(C.tx_get_rng_state, Handle, 
 set_rng_state!(state::TensorLike, device::DeviceLike=CPU) =
     check(C.tx_set_rng_state(as_tensor(state), c_device(device)))
 
-"What [`register_hook`](@ref) gives, for [`remove!`](@ref)."
+"What [`register_hook`](@ref) and [`register_memory_hook`](@ref) give, for [`remove!`](@ref)."
 struct Hook
     handle::Resource{C.tx_hook}
 end
@@ -72,7 +72,7 @@ function register_hook(hook, t::Tensor)
                                keep(hook))))
 end
 
-"Takes a [`Hook`](@ref) off its tensor. A second call does nothing."
+"Removes a [`Hook`](@ref). A second call does nothing."
 remove!(hook::Hook) = check(C.tx_hook_remove(hook.handle))
 
 "The library wants the number of a function's outputs before the function has run."

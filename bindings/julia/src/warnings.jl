@@ -4,13 +4,7 @@ log_warning(message::String) = @warn message _id = Symbol(hash(message)) maxlog 
 
 function run_warning_handler(ticket::Ticket, message::Cstring)
     text = unsafe_string(message)
-    try
-        on_this_thread(() -> invokelatest(kept(ticket), text))
-    catch exception
-        # A handler has no way to fail, and an exception cannot pass through the library.
-        Core.println(Core.stderr, "TensorX: the warning handler threw ", typeof(exception))
-    end
-    return nothing
+    return as_notice(() -> invokelatest(kept(ticket), text), "the warning handler")
 end
 
 """

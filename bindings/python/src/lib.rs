@@ -30,6 +30,7 @@ mod status;
 mod tensor;
 mod training;
 mod ufunc;
+mod usage;
 mod value;
 mod warnings;
 
@@ -59,6 +60,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     create::register(module)?;
     pickling::register(module)?;
     shapes::register(module)?;
+    usage::register(module)?;
     exchange::register(module)?;
     add_methods_as_functions(module)?;
     add_submodule(module, "cuda", cuda::register)?;

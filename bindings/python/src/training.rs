@@ -1,6 +1,6 @@
 //! The contents of `tensorx._native.training`, which `_optimizers` and `_training` dress for Python.
 
-mod callbacks;
+pub mod callbacks;
 mod optimizer;
 
 use std::ptr;

@@ -174,6 +174,8 @@ pub const POINTWISE: i64 = 1;
 pub const CHANGES_LAYOUT: i64 = 2;
 /// Operator flag: `TENSORX_PLAIN_CALLS` has turned the backend's shortcuts off, and so the core's.
 pub const PLAIN: i64 = 4;
+/// Operator flag: it may draw random numbers.
+pub const RANDOM: i64 = 8;
 
 /// How a tensor's elements relate to the memory at its address.
 #[repr(u8)]
@@ -219,6 +221,10 @@ pub struct Description {
     pub release: Option<unsafe extern "C" fn(context: *mut c_void)>,
     /// That deleter's argument.
     pub context: *mut c_void,
+    /// From the backend: where the whole storage begins.
+    pub storage: *const c_void,
+    /// From the backend: its size, or 0 if there is none.
+    pub storage_bytes: usize,
 }
 
 /// Where a call's results go, in order.

@@ -43,6 +43,7 @@ mod safetensors;
 mod scalar;
 mod tensor;
 mod train;
+mod usage;
 mod warning;
 mod weights;
 
@@ -74,5 +75,6 @@ pub use scalar::Scalar;
 pub use tensor::{Tensor, live_tensor_count};
 pub use tensorx_dlpack::{self as dlpack, DLDataType as DType, DLDevice as Device, Element};
 pub use train::*;
+pub use usage::{Pressure, live_bytes, register_memory_hook};
 pub use warning::{WarningHandler, set_warning_handler};
 pub use weights::{Weights, load_weights};

@@ -14,7 +14,7 @@ use triomphe::Arc;
 use crate::error::fail;
 use crate::guest::gate;
 use crate::tensor::Node;
-use crate::{Device, Result, cuda};
+use crate::{Device, Result, cuda, usage};
 
 /// What consumers such as JAX need to take memory without a copy.
 const ALIGNMENT: usize = 64;
@@ -73,7 +73,11 @@ impl Owner {
     pub fn allocate(bytes: usize) -> Result<(Self, NonNull<u8>)> {
         // calloc gets large blocks zeroed from the kernel without touching them.
         // SAFETY: any size may be asked for.
-        let block = unsafe { libc::calloc(bytes.saturating_add(ALIGNMENT), 1) };
+        let attempt = || unsafe { libc::calloc(bytes.saturating_add(ALIGNMENT), 1) };
+        let mut block = attempt();
+        if block.is_null() && usage::ran_out(Device::CPU) {
+            block = attempt();
+        }
         let Some(start) = NonNull::new(block.cast::<u8>()) else {
             fail!(OutOfMemory, "cannot allocate {bytes} bytes of host memory");
         };
@@ -160,6 +164,12 @@ impl Memory {
             source: None,
             is_borrowed: false,
         }
+    }
+
+    /// False if releasing it frees nothing, since it is borrowed or another tensor's.
+    #[inline]
+    pub fn is_owned(&self) -> bool {
+        self._owner.release.is_some()
     }
 
     /// A reference for a libtorch storage to hold: its deleter and context.

@@ -111,6 +111,7 @@ void find(const char* name_bytes, size_t name_length, const char* schema, size_t
     op->pointwise = handle->hasTag(at::Tag::pointwise);
     if (op->pointwise) flags |= POINTWISE;
     if (handle->hasTag(at::Tag::inplace_view)) flags |= CHANGES_LAYOUT;
+    if (handle->hasTag(at::Tag::nondeterministic_seeded)) flags |= RANDOM;
     if (name.starts_with("aten::")) {
       op->handle = handle;
       if (!plain_calls) op->idle_keys = idle_keys_of(*handle);

@@ -145,6 +145,8 @@ Value value_of(c10::Device device) {
   }
   if (memory.get() != nullptr) {
     out.data = static_cast<char*>(memory.get()) + impl.storage_offset() * impl.dtype().itemsize();
+    out.storage = memory.get();
+    out.storage_bytes = storage.nbytes();
   }
   return out;
 }
@@ -159,8 +161,9 @@ bool describe_dense_cpu(c10::TensorImpl& impl, Description& out) {
   c10::StorageImpl& storage = *impl.unsafe_storage().unsafeGetStorageImpl();
   const at::DataPtr& memory = storage.data_ptr();
   const uint64_t numel = impl.numel(), offset = impl.storage_offset(), item = width.bits / 8;
+  out.storage = memory.get();
   if (item == 0 || layout.size() > MAX_RANK || memory.get() == nullptr ||
-      (numel | offset) >> 56 != 0 || (offset + numel) * item > storage.nbytes()) {
+      (numel | offset) >> 56 != 0 || (offset + numel) * item > (out.storage_bytes = storage.nbytes())) {
     return false;
   }
   Internals::lock_layout(impl);

@@ -18,4 +18,5 @@
 #include <tensorx/stream.hpp>
 #include <tensorx/training.hpp>
 #include <tensorx/typed_view.hpp>
+#include <tensorx/usage.hpp>
 #include <tensorx/wrap.hpp>

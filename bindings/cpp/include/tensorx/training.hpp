@@ -52,7 +52,7 @@ class Hook {
   /// Takes over a C handle.
   explicit Hook(tx_hook* handle) noexcept : handle_(handle) {}
 
-  /// Takes the hook off its tensor. A second call does nothing.
+  /// Removes the hook. A second call does nothing.
   void remove() const { check(tx_hook_remove(handle_.get())); }
 
  private:

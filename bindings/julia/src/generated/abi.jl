@@ -76,6 +76,8 @@ end
 
 const tx_warning_handler = Ptr{Cvoid}
 
+const tx_memory_hook_fn = Ptr{Cvoid}
+
 struct tx_cuda_device_info
     total_memory::Int64
     index::Int32
@@ -163,6 +165,9 @@ const TX_SUBSCRIPT_TENSOR = 6
 const TX_KEEP_LIST = 2147483647
 const TX_KIND_TUPLE = 16
 const TX_KIND_DICT = 17
+const TX_PRESSURE_MILD = 1
+const TX_PRESSURE_SEVERE = 2
+const TX_PRESSURE_EXHAUSTED = 3
 const TX_KIND_NONE = 0
 const TX_KIND_BOOL = 1
 const TX_KIND_INT = 2
@@ -470,6 +475,12 @@ const TX_SVD_DRIVER_GESVDA = 2
 
 @inline tx_set_backend_dir(folder_or_null) =
     @ccall gc_safe=true library.tx_set_backend_dir(folder_or_null::Cstring)::tx_status
+
+@inline tx_live_bytes(device, out) =
+    @ccall gc_safe=true library.tx_live_bytes(device::tx_device, out::Ptr{UInt64})::tx_status
+
+@inline tx_register_memory_hook(hook, deleter_or_null, context, out_or_null) =
+    @ccall gc_safe=true library.tx_register_memory_hook(hook::tx_memory_hook_fn, deleter_or_null::tx_deleter, context::Ptr{Cvoid}, out_or_null::Ptr{Ptr{tx_hook}})::tx_status
 
 @inline tx_value_release(value) =
     @ccall gc_safe=true library.tx_value_release(value::Ptr{tx_value})::Cvoid

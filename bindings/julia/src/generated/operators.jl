@@ -793,7 +793,7 @@ A second tensor on the same memory, which stays in the graph. The result is a vi
 function alias(t::Tensor)
     out_ = Ref{Handle}()
     check(C.tx_alias(t, out_))
-    return adopt_view(out_[])
+    return adopt(out_[])
 end
 
 """
@@ -3080,7 +3080,7 @@ The tensor as it is, unless it holds bools. The result is a view.
 function positive(t::Tensor)
     out_ = Ref{Handle}()
     check(C.tx_positive(t, out_))
-    return adopt_view(out_[])
+    return adopt(out_[])
 end
 
 """
@@ -4556,7 +4556,7 @@ Swaps two dimensions. The result is a view. Dimensions, positions and classes co
 function transpose(t::Tensor, dim0::Integer, dim1::Integer)
     out_ = Ref{Handle}()
     check(C.tx_transpose(t, from_0(dim0, :dim0), from_0(dim1, :dim1), out_))
-    return adopt_view(out_[])
+    return adopt(out_[])
 end
 
 """
@@ -4568,13 +4568,13 @@ classes count from 1.
 function permute(t::Tensor, dims::Union{Integer,List})
     out_ = Ref{Handle}()
     check(C.tx_permute(t, dims_from_0(dims), length(dims), out_))
-    return adopt_view(out_[])
+    return adopt(out_[])
 end
 
 function row_major_expand(t::Tensor, shape::List)
     out_ = Ref{Handle}()
     check(C.tx_expand(t, c_ints(shape), length(shape), out_))
-    return adopt_view(out_[])
+    return adopt(out_[])
 end
 
 """
@@ -4586,7 +4586,7 @@ from 1.
 function squeeze(t::Tensor, dim::Integer)
     out_ = Ref{Handle}()
     check(C.tx_squeeze(t, from_0(dim, :dim), out_))
-    return adopt_view(out_[])
+    return adopt(out_[])
 end
 squeeze(t::Tensor, rest...; more...) = squeeze_full(t, rest...; more...)
 
@@ -4599,7 +4599,7 @@ count from 1.
 function unsqueeze(t::Tensor, dim::Integer)
     out_ = Ref{Handle}()
     check(C.tx_unsqueeze(t, from_0(dim, :dim), out_))
-    return adopt_view(out_[])
+    return adopt(out_[])
 end
 
 """
@@ -4611,7 +4611,7 @@ The result is a view. Dimensions, positions and classes count from 1.
 function unsqueeze_many(t::Tensor, dims::Union{Integer,List})
     out_ = Ref{Handle}()
     check(C.tx_unsqueeze_many(t, dims_from_0(dims), length(dims), out_))
-    return adopt_view(out_[])
+    return adopt(out_[])
 end
 
 function row_major_repeat(t::Tensor, repeats::Union{Integer,List})
@@ -4701,7 +4701,7 @@ elements matters, it is row-major.
 function view(t::Tensor, shape::List)
     out_ = Ref{Handle}()
     check(C.tx_view(t, c_ints(shape), length(shape), out_))
-    return adopt_view(out_[])
+    return adopt(out_[])
 end
 
 """
@@ -4712,7 +4712,7 @@ The same bytes read as `dtype`. The result is a view.
 function view_dtype(t::Tensor, dtype::DTypeLike)
     out_ = Ref{Handle}()
     check(C.tx_view_dtype(t, c_dtype(dtype), out_))
-    return adopt_view(out_[])
+    return adopt(out_[])
 end
 
 """
@@ -4724,7 +4724,7 @@ matters, it is row-major.
 function view_as(t::Tensor, other::TensorLike)
     out_ = Ref{Handle}()
     check(C.tx_view_as(t, as_tensor(other), out_))
-    return adopt_view(out_[])
+    return adopt(out_[])
 end
 
 """
@@ -4746,7 +4746,7 @@ end
 function expand_as(t::Tensor, other::TensorLike)
     out_ = Ref{Handle}()
     check(C.tx_expand_as(t, as_tensor(other), out_))
-    return adopt_view(out_[])
+    return adopt(out_[])
 end
 
 """
@@ -4758,7 +4758,7 @@ view.
 function broadcast_to(t::Tensor, shape::List)
     out_ = Ref{Handle}()
     check(C.tx_broadcast_to(t, c_ints(shape), length(shape), out_))
-    return adopt_view(out_[])
+    return adopt(out_[])
 end
 
 """
@@ -4769,7 +4769,7 @@ The tensors, each broadcast to their common shape. The results are views.
 function broadcast_tensors(tensors::List)
     count_ = Ref{Csize_t}()
     check(C.tx_broadcast_tensors(HandleList(tensors), length(tensors), C_NULL, C.TX_KEEP_LIST, count_))
-    return kept_list(adopt_view, count_[])
+    return kept_list(adopt, count_[])
 end
 
 """
@@ -4794,7 +4794,7 @@ row-major.
 function unflatten(t::Tensor, dim::Integer, sizes::Union{Integer,List})
     out_ = Ref{Handle}()
     check(C.tx_unflatten(t, from_0(dim, :dim), c_ints(sizes), length(sizes), out_))
-    return adopt_view(out_[])
+    return adopt(out_[])
 end
 
 """
@@ -4807,7 +4807,7 @@ function squeeze_full(t::Tensor, _dim::Maybe{Union{Integer,List}}=nothing;
         dim::Maybe{Union{Integer,List}}=_dim)
     out_ = Ref{Handle}()
     check(C.tx_squeeze_full(t, (dim === nothing ? C_NULL : dims_from_0(dim)), (dim === nothing ? 0 : length(dim)), out_))
-    return adopt_view(out_[])
+    return adopt(out_[])
 end
 
 """
@@ -4818,7 +4818,7 @@ The tensor with one dimension if it has none. The result is a view.
 function atleast_1d(t::Tensor)
     out_ = Ref{Handle}()
     check(C.tx_atleast_1d(t, out_))
-    return adopt_view(out_[])
+    return adopt(out_[])
 end
 
 """
@@ -4829,7 +4829,7 @@ end
 function atleast_1d_many(tensors::List)
     count_ = Ref{Csize_t}()
     check(C.tx_atleast_1d_many(HandleList(tensors), length(tensors), C_NULL, C.TX_KEEP_LIST, count_))
-    return kept_list(adopt_view, count_[])
+    return kept_list(adopt, count_[])
 end
 
 """
@@ -4840,7 +4840,7 @@ The tensor with dimensions of size 1 in front, up to two. The result is a view.
 function atleast_2d(t::Tensor)
     out_ = Ref{Handle}()
     check(C.tx_atleast_2d(t, out_))
-    return adopt_view(out_[])
+    return adopt(out_[])
 end
 
 """
@@ -4851,7 +4851,7 @@ end
 function atleast_2d_many(tensors::List)
     count_ = Ref{Csize_t}()
     check(C.tx_atleast_2d_many(HandleList(tensors), length(tensors), C_NULL, C.TX_KEEP_LIST, count_))
-    return kept_list(adopt_view, count_[])
+    return kept_list(adopt, count_[])
 end
 
 """
@@ -4863,7 +4863,7 @@ matrix. The result is a view.
 function atleast_3d(t::Tensor)
     out_ = Ref{Handle}()
     check(C.tx_atleast_3d(t, out_))
-    return adopt_view(out_[])
+    return adopt(out_[])
 end
 
 """
@@ -4874,7 +4874,7 @@ end
 function atleast_3d_many(tensors::List)
     count_ = Ref{Csize_t}()
     check(C.tx_atleast_3d_many(HandleList(tensors), length(tensors), C_NULL, C.TX_KEEP_LIST, count_))
-    return kept_list(adopt_view, count_[])
+    return kept_list(adopt, count_[])
 end
 
 """
@@ -4885,7 +4885,7 @@ The transpose of a matrix. A vector or a number stays as it is. The result is a 
 function t(t::Tensor)
     out_ = Ref{Handle}()
     check(C.tx_t(t, out_))
-    return adopt_view(out_[])
+    return adopt(out_[])
 end
 
 """
@@ -4896,7 +4896,7 @@ Swaps the last two dimensions. The result is a view.
 function mT(t::Tensor)
     out_ = Ref{Handle}()
     check(C.tx_mT(t, out_))
-    return adopt_view(out_[])
+    return adopt(out_[])
 end
 
 """
@@ -4907,7 +4907,7 @@ Swaps the last two dimensions, and conjugates. The result is a view.
 function mH(t::Tensor)
     out_ = Ref{Handle}()
     check(C.tx_mH(t, out_))
-    return adopt_view(out_[])
+    return adopt(out_[])
 end
 
 """
@@ -4919,7 +4919,7 @@ view. Dimensions, positions and classes count from 1.
 function movedim(t::Tensor, source::Union{Integer,List}, destination::Union{Integer,List})
     out_ = Ref{Handle}()
     check(C.tx_movedim(t, dims_from_0(source), length(source), dims_from_0(destination), length(destination), out_))
-    return adopt_view(out_[])
+    return adopt(out_[])
 end
 
 """
@@ -4931,7 +4931,7 @@ result is a view. Dimensions, positions and classes count from 1.
 function unfold(t::Tensor, dimension::Integer, size::Integer, step::Integer)
     out_ = Ref{Handle}()
     check(C.tx_unfold(t, from_0(dimension, :dimension), size, step, out_))
-    return adopt_view(out_[])
+    return adopt(out_[])
 end
 
 """
@@ -4944,7 +4944,7 @@ function diagonal(t::Tensor, _offset::Integer=0, _dim1::Integer=1, _dim2::Intege
         offset::Integer=_offset, dim1::Integer=_dim1, dim2::Integer=_dim2)
     out_ = Ref{Handle}()
     check(C.tx_diagonal(t, offset, from_0(dim1, :dim1), from_0(dim2, :dim2), out_))
-    return adopt_view(out_[])
+    return adopt(out_[])
 end
 
 """
@@ -5175,7 +5175,7 @@ function chunk(t::Tensor, chunks::Integer, _dim::Integer=1;
         dim::Integer=_dim)
     count_ = Ref{Csize_t}()
     check(C.tx_chunk(t, chunks, from_0(dim, :dim), C_NULL, C.TX_KEEP_LIST, count_))
-    return kept_list(adopt_view, count_[])
+    return kept_list(adopt, count_[])
 end
 
 """
@@ -5187,7 +5187,7 @@ views.
 function batches(t::Tensor, batch_size::Integer)
     count_ = Ref{Csize_t}()
     check(C.tx_batches(t, batch_size, C_NULL, C.TX_KEEP_LIST, count_))
-    return kept_list(adopt_view, count_[])
+    return kept_list(adopt, count_[])
 end
 
 """
@@ -5198,7 +5198,7 @@ One coordinate grid for each vector in `tensors`, with "ij" indexing. The result
 function meshgrid(tensors::List)
     count_ = Ref{Csize_t}()
     check(C.tx_meshgrid(HandleList(tensors), length(tensors), C_NULL, C.TX_KEEP_LIST, count_))
-    return kept_list(adopt_view, count_[])
+    return kept_list(adopt, count_[])
 end
 
 """
@@ -5288,7 +5288,7 @@ function meshgrid_full(tensors::List, _indexing::Choice=:ij;
         indexing::Choice=_indexing)
     count_ = Ref{Csize_t}()
     check(C.tx_meshgrid_full(HandleList(tensors), length(tensors), code_of(indexing, GRID_ORDER_CODES, :indexing), C_NULL, C.TX_KEEP_LIST, count_))
-    return kept_list(adopt_view, count_[])
+    return kept_list(adopt, count_[])
 end
 
 """
@@ -5301,7 +5301,7 @@ function split(t::Tensor, split_size::Integer, _dim::Integer=1;
         dim::Integer=_dim)
     count_ = Ref{Csize_t}()
     check(C.tx_split(t, split_size, from_0(dim, :dim), C_NULL, C.TX_KEEP_LIST, count_))
-    return kept_list(adopt_view, count_[])
+    return kept_list(adopt, count_[])
 end
 
 """
@@ -5314,7 +5314,7 @@ function split_with_sizes(t::Tensor, split_sizes::Union{Integer,List}, _dim::Int
         dim::Integer=_dim)
     count_ = Ref{Csize_t}()
     check(C.tx_split_with_sizes(t, c_ints(split_sizes), length(split_sizes), from_0(dim, :dim), C_NULL, C.TX_KEEP_LIST, count_))
-    return kept_list(adopt_view, count_[])
+    return kept_list(adopt, count_[])
 end
 
 """
@@ -5327,7 +5327,7 @@ function tensor_split(t::Tensor, sections::Integer, _dim::Integer=1;
         dim::Integer=_dim)
     count_ = Ref{Csize_t}()
     check(C.tx_tensor_split(t, sections, from_0(dim, :dim), C_NULL, C.TX_KEEP_LIST, count_))
-    return kept_list(adopt_view, count_[])
+    return kept_list(adopt, count_[])
 end
 
 """
@@ -5340,7 +5340,7 @@ function tensor_split_at(t::Tensor, indices::Union{Integer,List}, _dim::Integer=
         dim::Integer=_dim)
     count_ = Ref{Csize_t}()
     check(C.tx_tensor_split_at(t, dims_from_0(indices), length(indices), from_0(dim, :dim), C_NULL, C.TX_KEEP_LIST, count_))
-    return kept_list(adopt_view, count_[])
+    return kept_list(adopt, count_[])
 end
 
 """
@@ -5351,7 +5351,7 @@ Cuts the second dimension, or a vector, into equal parts. The results are views.
 function hsplit(t::Tensor, sections::Integer)
     count_ = Ref{Csize_t}()
     check(C.tx_hsplit(t, sections, C_NULL, C.TX_KEEP_LIST, count_))
-    return kept_list(adopt_view, count_[])
+    return kept_list(adopt, count_[])
 end
 
 """
@@ -5363,7 +5363,7 @@ Dimensions, positions and classes count from 1.
 function hsplit_at(t::Tensor, indices::Union{Integer,List})
     count_ = Ref{Csize_t}()
     check(C.tx_hsplit_at(t, dims_from_0(indices), length(indices), C_NULL, C.TX_KEEP_LIST, count_))
-    return kept_list(adopt_view, count_[])
+    return kept_list(adopt, count_[])
 end
 
 """
@@ -5374,7 +5374,7 @@ Cuts the first dimension into equal parts. The results are views.
 function vsplit(t::Tensor, sections::Integer)
     count_ = Ref{Csize_t}()
     check(C.tx_vsplit(t, sections, C_NULL, C.TX_KEEP_LIST, count_))
-    return kept_list(adopt_view, count_[])
+    return kept_list(adopt, count_[])
 end
 
 """
@@ -5386,7 +5386,7 @@ and classes count from 1.
 function vsplit_at(t::Tensor, indices::Union{Integer,List})
     count_ = Ref{Csize_t}()
     check(C.tx_vsplit_at(t, dims_from_0(indices), length(indices), C_NULL, C.TX_KEEP_LIST, count_))
-    return kept_list(adopt_view, count_[])
+    return kept_list(adopt, count_[])
 end
 
 """
@@ -5397,7 +5397,7 @@ Cuts the third dimension into equal parts. The results are views.
 function dsplit(t::Tensor, sections::Integer)
     count_ = Ref{Csize_t}()
     check(C.tx_dsplit(t, sections, C_NULL, C.TX_KEEP_LIST, count_))
-    return kept_list(adopt_view, count_[])
+    return kept_list(adopt, count_[])
 end
 
 """
@@ -5409,7 +5409,7 @@ and classes count from 1.
 function dsplit_at(t::Tensor, indices::Union{Integer,List})
     count_ = Ref{Csize_t}()
     check(C.tx_dsplit_at(t, dims_from_0(indices), length(indices), C_NULL, C.TX_KEEP_LIST, count_))
-    return kept_list(adopt_view, count_[])
+    return kept_list(adopt, count_[])
 end
 
 """
@@ -5422,7 +5422,7 @@ function unbind(t::Tensor, _dim::Integer=1;
         dim::Integer=_dim)
     count_ = Ref{Csize_t}()
     check(C.tx_unbind(t, from_0(dim, :dim), C_NULL, C.TX_KEEP_LIST, count_))
-    return kept_list(adopt_view, count_[])
+    return kept_list(adopt, count_[])
 end
 
 """
@@ -5434,7 +5434,7 @@ classes count from 1.
 function narrow(t::Tensor, dim::Integer, start::Integer, length::Integer)
     out_ = Ref{Handle}()
     check(C.tx_narrow(t, from_0(dim, :dim), from_0(start, :start), length, out_))
-    return adopt_view(out_[])
+    return adopt(out_[])
 end
 
 """
@@ -5447,7 +5447,7 @@ function slice(t::Tensor, dim::Integer, start::Integer, stop::Integer, _step::In
         step::Integer=_step)
     out_ = Ref{Handle}()
     check(C.tx_slice(t, from_0(dim, :dim), from_0(start, :start), past(stop), step, out_))
-    return adopt_view(out_[])
+    return adopt(out_[])
 end
 
 """
@@ -5459,7 +5459,7 @@ positions and classes count from 1.
 function select(t::Tensor, dim::Integer, index::Integer)
     out_ = Ref{Handle}()
     check(C.tx_select(t, from_0(dim, :dim), from_0(index, :index), out_))
-    return adopt_view(out_[])
+    return adopt(out_[])
 end
 
 """
@@ -7103,7 +7103,7 @@ end
     gradients(outputs, inputs, grad_outputs=(), retain_graph=false, create_graph=false)
 
 The gradient of `outputs` for each of `inputs` (zeros if unused), leaving every `grad` alone.
-Empty `grad_outputs` means ones; `create_graph` allows a second order.
+Outputs of one element may have empty `grad_outputs`; `create_graph` allows a second order.
 """
 function gradients(outputs::List, inputs::List, _grad_outputs::List=(), _retain_graph::Bool=false, _create_graph::Bool=false;
         grad_outputs::List=_grad_outputs, retain_graph::Bool=_retain_graph, create_graph::Bool=_create_graph)
@@ -7172,7 +7172,7 @@ The same memory, cut off from the graph. The result is a view.
 function detach(t::Tensor)
     out_ = Ref{Handle}()
     check(C.tx_detach(t, out_))
-    return adopt_view(out_[])
+    return adopt(out_[])
 end
 
 """
@@ -7331,7 +7331,7 @@ The real parts. The result is a view.
 function real(t::Tensor)
     out_ = Ref{Handle}()
     check(C.tx_real(t, out_))
-    return adopt_view(out_[])
+    return adopt(out_[])
 end
 
 """
@@ -7342,7 +7342,7 @@ The imaginary parts of a complex tensor. The result is a view.
 function imag(t::Tensor)
     out_ = Ref{Handle}()
     check(C.tx_imag(t, out_))
-    return adopt_view(out_[])
+    return adopt(out_[])
 end
 
 """
@@ -7364,7 +7364,7 @@ The conjugates, computed only when they are read. The result is a view.
 function conj(t::Tensor)
     out_ = Ref{Handle}()
     check(C.tx_conj(t, out_))
-    return adopt_view(out_[])
+    return adopt(out_[])
 end
 
 """
@@ -7418,7 +7418,7 @@ Each complex element as a last dimension of two reals. The result is a view.
 function view_as_real(t::Tensor)
     out_ = Ref{Handle}()
     check(C.tx_view_as_real(t, out_))
-    return adopt_view(out_[])
+    return adopt(out_[])
 end
 
 """
@@ -7429,7 +7429,7 @@ Each pair of reals in the last dimension as one complex element. The result is a
 function view_as_complex(t::Tensor)
     out_ = Ref{Handle}()
     check(C.tx_view_as_complex(t, out_))
-    return adopt_view(out_[])
+    return adopt(out_[])
 end
 
 """
@@ -8482,7 +8482,7 @@ function linalg_diagonal(t::Tensor;
         offset::Integer=0, dim1::Integer=-2, dim2::Integer=-1)
     out_ = Ref{Handle}()
     check(C.tx_linalg_diagonal(t, offset, from_0(dim1, :dim1), from_0(dim2, :dim2), out_))
-    return adopt_view(out_[])
+    return adopt(out_[])
 end
 
 """
@@ -10253,7 +10253,7 @@ The entries of a coalesced or compressed tensor. The result is a view.
 function values(t::Tensor)
     out_ = Ref{Handle}()
     check(C.tx_values(t, out_))
-    return adopt_view(out_[])
+    return adopt(out_[])
 end
 
 """

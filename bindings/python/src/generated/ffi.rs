@@ -44,6 +44,9 @@ pub const TX_SUBSCRIPT_TENSOR: i32 = 6;
 pub const TX_KEEP_LIST: usize = 2147483647;
 pub const TX_KIND_TUPLE: i32 = 16;
 pub const TX_KIND_DICT: i32 = 17;
+pub const TX_PRESSURE_MILD: i32 = 1;
+pub const TX_PRESSURE_SEVERE: i32 = 2;
+pub const TX_PRESSURE_EXHAUSTED: i32 = 3;
 pub const TX_KIND_NONE: i32 = 0;
 pub const TX_KIND_BOOL: i32 = 1;
 pub const TX_KIND_INT: i32 = 2;
@@ -266,6 +269,9 @@ pub struct tx_subscript {
 
 pub type tx_warning_handler =
     Option<unsafe extern "C" fn(context: *mut c_void, message: *const c_char)>;
+
+pub type tx_memory_hook_fn =
+    Option<unsafe extern "C" fn(context: *mut c_void, device: tx_device, pressure: i32)>;
 
 #[repr(C)]
 #[derive(Clone, Copy, Debug)]
@@ -567,6 +573,13 @@ unsafe extern "C" {
     );
     pub fn tx_set_libtorch_dir(folder_or_null: *const c_char) -> tx_status;
     pub fn tx_set_backend_dir(folder_or_null: *const c_char) -> tx_status;
+    pub fn tx_live_bytes(device: tx_device, out: *mut u64) -> tx_status;
+    pub fn tx_register_memory_hook(
+        hook: tx_memory_hook_fn,
+        deleter_or_null: tx_deleter,
+        context: *mut c_void,
+        out_or_null: *mut *mut tx_hook,
+    ) -> tx_status;
     pub fn tx_value_release(value: *mut tx_value);
     pub safe fn tx_value_none() -> tx_value;
     pub safe fn tx_value_default() -> tx_value;

@@ -18,16 +18,17 @@ use crate::tensor::Tensor;
 const MOST_OUTPUTS: usize = 1024;
 
 /// The context that goes with `drop_backward`.
-fn context_of(at: At<'_>, function: Object<'_>) -> PyResult<*mut c_void> {
+pub fn context_of(at: At<'_>, function: Object<'_>) -> PyResult<*mut c_void> {
     if !function.is_callable() {
         return Err(at.expected("a function", &function));
     }
     Ok(Box::into_raw(Box::new(function.unbind())).cast())
 }
 
-/// What `Tensor.register_hook` gives. At the end of a `with` block it removes the hook.
+/// What `Tensor.register_hook` and `register_memory_hook` give. At the end of a `with` block it
+/// removes the hook.
 #[pyclass(frozen, module = "tensorx._native.training")]
-pub struct Hook(*mut tx_hook);
+pub struct Hook(pub *mut tx_hook);
 
 // SAFETY: any thread may use or release a handle.
 unsafe impl Send for Hook {}
@@ -60,7 +61,7 @@ impl Hook {
         Ok(made)
     }
 
-    /// Takes the hook off its tensor. A second call does nothing.
+    /// Removes the hook. A second call does nothing.
     fn remove(&self, py: Python<'_>) -> PyResult<()> {
         // SAFETY: a live handle.
         gil::run(py, Work::LONG, || unsafe { ffi::tx_hook_remove(self.0) })

@@ -2270,6 +2270,8 @@ def cat(tensors: _Tensors, /, *rest: Tensor | SupportsIndex, dim: SupportsIndex 
 def attach_backward(inputs: _Tensors, outputs: object, backward: _Backward) -> tuple[Tensor, ...]: ...
 def library_path() -> str: ...
 def live_tensor_count() -> int: ...
+def live_bytes(device: _Device | None = None) -> int: ...
+def register_memory_hook(hook: Callable[[str, str], object]) -> _Hook: ...
 def call(name: str, /, *args: Any, **kwargs: Any) -> Any: ...
 def operator_names() -> list[str]: ...
 def load_library(path: str | os.PathLike[str]) -> None: ...
@@ -2350,7 +2352,7 @@ def requires_grad(t: Tensor, /) -> bool:
 def is_leaf(t: Tensor, /) -> bool:
     """Whether the tensor is not the result of a recorded operator."""
 def gradients(outputs: _Tensors, inputs: _Tensors, grad_outputs: _Tensors = (), retain_graph: bool = False, create_graph: bool = False) -> tuple[Tensor, ...]:
-    """The gradient of `outputs` for each of `inputs` (zeros if unused), leaving every `grad` alone. Empty `grad_outputs` means ones; `create_graph` allows a second order."""
+    """The gradient of `outputs` for each of `inputs` (zeros if unused), leaving every `grad` alone. Outputs of one element may have empty `grad_outputs`; `create_graph` allows a second order."""
 def grad(t: Tensor, /) -> Tensor | None:
     """The gradient that backward passes have added up, or nothing before the first."""
 def adam_step_batched(params: _Tensors, grads: _Tensors, ms: _Tensors, vs: _Tensors, lrs: _Floats, beta1: SupportsFloat, beta2: SupportsFloat, eps: SupportsFloat, weight_decay: SupportsFloat, step: SupportsIndex) -> None:
@@ -3971,6 +3973,7 @@ __all__ = [
     "linalg_vector_norm",
     "linear",
     "linspace",
+    "live_bytes",
     "live_tensor_count",
     "load_library",
     "log",
@@ -4167,6 +4170,7 @@ __all__ = [
     "real",
     "reciprocal",
     "reciprocal_",
+    "register_memory_hook",
     "relu",
     "relu6",
     "relu6_",

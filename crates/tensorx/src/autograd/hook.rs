@@ -1,5 +1,7 @@
 //! Closures that see a tensor's gradient during a backward pass.
 
+use std::panic::AssertUnwindSafe;
+
 use super::callback::with_callback;
 use super::checkpoint::write_count;
 use super::custom::checked_hook;
@@ -7,17 +9,35 @@ use crate::backend::Object;
 use crate::call::Site;
 use crate::error::fail;
 use crate::tensor::LibtorchDevice;
+use crate::usage::Registered;
 use crate::{Arg, Result, Tensor};
 
-/// What [`Tensor::register_hook`] gives. Dropping it leaves the hook in place.
+/// What [`Tensor::register_hook`] and [`register_memory_hook`](crate::register_memory_hook) give.
+/// Dropping it leaves the hook in place.
 #[derive(Debug)]
-pub struct Hook(Object);
+pub struct Hook(Hooked);
+
+#[derive(Debug)]
+enum Hooked {
+    Gradient(Object),
+    Memory(AssertUnwindSafe<Registered>),
+}
 
 impl Hook {
-    /// Takes the hook off its tensor, and drops its closure. A second call does nothing.
+    pub(crate) fn on_memory(registered: Registered) -> Self {
+        Self(Hooked::Memory(AssertUnwindSafe(registered)))
+    }
+
+    /// Removes the hook, and drops its closure. A second call does nothing.
     pub fn remove(&self) -> Result<()> {
         static SITE: Site = Site::new("hook_remove", "tensorx::remove_hook");
-        SITE.call([Arg::object(&self.0)])
+        match &self.0 {
+            Hooked::Gradient(object) => SITE.call([Arg::object(object)]),
+            Hooked::Memory(registered) => {
+                registered.remove();
+                Ok(())
+            }
+        }
     }
 }
 
@@ -47,7 +67,7 @@ impl Tensor {
             Ok(replacement)
         };
         with_callback(checked_hook(fitting), |callback| {
-            SITE.call([self.into(), callback]).map(Hook)
+            Ok(Hook(Hooked::Gradient(SITE.call([self.into(), callback])?)))
         })
     }
 }

@@ -12,7 +12,22 @@ use super::policy::Verdict;
 use super::readers::{self, any_read_only};
 use super::{Arg, Operator, Site, writes};
 use crate::backend::Results;
-use crate::{ErrorKind, Result, TensorError};
+use crate::{Device, ErrorKind, Result, TensorError, usage};
+
+/// The device that a call names, or else that of its first tensor.
+fn device_in(args: &[Arg<'_>]) -> Option<Device> {
+    let named = args.iter().find_map(|arg| match arg {
+        Arg::Device(device) => Some(*device),
+        _ => None,
+    });
+    named.or_else(|| {
+        args.iter().find_map(|arg| match arg {
+            Arg::Tensor(tensor) => Some(tensor.device()),
+            Arg::List(items) => device_in(items),
+            _ => None,
+        })
+    })
+}
 
 /// An operator with nothing to do gives its argument back. If PyTorch shares that tensor, the new
 /// handle needs an anchor of its own.
@@ -76,7 +91,7 @@ impl Operator {
     fn invoke_judged<R: Results>(&self, args: &[Arg<'_>]) -> Result<R> {
         if self.needs_stand_ins(args) {
             let outcome = self.attempt(args, true);
-            return outcome.map_err(|error| self.explain(args, error));
+            return outcome.or_else(|error| self.retry_or_explain(args, true, error));
         }
         let outcome = self.attempt(args, false);
         outcome.or_else(|error| self.recover(args, error))
@@ -108,12 +123,29 @@ impl Operator {
     fn recover<R: Results>(&self, args: &[Arg<'_>], error: TensorError) -> Result<R> {
         let has_remedy = || any_read_only(args) || readers::may_copy_sparse(self, args);
         if error.kind() != ErrorKind::ReadOnly || self.is_builtin() || !has_remedy() {
-            return Err(self.explain(args, error));
+            return self.retry_or_explain(args, false, error);
         }
         if self.policy.only_reads {
             self.asks_to_write.store(true, Relaxed);
         }
         let outcome = self.attempt(args, true);
+        outcome.or_else(|error| self.retry_or_explain(args, true, error))
+    }
+
+    /// If memory ran out, the memory hooks get to release some.
+    #[cold]
+    fn retry_or_explain<R: Results>(
+        &self,
+        args: &[Arg<'_>],
+        with_stand_ins: bool,
+        error: TensorError,
+    ) -> Result<R> {
+        let was_heard = error.kind() == ErrorKind::OutOfMemory
+            && usage::ran_out(device_in(args).unwrap_or(Device::CPU));
+        let outcome = match was_heard && self.may_retry {
+            true => self.attempt(args, with_stand_ins),
+            false => Err(error),
+        };
         outcome.map_err(|error| self.explain(args, error))
     }
 

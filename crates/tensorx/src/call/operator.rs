@@ -47,6 +47,8 @@ pub struct Operator {
     pub(crate) takes_shortcuts: bool,
     /// Whether a call with ordinary arguments needs nothing but the backend.
     pub(super) may_go_direct: bool,
+    /// Whether a run that found no memory has left no trace, so that another may follow.
+    pub(super) may_retry: bool,
     /// Whether read-only arguments get stand-ins from the start.
     pub(super) asks_to_write: AtomicBool,
     pub(super) table: &'static Table,
@@ -206,6 +208,10 @@ impl Operator {
             may_go_direct: takes_shortcuts
                 && !policy.looks_at_calls()
                 && (written.is_empty() || counts_its_writes),
+            may_retry: is_aten
+                && written.is_empty()
+                && !policy.keeps_statistics()
+                && (flags & abi::RANDOM == 0 || policy.repeatable),
             asks_to_write: AtomicBool::new(!may_run_twice),
             policy,
             params,

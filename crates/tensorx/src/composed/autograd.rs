@@ -19,7 +19,7 @@ pub fn set_requires_grad(t: &Tensor, flag: bool) -> Result<Tensor> {
     }
     if flag {
         t.note_escape();
-        op!("tensorx::new_leaf", t, true)
+        op!("tensorx::new_leaf", t, true).map(Tensor::expecting_gradient)
     } else {
         detach(t)
     }

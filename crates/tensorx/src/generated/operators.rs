@@ -6994,7 +6994,8 @@ impl Tensor {
     }
 
     /// The gradient of `outputs` for each of `inputs` (zeros if unused), leaving every `grad`
-    /// alone. Empty `grad_outputs` means ones; `create_graph` allows a second order.
+    /// alone. Outputs of one element may have empty `grad_outputs`; `create_graph` allows a second
+    /// order.
     #[inline]
     pub fn gradients(
         outputs: &[impl Borrow<Tensor>],

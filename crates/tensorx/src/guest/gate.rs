@@ -12,9 +12,9 @@ use std::sync::atomic::{AtomicBool, AtomicU32, compiler_fence};
 use std::time::{Duration, Instant};
 use std::{ptr, thread};
 
-use crate::Result;
 use crate::error::fail;
-use crate::tensor::census;
+use crate::tensor::census::{self, Presence};
+use crate::{Result, usage};
 
 /// How long a fork or an exit waits for other threads, and how long those wait for an exit.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -45,23 +45,25 @@ thread_local! {
 /// Marks its thread as inside libtorch until it is dropped.
 #[must_use]
 pub(crate) struct Inside {
-    flag: &'static AtomicBool,
+    presence: &'static Presence,
     was_inside: bool,
 }
 
 impl Drop for Inside {
     #[inline(always)]
     fn drop(&mut self) {
-        self.flag.store(self.was_inside, Release);
+        self.presence.inside.store(self.was_inside, Release);
+        usage::answer_any_alarm(Some(&self.presence.tally));
     }
 }
 
 /// Waits while another thread forks. Fails if libtorch cannot be used in this process any more.
 #[inline(always)]
 pub(crate) fn enter() -> Result<Inside> {
-    let flag = census::own_gate_flag().unwrap_or_else(first_flag);
+    let presence = census::own_presence().unwrap_or_else(first_presence);
+    let flag = &presence.inside;
     let inside = Inside {
-        flag,
+        presence,
         was_inside: flag.load(Relaxed),
     };
     if !step_in(flag) && !inside.was_inside {
@@ -71,11 +73,16 @@ pub(crate) fn enter() -> Result<Inside> {
 }
 
 #[cold]
-fn first_flag() -> &'static AtomicBool {
+fn first_presence() -> &'static Presence {
     /// For threads that are ending. Nobody waits for those.
-    static UNWATCHED: AtomicBool = AtomicBool::new(false);
+    static UNWATCHED: Presence = Presence::new();
     census::enrol();
-    census::own_gate_flag().unwrap_or(&UNWATCHED)
+    census::own_presence().unwrap_or(&UNWATCHED)
+}
+
+/// Whether this thread may be in libtorch, or hold a lock of ours.
+pub(crate) fn is_inside() -> bool {
+    census::own_gate_flag().is_some_and(|flag| flag.load(Relaxed))
 }
 
 /// Raises the flag, and tells whether the gate is open.
@@ -164,13 +171,18 @@ fn drain() -> bool {
 extern "C" fn before_fork() {
     STATE.fetch_add(ONE_FORK, SeqCst);
     FORKED_ALONE.set(drain());
+    usage::before_fork();
 }
 
 extern "C" fn after_fork_in_parent() {
+    // SAFETY: it follows `before_fork`.
+    unsafe { usage::after_fork() };
     STATE.fetch_sub(ONE_FORK, SeqCst);
 }
 
 extern "C" fn after_fork_in_child() {
+    // SAFETY: it follows `before_fork`.
+    unsafe { usage::after_fork() };
     let own = census::own_gate_flag().map_or(ptr::null(), ptr::from_ref);
     for flag in census::gate_flags().filter(|flag| !ptr::eq(*flag, own)) {
         flag.store(false, Relaxed);

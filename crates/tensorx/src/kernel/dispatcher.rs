@@ -242,6 +242,8 @@ unsafe fn tell_results(
             device_id: result.device.map_or(0, |device| device.device_id),
             release: None,
             context: ptr::null_mut(),
+            storage: std::ptr::null(),
+            storage_bytes: 0,
         };
         // SAFETY: as above.
         unsafe { (call.result)(call.context, &description) };

@@ -13,6 +13,7 @@ use std::sync::atomic::{AtomicBool, AtomicIsize, AtomicPtr};
 use triomphe::{Arc, UniqueArc};
 
 use super::Node;
+use crate::usage::Tally;
 
 #[repr(align(128))]
 struct Counter {
@@ -21,10 +22,25 @@ struct Counter {
     spare: AtomicPtr<MaybeUninit<Node>>,
     /// False under AddressSanitizer, from which a spare would hide a double release.
     keeps_spare: bool,
-    /// Whether the thread is in libtorch. It is the gate's, and is here to share the look-up.
-    inside: AtomicBool,
+    presence: Presence,
     taken: AtomicBool,
     next: AtomicPtr<Counter>,
+}
+
+/// What others keep for each thread. It is here to share the look-up.
+pub(crate) struct Presence {
+    /// The gate's flag: whether the thread is in libtorch.
+    pub inside: AtomicBool,
+    pub tally: Tally,
+}
+
+impl Presence {
+    pub const fn new() -> Self {
+        Self {
+            inside: AtomicBool::new(false),
+            tally: Tally::new(),
+        }
+    }
 }
 
 /// Counters are never freed: a thread that ends leaves its own, count and all, to the next.
@@ -54,10 +70,24 @@ fn counters() -> impl Iterator<Item = &'static Counter> {
     std::iter::successors(follow(&COUNTERS), move |counter| follow(&counter.next))
 }
 
-/// This thread's flag for the gate, if it has a counter.
+/// This thread's, if it has a counter.
+#[inline(always)]
+pub(crate) fn own_presence() -> Option<&'static Presence> {
+    MINE.get().map(|counter| &counter.presence)
+}
+
 #[inline(always)]
 pub(crate) fn own_gate_flag() -> Option<&'static AtomicBool> {
-    MINE.get().map(|counter| &counter.inside)
+    own_presence().map(|presence| &presence.inside)
+}
+
+#[inline(always)]
+pub(crate) fn own_tally() -> Option<&'static Tally> {
+    own_presence().map(|presence| &presence.tally)
+}
+
+pub(crate) fn tallies() -> impl Iterator<Item = &'static Tally> {
+    counters().map(|counter| &counter.presence.tally)
 }
 
 /// Gives this thread a counter, unless it is ending.
@@ -67,7 +97,7 @@ pub(crate) fn enrol() {
 
 /// The gate's flag of every thread that has, or had, a counter.
 pub(crate) fn gate_flags() -> impl Iterator<Item = &'static AtomicBool> {
-    counters().map(|counter| &counter.inside)
+    counters().map(|counter| &counter.presence.inside)
 }
 
 #[inline]
@@ -86,21 +116,22 @@ impl Counter {
     }
 }
 
-/// Counts a new handle, and gives the room for its node.
+/// Counts a new handle, and gives the room for its node and the tally to charge it to.
 #[inline(always)]
-pub(super) fn add_with_room() -> UniqueArc<MaybeUninit<Node>> {
+pub(super) fn add_with_room() -> (UniqueArc<MaybeUninit<Node>>, Option<&'static Tally>) {
     let Some(counter) = MINE.get() else {
         add_without_counter(1);
-        return UniqueArc::new_uninit();
+        return (UniqueArc::new_uninit(), own_tally());
     };
     counter.add(1);
-    let spare = counter.spare.load(Relaxed);
+    let (spare, tally) = (counter.spare.load(Relaxed), Some(&counter.presence.tally));
     if spare.is_null() {
-        return UniqueArc::new_uninit();
+        return (UniqueArc::new_uninit(), tally);
     }
     counter.spare.store(ptr::null_mut(), Relaxed);
     // SAFETY: the contract of `spare`, which has just been emptied.
-    unsafe { Arc::try_unique(Arc::from_raw(spare)).unwrap_unchecked() }
+    let room = unsafe { Arc::try_unique(Arc::from_raw(spare)).unwrap_unchecked() };
+    (room, tally)
 }
 
 /// Counts a handle as released, and drops its reference.
@@ -117,6 +148,7 @@ pub(super) fn release(node: Arc<Node>) {
     // SAFETY: this was the only reference. The node's deleter may call back in, so the slot is read
     // after it; whichever allocation is left over holds no node.
     unsafe {
+        (*node).charge.discharge(Some(&counter.presence.tally));
         node.drop_in_place();
         if counter.spare.load(Relaxed).is_null() {
             counter.spare.store(node.cast(), Relaxed);
@@ -142,7 +174,7 @@ fn add_without_counter(change: isize) {
                 // SAFETY: the name is a C string.
                 keeps_spare: unsafe { libc::dlsym(libc::RTLD_DEFAULT, c"__asan_init".as_ptr()) }
                     .is_null(),
-                inside: false.into(),
+                presence: Presence::new(),
                 taken: true.into(),
                 next: AtomicPtr::default(),
             }));

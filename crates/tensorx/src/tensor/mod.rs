@@ -17,6 +17,7 @@ use tensorx_backend_abi::Form;
 use triomphe::{Arc, UniqueArc};
 
 use crate::error::fail;
+use crate::usage::{self, Tally};
 use crate::{DType, Device, Result};
 
 /// A handle on a tensor. `clone` gives a second handle on the same memory; [`copy`](Self::copy)
@@ -35,13 +36,23 @@ impl Tensor {
 
     /// Takes a closure so that the node is written where it will stay.
     #[inline(always)]
-    fn with_new_node(make: impl FnOnce() -> Node) -> Self {
-        let mut room = census::add_with_room();
-        room.write(make());
+    fn with_new_node(make: impl FnOnce(Option<&Tally>) -> Node) -> Self {
+        let (mut room, tally) = census::add_with_room();
+        room.write(make(tally));
         // SAFETY: it has just been written.
         Self(ManuallyDrop::new(
             unsafe { UniqueArc::assume_init(room) }.shareable(),
         ))
+    }
+
+    /// Makes a new leaf weigh as much again, for the gradient that it will hold with no handle.
+    pub(crate) fn expecting_gradient(mut self) -> Self {
+        if let Some(node) = Arc::get_mut(&mut self.0) {
+            let bytes = (node.geometry.numel as usize).saturating_mul(node.geometry.item_size());
+            node.charge.expect_gradient(bytes);
+        }
+        usage::answer_any_alarm(census::own_tally());
+        self
     }
 
     #[inline]

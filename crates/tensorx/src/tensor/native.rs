@@ -106,6 +106,8 @@ fn wrap(node: &Node, memory: &Arc<Memory>) -> Result<Tensor> {
         device_id: device.device_id,
         release: Some(release),
         context,
+        storage: ptr::null(),
+        storage_bytes: 0,
     };
     let read_only = memory.flags & FLAG_READ_ONLY != 0;
     // SAFETY: the description is valid, and `wrap` takes over the lent reference.

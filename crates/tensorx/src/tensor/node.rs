@@ -9,8 +9,9 @@ use tensorx_backend_abi::{Description, Form};
 use tensorx_dlpack::{DLDataTypeCode, DLDeviceType};
 use triomphe::Arc;
 
-use super::{Dims, Geometry};
+use super::{Dims, Geometry, census};
 use crate::memory::Memory;
+use crate::usage::{self, Charge};
 use crate::{DType, Device, Tensor, backend};
 
 /// What keeps a tensor's memory alive.
@@ -27,6 +28,7 @@ pub(crate) struct Node {
     pub geometry: Geometry,
     pub form: Form,
     pub backing: Backing,
+    pub(super) charge: Charge,
     /// libtorch's tensor for the same elements, or null until an operator needs one.
     pub(super) native: AtomicPtr<c_void>,
     /// A second tensor of libtorch's that holds the memory, once PyTorch shares the first. Or null.
@@ -82,6 +84,7 @@ impl Node {
 impl Drop for Node {
     #[inline]
     fn drop(&mut self) {
+        self.charge.discharge(None);
         let native = *self.native.get_mut();
         if !native.is_null()
             && let Some(table) = backend::loaded()
@@ -123,16 +126,25 @@ impl Tensor {
 
     #[inline(always)]
     fn without_native(geometry: impl FnOnce() -> Geometry, backing: Backing) -> Self {
-        Self::with_new_node(
+        let is_charged = matches!(&backing, Backing::Memory(memory) if memory.is_owned());
+        let mut made = Self::with_new_node(
             #[inline(always)]
-            || Node {
+            |_| Node {
                 geometry: geometry(),
                 form: Form::Strided,
                 backing,
+                charge: Charge::None,
                 native: AtomicPtr::default(),
                 anchor: AtomicPtr::default(),
             },
-        )
+        );
+        if let Some(node) = Arc::get_mut(&mut made.0) {
+            let (tally, geometry) = (census::own_tally(), &node.geometry);
+            let block = if is_charged { geometry.span() } else { 0..0 };
+            node.charge = Charge::new(tally, geometry.device, block);
+            usage::answer_any_alarm(tally);
+        }
+        made
     }
 
     /// Takes over a result of the backend's.
@@ -150,9 +162,13 @@ impl Tensor {
             )
         };
         let device = Device::new(DLDeviceType(tensor.device_type), tensor.device_id);
+        let is_borrowed = memory.as_ref().is_some_and(|memory| !memory.is_owned());
+        let bytes = if is_borrowed { 0 } else { tensor.storage_bytes };
+        let block = tensor.storage.addr()..tensor.storage.addr().wrapping_add(bytes);
         Self::with_new_node(
             #[inline(always)]
-            || Node {
+            |tally| Node {
+                charge: Charge::new(tally, device, block),
                 geometry: Geometry {
                     data: tensor.data,
                     dims: Dims::new(shape, Some(strides)),

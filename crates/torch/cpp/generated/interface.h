@@ -24,6 +24,8 @@ constexpr static const int64_t CHANGES_LAYOUT = 2;
 
 constexpr static const int64_t PLAIN = 4;
 
+constexpr static const int64_t RANDOM = 8;
+
 enum class Tag : uint32_t {
   Default,
   None,
@@ -106,6 +108,8 @@ struct Description {
   int32_t device_id;
   void (*release)(void *context);
   void *context;
+  const void *storage;
+  uintptr_t storage_bytes;
 };
 
 using Release = void(*)(void *context);

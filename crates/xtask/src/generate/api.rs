@@ -77,15 +77,12 @@ fn macros(text: &str) -> Vec<Value> {
             Some(other) => other["value"].clone(),
             None => json!(text.parse::<i64>().ok()),
         };
-        let (ty, value) = match value.strip_prefix("TX_LITERAL(") {
-            Some(fields) => {
-                let mut fields = fields.trim_end_matches(')').split(", ");
-                (
-                    fields.next().unwrap_or_default(),
-                    fields.map(known).collect(),
-                )
+        let (ty, value) = match value.split_once("_LITERAL(") {
+            Some((ty, fields)) => {
+                let fields = fields.trim_end_matches(')').split(", ");
+                (ty.to_lowercase(), fields.map(known).collect())
             }
-            None => ("int32_t", known(value)),
+            None => ("int32_t".into(), known(value)),
         };
         found.push(json!({"name": name, "type": {"name": ty}, "value": value, "doc": comment}));
     }

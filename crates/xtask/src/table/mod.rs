@@ -113,7 +113,6 @@ pub struct Tags {
     pub creates: bool,
     pub attribute: bool,
     pub row_major: bool,
-    pub leaf: bool,
     pub no_axis: bool,
     pub python_inplace: bool,
     pub python_extents: bool,

@@ -297,7 +297,6 @@ fn flag<'a>(tags: &'a mut Tags, name: &str) -> Option<&'a mut bool> {
         "creates" => &mut tags.creates,
         "attribute" => &mut tags.attribute,
         "row_major" => &mut tags.row_major,
-        "leaf" => &mut tags.leaf,
         "no_axis" => &mut tags.no_axis,
         "python_inplace" => &mut tags.python_inplace,
         "python_extents" => &mut tags.python_extents,

@@ -3550,7 +3550,8 @@ inline void Tensor::backward_with(OptionalTensor grad, bool retain_graph) const 
 }
 
 /// The gradient of `outputs` for each of `inputs` (zeros if unused), leaving every `grad`
-/// alone. Empty `grad_outputs` means ones; `create_graph` allows a second order.
+/// alone. Outputs of one element may have empty `grad_outputs`; `create_graph` allows a second
+/// order.
 inline std::vector<Tensor> gradients(TensorList outputs, TensorList inputs, TensorList grad_outputs = {}, bool retain_graph = false, bool create_graph = false) {
   detail::check_abi();
   size_t count_ = 0;

@@ -49,6 +49,11 @@ pub(super) static TABLE: &[Row] = &[
         reason: "a model's mapped weights pass through it, and a copy at each call would cost too much",
     },
     Row {
+        operators: Named("rand rand_like randint randint_like randn randn_like"),
+        rule: Rule::Repeatable,
+        reason: "it has all its memory before it draws a number",
+    },
+    Row {
         operators: Named("copy_"),
         rule: Rule::Repeatable,
         reason: "it does not read what it writes, and mapped weights are loaded with it",

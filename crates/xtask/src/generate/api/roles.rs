@@ -89,7 +89,7 @@ impl<'a> Signature<'a> {
     }
 
     /// The parameter that counts the items at this one. Lists of pointers may share one, and so may
-    /// those with an item for each dimension. `grad_x` is as long as `x`.
+    /// those with an item for each dimension. `grad_x` is as long as `x`, unless it has a count.
     fn length_of(&self, at: usize) -> Option<String> {
         let (name, ty) = self.params[at];
         let (item, is_const) = pointee(ty)?;
@@ -97,7 +97,9 @@ impl<'a> Signature<'a> {
             return Some(stated);
         }
         let differentiated = |param: &(&str, _)| name.strip_prefix("grad_") == Some(param.0);
-        if let Some(list) = self.params.iter().position(differentiated) {
+        let own_count = format!("{name}_count");
+        let has_own_count = self.params.iter().any(|param| param.0 == own_count);
+        if !has_own_count && let Some(list) = self.params.iter().position(differentiated) {
             return self.length_of(list);
         }
         let is_text = is_const && name_of(item) == "char";

@@ -263,7 +263,6 @@ fn body(entry: &Entry) -> Result<Vec<String>> {
         }
         Some((ty, Repr::Tensors)) => {
             let adopt = match ty {
-                Type::Views => "adopt_view",
                 Type::IndexTensors => "indices_from_1 ∘ adopt",
                 _ => "adopt",
             };
@@ -278,7 +277,7 @@ fn body(entry: &Entry) -> Result<Vec<String>> {
 
     let mut values = Vec::new();
     for result in &entry.results {
-        let (ty, value) = received(entry, result)?;
+        let (ty, value) = received(result)?;
         lines.push(format!("{}_ = Ref{{{ty}}}()", result.name));
         args.push(format!("{}_", result.name));
         values.push(value);
@@ -344,7 +343,7 @@ fn c_argument(param: &Param) -> String {
 }
 
 /// A result's C type, and the expression that makes Julia's value of it.
-fn received(entry: &Entry, result: &Output) -> Result<(&'static str, String)> {
+fn received(result: &Output) -> Result<(&'static str, String)> {
     let value = format!("{}_[]", result.name);
     let adopt = if result.optional {
         "adopt_if_any"
@@ -352,8 +351,6 @@ fn received(entry: &Entry, result: &Output) -> Result<(&'static str, String)> {
         "adopt"
     };
     Ok(match (result.ty, result.ty.repr()) {
-        // A leaf counts in full, for the gradient that it comes to hold.
-        (Type::View, _) if !entry.tags.leaf => ("Handle", format!("adopt_view({value})")),
         (Type::Indices, _) => ("Handle", format!("indices_from_1({adopt}({value}))")),
         (_, Repr::Tensor) => ("Handle", format!("{adopt}({value})")),
         (_, Repr::Int) => ("Int64", value),

@@ -1,0 +1,157 @@
+//! What one node adds to the ledgers.
+
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+use std::ops::Range;
+
+use super::ledger::Place;
+use super::spin::Spin;
+use super::{Tally, hooks};
+use crate::Device;
+use crate::tensor::census;
+
+/// A block of at most this size is not looked up, so it counts for each tensor on it.
+const SMALL: usize = 4096;
+
+/// What a node weighs beside its block. It is several times its size, since a view or a node of the
+/// graph holds more than it shows.
+const NODE_WEIGHT: i64 = 4096;
+
+/// A producer may claim a block of any size, which must not overflow the sums.
+const LARGEST: usize = 1 << 47;
+
+pub(super) struct Block {
+    bytes: i64,
+    nodes: usize,
+}
+
+/// The larger blocks, by their address. Threads that work on different blocks seldom share a shard.
+pub(super) static SHARDS: [Shard; 256] = [const { Spin::new(BTreeMap::new()) }; 256];
+
+type Shard = Spin<BTreeMap<(usize, Place), Block>>;
+
+fn shard_of(start: usize) -> &'static Shard {
+    &SHARDS[((start as u64).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 56) as usize]
+}
+
+/// It must be discharged before the block is freed, since another may then get its address.
+pub(crate) enum Charge {
+    None,
+    /// The common case, which only the thread's tally hears of.
+    SmallOnHost(u32),
+    Other(Other),
+}
+
+pub(crate) struct Other {
+    /// `None` on a device that has no ledger.
+    place: Option<Place>,
+    is_small: bool,
+    /// The block's bytes if it is small, else its address.
+    size_or_start: usize,
+    /// The weight of the gradient that the tensor will come to hold.
+    gradient: i64,
+}
+
+impl Charge {
+    /// Charges for a new node on the addresses `block`. `tally` is this thread's.
+    #[inline(always)]
+    pub fn new(tally: Option<&Tally>, device: Device, block: Range<usize>) -> Self {
+        let bytes = block.end.wrapping_sub(block.start);
+        match tally {
+            Some(tally) if bytes <= SMALL && device == Device::CPU => {
+                tally.add(bytes as i64, bytes as i64 + NODE_WEIGHT);
+                Self::SmallOnHost(bytes as u32)
+            }
+            _ => Self::Other(Other::new(device, block.start, bytes.min(LARGEST))),
+        }
+    }
+
+    /// Adds the weight of a gradient of `bytes`. A small one is within the node's own weight.
+    pub fn expect_gradient(&mut self, bytes: usize) {
+        if let Self::Other(other) = self {
+            let weight = bytes.min(LARGEST) as i64;
+            other.gradient += weight;
+            record(other.place, 0, weight);
+        }
+    }
+
+    /// A second call does nothing. `tally` is this thread's.
+    #[inline(always)]
+    pub fn discharge(&mut self, tally: Option<&Tally>) {
+        match (&*self, tally) {
+            (Self::None, _) => return,
+            (&Self::SmallOnHost(bytes), Some(tally)) => {
+                tally.subtract(bytes.into(), i64::from(bytes) + NODE_WEIGHT);
+            }
+            _ => self.discharge_in_full(),
+        }
+        *self = Self::None;
+    }
+
+    #[inline(never)]
+    fn discharge_in_full(&self) {
+        let (place, bytes, gradient) = match self {
+            Self::None => return,
+            Self::SmallOnHost(bytes) => (Some(Place::HOST), i64::from(*bytes), 0),
+            Self::Other(other) => (other.place, other.leave_block(), other.gradient),
+        };
+        record(place, -bytes, -bytes - gradient);
+        record(Some(Place::HOST), 0, -NODE_WEIGHT);
+    }
+}
+
+impl Other {
+    #[inline(never)]
+    fn new(device: Device, start: usize, bytes: usize) -> Self {
+        let (place, is_small) = (Place::of(device), bytes <= SMALL);
+        let added = match place {
+            Some(place) if !is_small => shard_of(start).with(|blocks| {
+                let block = (blocks.entry((start, place))).or_insert(Block { bytes: 0, nodes: 0 });
+                // Foreign memory may be wrapped again with a longer reach.
+                let added = (bytes as i64 - block.bytes).max(0);
+                block.bytes += added;
+                block.nodes += 1;
+                added
+            }),
+            _ => bytes as i64,
+        };
+        record(place, added, added);
+        record(Some(Place::HOST), 0, NODE_WEIGHT);
+        Self {
+            place,
+            is_small,
+            size_or_start: if is_small { bytes } else { start },
+            gradient: 0,
+        }
+    }
+
+    /// Gives the bytes that no node is on any more.
+    fn leave_block(&self) -> i64 {
+        let (Some(place), start) = (self.place, self.size_or_start) else {
+            return 0;
+        };
+        if self.is_small {
+            return self.size_or_start as i64;
+        }
+        shard_of(start).with(|blocks| match blocks.entry((start, place)) {
+            Entry::Occupied(block) if block.get().nodes == 1 => block.remove().bytes,
+            Entry::Occupied(mut block) => {
+                block.get_mut().nodes -= 1;
+                0
+            }
+            Entry::Vacant(_) => 0,
+        })
+    }
+}
+
+fn record(place: Option<Place>, bytes: i64, weight: i64) {
+    let Some(place) = place.filter(|_| weight != 0) else {
+        return;
+    };
+    match census::own_tally().filter(|_| place == Place::HOST) {
+        Some(tally) if weight < 0 => tally.subtract(-bytes, -weight),
+        Some(tally) => tally.add(bytes, weight),
+        None if place.add(bytes, weight) => hooks::raise_alarm(place, false),
+        None => {}
+    }
+}

@@ -1,0 +1,113 @@
+//! Runs the memory hooks, where that is safe.
+//!
+//! Pressure is noticed deep inside a call, perhaps under a lock. It only raises the thread's
+//! *alarm*, which is answered once the thread is outside the gate, where it holds no lock of ours.
+
+use std::cell::Cell;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, Weak};
+use std::thread;
+
+use super::ledger::Place;
+use super::spin::Spin;
+use crate::guest::gate;
+use crate::tensor::census;
+use crate::{Device, Hook};
+
+/// Why a memory hook runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Pressure {
+    /// Tensors have piled up: it is time for a quick collection.
+    Mild = 1,
+    /// Quick collections have not helped: it is time for a full one.
+    Severe = 2,
+    /// An allocation has failed: release all that can be.
+    Exhausted = 3,
+}
+
+type Function = dyn Fn(Device, Pressure) + Send + Sync;
+
+pub(super) static HOOKS: Spin<Vec<Arc<Function>>> = Spin::new(Vec::new());
+
+thread_local! {
+    /// The device that the alarm is about, besides the host, and whether its memory ran out.
+    static CAUSE: Cell<Option<(Place, bool)>> = const { Cell::new(None) };
+    static IS_IN_HOOK: Cell<bool> = const { Cell::new(false) };
+}
+
+/// The means to remove a hook.
+#[derive(Debug)]
+pub(crate) struct Registered(Weak<Function>);
+
+impl Registered {
+    pub fn remove(&self) {
+        // This reference may be the last, and the closure's drop must not run under the lock.
+        if let Some(own) = self.0.upgrade() {
+            HOOKS.with(|hooks| hooks.retain(|hook| !Arc::ptr_eq(hook, &own)));
+        }
+    }
+}
+
+/// Runs `hook` when tensors pile up on a device, and before an out-of-memory error. If it is safe,
+/// the operator that ran out is then tried once more.
+///
+/// It runs on the thread whose call caused it, perhaps on several at once, and under no lock of
+/// tensorx's. It may call back in, which runs no hook again. A panic in it is dropped.
+pub fn register_memory_hook(hook: impl Fn(Device, Pressure) + Send + Sync + 'static) -> Hook {
+    let hook: Arc<Function> = Arc::new(hook);
+    let registered = Registered(Arc::downgrade(&hook));
+    HOOKS.with(|hooks| hooks.push(hook));
+    Hook::on_memory(registered)
+}
+
+pub(super) fn raise_alarm(place: Place, has_run_out: bool) {
+    if let Some(tally) = census::own_tally() {
+        if has_run_out || CAUSE.get().is_none() {
+            CAUSE.set(Some((place, has_run_out)));
+        }
+        tally.force_alarm(true);
+    }
+}
+
+/// Says that an allocation on `device` has failed. Tells whether a hook has heard so already, which
+/// makes another try worth while.
+#[cold]
+pub(crate) fn ran_out(device: Device) -> bool {
+    let Some(place) = Place::of(device).filter(|_| !IS_IN_HOOK.get()) else {
+        return false;
+    };
+    census::enrol();
+    raise_alarm(place, true);
+    answer_alarm()
+}
+
+/// Tells whether there was a hook to hear it. Where none may run, the alarm stays on.
+#[cold]
+pub(super) fn answer_alarm() -> bool {
+    let may_run = !gate::is_inside() && !IS_IN_HOOK.get() && !thread::panicking();
+    let Some(tally) = census::own_tally().filter(|_| may_run) else {
+        return false;
+    };
+    let cause = CAUSE.take();
+    tally.force_alarm(false);
+    tally.tell();
+    let was_heard = Cell::new(false);
+    let run = |place: Place, pressure| {
+        IS_IN_HOOK.set(true);
+        for hook in HOOKS.with(|hooks| hooks.clone()) {
+            was_heard.set(true);
+            // The caller may be a destructor, or C.
+            let _ = catch_unwind(AssertUnwindSafe(move || hook(place.device(), pressure)));
+        }
+        IS_IN_HOOK.set(false);
+        tally.tell();
+    };
+    if let Some((place, true)) = cause {
+        run(place, Pressure::Exhausted);
+    }
+    for place in cause.map(|cause| cause.0).into_iter().chain([Place::HOST]) {
+        place.pace(|pressure| run(place, pressure));
+    }
+    was_heard.get()
+}

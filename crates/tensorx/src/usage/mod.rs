@@ -1,0 +1,65 @@
+//! How much memory the tensors hold, and the hooks that hear when it is time to collect garbage.
+//!
+//! Each node has a [`Charge`] for the block of memory that it is on. Charges add up in a *ledger*
+//! for each device, the host's by way of a [`Tally`] for each thread. Beside bytes they add up
+//! *weight*, which also stands for what a tensor holds unseen. The weight decides when hooks run.
+
+mod charge;
+mod hooks;
+mod ledger;
+mod spin;
+mod tally;
+
+pub(crate) use charge::Charge;
+pub use hooks::{Pressure, register_memory_hook};
+pub(crate) use hooks::{Registered, ran_out};
+pub(crate) use tally::Tally;
+
+use crate::error::{fail, invalid};
+use crate::tensor::census;
+use crate::{Device, Result};
+
+/// The bytes on `device` that handles and exports keep alive.
+///
+/// A block of memory counts whole and once, however many views share it; only one of up to 4 KiB
+/// counts for each tensor on it. Foreign memory counts if it came with an owner, and pinned and
+/// managed memory count as the CPU's. Sparse tensors do not count, nor does what only libtorch
+/// holds, such as a gradient that has not been asked for. It is exact when no other thread is making
+/// or releasing a tensor.
+pub fn live_bytes(device: Device) -> Result<u64> {
+    device.validate().map_err(invalid)?;
+    let Some(place) = ledger::Place::of(device) else {
+        fail!(
+            Unsupported,
+            "memory on {device} is not counted; only the CPU's and that of the first {} GPUs is",
+            ledger::MOST_GPUS
+        );
+    };
+    let tallied = census::tallies().filter(|_| place == ledger::Place::HOST);
+    let sum = tallied.fold(place.bytes(), |sum, tally| sum.wrapping_add(tally.bytes()));
+    Ok(u64::try_from(sum).unwrap_or(0))
+}
+
+/// For wherever the thread may have gained weight. `tally` is its own.
+#[inline(always)]
+pub(crate) fn answer_any_alarm(tally: Option<&Tally>) {
+    if tally.is_some_and(Tally::is_alarmed) {
+        hooks::answer_alarm();
+    }
+}
+
+/// Takes every lock here, so that a child inherits none that another thread holds.
+pub(crate) fn before_fork() {
+    hooks::HOOKS.lock();
+    charge::SHARDS.iter().for_each(spin::Spin::lock);
+}
+
+/// # Safety
+/// It must follow [`before_fork`] on the same thread.
+pub(crate) unsafe fn after_fork() {
+    // SAFETY: the caller's promise.
+    unsafe {
+        charge::SHARDS.iter().for_each(|shard| shard.unlock());
+        hooks::HOOKS.unlock();
+    }
+}
