@@ -7,7 +7,7 @@ find_package(Threads REQUIRED)
 set(CMAKE_C_STANDARD 99)
 set(CMAKE_C_EXTENSIONS OFF)
 
-foreach(name autograd call core operators soak threads training)
+foreach(name autograd call core operators out_of_memory soak threads training usage)
   add_executable(${name} ${name}.c)
   target_compile_options(${name} PRIVATE -Wall -Wextra -Wpedantic -Werror)
   target_link_libraries(${name} PRIVATE tensorx::tensorx Threads::Threads m)

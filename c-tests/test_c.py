@@ -15,6 +15,7 @@ PREFIX = Path(os.environ["TENSORX_PREFIX"])
 LIBRARY = PREFIX / "lib/libtensorx.so"
 STRICT = ["-Wall", "-Wextra", "-Wpedantic", "-Werror"]
 WITH_LIBTORCH = ["autograd", "call", "operators", "soak", "threads", "training"]
+WITH_LIBTORCH += ["out_of_memory", "usage"]
 
 
 def output(*command, **options):

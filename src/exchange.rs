@@ -105,7 +105,10 @@ pub unsafe extern "C" fn tx_wrap(
             .then(|| slice(strides_or_null, ndim, "strides"))
             .transpose()?;
         (raw.device, raw.read_only) = (device.into(), read_only);
-        out.put(Tensor::wrap(raw, owner)?)
+        out.put(match deleter_or_null {
+            Some(_) => Tensor::wrap(raw, owner)?,
+            None => Tensor::wrap(raw, ())?,
+        })
     })
 }
 

@@ -53,6 +53,7 @@ pub unsafe extern "C" fn tx_ndim(t: *const tx_tensor, out: *mut usize) -> tx_sta
 }
 
 /// The extent of each dimension: an array that lives as long as the handle.
+/// cbindgen:out-counted-by=tx_ndim
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tx_shape(t: *const tx_tensor, out: *mut *const i64) -> tx_status {
     // SAFETY: the header's pointer conventions.
@@ -61,6 +62,7 @@ pub unsafe extern "C" fn tx_shape(t: *const tx_tensor, out: *mut *const i64) -> 
 
 /// The step along each dimension, which may be zero or negative: an array that lives as long as
 /// the handle.
+/// cbindgen:out-counted-by=tx_ndim
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tx_strides(t: *const tx_tensor, out: *mut *const i64) -> tx_status {
     // SAFETY: the header's pointer conventions.

@@ -203,11 +203,13 @@ def enums() -> None:
     )
     made = case("enums/memory_format")
     made.call("detach", made.call("clone", grid(2, 2, 2, 2), memory_format=torch.channels_last))
+    made.call("detach", made.call("contiguous_full", grid(2, 2, 2, 2), torch.channels_last))
     made = case("enums/layout")
     sparse = made.call_unchecked("to_sparse", m.relu(), layout=torch.sparse_csr)
     made.call("nnz", sparse)
     made.call("col_indices", sparse)
     made.call("to_dense", sparse)
+    made.call("sparse_mm", sparse, grid(3, 2), "amax")
     case("enums/svd_driver").refuse("INVALID_ARGUMENT", "linalg_svdvals", m, driver="gesvdj")
 
 

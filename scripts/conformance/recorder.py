@@ -51,16 +51,14 @@ def elements(t: torch.Tensor, digits: int = 17) -> dict[str, Any]:
     return {"dtype": name_of(t.dtype), "shape": list(t.shape), "values": values}
 
 
-def pytorch_function(name: str) -> Function:
+def pytorch_function(name: str) -> Any:
     """PyTorch's function for an operator that has its name, but for our suffixes."""
     stem = re.sub(r"_(full|scalar|tensor|many|dim|named|at)(?=_|$)", "", name)
     family, _, member = stem.partition("_")
     if family in ("linalg", "fft", "special"):
-        found: Function = getattr(getattr(torch, family), member)
-        return found
+        return getattr(getattr(torch, family), member)
     places = (torch.Tensor,) if stem.endswith("_") else (F, torch, torch.Tensor)
-    found = getattr(next((p for p in places if hasattr(p, stem)), torch), stem)
-    return found
+    return getattr(next((p for p in places if hasattr(p, stem)), torch), stem)
 
 
 class Case:

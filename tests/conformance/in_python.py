@@ -58,7 +58,8 @@ def call(step, tensors):
     args, keywords, by_position = [], {}, True
     for parameter in OPERATORS[name]["parameters"]:
         key = parameter["name"]
-        by_position &= key in given and not parameter.get("keyword_only") and key != "memory_format"
+        is_keyword = "keyword_only" in parameter or (name, key) == ("clone", "memory_format")
+        by_position &= key in given and not is_keyword
         if parameter["type"] == "options":
             keywords |= given.get(key, {})
         elif by_position:
@@ -100,7 +101,7 @@ def outcome(step, tensors):
     return [shown(each["type"], value) for each, value in zip(described, values, strict=True)]
 
 
-def outcomes():
+def outcomes(_folder):
     for case in CASES:
         tensors = {name: made(described) for name, described in case["inputs"].items()}
         yield from (outcome(step, tensors) for step in case["steps"])

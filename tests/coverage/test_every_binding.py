@@ -181,7 +181,11 @@ def test_api_json_says_who_owns_what():
         ("tx_wrap", {"shape": "ndim", "strides_or_null": "ndim"}),
         ("tx_to_sparse", {"blocksize_or_null": "blocksize_count"}),
         ("tx_weights_from_bytes", {"bytes": "size"}),
-        ("tx_gradients", {"buffer": "capacity"} | {n: f"{n}_count" for n in ("outputs", "inputs", "grad_outputs")}),
+        (
+            "tx_gradients",
+            {"buffer": "capacity"}
+            | {n: f"{n}_count" for n in ("outputs", "inputs", "grad_outputs")},
+        ),
         ("tx_doctor", {"buffer": "capacity"}),
         (
             "tx_attach_backward",

@@ -7,7 +7,9 @@ import pytest
 from sanitized import C_TESTS, HERE, assert_passes, build, environment, run
 
 
-@pytest.mark.parametrize("name", ["autograd", "call", "core", "operators", "soak", "threads"])
+@pytest.mark.parametrize(
+    "name", ["autograd", "call", "core", "operators", "soak", "threads", "usage"]
+)
 def test_the_sanitizers_report_nothing(name, tmp_path):
     # The soak measures its memory, which a quarantine of freed blocks would fill.
     env = environment("quarantine_size_mb=0") if name == "soak" else environment()

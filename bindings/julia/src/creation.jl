@@ -3,9 +3,7 @@
 "`t` with its dimensions in reverse order, in place of `t`, which nothing else holds."
 function turned(t::Tensor)
     ndims(t) <= 1 && return t
-    # A view weighs nothing, and this one is all that holds the memory.
-    result = is_tracked(t) ? adopt(retained(reversed(t))) :
-             is_addressable(t) ? reversed_alias(t) : adopt(retained(detach(reversed(t))))
+    result = is_tracked(t) ? reversed(t) : reversed_alias(t)
     release!(t)
     return result
 end

@@ -32,6 +32,21 @@ end
     @test growth(_ -> asarray(add_scalar(vec(x'), 1))) < 400
 end
 
+@testset "views share their bytes, and a failed allocation collects" begin
+    collect_all()
+    before = TX.live_bytes()
+    held = apart(() -> Tensor[select(TX.ones(512, 512), 1, 1) for _ in 1:2])
+    collect_all()
+    @test TX.live_bytes("cpu") == before + 2 * 2^20
+    empty!(held)
+    heard = []
+    hook = TX.register_memory_hook((cause...) -> push!(heard, (cause..., TX.live_bytes())))
+    @test_throws "out_of_memory" TX.ones(2^58)
+    TX.remove!(hook)
+    @test_throws "out_of_memory" TX.ones(2^58)
+    @test heard == [("cpu", :exhausted, before)]
+end
+
 @testset "small tensors do not pile up" begin
     x = TX.ones(4)
     @test maximum(_ -> (relu(x); live_tensor_count()), 1:60_000) < 30_000

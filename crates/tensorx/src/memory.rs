@@ -66,6 +66,9 @@ impl Owner {
             // libtorch may be the caller, and a panic cannot pass through it.
             let _ = catch_unwind(AssertUnwindSafe(|| drop(value)));
         }
+        if !std::mem::needs_drop::<T>() {
+            return Self::none();
+        }
         Self::new(Some(drop_box::<T>), Box::into_raw(Box::new(value)).cast())
     }
 

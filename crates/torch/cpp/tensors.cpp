@@ -163,7 +163,8 @@ bool describe_dense_cpu(c10::TensorImpl& impl, Description& out) {
   const uint64_t numel = impl.numel(), offset = impl.storage_offset(), item = width.bits / 8;
   out.storage = memory.get();
   if (item == 0 || layout.size() > MAX_RANK || memory.get() == nullptr ||
-      (numel | offset) >> 56 != 0 || (offset + numel) * item > (out.storage_bytes = storage.nbytes())) {
+      (numel | offset) >> 56 != 0 ||
+      (offset + numel) * item > (out.storage_bytes = storage.nbytes())) {
     return false;
   }
   Internals::lock_layout(impl);

@@ -64,9 +64,12 @@ Tensor wrap_owned(Owner owner, void* data, DType dtype, Ints shape, Ints strides
                                              " extents, but " + std::to_string(strides.size()) +
                                              " strides");
   }
+  // Without a deleter the library knows that the memory is only borrowed.
+  constexpr bool owns = !std::is_null_pointer_v<Owner>;
   return Tensor::adopt(detail::output_of<tx_tensor*>(
       tx_wrap, data, shape.data(), strides.empty() ? nullptr : strides.data(), shape.size(), dtype,
-      device, read_only, detail::destroy<Owner>, new Owner(std::move(owner))));
+      device, read_only, owns ? detail::destroy<Owner> : nullptr,
+      owns ? new Owner(std::move(owner)) : nullptr));
 }
 
 /// As above, for elements of a known type.

@@ -74,3 +74,19 @@ CASE(host_a_wrong_dtype_rank_device_or_access_throws) {
       tx::wrap_owned(t, static_cast<char*>(t.data_ptr()) + 1, tx::float32, {1});
   EXPECT_ERROR(TX_ERR_UNSUPPORTED, "aligned", askew.data<float>());
 }
+
+CASE(host_live_bytes_count_what_is_owned_and_a_hook_hears_of_pressure) {
+  const uint64_t before = tx::live_bytes();
+  float data[8] = {};
+  const tx::Tensor borrowed = tx::borrow(data, {8}), owned = tx::wrap(std::vector<float>(4));
+  EXPECT(tx::live_bytes() == before + 16);
+  std::vector<tx::Device> heard;
+  const tx::Hook hook = tx::register_memory_hook([&](tx::Device device, tx::Pressure pressure) {
+    if (pressure == tx::Pressure::mild) heard.push_back(device);
+    throw std::runtime_error("it is dropped");
+  });
+  const tx::Tensor large = tx::wrap_owned(1, data, {1 << 25}, {}, tx::Device::cuda(2));
+  hook.remove();
+  EXPECT(heard == std::vector{tx::Device::cuda(2)});
+  EXPECT(tx::live_bytes(tx::Device::cuda(2)) == 1 << 27);
+}

@@ -50,6 +50,8 @@ pub(crate) fn offer_to_libtorch(name: &str) -> Result<()> {
 }
 
 fn offer(defined: &Arc<Defined>) -> Result<()> {
+    // Neither a fork nor a memory hook may come while the cell is locked.
+    let _inside = crate::guest::gate::enter()?;
     match defined.offered.get_or_init(|| register(defined)) {
         Ok(()) => Ok(()),
         Err(error) => Err(TensorError::new(error.kind(), error)),

@@ -148,7 +148,7 @@ pub(super) fn release(node: Arc<Node>) {
     // SAFETY: this was the only reference. The node's deleter may call back in, so the slot is read
     // after it; whichever allocation is left over holds no node.
     unsafe {
-        (*node).charge.discharge(Some(&counter.presence.tally));
+        (*node).charge.end_early(&counter.presence.tally);
         node.drop_in_place();
         if counter.spare.load(Relaxed).is_null() {
             counter.spare.store(node.cast(), Relaxed);

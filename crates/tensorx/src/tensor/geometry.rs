@@ -106,16 +106,18 @@ impl Geometry {
         self.axes().rev().try_fold(1, dense).is_some()
     }
 
-    /// The addresses from the lowest element to past the highest.
+    /// The addresses from the lowest element to past the highest. Validation does not bound them for
+    /// elements narrower than a byte, or on a device whose address is a handle.
     pub fn span(&self) -> Range<usize> {
         let (first, size) = (self.data.addr(), self.item_size());
-        let mut span = first..first + if self.numel == 0 { 0 } else { size };
+        let mut span = first..first.saturating_add(if self.numel == 0 { 0 } else { size });
         for (extent, stride) in self.axes() {
-            let reach = (extent - 1) as usize * stride.unsigned_abs() as usize * size;
+            let reach =
+                ((extent - 1) as usize * stride.unsigned_abs() as usize).saturating_mul(size);
             if stride < 0 {
-                span.start -= reach;
+                span.start = span.start.saturating_sub(reach);
             } else {
-                span.end += reach;
+                span.end = span.end.saturating_add(reach);
             }
         }
         span

@@ -34,11 +34,14 @@ impl Tensor {
         Self(ManuallyDrop::new(node))
     }
 
-    /// Takes a closure so that the node is written where it will stay.
+    /// Takes a closure so that the node is written where it will stay. It is charged there.
     #[inline(always)]
-    fn with_new_node(make: impl FnOnce(Option<&Tally>) -> Node) -> Self {
+    fn with_new_node(
+        make: impl FnOnce() -> Node,
+        charge: impl FnOnce(&mut Node, Option<&Tally>),
+    ) -> Self {
         let (mut room, tally) = census::add_with_room();
-        room.write(make(tally));
+        charge(room.write(make()), tally);
         // SAFETY: it has just been written.
         Self(ManuallyDrop::new(
             unsafe { UniqueArc::assume_init(room) }.shareable(),

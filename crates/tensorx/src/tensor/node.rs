@@ -9,7 +9,7 @@ use tensorx_backend_abi::{Description, Form};
 use tensorx_dlpack::{DLDataTypeCode, DLDeviceType};
 use triomphe::Arc;
 
-use super::{Dims, Geometry, census};
+use super::{Dims, Geometry};
 use crate::memory::Memory;
 use crate::usage::{self, Charge};
 use crate::{DType, Device, Tensor, backend};
@@ -84,7 +84,7 @@ impl Node {
 impl Drop for Node {
     #[inline]
     fn drop(&mut self) {
-        self.charge.discharge(None);
+        self.charge.end();
         let native = *self.native.get_mut();
         if !native.is_null()
             && let Some(table) = backend::loaded()
@@ -126,10 +126,9 @@ impl Tensor {
 
     #[inline(always)]
     fn without_native(geometry: impl FnOnce() -> Geometry, backing: Backing) -> Self {
-        let is_charged = matches!(&backing, Backing::Memory(memory) if memory.is_owned());
-        let mut made = Self::with_new_node(
+        Self::with_new_node(
             #[inline(always)]
-            |_| Node {
+            || Node {
                 geometry: geometry(),
                 form: Form::Strided,
                 backing,
@@ -137,14 +136,14 @@ impl Tensor {
                 native: AtomicPtr::default(),
                 anchor: AtomicPtr::default(),
             },
-        );
-        if let Some(node) = Arc::get_mut(&mut made.0) {
-            let (tally, geometry) = (census::own_tally(), &node.geometry);
-            let block = if is_charged { geometry.span() } else { 0..0 };
-            node.charge = Charge::new(tally, geometry.device, block);
-            usage::answer_any_alarm(tally);
-        }
-        made
+            #[inline(always)]
+            |node, tally| {
+                let is_owned = matches!(&node.backing, Backing::Memory(own) if own.is_owned());
+                let block = if is_owned { node.geometry.span() } else { 0..0 };
+                (node.charge).begin(tally, node.geometry.device, block.start, block.len());
+                usage::answer_any_alarm(tally);
+            },
+        )
     }
 
     /// Takes over a result of the backend's.
@@ -162,13 +161,10 @@ impl Tensor {
             )
         };
         let device = Device::new(DLDeviceType(tensor.device_type), tensor.device_id);
-        let is_borrowed = memory.as_ref().is_some_and(|memory| !memory.is_owned());
-        let bytes = if is_borrowed { 0 } else { tensor.storage_bytes };
-        let block = tensor.storage.addr()..tensor.storage.addr().wrapping_add(bytes);
         Self::with_new_node(
             #[inline(always)]
-            |tally| Node {
-                charge: Charge::new(tally, device, block),
+            || Node {
+                charge: Charge::None,
                 geometry: Geometry {
                     data: tensor.data,
                     dims: Dims::new(shape, Some(strides)),
@@ -180,6 +176,14 @@ impl Tensor {
                 backing: memory.map_or(Backing::Libtorch, Backing::Memory),
                 native: tensor.native.into(),
                 anchor: AtomicPtr::default(),
+            },
+            #[inline(always)]
+            |node, tally| {
+                let bytes = match &node.backing {
+                    Backing::Memory(memory) if !memory.is_owned() => 0,
+                    _ => tensor.storage_bytes,
+                };
+                (node.charge).begin(tally, node.geometry.device, tensor.storage.addr(), bytes);
             },
         )
     }

@@ -2,10 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
-use std::ops::Range;
+
+use tensorx_dlpack::DLDeviceType;
 
 use super::ledger::Place;
 use super::spin::Spin;
+use super::tally::{Amount, GRAIN};
 use super::{Tally, hooks};
 use crate::Device;
 use crate::tensor::census;
@@ -34,11 +36,12 @@ fn shard_of(start: usize) -> &'static Shard {
     &SHARDS[((start as u64).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 56) as usize]
 }
 
-/// It must be discharged before the block is freed, since another may then get its address.
+/// It must end before the block is freed, since another may then get its address.
+#[repr(u8)]
 pub(crate) enum Charge {
     None,
     /// The common case, which only the thread's tally hears of.
-    SmallOnHost(u32),
+    SmallOnHost(Amount),
     Other(Other),
 }
 
@@ -53,17 +56,23 @@ pub(crate) struct Other {
 }
 
 impl Charge {
-    /// Charges for a new node on the addresses `block`. `tally` is this thread's.
+    /// Charges a new node for its `bytes` from the address `start`. `tally` is this thread's.
     #[inline(always)]
-    pub fn new(tally: Option<&Tally>, device: Device, block: Range<usize>) -> Self {
-        let bytes = block.end.wrapping_sub(block.start);
+    pub fn begin(&mut self, tally: Option<&Tally>, device: Device, start: usize, bytes: usize) {
         match tally {
-            Some(tally) if bytes <= SMALL && device == Device::CPU => {
-                tally.add(bytes as i64, bytes as i64 + NODE_WEIGHT);
-                Self::SmallOnHost(bytes as u32)
+            Some(tally) if bytes <= SMALL && device.device_type == DLDeviceType::CPU => {
+                let amount = Amount::new(bytes as i64, bytes as i64 + NODE_WEIGHT);
+                *self = Self::SmallOnHost(amount);
+                tally.add(amount);
             }
-            _ => Self::Other(Other::new(device, block.start, bytes.min(LARGEST))),
+            _ => self.begin_in_full(device, start, bytes),
         }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn begin_in_full(&mut self, device: Device, start: usize, bytes: usize) {
+        *self = Self::Other(Other::new(device, start, bytes.min(LARGEST)));
     }
 
     /// Adds the weight of a gradient of `bytes`. A small one is within the node's own weight.
@@ -75,33 +84,38 @@ impl Charge {
         }
     }
 
-    /// A second call does nothing. `tally` is this thread's.
+    /// Does what [`end`](Self::end) would in the common case, without a look-up of the thread.
     #[inline(always)]
-    pub fn discharge(&mut self, tally: Option<&Tally>) {
-        match (&*self, tally) {
-            (Self::None, _) => return,
-            (&Self::SmallOnHost(bytes), Some(tally)) => {
-                tally.subtract(bytes.into(), i64::from(bytes) + NODE_WEIGHT);
-            }
-            _ => self.discharge_in_full(),
+    pub fn end_early(&mut self, tally: &Tally) {
+        if let Self::SmallOnHost(amount) = *self {
+            tally.subtract(amount);
+            *self = Self::None;
         }
-        *self = Self::None;
     }
 
+    #[inline(always)]
+    pub fn end(&self) {
+        if !matches!(self, Self::None) {
+            self.end_in_full();
+        }
+    }
+
+    #[cold]
     #[inline(never)]
-    fn discharge_in_full(&self) {
-        let (place, bytes, gradient) = match self {
-            Self::None => return,
-            Self::SmallOnHost(bytes) => (Some(Place::HOST), i64::from(*bytes), 0),
-            Self::Other(other) => (other.place, other.leave_block(), other.gradient),
-        };
-        record(place, -bytes, -bytes - gradient);
-        record(Some(Place::HOST), 0, -NODE_WEIGHT);
+    fn end_in_full(&self) {
+        match self {
+            Self::None => {}
+            Self::SmallOnHost(own) => record(Some(Place::HOST), -own.bytes(), -own.weight()),
+            Self::Other(other) => {
+                let bytes = other.leave_block();
+                record(other.place, -bytes, -bytes - other.gradient);
+                record(Some(Place::HOST), 0, -NODE_WEIGHT);
+            }
+        }
     }
 }
 
 impl Other {
-    #[inline(never)]
     fn new(device: Device, start: usize, bytes: usize) -> Self {
         let (place, is_small) = (Place::of(device), bytes <= SMALL);
         let added = match place {
@@ -148,9 +162,9 @@ fn record(place: Option<Place>, bytes: i64, weight: i64) {
     let Some(place) = place.filter(|_| weight != 0) else {
         return;
     };
-    match census::own_tally().filter(|_| place == Place::HOST) {
-        Some(tally) if weight < 0 => tally.subtract(-bytes, -weight),
-        Some(tally) => tally.add(bytes, weight),
+    match census::own_tally().filter(|_| place == Place::HOST && weight.abs() <= GRAIN) {
+        Some(tally) if weight < 0 => tally.subtract(Amount::new(-bytes, -weight)),
+        Some(tally) => tally.add(Amount::new(bytes, weight)),
         None if place.add(bytes, weight) => hooks::raise_alarm(place, false),
         None => {}
     }

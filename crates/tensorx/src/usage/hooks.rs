@@ -5,6 +5,7 @@
 
 use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 use std::thread;
 
@@ -31,7 +32,7 @@ type Function = dyn Fn(Device, Pressure) + Send + Sync;
 pub(super) static HOOKS: Spin<Vec<Arc<Function>>> = Spin::new(Vec::new());
 
 thread_local! {
-    /// The device that the alarm is about, besides the host, and whether its memory ran out.
+    /// The device that the alarm is about, and whether its memory ran out.
     static CAUSE: Cell<Option<(Place, bool)>> = const { Cell::new(None) };
     static IS_IN_HOOK: Cell<bool> = const { Cell::new(false) };
 }
@@ -54,6 +55,23 @@ impl Registered {
 ///
 /// It runs on the thread whose call caused it, perhaps on several at once, and under no lock of
 /// tensorx's. It may call back in, which runs no hook again. A panic in it is dropped.
+///
+/// ```
+/// use std::sync::{Arc, Mutex};
+/// use tensorx::{Device, Pressure, Tensor, live_bytes, register_memory_hook};
+///
+/// let cache = Arc::new(Mutex::new(vec![Tensor::from_vec(vec![0u8; 8192], &[8192])?]));
+/// assert_eq!(live_bytes(Device::CPU)?, 8192);
+/// let shared = cache.clone();
+/// register_memory_hook(move |_, pressure| {
+///     if pressure == Pressure::Exhausted {
+///         shared.lock().unwrap().clear();
+///     }
+/// });
+/// assert!(Tensor::zeros(&[1 << 58], Default::default()).is_err());
+/// assert_eq!(live_bytes(Device::CPU)?, 0);
+/// # Ok::<(), tensorx::TensorError>(())
+/// ```
 pub fn register_memory_hook(hook: impl Fn(Device, Pressure) + Send + Sync + 'static) -> Hook {
     let hook: Arc<Function> = Arc::new(hook);
     let registered = Registered(Arc::downgrade(&hook));
@@ -66,7 +84,7 @@ pub(super) fn raise_alarm(place: Place, has_run_out: bool) {
         if has_run_out || CAUSE.get().is_none() {
             CAUSE.set(Some((place, has_run_out)));
         }
-        tally.force_alarm(true);
+        tally.is_alarmed.store(true, Relaxed);
     }
 }
 
@@ -89,11 +107,12 @@ pub(super) fn answer_alarm() -> bool {
     let Some(tally) = census::own_tally().filter(|_| may_run) else {
         return false;
     };
-    let cause = CAUSE.take();
-    tally.force_alarm(false);
-    tally.tell();
+    tally.is_alarmed.store(false, Relaxed);
+    let Some((place, has_run_out)) = CAUSE.take() else {
+        return false;
+    };
     let was_heard = Cell::new(false);
-    let run = |place: Place, pressure| {
+    let run = |pressure| {
         IS_IN_HOOK.set(true);
         for hook in HOOKS.with(|hooks| hooks.clone()) {
             was_heard.set(true);
@@ -101,13 +120,10 @@ pub(super) fn answer_alarm() -> bool {
             let _ = catch_unwind(AssertUnwindSafe(move || hook(place.device(), pressure)));
         }
         IS_IN_HOOK.set(false);
-        tally.tell();
     };
-    if let Some((place, true)) = cause {
-        run(place, Pressure::Exhausted);
+    if has_run_out {
+        run(Pressure::Exhausted);
     }
-    for place in cause.map(|cause| cause.0).into_iter().chain([Place::HOST]) {
-        place.pace(|pressure| run(place, pressure));
-    }
+    place.pace(run);
     was_heard.get()
 }

@@ -10,6 +10,8 @@ mod ledger;
 mod spin;
 mod tally;
 
+use std::sync::atomic::Ordering::Relaxed;
+
 pub(crate) use charge::Charge;
 pub use hooks::{Pressure, register_memory_hook};
 pub(crate) use hooks::{Registered, ran_out};
@@ -43,7 +45,7 @@ pub fn live_bytes(device: Device) -> Result<u64> {
 /// For wherever the thread may have gained weight. `tally` is its own.
 #[inline(always)]
 pub(crate) fn answer_any_alarm(tally: Option<&Tally>) {
-    if tally.is_some_and(Tally::is_alarmed) {
+    if tally.is_some_and(|tally| tally.is_alarmed.load(Relaxed)) {
         hooks::answer_alarm();
     }
 }

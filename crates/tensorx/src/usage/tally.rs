@@ -1,65 +1,78 @@
 //! One thread's share of the host's ledger, so that a small call writes no shared cache line.
 
-use std::sync::atomic::AtomicI64;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicI64};
 
+use super::hooks;
 use super::ledger::Place;
 
 /// How much weight a thread gains or loses before it tells the ledger.
-const GRAIN: i64 = 1 << 20;
+pub(super) const GRAIN: i64 = 1 << 20;
+
+/// A weight in the high half and bytes in the low one, so that one addition counts both.
+#[derive(Clone, Copy)]
+pub(crate) struct Amount(i64);
+
+impl Amount {
+    /// Neither may be negative, nor above [`GRAIN`].
+    #[inline(always)]
+    pub(super) const fn new(bytes: i64, weight: i64) -> Self {
+        Self((weight << 32) + bytes)
+    }
+
+    pub(super) fn bytes(self) -> i64 {
+        i64::from(self.0 as i32)
+    }
+
+    pub(super) fn weight(self) -> i64 {
+        (self.0 - self.bytes()) >> 32
+    }
+}
 
 /// Only its own thread writes it.
 pub(crate) struct Tally {
-    /// What the thread has charged less what it has discharged. Only the sum over all means anything.
-    bytes: AtomicI64,
-    /// The weight that the ledger has not been told of.
+    /// The [`Amount`] that the ledger has not been told of. It may be negative.
     untold: AtomicI64,
-    /// The untold weight beyond which the alarm is on.
-    threshold: AtomicI64,
+    /// Whether the hooks should run as soon as they may.
+    pub(super) is_alarmed: AtomicBool,
 }
 
 impl Tally {
     pub const fn new() -> Self {
         Self {
-            bytes: AtomicI64::new(0),
             untold: AtomicI64::new(0),
-            threshold: AtomicI64::new(GRAIN),
+            is_alarmed: AtomicBool::new(false),
         }
     }
 
     pub(super) fn bytes(&self) -> i64 {
-        self.bytes.load(Relaxed)
+        Amount(self.untold.load(Relaxed)).bytes()
     }
 
     #[inline(always)]
-    pub(super) fn add(&self, bytes: i64, weight: i64) {
-        for (sum, change) in [(&self.bytes, bytes), (&self.untold, weight)] {
-            sum.store(sum.load(Relaxed).wrapping_add(change), Relaxed);
+    pub(super) fn add(&self, amount: Amount) {
+        let sum = self.untold.load(Relaxed) + amount.0;
+        self.untold.store(sum, Relaxed);
+        if sum > GRAIN << 32 {
+            self.tell();
         }
     }
 
     #[inline(always)]
-    pub(super) fn subtract(&self, bytes: i64, weight: i64) {
-        self.add(-bytes, -weight);
-        if self.untold.load(Relaxed) < -GRAIN {
+    pub(super) fn subtract(&self, amount: Amount) {
+        let sum = self.untold.load(Relaxed) - amount.0;
+        self.untold.store(sum, Relaxed);
+        if sum < -GRAIN << 32 {
             self.tell();
         }
     }
 
     #[cold]
-    pub(super) fn tell(&self) {
-        Place::HOST.add(0, self.untold.swap(0, Relaxed));
-    }
-
-    /// Whether the thread has something to tell the ledgers or the hooks.
-    #[inline(always)]
-    pub(super) fn is_alarmed(&self) -> bool {
-        self.untold.load(Relaxed) > self.threshold.load(Relaxed)
-    }
-
-    /// With `true`, the alarm is on whatever the host's weight.
-    pub(super) fn force_alarm(&self, is_forced: bool) {
-        let threshold = if is_forced { i64::MIN } else { GRAIN };
-        self.threshold.store(threshold, Relaxed);
+    #[inline(never)]
+    fn tell(&self) {
+        let untold = Amount(self.untold.swap(0, Relaxed));
+        if Place::HOST.add(untold.bytes(), untold.weight()) {
+            hooks::raise_alarm(Place::HOST, false);
+        }
     }
 }

@@ -1,7 +1,7 @@
 //! What each C parameter is for and who owns it, by the conventions at the top of the header.
 //!
-//! Where those do not tell, a line of the function's doc does: `cbindgen:NAME-length=COUNT`, or
-//! `cbindgen:NAME-ownership=WORD`.
+//! Where those do not tell, a line of the function's doc does: `cbindgen:NAME-length=COUNT`,
+//! `cbindgen:NAME-counted-by=FUNCTION` or `cbindgen:NAME-ownership=WORD`.
 
 use anyhow::{Result, ensure};
 use cbindgen::Bindings;
@@ -70,6 +70,9 @@ impl<'a> Signature<'a> {
         }
         if let Some(ownership) = self.note(name, "ownership").as_deref().or(ownership) {
             parameter["ownership"] = json!(ownership);
+        }
+        if let Some(function) = self.note(name, "counted-by") {
+            parameter["counted_by"] = json!(function);
         }
         if name.ends_with("_or_null") {
             parameter["nullable"] = json!(true);
