@@ -172,7 +172,7 @@ impl Memory {
     /// False if releasing it frees nothing, since it is borrowed or another tensor's.
     #[inline]
     pub fn is_owned(&self) -> bool {
-        self._owner.release.is_some()
+        self.owner.release.is_some()
     }
 
     /// A reference for a libtorch storage to hold: its deleter and context.
