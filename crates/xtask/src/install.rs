@@ -72,6 +72,11 @@ fn lay_out(prefix: &mut Prefix, library_name: &str) -> Result<()> {
     for file in ["api.json", "conformance.json"] {
         prefix.copy(&root().join(file), Path::new("share/tensorx").join(file))?;
     }
+    let fortran = root().join("bindings/fortran/src");
+    for name in ["tensorx.f90", "tensorx_mpi.f90"] {
+        let source = with_includes(&fortran, name)?;
+        prefix.write(Path::new("share/tensorx").join(name), source.as_bytes())?;
+    }
     for (folder, destination) in [("cmake", "cmake/tensorx"), ("pkgconfig", "pkgconfig")] {
         for template in files_in(&root().join(folder))? {
             let name = template.file_stem().context("a template has a name")?;
@@ -80,6 +85,19 @@ fn lay_out(prefix: &mut Prefix, library_name: &str) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// The Fortran file `name` in `folder`, with each file that it includes in its place.
+fn with_includes(folder: &Path, name: &str) -> Result<String> {
+    let text = fs::read_to_string(folder.join(name)).with_context(|| format!("reading {name}"))?;
+    let lines = text.lines().map(|line| {
+        let included = line.trim().strip_prefix("include \"");
+        match included.and_then(|rest| rest.strip_suffix('"')) {
+            Some(included) => with_includes(folder, included),
+            None => Ok(format!("{line}\n")),
+        }
+    });
+    lines.collect()
 }
 
 /// Builds the backend for `subject` (see [`Torch::named`]) and returns its path in the cache.

@@ -3,6 +3,7 @@
 mod api;
 mod capi;
 mod cpp;
+mod fortran;
 mod header;
 mod julia;
 mod python;
@@ -67,11 +68,13 @@ fn each_file(mut take: impl FnMut(File) -> Result<()>) -> Result<()> {
     take(reference::file(&table))?;
     let abi = header::read_abi()?;
     take(header::public_header(&abi)?)?;
-    take(api::file(&table, &abi)?)?;
+    let api = api::file(&table, &abi)?;
     let bindings = [
+        fortran::files(&table, &api.text)?,
         python::files(&table, &abi)?,
         cpp::files(&table)?,
         julia::files(&table, &abi)?,
+        vec![api],
     ];
     bindings.into_iter().flatten().try_for_each(take)
 }

@@ -1,0 +1,283 @@
+!> Plain arrays of any kind, rank and strides, on their way to and from C handles.
+module tensorx_arrays
+  use, intrinsic :: iso_c_binding, only: c_bool, c_char, c_f_pointer, c_f_procpointer, c_funloc, &
+      c_intptr_t, c_loc, c_null_char, c_null_funptr, c_null_ptr, c_ptr, c_size_t
+  use, intrinsic :: iso_fortran_env, only: compiler_version, int8, int16, int32, int64, real32, &
+      real64
+  use tensorx_constants, only: TX_BOOL, TX_COMPLEX64, TX_COMPLEX128, TX_CPU, TX_ERR_DTYPE, &
+      TX_ERR_INVALID_ARGUMENT, TX_ERR_OUT_OF_MEMORY, TX_FLOAT32, TX_FLOAT64, TX_INT8, TX_INT16, &
+      TX_INT32, TX_INT64, TX_OK, tx_dtype
+  use tensorx_c, only: c_tx_copy_to_data, c_tx_dtype_name, c_tx_dtype_of, c_tx_ndim, &
+      c_tx_release, c_tx_shape, c_tx_to_dtype, c_tx_wrap
+  use tensorx_errors, only: decimal, refuse
+  implicit none (type, external)
+  private
+  public :: check_fit, describe, dtype_text, extents_of, fill, same_dtype, tx_array, wrap_array
+
+  integer, parameter :: MAX_RANK = 15
+  !> Values of `tx_array`'s `state`.
+  integer, parameter :: USABLE = 0, UNSET = 1, ASSUMED_SIZE = 2, COMPONENT = 3
+
+  !> Where an array is. It owns nothing, so it is safe in an array constructor.
+  type :: tx_array
+    private
+    integer :: state = UNSET
+    integer :: rank
+    !> What a tensor has for it, and what its memory holds. They differ for a default logical.
+    type(tx_dtype) :: dtype, stored
+    integer :: width
+    type(c_ptr) :: first
+    !> Strides are in elements.
+    integer(int64) :: extents(MAX_RANK), strides(MAX_RANK)
+  end type tx_array
+
+  include "generated/array_generics.inc"
+
+contains
+
+  !> Completes `array`, from the address of its first element and of the next along each dimension.
+  pure recursive subroutine measure(array, dtype, width, corners)
+    type(tx_array), intent(inout) :: array
+    type(tx_dtype), intent(in) :: dtype
+    integer, intent(in) :: width
+    type(c_ptr), intent(in) :: corners(0:MAX_RANK)
+    integer(int64) :: bytes
+    integer :: k
+    array%state = USABLE
+    array%dtype = dtype
+    array%stored = dtype
+    if (same_dtype(dtype, TX_BOOL) .and. width > 1) then
+      array%stored = tx_dtype(TX_INT8%code, int(8 * width, int8), 1)
+    end if
+    array%width = width
+    if (any(array%extents(:array%rank) <= 0)) then
+      if (any(array%extents(:array%rank) < 0)) array%state = ASSUMED_SIZE
+      array%first = c_null_ptr
+      array%strides = 1
+      return
+    end if
+    array%first = corners(0)
+    do k = 1, array%rank
+      bytes = address(corners(k)) - address(corners(0))
+      if (iand(bytes, width - 1_int64) /= 0) array%state = COMPONENT
+      array%strides(k) = merge(1_int64, shifta(bytes, trailz(width)), array%extents(k) == 1)
+    end do
+  end subroutine measure
+
+  pure recursive integer(c_intptr_t) function address(place)
+    type(c_ptr), intent(in) :: place
+    address = transfer(place, address)
+  end function address
+
+  !> For `particles%y`, gfortran gives a pointer argument the address of another component. Only
+  !> its descriptor shows that the array is such a one, so this reads it through another interface.
+  recursive subroutine check_span(x, array)
+    type(*), intent(in), target :: x(..)
+    type(tx_array), intent(inout) :: array
+    procedure(check_span), pointer :: inspect
+    if (index(compiler_version(), "GCC") /= 1 .or. rank(x) == 0) return
+    call c_f_procpointer(c_funloc(inspect_descriptor), inspect)
+    call inspect(x, array)
+  end subroutine check_span
+
+  !> The fifth word is the size of the objects that hold the elements.
+  recursive subroutine inspect_descriptor(words, array)
+    integer(c_intptr_t), intent(in) :: words(5)
+    type(tx_array), intent(inout) :: array
+    if (words(5) > array%width) array%state = COMPONENT
+  end subroutine inspect_descriptor
+
+  recursive subroutine check_usable(array, name, status)
+    type(tx_array), intent(in) :: array
+    character(*), intent(in) :: name
+    integer, intent(inout) :: status
+    if (status /= TX_OK) return
+    select case (array%state)
+    case (USABLE)
+    case (ASSUMED_SIZE)
+      call refuse(status, TX_ERR_INVALID_ARGUMENT, name // &
+          " has an assumed size; pass a section that states its last extent")
+    case (COMPONENT)
+      call refuse(status, TX_ERR_INVALID_ARGUMENT, name // &
+          " is one component of an array of structures; copy it to an array of its own")
+    case default
+      call refuse(status, TX_ERR_INVALID_ARGUMENT, name // " is not allocated or associated")
+    end select
+  end subroutine check_usable
+
+  !> `values`, or their reverse.
+  pure recursive subroutine put_in_order(values, reverse, ordered)
+    integer(int64), intent(in) :: values(:)
+    logical, intent(in) :: reverse
+    integer(int64), intent(inout) :: ordered(MAX_RANK)
+    integer :: k
+    do k = 1, size(values)
+      ordered(k) = values(merge(size(values) + 1 - k, k, reverse))
+    end do
+  end subroutine put_in_order
+
+  !> A new handle on the array's memory, or on a copy of default logicals. Like the procedures
+  !> below, it does nothing if `status` is a failure already.
+  recursive subroutine wrap_array(array, name, reverse, read_only, handle, status)
+    type(tx_array), intent(in) :: array
+    character(*), intent(in) :: name
+    logical, intent(in) :: reverse, read_only
+    type(c_ptr), intent(out) :: handle
+    integer, intent(inout) :: status
+    integer(int64), target :: extents(MAX_RANK), strides(MAX_RANK)
+    type(c_ptr) :: integers
+    handle = c_null_ptr
+    call check_usable(array, name, status)
+    if (status /= TX_OK) return
+    call put_in_order(array%extents(:array%rank), reverse, extents)
+    call put_in_order(array%strides(:array%rank), reverse, strides)
+    status = c_tx_wrap(array%first, c_loc(extents), c_loc(strides), int(array%rank, c_size_t), &
+        array%stored, TX_CPU, logical(read_only, c_bool), c_null_funptr, c_null_ptr, handle)
+    if (status /= TX_OK .or. same_dtype(array%dtype, array%stored)) return
+    integers = handle
+    status = c_tx_to_dtype(integers, array%dtype, handle)
+    call c_tx_release(integers)
+  end subroutine wrap_array
+
+  !> The shape of the tensor, which lives as long as its handle.
+  recursive subroutine extents_of(handle, extents, status)
+    type(c_ptr), intent(in) :: handle
+    integer(int64), intent(out), pointer :: extents(:)
+    integer, intent(inout) :: status
+    integer(int64), target, save :: none(1)
+    integer(c_size_t) :: dims
+    type(c_ptr) :: first
+    extents => none(:0)
+    if (status == TX_OK) status = c_tx_ndim(handle, dims)
+    if (status == TX_OK) status = c_tx_shape(handle, first)
+    if (status /= TX_OK) return
+    if (dims > 0) call c_f_pointer(first, extents, [dims])
+  end subroutine extents_of
+
+  !> Fails unless the array has the kind and the shape of the tensor, which `name` is for.
+  recursive subroutine check_fit(array, name, reverse, handle, status)
+    type(tx_array), intent(in) :: array
+    character(*), intent(in) :: name
+    logical, intent(in) :: reverse
+    type(c_ptr), intent(in) :: handle
+    integer, intent(inout) :: status
+    integer(int64), pointer :: extents(:)
+    integer(int64) :: own(MAX_RANK)
+    type(tx_dtype) :: dtype
+    call check_usable(array, name, status)
+    call extents_of(handle, extents, status)
+    if (status == TX_OK) status = c_tx_dtype_of(handle, dtype)
+    if (status /= TX_OK) return
+    if (.not. same_dtype(dtype, array%dtype)) then
+      call refuse(status, TX_ERR_DTYPE, name // " is " // trim(dtype_text(array%dtype)) // &
+          ", but the tensor for it is " // trim(dtype_text(dtype)))
+      return
+    end if
+    call put_in_order(array%extents(:array%rank), reverse, own)
+    if (size(extents) == array%rank) then
+      if (all(extents == own(:array%rank))) return
+    end if
+    if (reverse) extents => extents(size(extents):1:-1)
+    call refuse(status, TX_ERR_INVALID_ARGUMENT, name // " has the shape " // &
+        trim(decimal(array%extents(:array%rank))) // ", but the tensor for it has " // &
+        trim(decimal(extents)) // trim(merge(" with its axes reversed", repeat(" ", 23), reverse)))
+  end subroutine check_fit
+
+  !> Copies the tensor into an array that has passed `check_fit`.
+  recursive subroutine fill(array, reverse, handle, status)
+    type(tx_array), intent(in) :: array
+    logical, intent(in) :: reverse
+    type(c_ptr), intent(in) :: handle
+    integer, intent(inout) :: status
+    integer(int64) :: extents(MAX_RANK), strides(MAX_RANK), steps(MAX_RANK), count
+    complex(real64), target :: small(256)
+    complex(real64), allocatable, target :: large(:)
+    type(c_ptr) :: rows
+    integer :: k, n, failed
+    if (status /= TX_OK) return
+    n = array%rank
+    call put_in_order(array%extents(:n), reverse, extents)
+    call put_in_order(array%strides(:n), reverse, strides)
+    count = 1
+    do k = n, 1, -1
+      steps(k) = count
+      count = count * extents(k)
+    end do
+    if (count == 0) return
+    if (all(strides(:n) == steps(:n) .or. extents(:n) == 1)) then
+      status = c_tx_copy_to_data(handle, array%stored, array%first, int(count, c_size_t))
+      return
+    end if
+    rows = c_loc(small)
+    if (count * array%width > 16 * size(small)) then
+      allocate (large(count * array%width / 16 + 1), stat=failed)
+      if (failed /= 0) then
+        call refuse(status, TX_ERR_OUT_OF_MEMORY, "there is no memory to reorder a result in")
+        return
+      end if
+      rows = c_loc(large)
+    end if
+    status = c_tx_copy_to_data(handle, array%stored, rows, int(count, c_size_t))
+    call put_in_order(steps(:n), reverse, strides)
+    if (status == TX_OK) call scatter(array, n, address(array%first), address(rows), strides)
+  end subroutine fill
+
+  !> Fills the array's first `dims` dimensions at `to`, from the elements `steps` apart at `from`.
+  recursive subroutine scatter(array, dims, to, from, steps)
+    type(tx_array), intent(in) :: array
+    integer, intent(in) :: dims
+    integer(c_intptr_t), intent(in) :: to, from
+    integer(int64), intent(in) :: steps(MAX_RANK)
+    integer(int64) :: i, stride, step
+    stride = array%strides(dims) * array%width
+    step = steps(dims) * array%width
+    if (dims > 1) then
+      do i = 0, array%extents(dims) - 1
+        call scatter(array, dims - 1, to + i * stride, from + i * step, steps)
+      end do
+    else if (array%width == 4) then
+      ! With a constant width, a move is one instruction.
+      do i = 0, array%extents(1) - 1
+        call move(to + i * stride, from + i * step, 4)
+      end do
+    else if (array%width == 8) then
+      do i = 0, array%extents(1) - 1
+        call move(to + i * stride, from + i * step, 8)
+      end do
+    else
+      do i = 0, array%extents(1) - 1
+        call move(to + i * stride, from + i * step, array%width)
+      end do
+    end if
+  end subroutine scatter
+
+  !> Characters may alias any type.
+  recursive subroutine move(to, from, width)
+    integer(c_intptr_t), value :: to, from
+    integer, value :: width
+    character(16), pointer :: destination, source
+    call c_f_pointer(transfer(to, c_null_ptr), destination)
+    call c_f_pointer(transfer(from, c_null_ptr), source)
+    destination(:width) = source(:width)
+  end subroutine move
+
+  pure recursive logical function same_dtype(a, b)
+    type(tx_dtype), intent(in) :: a, b
+    same_dtype = a%code == b%code .and. a%bits == b%bits .and. a%lanes == b%lanes
+  end function same_dtype
+
+  !> PyTorch's name for it.
+  recursive function dtype_text(dtype) result(text)
+    type(tx_dtype), intent(in) :: dtype
+    character(64) :: text
+    character(64, c_char), target :: room
+    integer(c_size_t) :: length
+    text = "of an unknown dtype"
+    if (c_tx_dtype_name(dtype, c_loc(room), len(room, c_size_t), length) == TX_OK) then
+      text = room(:index(room, c_null_char) - 1)
+    end if
+  end function dtype_text
+
+  include "generated/array_kinds.inc"
+
+end module tensorx_arrays

@@ -1,0 +1,171 @@
+!> Each way to make, copy and drop a tensor. None needs libtorch, so valgrind can watch them.
+program lifetimes
+  use checks, only: check, check_refused, message, stat
+  use tensorx
+  implicit none (type, external)
+
+  type :: pair
+    type(tx_tensor) :: one, several(2)
+    type(tx_list) :: list
+  end type pair
+
+  type :: bag
+    type(tx_tensor), allocatable :: items(:)
+  end type bag
+
+  integer :: scenario
+
+  do scenario = 1, 16
+    call play(scenario)
+    if (tx_live_tensor_count() /= 0) print *, "scenario", scenario, "kept", tx_live_tensor_count()
+  end do
+  print *, "done"
+
+contains
+
+  subroutine play(scenario)
+    integer, intent(in) :: scenario
+    type(tx_tensor) :: a, b, v(2), grid(2, 2)
+    type(tx_tensor), allocatable :: copy, many(:)
+    type(tx_list) :: list, other
+    type(tx_weights) :: weights, more
+    type(pair) :: p, q
+    type(bag) :: full, twin
+    integer :: k
+    a = tx_tensor(1)
+    b = tx_tensor(2)
+    v(1) = tx_tensor(3)
+    v(2) = tx_tensor(4)
+    select case (scenario)
+    case (1)
+      do k = 1, 100
+        a = plus(plus(a, b), tx_copy(tx_tensor(-1)))
+      end do
+      call check(of(a) == 101 .and. tx_live_tensor_count() == 4, "temporaries go at once")
+    case (2)
+      a = a
+      v = v
+      v(1) = v(1)
+      call check(of(a) == 1 .and. of(v(1)) == 3, "self-assignment")
+    case (3)
+      b = a
+      call a%release()
+      call a%release()
+      call check(of(b) == 1 .and. .not. a%is_set(), "assignment outlives its source")
+      b = a
+      call check(.not. b%is_set(), "assigning what is not set")
+    case (4)
+      v = v(2:1:-1)
+      call check(of(v(1)) == 4 .and. of(v(2)) == 3, "a reversal")
+      v = [v(2), v(1)]
+      call check(of(v(1)) == 3 .and. of(v(2)) == 4, "a constructor of variables")
+    case (5)
+      grid = plus(a, b)
+      grid(:, 1) = v
+      call check(of(grid(2, 1)) == 4 .and. of(grid(2, 2)) == 3, "arrays")
+    case (6)
+      p%one = plus(a, b)
+      p%several = v
+      p%list = tx_list(b)
+      q = p
+      p%one = a
+      p%several = a
+      call p%list%release()
+      call v(2)%release()
+      call check(of(q%one) == 3 .and. of(q%several(2)) == 4 .and. q%list%size() == 1, "components")
+    case (7)
+      call make(a, many)
+      call make(a, many)
+      call check(of(a) == 7 .and. of(many(2)) == 8, "intent(out)")
+    case (8)
+      allocate (copy, source=a)
+      call check(of(copy) == 1, "source=")
+      b = copy
+      deallocate (copy)
+      call a%release()
+      call check(of(b) == 1, "assignment from such a copy owns")
+    case (9)
+      allocate (copy, source=a)
+      a = b
+      ! These reuse the cells and the memory that `a` had.
+      v(1) = tx_tensor(5)
+      b = copy
+      call b%get(k, stat=stat, errmsg=message)
+      call check_refused(TX_ERR_INVALID_ARGUMENT, "outlived its original")
+      call check(of(v(1)) == 5 .and. of(a) == 2, "a stale copy takes nothing with it")
+    case (10)
+      allocate (full%items(2))
+      full%items = v
+      twin = full
+      call check(of(twin%items(2)) == 4, "an allocatable component")
+      call move_alloc(full%items, many)
+      call v(1)%release()
+      call check(of(many(1)) == 3, "move_alloc")
+    case (11)
+      list = tx_list(plus(a, b), a, tx_copy(b))
+      other = list
+      call list%append(plus(b, b))
+      list = list
+      call check(list%size() == 4 .and. other%size() == 3 .and. of(list%at(4)) == 4, "lists")
+      list = tx_list(v)
+      a = list%at(3, stat, message)
+      call check_refused(TX_ERR_INDEX, "is 3, and must be from 1 to 2")
+    case (12)
+      call weights%set("a", plus(a, b))
+      more = weights
+      call weights%set("b", b)
+      call weights%set("a", weights%get("b"))
+      call check(of(weights%get("a")) == 2 .and. of(more%get("a")) == 3, "weights")
+      call weights%save("saved.safetensors")
+      call more%load("saved.safetensors")
+      call check(more%size() == 2 .and. of(more%get("b")) == 2, "a file")
+    case (13)
+      do while (of(plus(a, b)) < 20)
+        if (of(tx_copy(a)) > 0) a = plus(a, b)
+      end do
+    case (14)
+      block
+        type(tx_tensor) :: inner
+        inner = plus(a, b)
+        a = inner
+      end block
+      call check(of(a) == 3, "a block")
+    case (15)
+      a = twice(plus(a, b))
+      call check(of(a) == 6, "a result that is used twice")
+    case default
+      call a%release()
+      b = tx_copy(a, stat, message)
+      call check_refused(TX_ERR_INVALID_ARGUMENT, "tx_copy: t has no value")
+      call check(.not. b%is_set(), "a failed result")
+    end select
+  end subroutine play
+
+  integer function of(t)
+    type(tx_tensor), intent(in) :: t
+    call t%get(of)
+  end function of
+
+  function plus(x, y) result(z)
+    type(tx_tensor), intent(in) :: x, y
+    type(tx_tensor) :: z
+    z = tx_tensor(of(x) + of(y))
+  end function plus
+
+  function twice(x) result(z)
+    type(tx_tensor), intent(in) :: x
+    type(tx_tensor) :: z
+    type(tx_list) :: both
+    both = tx_list([x, x])
+    z = plus(x, both%at(2))
+  end function twice
+
+  subroutine make(one, several)
+    type(tx_tensor), intent(out) :: one
+    type(tx_tensor), allocatable, intent(out) :: several(:)
+    one = tx_tensor(7)
+    allocate (several(2))
+    several = tx_tensor(8)
+  end subroutine make
+
+end program lifetimes

@@ -1,0 +1,66 @@
+"""Builds and runs the test programs, each of which prints what fails and then "done"."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+from model_builds import MPI, mpirun
+
+SHARE = Path(os.environ["TENSORX_PREFIX"], "share/tensorx")
+
+
+def run(*command, folder):
+    return subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=600)
+
+
+def check(done):
+    assert (done.stdout.strip(), done.returncode) == ("done", 0), done.stdout + done.stderr
+
+
+@pytest.mark.parametrize("name", ["tensors", "programs", "training"])
+def test_every_check_holds(name, build, folder):
+    check(run(build(f"{name}.f90", options=["-O2", "-fopenmp"]), folder=folder))
+
+
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+def test_no_way_to_copy_a_tensor_leaks_or_frees_twice(level, build, folder):
+    valgrind = Path(os.environ["TENSORX_VALGRIND"], "bin/valgrind")
+    options = ["-q", "--error-exitcode=1", "--leak-check=full", "--errors-for-leak-kinds=definite"]
+    check(run(valgrind, *options, build("lifetimes.f90", options=[level]), folder=folder))
+
+
+def test_two_mpi_ranks_train_together(build, folder, monkeypatch):
+    lib = MPI.parent / "lib"
+    options = [f"-I{MPI.parent}/include", f"-L{lib}", f"-Wl,-rpath,{lib}", "-lmpi_usempif08"]
+    options += ["-lmpi_mpifh", "-lmpi", "-Wl,--allow-shlib-undefined"]
+    program = build(SHARE / "tensorx_mpi.f90", "ranks.f90", options=options)
+    monkeypatch.chdir(folder)
+    assert mpirun(2, program).split() == ["done", "done"]
+
+
+def main_program(folder, statements):
+    declarations = "type(tx_program) :: model\ntype(tx_tensor), allocatable :: list(:)"
+    (folder / "main.f90").write_text(f"use tensorx\n{declarations}\n{statements}\nend\n")
+    return folder / "main.f90"
+
+
+@pytest.mark.parametrize(
+    ("statements", "words"),
+    [
+        ('call model%load("missing.pt2")', "missing.pt2"),
+        ("allocate (list(1))\nlist = [list, list]", "cannot allocate or resize"),
+    ],
+)
+def test_a_failure_without_stat_stops_with_its_message(statements, words, build, folder):
+    done = run(build(main_program(folder, f'{statements}\nprint *, "went on"')), folder=folder)
+    assert done.returncode != 0
+    assert "ERROR STOP tensorx: " in done.stderr and words in done.stderr
+    assert done.stdout == ""
+
+
+@pytest.mark.parametrize("array", ["x", "x + 1"])
+def test_only_a_target_can_be_wrapped(array, build, folder, capfd):
+    with pytest.raises(subprocess.CalledProcessError):
+        build(main_program(folder, f"real :: x(2)\ncall tx_zero_(tx_wrap({array}))"))
+    assert "tx_wrap" in capfd.readouterr().err
