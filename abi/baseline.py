@@ -8,6 +8,7 @@ from pathlib import Path
 
 import c_abi
 import cpp_api
+import fortran_api
 import julia_api
 import python_api
 import rust_api
@@ -51,6 +52,7 @@ def main(arguments: list[str]) -> int:
     parser.add_argument("--cpp", type=Path, help="an install, to check against cpp.txt")
     parser.add_argument("--julia", type=Path, help="the Julia package, to check against julia.txt")
     parser.add_argument("--rust", type=Path, help="the crate's rlib, to check against rust.txt")
+    parser.add_argument("--fortran", type=Path, help="an install, to check against fortran.txt")
     parser.add_argument("--baselines", type=Path, default=Path(__file__).parent)
     parser.add_argument("--renew", action="store_true", help="add what is new")
     options = parser.parse_args(arguments)
@@ -66,11 +68,12 @@ def main(arguments: list[str]) -> int:
             ("cpp.txt", cpp_api.facts, cpp_api.still_holds, options.cpp),
             ("julia.txt", julia_facts, julia_api.still_holds, options.julia),
             ("rust.txt", rust_api.facts, rust_api.still_holds, options.rust),
+            ("fortran.txt", fortran_api.facts, fortran_api.still_holds, options.fortran),
         ]
         if path
     ]
     if not passed:
-        parser.error("give at least one of --prefix, --package, --cpp, --julia and --rust")
+        parser.error("give at least one of --prefix, --package, --cpp, --julia, --rust and --fortran")
     return 0 if all(passed) else 1
 
 

@@ -1,4 +1,4 @@
-"""The baselines of C++, Julia and Rust on small libraries: a break fails, an addition passes."""
+"""The baselines of C++, Julia, Rust and Fortran on small libraries: only a break fails."""
 
 import os
 import subprocess
@@ -42,6 +42,40 @@ hidden(t::Tensor) = t
 Base.sort(t::Tensor) = t
 end
 """
+FORTRAN = """
+module inner
+  private
+  public :: TX_MOST, hidden, tx_add, tx_tensor
+  integer, parameter :: TX_MOST = 1
+  type :: tx_tensor
+    integer :: rank
+    integer, private :: secret
+  contains
+    procedure :: size => counted
+  end type tx_tensor
+contains
+  subroutine tx_add(t, &
+      alpha, stat, errmsg)
+    type(tx_tensor), intent(in) :: t
+    real, intent(in) :: alpha(..)
+    logical, intent(in), optional :: exact
+  end subroutine tx_add
+  integer function counted(self)
+    class(tx_tensor), intent(in) :: self
+  end function counted
+  subroutine hidden()
+  end subroutine hidden
+end module inner
+module tensorx
+  use inner, only: TX_MOST, tx_add, tx_tensor
+end module tensorx
+"""
+
+
+def lay_out_fortran(folder, source):
+    (folder / "share/tensorx").mkdir(parents=True)
+    (folder / "share/tensorx/tensorx.f90").write_text(source)
+    return folder
 
 
 def lay_out_cpp(folder, source):
@@ -88,6 +122,17 @@ LANGUAGES = {
             ("#[derive(Clone)]", "", "impl tensorx.Tensor: impl Clone"),
             ("Tensor(usize)", "Tensor(*mut u8)", "impl tensorx.Tensor: impl Send"),
             ("MOST: usize", "MOST: u64", "constant tensorx.MOST"),
+        ],
+    ),
+    "fortran": (
+        FORTRAN,
+        lay_out_fortran,
+        {"hidden": "gone", "secret": "gone", "counted": "sized", "alpha, stat": "alpha, exact, stat"},
+        [
+            ("alpha(..)", "alpha(:)", "procedure tx_add"),
+            ("TX_MOST = 1", "TX_MOST = 2", "constant TX_MOST"),
+            ("integer :: rank", "integer, private :: rank", "field tx_tensor%rank"),
+            ("integer function", "real function", "procedure tx_tensor%size"),
         ],
     ),
     "julia": (

@@ -29,9 +29,10 @@ fortran-module: stage gfortran
 	cd "$(FORTRAN_BUILD)" && { [ tensorx.o -nt "$(FORTRAN_SOURCE)" ] || \
 		"$(FC)" $(FORTRAN_FLAGS) -g -fPIC -fcheck=all,no-array-temps -c "$(FORTRAN_SOURCE)"; }
 
-test-fortran: fortran-module python-stage mpi-tools valgrind
+test-fortran: fortran-module other-venvs mpi-tools valgrind
 	$(FORTRAN_ENV) TENSORX_MPI="$(MPI)" TENSORX_VALGRIND="$(VALGRIND)" \
-		PYTHONPATH="$(PYTHON_STAGE):tests/models:tests/conformance" $(PYTEST) bindings/fortran/tests
+		TENSORX_OLDEST_PYTHON=$(OLDEST_TORCH_PYTHON) \
+		PYTHONPATH="tests/models:tests/conformance" $(PYTEST) bindings/fortran/tests
 
 lint-fortran: venv
 	@scripts/make-venv "$(FORTITUDE)" fortitude-lint==0.10.0

@@ -29,8 +29,8 @@ test-julia: julia-package probe-program model-files
 	$(JULIA_ENV) $(MODEL_FILES) TENSORX_PROBE_PROGRAM="$(PROBE_PROGRAM)" \
 		$(PYTEST) bindings/julia examples/julia
 
-test-languages: python-stage julia-package kokkos rlib
-	$(JULIA_ENV) PYTHONPATH="$(TARGET)/python" TENSORX_RLIB="$(RLIB)" \
+test-languages: python-stage julia-package fortran-module kokkos rlib
+	$(JULIA_ENV) $(FORTRAN_ENV) PYTHONPATH="$(TARGET)/python" TENSORX_RLIB="$(RLIB)" \
 		KOKKOS_CXXFLAGS="$(KOKKOS_CXXFLAGS)" KOKKOS_LIBS="$(KOKKOS_LIBS)" \
 		$(PYTEST) tests/relay tests/coverage
 

@@ -6,7 +6,8 @@ LINTS += packaging
 OLDEST_PYTHON := $(TENSORX_CACHE)/python-3.10
 ABI_ENV = $(JULIA_ENV) CXXFLAGS="$(CPP_ADAPTERS)"
 BASELINE = $(ABI_ENV) $(IN_ENV) python abi/baseline.py --prefix "$(STAGE)" --cpp "$(STAGE)" \
-	--package bindings/python/tensorx --julia "$(CURDIR)/bindings/julia" --rust "$(RLIB)"
+	--package bindings/python/tensorx --julia "$(CURDIR)/bindings/julia" --rust "$(RLIB)" \
+	--fortran "$(STAGE)"
 
 .PHONY: abi wheel oldest-python test-abi test-install test-other-torch lint-packaging
 

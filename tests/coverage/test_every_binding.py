@@ -103,6 +103,16 @@ def missing_from_julia(_):
     return set(re.findall(r"^missing (\w+)", output_of(command, "\n".join(ASKED)), re.M))
 
 
+def missing_from_fortran(folder):
+    # Each `use` reads the whole module, so one names many.
+    groups = ([*ASKED][at : at + 200] for at in range(0, len(ASKED), 200))
+    uses = "".join("use tensorx, only: tx_" + ", &\ntx_".join(names) + "\n" for names in groups)
+    (folder / "names.f90").write_text(f"{uses}end\n")
+    modules = f"-I{os.environ['TENSORX_FORTRAN_BUILD']}"
+    command = [os.environ["FC"], modules, "-fsyntax-only", folder / "names.f90"]
+    return set(re.findall(r"Symbol .tx_(\w+). referenced", output_of(command, "")))
+
+
 def test_no_entry_of_the_table_is_overlooked():
     lines = [line for line in TABLE.splitlines() if line and line[0] not in "/#|"]
     written = {line.split("(")[0] for line in lines if not line.startswith("enum ")}
@@ -213,6 +223,7 @@ def test_api_json_says_how_long_each_list_is(name, lengths):
         missing_from_cpp,
         missing_from_python,
         missing_from_julia,
+        missing_from_fortran,
     ],
 )
 def test_only_the_made_up_name_is(missing, tmp_path):

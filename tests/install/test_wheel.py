@@ -62,6 +62,8 @@ def test_it_is_abi3_and_holds_the_whole_install_but_no_pytorch(wheel, tmp_path):
         "lib/pkgconfig/tensorx.pc",
         "share/tensorx/api.json",
         "share/tensorx/conformance.json",
+        "share/tensorx/tensorx.f90",
+        "share/tensorx/tensorx_mpi.f90",
     }
     binaries = {name for name in names if (tmp_path / "tensorx" / name).read_bytes()[1:4] == b"ELF"}
     backends = {f"lib/{backend_name(version)}" for version in TORCH_VERSIONS}

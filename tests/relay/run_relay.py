@@ -43,10 +43,11 @@ def start_julia():
 
 
 def main(folder):
-    legs = {name: ctypes.CDLL(f"{folder}/lib{name}_leg.so") for name in ["c", "cpp", "rust"]}
+    compiled = ["c", "cpp", "rust", "fortran"]
+    legs = {name: ctypes.CDLL(f"{folder}/lib{name}_leg.so") for name in compiled}
     julia = start_julia()
 
-    buffer, frees = np.zeros(6), []
+    buffer, frees = np.zeros(7), []
     weakref.finalize(buffer, frees.append, 1)
     buffer[0] = 10
     addresses = {"numpy": buffer.ctypes.data}

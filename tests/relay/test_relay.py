@@ -1,4 +1,4 @@
-"""One buffer goes from NumPy through C, C++ with Kokkos, Rust and Julia to PyTorch."""
+"""One buffer goes from NumPy through C, C++ with Kokkos, Rust, Fortran and Julia to PyTorch."""
 
 import json
 import os
@@ -22,6 +22,7 @@ def report(tmp_path_factory):
     folder = tmp_path_factory.mktemp("relay")
     flags = subprocess.check_output(["pkg-config", "--cflags", "--libs", "tensorx"], text=True)
     rlib = Path(os.environ["TENSORX_RLIB"])
+    module = Path(os.environ["TENSORX_FORTRAN_BUILD"])
     commands = {
         "c": [*words("CC", "cc"), "-std=c99", *STRICT, HERE / "leg.c", *shlex.split(flags)],
         "cpp": [
@@ -29,6 +30,10 @@ def report(tmp_path_factory):
             *["-std=c++17", *STRICT, *words("KOKKOS_CXXFLAGS"), HERE / "leg.cpp"],
             *words("KOKKOS_LIBS"),
             *shlex.split(flags),
+        ],
+        "fortran": [
+            *[os.environ["FC"], *STRICT, f"-I{module}", f"-J{folder}", HERE / "leg.f90"],
+            *[module / "tensorx.o", *shlex.split(flags)],
         ],
         "rust": [
             *["rustc", "--edition=2024", "--crate-type=cdylib", "-Dwarnings", HERE / "leg.rs"],
@@ -43,11 +48,11 @@ def report(tmp_path_factory):
 
 
 def test_each_language_writes_to_it(report):
-    assert report["values"] == [10, 20, 30, 40, 50, 60]
+    assert report["values"] == [10, 20, 30, 40, 50, 60, 70]
 
 
 def test_its_address_never_changes(report):
-    everyone = ["numpy", "c", "cpp", "rust", "julia", "torch"]
+    everyone = ["numpy", "c", "cpp", "rust", "fortran", "julia", "torch"]
     assert report["addresses"] == dict.fromkeys(everyone, report["addresses"]["numpy"])
 
 

@@ -22,17 +22,23 @@ module tensorx_ownership
       implicit none (type, external)
       type(c_ptr), value :: handle
     end subroutine releaser
-
-    function mutex_call(mutex) bind(c)
-      import
-      implicit none (type, external)
-      type(c_ptr), value :: mutex
-      integer(c_int) :: mutex_call
-    end function mutex_call
   end interface
 
-  procedure(mutex_call), bind(c, name="pthread_mutex_lock") :: lock
-  procedure(mutex_call), bind(c, name="pthread_mutex_unlock") :: unlock
+  interface
+    function lock(place) bind(c, name="pthread_mutex_lock")
+      import
+      implicit none (type, external)
+      type(c_ptr), value :: place
+      integer(c_int) :: lock
+    end function lock
+
+    function unlock(place) bind(c, name="pthread_mutex_unlock")
+      import
+      implicit none (type, external)
+      type(c_ptr), value :: place
+      integer(c_int) :: unlock
+    end function unlock
+  end interface
 
   type :: cell
     integer(int64) :: generation = 0

@@ -39,8 +39,11 @@ def export(folder):
     def ones(*shape):
         return torch.ones(*shape, dtype=torch.float64)
 
-    # TorchScript takes any kind and rank.
-    torch.jit.script(Same()).save(folder / "same.pt")
     save("weighted", Weighted(), ones(2, 3), sizes=({0: torch.export.Dim("rows")},))
     save("energy", Energy(), ones(3, 2), ones(3), torch.ones(3, dtype=torch.int32))
     save("line", Line(), ones(2, 2))
+
+
+if __name__ == "__main__":
+    # TorchScript takes any kind and rank. Only an older PyTorch writes it.
+    torch.jit.script(Same()).save("same.pt")
