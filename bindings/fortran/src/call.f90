@@ -67,8 +67,8 @@ contains
   end function tx_keyword
 
   !> For an operator with one result.
-  recursive function tx_call(name, a1, a2, a3, a4, a5, a6, a7, a8, a9, a10, a11, a12, stat, errmsg) &
-      result(t)
+  recursive function tx_call(name, a1, a2, a3, a4, a5, a6, a7, a8, a9, a10, a11, a12, stat, &
+      errmsg) result(t)
     character(*), intent(in) :: name
     class(*), intent(in), optional :: a1, a2, a3, a4, a5, a6, a7, a8, a9, a10, a11, a12
     integer, intent(out), optional :: stat
@@ -113,7 +113,7 @@ contains
     call add(args, a12)
     if (args%status == TX_OK .and. args%count < MAX_ARGUMENTS) then
       if (allocated(args%kept(args%count + 1)%keyword)) then
-        call refuse(args%status, TX_ERR_INVALID_ARGUMENT, "tx_call: a keyword has no value after it")
+        call refuse(args%status, TX_ERR_INVALID_ARGUMENT, "tx_call: no value follows a keyword")
       end if
     end if
     if (args%status == TX_OK) args%status = c_tx_call(trim(name) // c_null_char, &

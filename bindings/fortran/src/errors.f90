@@ -39,7 +39,7 @@ contains
     status = code
   end subroutine refuse
 
-  !> Ends a public procedure as `allocate` ends: a failure stops the program unless there is a `stat`.
+  !> Ends a public procedure as `allocate` ends: a failure stops the program if there is no `stat`.
   recursive subroutine report(status, stat, errmsg)
     integer, intent(in) :: status
     integer, intent(out), optional :: stat
@@ -63,18 +63,21 @@ contains
     character(:), allocatable :: text
     character(kind=c_char), allocatable, target :: room(:)
     integer(c_size_t) :: length
+    type(c_ptr) :: first
     integer :: status
     length = 16384
     do
       allocate (room(length + 1))
-      status = c_tx_doctor(c_loc(room), length + 1, length)
+      first = c_loc(room)
+      status = c_tx_doctor(first, length + 1, length)
       if (status /= TX_ERR_CAPACITY) exit
       deallocate (room)
     end do
     call report(status)
-    call read_c_string(c_loc(room), text)
+    call read_c_string(first, text)
   end function tx_doctor
 
+  !> `first` must not be a call of `c_loc` on characters, for which gfortran 12 passes a length too.
   recursive subroutine read_c_string(first, text)
     type(c_ptr), intent(in) :: first
     character(:), allocatable, intent(out) :: text

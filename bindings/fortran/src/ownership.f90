@@ -4,8 +4,8 @@
 !> components, and finalizes those. So a holder has no finalizer, and its allocatable *claim* has.
 !>
 !> Compilers also copy a holder with no defined assignment: for `source=`, in a constructor, and as
-!> a temporary. A claim records its own address, so such a copy knows that it owns nothing. It can be
-!> used for as long as the handle lives, and is refused after that. To tell which, it looks at a
+!> a temporary. A claim records its own address, so such a copy knows that it owns nothing. It can
+!> be used for as long as the handle lives, and is refused after that. To tell which, it looks at a
 !> *cell*. Cells are reused but never freed, and each use of one has a new generation.
 module tensorx_ownership
   use, intrinsic :: iso_c_binding, only: c_associated, c_int, c_loc, c_null_ptr, c_ptr
@@ -60,6 +60,10 @@ module tensorx_ownership
     !> A cell for this claim alone, since a copy may come to lie where the claim once did.
     type(lease) :: own
     type(c_ptr) :: home = c_null_ptr
+    !> The holder's address, or NULL once it has been seen at two.
+    type(c_ptr) :: seat = c_null_ptr
+    !> The claim that this one replaced, if that may still be read.
+    type(holder), pointer :: replaced => null()
   contains
     final :: give_up
   end type claim
@@ -103,29 +107,43 @@ contains
     class(holder), intent(in) :: other
     type(lease) :: shared, own
     integer(c_int) :: ignored
-    if (.not. allocated(other%held)) then
-      call self%release()
-      return
-    end if
-    shared = other%held%shared
+    if (allocated(other%held)) shared = other%held%shared
     ignored = lock(c_loc(mutex))
     if (is_current(shared)) then
       shared%of%claims = shared%of%claims + 1
       call take_cell(own)
     end if
     ignored = unlock(c_loc(mutex))
-    call self%release()
     ! What has outlived its handle stays so, and is refused where it is used.
     call settle(self, shared, own)
   end subroutine share
 
+  !> Puts a new claim in place of the old one, whose memory it must not free: gfortran reads that
+  !> after `a = a`. For `v = v(n:1:-1)` it assigns to a shallow copy of `v`, and still reads `v`.
+  !> So a holder away from its seat leaves the old claim whole until its next assignment.
   recursive subroutine settle(self, shared, own)
-    class(holder), intent(inout), target :: self
+    type(holder), intent(inout), target :: self
     type(lease), intent(in) :: shared, own
-    allocate (self%held)
+    type(holder), pointer :: replaced
+    type(c_ptr) :: seat
+    nullify (replaced)
+    seat = c_loc(self)
+    if (.not. allocated(self%held)) then
+      allocate (self%held)
+    else if (c_associated(self%held%seat, seat)) then
+      call give_up(self%held)
+    else
+      call forget_replaced(self%held)
+      allocate (replaced)
+      call move_alloc(self%held, replaced%held)
+      allocate (self%held)
+      seat = c_null_ptr
+    end if
     self%held%shared = shared
     self%held%own = own
     self%held%home = c_loc(self%held)
+    self%held%seat = seat
+    self%held%replaced => replaced
   end subroutine settle
 
   !> The handle, unless `status` is a failure or becomes one. `name` is the argument's.
@@ -136,15 +154,15 @@ contains
     integer, intent(inout) :: status
     handle = c_null_ptr
     if (status /= TX_OK) return
-    if (.not. allocated(self%held)) then
+    if (.not. self%is_set()) then
       call refuse(status, TX_ERR_INVALID_ARGUMENT, name // " has no value: it was never set, " // &
           "was released, or is the result of a call that failed")
     else if (is_current(self%held%shared)) then
       handle = self%held%shared%of%handle
     else
       call refuse(status, TX_ERR_INVALID_ARGUMENT, name // " is a copy that has outlived its " // &
-          "original; make it with `=` on the object itself, not with `source=`, a constructor, " // &
-          "or `=` on a type that has it in an allocatable component")
+          "original; make it with `=` on the object itself, not with `source=`, a " // &
+          "constructor, or `=` on a type that has it in an allocatable component")
     end if
   end subroutine borrow
 
@@ -162,6 +180,7 @@ contains
   elemental logical function is_set(self)
     class(holder), intent(in) :: self
     is_set = allocated(self%held)
+    if (is_set) is_set = associated(self%held%shared%of)
   end function is_set
 
   !> Lets go now, rather than at the end of the scope.
@@ -170,12 +189,14 @@ contains
     if (allocated(self%held)) deallocate (self%held)
   end subroutine release
 
-  recursive subroutine give_up(self)
+  !> It is elemental, since gfortran 12 may hand a scalar finalizer a descriptor for its argument.
+  impure elemental subroutine give_up(self)
     type(claim), intent(inout), target :: self
     procedure(releaser), pointer :: release_handle
     type(c_ptr) :: handle
     integer(c_int) :: ignored
     if (.not. c_associated(self%home, c_loc(self))) return
+    call forget_replaced(self)
     nullify (release_handle)
     handle = c_null_ptr
     ignored = lock(c_loc(mutex))
@@ -191,6 +212,13 @@ contains
     ignored = unlock(c_loc(mutex))
     if (associated(release_handle)) call release_handle(handle)
   end subroutine give_up
+
+  recursive subroutine forget_replaced(self)
+    type(claim), intent(inout), target :: self
+    if (.not. (associated(self%replaced) .and. c_associated(self%home, c_loc(self)))) return
+    deallocate (self%replaced%held)
+    deallocate (self%replaced)
+  end subroutine forget_replaced
 
   pure recursive logical function is_current(self)
     type(lease), intent(in) :: self

@@ -5,7 +5,7 @@ module tensorx_programs
   use, intrinsic :: iso_fortran_env, only: int8, int16, int32, int64, real32, real64
   use tensorx_constants, only: TX_CPU, TX_DEVICE_CPU, TX_ERR_INVALID_ARGUMENT, TX_OK, &
       tx_device
-  use tensorx_c, only: c_tx_gradients, c_tx_is_grad_enabled, c_tx_last_error, &
+  use tensorx_c, only: c_tx_gradients, c_tx_is_grad_enabled, c_tx_last_error, c_tx_ones_like, &
       c_tx_program_buffers, c_tx_program_forward, c_tx_program_input_count, c_tx_program_load, &
       c_tx_program_load_state_dict, c_tx_program_output_count, c_tx_program_parameters, &
       c_tx_program_release, c_tx_program_run, c_tx_program_save, c_tx_program_set_requires_grad, &
@@ -160,7 +160,8 @@ contains
     call open_model(self, model, status, size(outputs))
     call send(self, inputs, "an input", handles, status)
     if (status == TX_OK) then
-      status = c_tx_program_run(model, c_loc(handles), n, c_loc(handles(n + 1)), self%outputs, count)
+      status = c_tx_program_run(model, c_loc(handles), n, c_loc(handles(n + 1)), self%outputs, &
+          count)
       if (status /= TX_OK) call explain(self, status)
     end if
     call check_all(self, outputs, "output", handles(n + 1:), status)
@@ -235,9 +236,11 @@ contains
     integer, intent(out), optional :: stat
     character(*), intent(inout), optional :: errmsg
     if (has_dy) then
-      call differentiate(self, arrays(1:1), arrays(2:2), arrays(3:3), 1, [1], arrays(4), stat, errmsg)
+      call differentiate(self, arrays(1:1), arrays(2:2), arrays(3:3), 1, [1], arrays(4), stat, &
+          errmsg)
     else
-      call differentiate(self, arrays(1:1), arrays(2:2), arrays(3:3), 1, [1], stat=stat, errmsg=errmsg)
+      call differentiate(self, arrays(1:1), arrays(2:2), arrays(3:3), 1, [1], stat=stat, &
+          errmsg=errmsg)
     end if
   end subroutine gradient_pair
 
@@ -309,9 +312,11 @@ contains
     if (present(dy) .and. status == TX_OK) then
       call check_fit(dy, "gradient: dy", self%reverse_axes, y(of), status)
       call send(self, [dy], "dy", seed, status)
+    else if (status == TX_OK) then
+      status = c_tx_ones_like(y(of), seed(1))
     end if
     if (status == TX_OK) status = c_tx_gradients(c_loc(y(of)), 1_c_size_t, c_loc(leaves), &
-        size(by, kind=c_size_t), c_loc(seed), merge(1_c_size_t, 0_c_size_t, present(dy)), NO, NO, &
+        size(by, kind=c_size_t), c_loc(seed), 1_c_size_t, NO, NO, &
         c_loc(dx), size(dx, kind=c_size_t), count)
     call check_all(self, gradients, "gradient", dx, status)
     call fill_all(self, outputs, y, status)
@@ -334,7 +339,8 @@ contains
     call open_model(self, model, status, 1)
     call borrow(x, "forward: x", input, status)
     if (status == TX_OK) then
-      status = c_tx_program_forward(model, c_loc(input), 1_c_size_t, c_loc(output), 1_c_size_t, count)
+      status = c_tx_program_forward(model, c_loc(input), 1_c_size_t, c_loc(output), 1_c_size_t, &
+          count)
     end if
     if (status == TX_OK) call take(y, output)
     call report(status, stat, errmsg)

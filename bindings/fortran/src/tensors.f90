@@ -16,7 +16,7 @@ module tensorx_tensors
       tx_array, wrap_array
   implicit none (type, external)
   private
-  public :: assignment(=), operator(==), operator(/=), take, tx_adopt, tx_column_major, tx_cuda, &
+  public :: operator(==), operator(/=), take, tx_adopt, tx_column_major, tx_cuda, &
       tx_live_tensor_count, tx_tensor, tx_wrap
 
   !> A handle on a tensor. Assignment shares the tensor, and `tx_copy` copies it.
@@ -35,10 +35,6 @@ module tensorx_tensors
     include "generated/tensor_bindings.inc"
   end type tx_tensor
 
-  interface assignment(=)
-    module procedure assign_array
-  end interface assignment(=)
-
   interface operator(==)
     module procedure same_dtype, same_device
   end interface operator(==)
@@ -56,26 +52,6 @@ contains
     type(tx_tensor), intent(in) :: other
     call share(self, other)
   end subroutine assign
-
-  !> Takes every tensor before it lets any go, so that `v = v(n:1:-1)` works.
-  recursive subroutine assign_array(to, from)
-    type(tx_tensor), intent(inout), target :: to(:)
-    type(tx_tensor), intent(in) :: from(:)
-    type(tx_tensor), allocatable :: kept(:)
-    integer :: status, k
-    if (size(to) /= size(from)) then
-      call refuse(status, TX_ERR_INVALID_ARGUMENT, "`=` cannot allocate or resize an array of " // &
-          "tensors: allocate it with " // trim(decimal(size(from))) // " first, or use a tx_list")
-      call report(status)
-    end if
-    allocate (kept(size(from)))
-    do k = 1, size(from)
-      call share(kept(k), from(k))
-    end do
-    do k = 1, size(from)
-      call share(to(k), kept(k))
-    end do
-  end subroutine assign_array
 
   !> Makes `t` the owner of `handle`.
   recursive subroutine take(t, handle)
@@ -177,10 +153,12 @@ contains
     character(:), allocatable :: values
     character(kind=c_char), allocatable, target :: room(:)
     integer(c_size_t) :: length
+    type(c_ptr) :: first
     call report(c_tx_to_string(self%handle(), c_null_ptr, 0_c_size_t, length))
     allocate (room(length + 1))
-    call report(c_tx_to_string(self%handle(), c_loc(room), length + 1, length))
-    call read_c_string(c_loc(room), values)
+    first = c_loc(room)
+    call report(c_tx_to_string(self%handle(), first, length + 1, length))
+    call read_c_string(first, values)
   end function text
 
   !> The same values in Fortran's order, for `pointer`. It copies only if it must.
@@ -282,8 +260,8 @@ contains
         first = c_loc(nothing)
       else if (any([(extents(k) > 1 .and. strides(k) /= product(extents(:k - 1)), k=1, n)])) then
         call refuse(status, TX_ERR_COPY_NEEDED, "pointer: the shape " // trim(decimal(extents)) // &
-            " with the strides " // trim(decimal(strides)) // " is not in Fortran's order; use " // &
-            "tx_column_major or get, or reverse_axes for a row-major tensor")
+            " with the strides " // trim(decimal(strides)) // " is not in Fortran's order; " // &
+            "use tx_column_major or get, or reverse_axes for a row-major tensor")
       end if
     end if
     if (status /= TX_OK) first = c_null_ptr

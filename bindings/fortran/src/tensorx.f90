@@ -38,12 +38,12 @@ include "call.f90"
 include "kernels.f90"
 
 !> Everything that a program uses. Each name starts with `tx_`, so none hides an intrinsic.
-! allow(default-public-accessibility, missing-accessibility-statement, use-all)
+! allow(missing-accessibility-statement, use-all)
 module tensorx
   use tensorx_constants
   use tensorx_errors, only: tx_doctor, tx_last_error
   use tensorx_arrays, only: tx_array
-  use tensorx_tensors, only: assignment(=), operator(==), operator(/=), tx_adopt, &
+  use tensorx_tensors, only: operator(==), operator(/=), tx_adopt, &
       tx_column_major, tx_cuda, tx_live_tensor_count, tx_tensor, tx_wrap
   use tensorx_lists, only: tx_list
   use tensorx_weights, only: tx_weights

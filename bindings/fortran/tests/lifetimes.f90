@@ -57,6 +57,11 @@ contains
     case (4)
       v = v(2:1:-1)
       call check(of(v(1)) == 4 .and. of(v(2)) == 3, "a reversal")
+      do k = 1, 4
+        v = v(2:1:-1)
+        call check(of(v(1)) == 4 - mod(k, 2), "another")
+      end do
+      call check(tx_live_tensor_count() == 4, "reversals keep nothing else")
       v = [v(2), v(1)]
       call check(of(v(1)) == 3 .and. of(v(2)) == 4, "a constructor of variables")
     case (5)

@@ -21,6 +21,7 @@ from conformance_file import (
 FAMILIES = {0: "int", 1: "uint", 2: "float", 4: "bfloat", 5: "complex"}
 # The variable that takes a result of each type.
 VARIABLES = {"int": "whole", "float": "number", "scalar": "number", "bool": "flag"}
+VARIABLES["string"] = "text"
 
 
 def literal(value):
@@ -120,18 +121,19 @@ def statements(step):
         yield "if (stat == TX_ERR_DTYPE) then\nprint *, 'step 0'"
         yield f"call show({step['arguments']['self']})\nelse &"
     yield "if (succeeded()) then"
+    shown = "" if "results" in step else "if (.false.) "
     for at, result in enumerate(results, 1):
         kind = result["type"]
         if kind in TENSOR_LIST_KINDS:
-            yield f"call show_list(list, {-(kind == 'index_tensors')})"
+            yield f"{shown}call show_list(list, {-(kind == 'index_tensors')})"
         elif kind in TENSOR_KINDS:
             if kind == "indices":
                 yield f"r({at}) = shifted(r({at}), -1)"
-            yield f"call show(r({at}))"
+            yield f"{shown}call show(r({at}))"
             if kept := step.get("names", [None] * at)[at - 1]:
                 yield f"{kept} = r({at})"
         else:
-            yield f"print *, 'plain', {VARIABLES[kind]}"
+            yield f"{shown}print *, 'plain', {VARIABLES[kind]}"
     yield "end if"
 
 
@@ -141,7 +143,7 @@ def program():
     yield "use, intrinsic :: iso_fortran_env\nuse checks\nuse replay\nuse tensorx\nimplicit none"
     yield f"type(tx_tensor) :: unset, r(4), {', '.join(sorted(names))}"
     yield "type(tx_list) :: empty, list\ntype(tx_weights) :: weights"
-    yield "integer(int64) :: whole\nreal(real64) :: number\nlogical :: flag"
+    yield "integer(int64) :: whole\nreal(real64) :: number\nlogical :: flag\ncharacter(80) :: text"
     yield from (f"call case_{at}()" for at in range(len(CASES)))
     yield "contains"
     for at, case in enumerate(CASES):
@@ -183,7 +185,7 @@ def read_result(kind, lines):
         return forms
     if word == "tensor":
         return read_tensor(line)
-    return {"int": int, "float": float, "bool": "T".__eq__}[kind](rest[0])
+    return {"int": int, "float": float, "bool": "T".__eq__, "string": str}[kind](rest[0])
 
 
 def test_every_case_has_its_result_or_its_error(build, folder):
@@ -193,7 +195,7 @@ def test_every_case_has_its_result_or_its_error(build, folder):
     outcomes = []
     for _, step in STEPS:
         status = int(next(lines).split()[1])
-        results = OPERATORS[step["call"]]["results"]
+        results = OPERATORS[step["call"]]["results"] if "results" in step else []
         if status == CONSTANTS["TX_OK"]:
             outcomes.append([read_result(result["type"], lines) for result in results])
         else:

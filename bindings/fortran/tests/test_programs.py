@@ -40,22 +40,15 @@ def test_two_mpi_ranks_train_together(build, folder, monkeypatch):
 
 
 def main_program(folder, statements):
-    declarations = "type(tx_program) :: model\ntype(tx_tensor), allocatable :: list(:)"
-    (folder / "main.f90").write_text(f"use tensorx\n{declarations}\n{statements}\nend\n")
+    (folder / "main.f90").write_text(f"use tensorx\n{statements}\nend\n")
     return folder / "main.f90"
 
 
-@pytest.mark.parametrize(
-    ("statements", "words"),
-    [
-        ('call model%load("missing.pt2")', "missing.pt2"),
-        ("allocate (list(1))\nlist = [list, list]", "cannot allocate or resize"),
-    ],
-)
-def test_a_failure_without_stat_stops_with_its_message(statements, words, build, folder):
-    done = run(build(main_program(folder, f'{statements}\nprint *, "went on"')), folder=folder)
+def test_a_failure_without_stat_stops_with_its_message(build, folder):
+    statements = 'type(tx_program) :: model\ncall model%load("missing.pt2")\nprint *, "went on"'
+    done = run(build(main_program(folder, statements)), folder=folder)
     assert done.returncode != 0
-    assert "ERROR STOP tensorx: " in done.stderr and words in done.stderr
+    assert "ERROR STOP tensorx: " in done.stderr and "missing.pt2" in done.stderr
     assert done.stdout == ""
 
 
