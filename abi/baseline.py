@@ -73,7 +73,9 @@ def main(arguments: list[str]) -> int:
         if path
     ]
     if not passed:
-        parser.error("give at least one of --prefix, --package, --cpp, --julia, --rust and --fortran")
+        parser.error(
+            "give at least one of --prefix, --package, --cpp, --julia, --rust and --fortran"
+        )
     return 0 if all(passed) else 1
 
 

@@ -136,5 +136,9 @@ def still_holds(old: str, current: list[str]) -> bool:
     if not found:
         return False
     start, end = found.groups()
-    added = (new[len(start) : -len(end)] for new in current if new.startswith(start) and new.endswith(end))
+    added = (
+        new[len(start) : -len(end)]
+        for new in current
+        if new.startswith(start) and new.endswith(end)
+    )
     return any(all(" optional" in each for each in items(more)) for more in added)

@@ -127,7 +127,12 @@ LANGUAGES = {
     "fortran": (
         FORTRAN,
         lay_out_fortran,
-        {"hidden": "gone", "secret": "gone", "counted": "sized", "alpha, stat": "alpha, exact, stat"},
+        {
+            "hidden": "gone",
+            "secret": "gone",
+            "counted": "sized",
+            "alpha, stat": "alpha, exact, stat",
+        },
         [
             ("alpha(..)", "alpha(:)", "procedure tx_add"),
             ("TX_MOST = 1", "TX_MOST = 2", "constant TX_MOST"),

@@ -95,8 +95,9 @@ contains
     select case (array%state)
     case (USABLE)
     case (ASSUMED_SIZE)
-      call refuse(status, TX_ERR_INVALID_ARGUMENT, name // &
-          " has an assumed size; pass a section that states its last extent")
+      ! gfortran describes the two alike.
+      call refuse(status, TX_ERR_INVALID_ARGUMENT, name // " has an assumed size, or is an " // &
+          "empty constructor; pass a section that states its last extent")
     case (COMPONENT)
       call refuse(status, TX_ERR_INVALID_ARGUMENT, name // &
           " is one component of an array of structures; copy it to an array of its own")

@@ -27,7 +27,14 @@ def build(folder):
     def built(*sources, options=()):
         program = folder / Path(sources[-1]).stem
         files = [HERE / source for source in ["checks.f90", *sources]]
-        command = [os.environ["FC"], "-std=f2018", "-g", f"-I{MODULE}", *files, MODULE / "tensorx.o"]
+        command = [
+            os.environ["FC"],
+            "-std=f2018",
+            "-g",
+            f"-I{MODULE}",
+            *files,
+            MODULE / "tensorx.o",
+        ]
         subprocess.check_call([*command, "-o", program, *options, *libraries], cwd=folder)
         return program
 

@@ -1,4 +1,4 @@
-"""Writes conformance.json as a Fortran program on the typed operators, and judges what it prints."""
+"""Writes conformance.json as a Fortran program, and judges what that prints."""
 
 import struct
 import subprocess
@@ -54,7 +54,9 @@ def tensor(given):
         "complex128": ("complex(real64)", complex),
     }.get(wide, ("integer(int64)", int))
     made = f"tx_tensor({array(kind, (literal(convert(plain(v))) for v in given['values']))})"
-    if wide == "uint64":
+    if not given["values"]:
+        made = "tx_zeros(0)"
+    elif wide == "uint64":
         made = f"tx_view_dtype({made}, TX_UINT64)"
     made = f"tx_reshape({made}, {array('integer', given['shape'])})"
     made = f"tx_copy(tx_to_dtype({made}, TX_{given['dtype']}))"

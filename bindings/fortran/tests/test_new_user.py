@@ -20,7 +20,7 @@ closure = runpy.run_path(str(EXAMPLES / "export.py"))["closure"]
 
 @pytest.fixture(scope="module")
 def home(tmp_path_factory):
-    """A home with the install in it, and a copy of the examples after the manual's first commands."""
+    """A home with the install and the examples, after the manual's first commands."""
     folder = tmp_path_factory.mktemp("home")
     shutil.copytree(os.environ["TENSORX_PREFIX"], folder / ".local", symlinks=True)
     shutil.copytree(EXAMPLES, folder / "examples/fortran")

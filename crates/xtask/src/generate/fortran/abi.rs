@@ -35,7 +35,9 @@ pub fn constants(api: &Value) -> Result<String> {
         lines.push(format!("{ty}, parameter :: {} = {value}", name(constant)));
         names.push(name(constant).into());
     }
-    let public = names.chunks(64).map(|some| format!("public :: {}", some.join(", ")));
+    let public = names
+        .chunks(64)
+        .map(|some| format!("public :: {}", some.join(", ")));
     Ok(format!(
         "!> The constants of the C header.
 module tensorx_constants
@@ -80,12 +82,16 @@ fn structs(api: &Value, of_constants: bool) -> Result<String> {
 pub fn interfaces(api: &Value) -> Result<String> {
     let functions = items(&api["functions"]);
     let bodies = functions.iter().map(|each| interface(api, each));
-    let records = items(&api["types"]).iter().filter(|item| item["kind"] == "struct");
+    let records = items(&api["types"])
+        .iter()
+        .filter(|item| item["kind"] == "struct");
     let names = records.map(|item| name(item).to_owned());
     let names: Vec<_> = names
         .chain(functions.iter().map(|each| format!("c_{}", name(each))))
         .collect();
-    let public = names.chunks(64).map(|some| format!("public :: {}", some.join(", ")));
+    let public = names
+        .chunks(64)
+        .map(|some| format!("public :: {}", some.join(", ")));
     Ok(format!(
         "!> The structs of the C header, and each function `tx_NAME` as `c_tx_NAME`.
 module tensorx_c
@@ -109,7 +115,10 @@ fn interface(api: &Value, function: &Value) -> Result<String> {
     let mut kind = "subroutine";
     if name(&function["returns"]) != "void" {
         kind = "function";
-        lines.push(format!("{} :: c_{label}", type_of(api, &function["returns"])?));
+        lines.push(format!(
+            "{} :: c_{label}",
+            type_of(api, &function["returns"])?
+        ));
     }
     Ok(format!(
         "    {kind} c_{label}({}) bind(c, name=\"{label}\")

@@ -65,7 +65,9 @@ module tensorx_arithmetic
 }
 
 fn function(name: &str, args: &[(&str, &str)], body: &[String]) -> String {
-    let declared = args.iter().map(|(arg, ty)| format!("{ty}, intent(in) :: {arg}"));
+    let declared = args
+        .iter()
+        .map(|(arg, ty)| format!("{ty}, intent(in) :: {arg}"));
     let mut lines: Vec<_> = declared.collect();
     lines.push(format!("{TENSOR} :: c"));
     lines.extend_from_slice(body);

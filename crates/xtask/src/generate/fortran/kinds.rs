@@ -118,7 +118,10 @@ fn corners(kind: Kind) -> String {
             format!("  corners({rank}) = c_loc(x({first}{next}))"),
             match rank {
                 1 => "  corners(0) = c_loc(x(l(1)))".into(),
-                _ => format!("  call {name}(x({}l({rank})), corners)", ":, ".repeat(rank - 1)),
+                _ => format!(
+                    "  call {name}(x({}l({rank})), corners)",
+                    ":, ".repeat(rank - 1)
+                ),
             },
         ]);
     }
@@ -156,14 +159,28 @@ pub fn tensor_procedures() -> String {
     }
     for &kind in SHARED {
         let work = "call wrap(t, tx_array(x), reverse_axes, read_only, stat, errmsg)";
-        let lines = [&lasting(kind), REVERSE, READ_ONLY, stat, errmsg, RESULT, work];
-        let head = format!("wrap_{}(x, reverse_axes, read_only, stat, errmsg)", kind.name);
+        let lines = [
+            &lasting(kind),
+            REVERSE,
+            READ_ONLY,
+            stat,
+            errmsg,
+            RESULT,
+            work,
+        ];
+        let head = format!(
+            "wrap_{}(x, reverse_axes, read_only, stat, errmsg)",
+            kind.name
+        );
         code += &procedure(&head, Some("t"), &lines);
     }
     for (name, Kind { ty, dtype, .. }, rank) in pointers() {
         let (dims, extents) = match rank {
             0 => (String::new(), ""),
-            _ => (format!("({})", joined(0..rank, |_| ":".into())), ", extents"),
+            _ => (
+                format!("({})", joined(0..rank, |_| ":".into())),
+                ", extents",
+            ),
         };
         let lines = [
             SELF,
@@ -229,7 +246,10 @@ pub fn program_procedures() -> String {
             "if (present(dy)) call describe(dy, arrays(4))",
             "call gradient_pair(self, arrays, present(dy), stat, errmsg)",
         ];
-        let head = format!("gradient_{}_{}(self, x, y, dx, dy, stat, errmsg)", x.name, y.name);
+        let head = format!(
+            "gradient_{}_{}(self, x, y, dx, dy, stat, errmsg)",
+            x.name, y.name
+        );
         code += &procedure(&head, None, &lines);
     }
     code

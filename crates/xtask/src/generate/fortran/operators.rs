@@ -111,8 +111,15 @@ fn operator(entry: &Entry, table: &Table) -> Result<String> {
     let mut lines = Vec::new();
     for param in &params {
         let (ty, rank) = declared(param);
-        let optional = if may_be_absent(param) { ", optional" } else { "" };
-        lines.push(format!("{ty}, intent(in){optional} :: {}{rank}", param.local()));
+        let optional = if may_be_absent(param) {
+            ", optional"
+        } else {
+            ""
+        };
+        lines.push(format!(
+            "{ty}, intent(in){optional} :: {}{rank}",
+            param.local()
+        ));
     }
     lines.extend(STAT.map(String::from));
     for result in &entry.results {
@@ -121,13 +128,21 @@ fn operator(entry: &Entry, table: &Table) -> Result<String> {
             (false, false) => ", intent(inout)",
             (false, true) => ", intent(inout), optional",
         };
-        lines.push(format!("{}{attributes} :: {}", received(result)?.0, result.name));
+        lines.push(format!(
+            "{}{attributes} :: {}",
+            received(result)?.0,
+            result.name
+        ));
     }
     lines.push("type(frame), target :: f".into());
 
     if !added.is_empty() {
         let any = Vec::from_iter(added.iter().map(|p| format!("present({})", p.name)));
-        let call = format!("tx_{}_full({})", entry.name, joined(&args, |a| format!("{a}={a}")));
+        let call = format!(
+            "tx_{}_full({})",
+            entry.name,
+            joined(&args, |a| format!("{a}={a}"))
+        );
         lines.extend([
             format!("if ({}) then", any.join(" .or. ")),
             match is_function {
