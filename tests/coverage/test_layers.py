@@ -12,7 +12,7 @@ SOURCES = {
     "python": (["src/**/*.rs", "tensorx/*.py"], {"call.rs"}, r"\bcall\(\s*[\"']|\bOperator\("),
     "cpp": (["include/**/*.hpp"], {"call.hpp", "value.hpp"}, r"\bcall(<.*>)?\(\s*\"|\bOperator\b"),
     "julia": (["src/*.jl", "ext/*.jl"], {"call.jl"}, r"\bcall(_with)?\((?!program)"),
-    "fortran": (["src/*.f90"], {"call.f90"}, r"\bc_tx_call\(|\btx_call(_list)?\("),
+    "fortran": (["src/*.f90"], {"call.f90", "tensorx.f90"}, r"tx_call(_list)?\("),
 }
 BY_NAME = r"\btx_(call|operator_find|operator_call)\b|aten::"
 

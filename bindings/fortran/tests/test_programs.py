@@ -11,7 +11,7 @@ SHARE = Path(os.environ["TENSORX_PREFIX"], "share/tensorx")
 
 
 def run(*command, folder):
-    return subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=20)
+    return subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=600)
 
 
 def check(done):

@@ -15,32 +15,33 @@ module tensorx_c
       c_tx_numel, c_tx_dtype_of, c_tx_device_of, c_tx_data_ptr, c_tx_is_read_only, &
       c_tx_is_contiguous, c_tx_to_string, c_tx_bool, c_tx_int, c_tx_uint, c_tx_float, &
       c_tx_complex, c_tx_from_data, c_tx_copy_to_data, c_tx_copy_from_data, c_tx_wrap, &
-      c_tx_to_read_only, c_tx_from_dlpack, c_tx_from_dlpack_legacy, c_tx_from_dlpack_on, &
-      c_tx_from_dlpack_legacy_on, c_tx_to_dlpack, c_tx_to_dlpack_on, c_tx_to_dlpack_with, &
-      c_tx_to_dlpack_legacy, c_tx_to_dlpack_legacy_on, c_tx_to_dlpack_legacy_with, c_tx_call, &
-      c_tx_operator_find, c_tx_operator_call, c_tx_operator_schema, c_tx_operator_names, &
-      c_tx_load_library, c_tx_custom_function, c_tx_attach_backward, c_tx_generator_new, &
-      c_tx_generator_release, c_tx_generator_manual_seed, c_tx_generator_state, &
-      c_tx_generator_set_state
-  public :: c_tx_get_rng_state, c_tx_set_rng_state, c_tx_index, c_tx_index_assign, &
-      c_tx_index_assign_scalar, c_tx_take_list, c_tx_value_tuple, c_tx_value_dict, &
-      c_tx_value_find, c_tx_set_warning_handler, c_tx_set_libtorch_dir, c_tx_set_backend_dir, &
-      c_tx_value_release, c_tx_value_none, c_tx_value_default, c_tx_value_tensor, &
-      c_tx_value_scalar, c_tx_value_string, c_tx_value_ints, c_tx_value_list, c_tx_value_dtype, &
-      c_tx_value_device, c_tx_value_layout, c_tx_value_memory_format, c_tx_value_generator, &
-      c_tx_value_keyword, c_tx_cuda_available, c_tx_cuda_device_count, c_tx_cuda_devices, &
-      c_tx_usable_cuda_devices, c_tx_probe_device, c_tx_cuda_device_name, &
-      c_tx_cuda_compute_capability, c_tx_cuda_utilization, c_tx_cuda_synchronize, &
-      c_tx_cuda_locate, c_tx_cuda_memory_stats, c_tx_cuda_memory_info, c_tx_cuda_active_bytes, &
-      c_tx_cuda_peak_active_bytes, c_tx_cuda_allocated_bytes, c_tx_cuda_peak_reserved_bytes, &
-      c_tx_cuda_reset_peak_stats, c_tx_cuda_empty_cache, c_tx_cuda_finish_releases, &
-      c_tx_cuda_manual_seed_all, c_tx_current_cuda_device, c_tx_set_current_cuda_device, &
-      c_tx_set_cudnn_benchmark, c_tx_current_cuda_stream, c_tx_set_current_cuda_stream, &
-      c_tx_cuda_pool_stream, c_tx_cuda_stream_wait, c_tx_cuda_stream_synchronize, &
-      c_tx_wait_for_stream, c_tx_doctor, c_tx_define_operator, c_tx_kernel_stream, &
-      c_tx_defined_operator_describe, c_tx_defined_operator_result, c_tx_xla_handler, &
-      c_tx_from_torch_impl, c_tx_to_torch_impl, c_tx_program_load
-  public :: c_tx_program_from_bytes, c_tx_program_release, c_tx_program_input_count, &
+      c_tx_to_read_only, c_tx_from_dlpack, c_tx_is_plain_torch_dlpack, c_tx_from_dlpack_legacy, &
+      c_tx_from_dlpack_on, c_tx_from_dlpack_legacy_on, c_tx_to_dlpack, c_tx_to_dlpack_on, &
+      c_tx_to_dlpack_with, c_tx_to_dlpack_legacy, c_tx_to_dlpack_legacy_on, &
+      c_tx_to_dlpack_legacy_with, c_tx_call, c_tx_operator_find, c_tx_operator_call, &
+      c_tx_operator_schema, c_tx_operator_names, c_tx_load_library, c_tx_custom_function, &
+      c_tx_attach_backward, c_tx_generator_new, c_tx_generator_release, &
+      c_tx_generator_manual_seed, c_tx_generator_state
+  public :: c_tx_generator_set_state, c_tx_get_rng_state, c_tx_set_rng_state, c_tx_index, &
+      c_tx_index_assign, c_tx_index_assign_scalar, c_tx_take_list, c_tx_value_tuple, &
+      c_tx_value_dict, c_tx_value_find, c_tx_set_warning_handler, c_tx_set_libtorch_dir, &
+      c_tx_set_backend_dir, c_tx_live_bytes, c_tx_register_memory_hook, c_tx_value_release, &
+      c_tx_value_none, c_tx_value_default, c_tx_value_tensor, c_tx_value_scalar, &
+      c_tx_value_string, c_tx_value_ints, c_tx_value_list, c_tx_value_dtype, c_tx_value_device, &
+      c_tx_value_layout, c_tx_value_memory_format, c_tx_value_generator, c_tx_value_keyword, &
+      c_tx_cuda_available, c_tx_cuda_device_count, c_tx_cuda_devices, c_tx_usable_cuda_devices, &
+      c_tx_probe_device, c_tx_cuda_device_name, c_tx_cuda_compute_capability, &
+      c_tx_cuda_utilization, c_tx_cuda_synchronize, c_tx_cuda_locate, c_tx_cuda_memory_stats, &
+      c_tx_cuda_memory_info, c_tx_cuda_active_bytes, c_tx_cuda_peak_active_bytes, &
+      c_tx_cuda_allocated_bytes, c_tx_cuda_peak_reserved_bytes, c_tx_cuda_reset_peak_stats, &
+      c_tx_cuda_empty_cache, c_tx_cuda_finish_releases, c_tx_cuda_manual_seed_all, &
+      c_tx_current_cuda_device, c_tx_set_current_cuda_device, c_tx_set_cudnn_benchmark, &
+      c_tx_current_cuda_stream, c_tx_set_current_cuda_stream, c_tx_cuda_pool_stream, &
+      c_tx_cuda_stream_wait, c_tx_cuda_stream_synchronize, c_tx_wait_for_stream, &
+      c_tx_record_stream, c_tx_doctor, c_tx_define_operator, c_tx_kernel_stream, &
+      c_tx_defined_operator_describe, c_tx_defined_operator_result
+  public :: c_tx_xla_handler, c_tx_from_torch_impl, c_tx_to_torch_impl, c_tx_program_load, &
+      c_tx_program_from_bytes, c_tx_program_release, c_tx_program_input_count, &
       c_tx_program_output_count, c_tx_program_kind, c_tx_program_inputs, c_tx_program_outputs, &
       c_tx_program_run, c_tx_program_forward, c_tx_program_call, c_tx_program_parameters, &
       c_tx_program_buffers, c_tx_program_set_requires_grad, c_tx_program_state_dict, &
@@ -57,22 +58,22 @@ module tensorx_c
       c_tx_grad_scaler_state_dict, c_tx_grad_scaler_load_state_dict, c_tx_register_hook, &
       c_tx_hook_remove, c_tx_hook_release, c_tx_optimizer_new, c_tx_optimizer_release, &
       c_tx_optimizer_add_group, c_tx_optimizer_group_count, c_tx_optimizer_get_option, &
-      c_tx_optimizer_set_options, c_tx_optimizer_set_lr, c_tx_optimizer_zero_grad, &
-      c_tx_optimizer_step, c_tx_optimizer_step_with, c_tx_optimizer_state_dict, &
-      c_tx_optimizer_load_state_dict
-  public :: c_tx_broadcast_parameters, c_tx_average_gradients, c_tx_zeros, c_tx_ones, c_tx_rand, &
-      c_tx_randn, c_tx_randint, c_tx_randperm, c_tx_rand_with, c_tx_randn_with, &
-      c_tx_randint_with, c_tx_randperm_with, c_tx_full, c_tx_eye, c_tx_linspace, c_tx_arange, &
-      c_tx_zeros_like, c_tx_ones_like, c_tx_empty, c_tx_scalar_tensor, c_tx_logspace, &
-      c_tx_zeros_full, c_tx_ones_full, c_tx_eye_full, c_tx_empty_like, c_tx_zeros_like_full, &
-      c_tx_ones_like_full, c_tx_full_like, c_tx_new_empty, c_tx_new_zeros, c_tx_new_ones, &
-      c_tx_new_full, c_tx_tril_indices, c_tx_triu_indices, c_tx_hann_window, c_tx_hamming_window, &
-      c_tx_kaiser_window, c_tx_one_hot, c_tx_polar, c_tx_item, c_tx_all_finite, c_tx_to_dtype, &
-      c_tx_to_device, c_tx_to_device_of, c_tx_copy, c_tx_contiguous, c_tx_pin_memory, &
-      c_tx_is_pinned, c_tx_clone, c_tx_contiguous_full, c_tx_to, c_tx_type_as, c_tx_chalf, &
-      c_tx_alias, c_tx_add, c_tx_sub, c_tx_scalar_sub, c_tx_mul, c_tx_div, c_tx_scalar_div, &
-      c_tx_floor_divide, c_tx_floor_divide_scalar, c_tx_scalar_floor_divide, c_tx_remainder
-  public :: c_tx_remainder_scalar, c_tx_remainder_, c_tx_remainder_scalar_, &
+      c_tx_optimizer_set_options, c_tx_optimizer_set_lr, c_tx_optimizer_zero_grad
+  public :: c_tx_optimizer_step, c_tx_optimizer_step_with, c_tx_optimizer_state_dict, &
+      c_tx_optimizer_load_state_dict, c_tx_broadcast_parameters, c_tx_average_gradients, &
+      c_tx_zeros, c_tx_ones, c_tx_rand, c_tx_randn, c_tx_randint, c_tx_randperm, c_tx_rand_with, &
+      c_tx_randn_with, c_tx_randint_with, c_tx_randperm_with, c_tx_full, c_tx_eye, c_tx_linspace, &
+      c_tx_arange, c_tx_zeros_like, c_tx_ones_like, c_tx_empty, c_tx_scalar_tensor, &
+      c_tx_logspace, c_tx_zeros_full, c_tx_ones_full, c_tx_eye_full, c_tx_empty_like, &
+      c_tx_zeros_like_full, c_tx_ones_like_full, c_tx_full_like, c_tx_new_empty, c_tx_new_zeros, &
+      c_tx_new_ones, c_tx_new_full, c_tx_tril_indices, c_tx_triu_indices, c_tx_hann_window, &
+      c_tx_hamming_window, c_tx_kaiser_window, c_tx_one_hot, c_tx_polar, c_tx_item, &
+      c_tx_all_finite, c_tx_to_dtype, c_tx_to_device, c_tx_to_device_of, c_tx_copy, &
+      c_tx_contiguous, c_tx_pin_memory, c_tx_is_pinned, c_tx_clone, c_tx_contiguous_full, &
+      c_tx_to, c_tx_type_as, c_tx_chalf, c_tx_alias, c_tx_add, c_tx_sub, c_tx_scalar_sub, &
+      c_tx_mul, c_tx_div, c_tx_scalar_div
+  public :: c_tx_floor_divide, c_tx_floor_divide_scalar, c_tx_scalar_floor_divide, &
+      c_tx_remainder, c_tx_remainder_scalar, c_tx_remainder_, c_tx_remainder_scalar_, &
       c_tx_scalar_remainder, c_tx_pow, c_tx_scalar_pow, c_tx_maximum, c_tx_minimum, c_tx_matmul, &
       c_tx_bmm, c_tx_einsum, c_tx_add_scalar, c_tx_sub_scalar, c_tx_mul_scalar, c_tx_div_scalar, &
       c_tx_pow_scalar, c_tx_clamp, c_tx_clamp_min, c_tx_clamp_min_, c_tx_clamp_max, &
@@ -84,9 +85,9 @@ module tensorx_c
       c_tx_fmod_scalar, c_tx_fmod_, c_tx_fmod_scalar_, c_tx_float_power, c_tx_float_power_scalar, &
       c_tx_scalar_float_power, c_tx_pow_, c_tx_pow_scalar_, c_tx_floor_divide_, &
       c_tx_floor_divide_scalar_, c_tx_fmax, c_tx_fmin, c_tx_addcmul, c_tx_addcmul_, c_tx_addcdiv, &
-      c_tx_addcdiv_, c_tx_lerp, c_tx_lerp_scalar, c_tx_lerp_, c_tx_lerp_scalar_, c_tx_clamp_full, &
-      c_tx_clamp_tensor, c_tx_clamp_tensor_, c_tx_clamp_tensor_scalar
-  public :: c_tx_clamp_scalar_tensor, c_tx_clamp_, c_tx_clamp_min_tensor, c_tx_clamp_min_tensor_, &
+      c_tx_addcdiv_, c_tx_lerp, c_tx_lerp_scalar, c_tx_lerp_, c_tx_lerp_scalar_
+  public :: c_tx_clamp_full, c_tx_clamp_tensor, c_tx_clamp_tensor_, c_tx_clamp_tensor_scalar, &
+      c_tx_clamp_scalar_tensor, c_tx_clamp_, c_tx_clamp_min_tensor, c_tx_clamp_min_tensor_, &
       c_tx_clamp_max_tensor, c_tx_clamp_max_tensor_, c_tx_gcd, c_tx_gcd_, c_tx_lcm, c_tx_lcm_, &
       c_tx_bitwise_left_shift, c_tx_bitwise_left_shift_scalar, c_tx_bitwise_left_shift_, &
       c_tx_bitwise_left_shift_scalar_, c_tx_scalar_bitwise_left_shift, c_tx_bitwise_right_shift, &
@@ -97,56 +98,56 @@ module tensorx_c
       c_tx_sqrt_, c_tx_sin, c_tx_sin_, c_tx_cos, c_tx_cos_, c_tx_floor, c_tx_floor_, c_tx_ceil, &
       c_tx_ceil_, c_tx_round, c_tx_round_, c_tx_reciprocal, c_tx_reciprocal_, c_tx_relu, &
       c_tx_sigmoid, c_tx_sigmoid_, c_tx_tanh, c_tx_tanh_, c_tx_gelu, c_tx_silu, c_tx_silu_, &
-      c_tx_bitwise_and, c_tx_bitwise_and_scalar, c_tx_bitwise_and_, c_tx_bitwise_and_scalar_, &
-      c_tx_bitwise_or, c_tx_bitwise_or_scalar, c_tx_bitwise_or_, c_tx_bitwise_or_scalar_
-  public :: c_tx_bitwise_xor, c_tx_bitwise_xor_scalar, c_tx_bitwise_xor_, &
-      c_tx_bitwise_xor_scalar_, c_tx_bitwise_not, c_tx_bitwise_not_, c_tx_tan, c_tx_tan_, &
-      c_tx_asin, c_tx_asin_, c_tx_acos, c_tx_acos_, c_tx_atan, c_tx_atan_, c_tx_atan2, &
-      c_tx_atan2_, c_tx_sinh, c_tx_sinh_, c_tx_cosh, c_tx_cosh_, c_tx_asinh, c_tx_asinh_, &
-      c_tx_acosh, c_tx_acosh_, c_tx_atanh, c_tx_atanh_, c_tx_sinc, c_tx_sinc_, c_tx_deg2rad, &
-      c_tx_deg2rad_, c_tx_rad2deg, c_tx_rad2deg_, c_tx_hypot, c_tx_hypot_, c_tx_exp2, c_tx_exp2_, &
-      c_tx_expm1, c_tx_expm1_, c_tx_log2, c_tx_log2_, c_tx_log10, c_tx_log10_, c_tx_log1p, &
-      c_tx_log1p_, c_tx_logaddexp, c_tx_logaddexp2, c_tx_logit, c_tx_logit_, c_tx_xlogy, &
-      c_tx_xlogy_scalar, c_tx_xlogy_, c_tx_xlogy_scalar_, c_tx_scalar_xlogy, c_tx_square, &
-      c_tx_square_, c_tx_rsqrt, c_tx_rsqrt_, c_tx_trunc, c_tx_trunc_, c_tx_frac, c_tx_frac_, &
-      c_tx_round_full, c_tx_round_full_, c_tx_sgn
-  public :: c_tx_sgn_, c_tx_positive, c_tx_copysign, c_tx_copysign_scalar, c_tx_copysign_, &
-      c_tx_copysign_scalar_, c_tx_nextafter, c_tx_nextafter_, c_tx_heaviside, c_tx_heaviside_, &
-      c_tx_frexp, c_tx_ldexp, c_tx_nan_to_num, c_tx_nan_to_num_, c_tx_add_, c_tx_sub_, &
-      c_tx_sub_scalar_, c_tx_mul_, c_tx_div_, c_tx_div_scalar_, c_tx_add_scalar_, &
-      c_tx_mul_scalar_, c_tx_relu_, c_tx_copy_, c_tx_fill_, c_tx_zero_, c_tx_gt, c_tx_lt, &
-      c_tx_ge, c_tx_le, c_tx_eq_tensor, c_tx_ne_tensor, c_tx_gt_scalar, c_tx_lt_scalar, &
-      c_tx_ge_scalar, c_tx_le_scalar, c_tx_greater, c_tx_greater_scalar, c_tx_greater_equal, &
-      c_tx_greater_equal_scalar, c_tx_less, c_tx_less_scalar, c_tx_less_equal, &
-      c_tx_less_equal_scalar, c_tx_equal, c_tx_equal_scalar, c_tx_not_equal, &
-      c_tx_not_equal_scalar, c_tx_where_cond, c_tx_masked_fill, c_tx_eq, c_tx_eq_scalar, &
-      c_tx_eq_, c_tx_eq_scalar_, c_tx_ne, c_tx_ne_scalar, c_tx_ne_, c_tx_ne_scalar_, &
-      c_tx_isclose, c_tx_allclose, c_tx_isin, c_tx_isin_scalar, c_tx_isnan, c_tx_isinf
-  public :: c_tx_isposinf, c_tx_isneginf, c_tx_isfinite, c_tx_isreal, c_tx_signbit, &
-      c_tx_logical_not, c_tx_logical_not_, c_tx_logical_and, c_tx_logical_and_, c_tx_logical_or, &
-      c_tx_logical_or_, c_tx_logical_xor, c_tx_logical_xor_, c_tx_where, c_tx_where_scalar, &
-      c_tx_scalar_where, c_tx_scalar_where_scalar, c_tx_keep_where, c_tx_keep_where_scalar, &
-      c_tx_masked_fill_, c_tx_masked_fill_scalar_, c_tx_masked_fill_tensor, c_tx_sum, c_tx_prod, &
-      c_tx_mean, c_tx_min, c_tx_max, c_tx_var, c_tx_std, c_tx_norm, c_tx_all, c_tx_any, &
-      c_tx_sum_dim, c_tx_mean_dim, c_tx_min_dim, c_tx_max_dim, c_tx_var_dim, c_tx_std_dim, &
-      c_tx_argmax, c_tx_argmin, c_tx_cumsum, c_tx_topk, c_tx_sort, c_tx_cdist, c_tx_cdist_p, &
-      c_tx_sort_full, c_tx_argsort, c_tx_msort, c_tx_searchsorted, c_tx_searchsorted_scalar, &
-      c_tx_bucketize, c_tx_unique, c_tx_unique_consecutive, c_tx_dist, c_tx_pdist, &
-      c_tx_pairwise_distance, c_tx_cosine_similarity, c_tx_cdist_full, c_tx_renorm, c_tx_renorm_, &
-      c_tx_reshape, c_tx_flatten, c_tx_transpose, c_tx_permute
-  public :: c_tx_expand, c_tx_squeeze, c_tx_unsqueeze, c_tx_unsqueeze_many, c_tx_repeat, &
-      c_tx_pad, c_tx_flip, c_tx_triu, c_tx_triu_, c_tx_tril, c_tx_tril_, c_tx_view, &
-      c_tx_view_dtype, c_tx_view_as, c_tx_reshape_as, c_tx_expand_as, c_tx_broadcast_to, &
-      c_tx_broadcast_tensors, c_tx_ravel, c_tx_unflatten, c_tx_squeeze_full, c_tx_atleast_1d, &
-      c_tx_atleast_1d_many, c_tx_atleast_2d, c_tx_atleast_2d_many, c_tx_atleast_3d, &
-      c_tx_atleast_3d_many, c_tx_t, c_tx_mT, c_tx_mH, c_tx_movedim, c_tx_unfold, c_tx_diagonal, &
-      c_tx_diag, c_tx_diagflat, c_tx_diag_embed, c_tx_fliplr, c_tx_flipud, c_tx_rot90, c_tx_roll, &
-      c_tx_tile, c_tx_repeat_interleave, c_tx_repeat_interleave_scalar, c_tx_constant_pad_nd, &
-      c_tx_pad_full, c_tx_pixel_shuffle, c_tx_pixel_unshuffle, c_tx_channel_shuffle, c_tx_cat, &
-      c_tx_cat_many, c_tx_stack, c_tx_chunk, c_tx_batches, c_tx_meshgrid, c_tx_hstack, &
-      c_tx_vstack, c_tx_dstack, c_tx_column_stack, c_tx_block_diag, c_tx_cartesian_prod, &
-      c_tx_combinations, c_tx_meshgrid_full, c_tx_split, c_tx_split_with_sizes
-  public :: c_tx_tensor_split, c_tx_tensor_split_at, c_tx_hsplit, c_tx_hsplit_at, c_tx_vsplit, &
+      c_tx_bitwise_and, c_tx_bitwise_and_scalar, c_tx_bitwise_and_, c_tx_bitwise_and_scalar_
+  public :: c_tx_bitwise_or, c_tx_bitwise_or_scalar, c_tx_bitwise_or_, c_tx_bitwise_or_scalar_, &
+      c_tx_bitwise_xor, c_tx_bitwise_xor_scalar, c_tx_bitwise_xor_, c_tx_bitwise_xor_scalar_, &
+      c_tx_bitwise_not, c_tx_bitwise_not_, c_tx_tan, c_tx_tan_, c_tx_asin, c_tx_asin_, c_tx_acos, &
+      c_tx_acos_, c_tx_atan, c_tx_atan_, c_tx_atan2, c_tx_atan2_, c_tx_sinh, c_tx_sinh_, &
+      c_tx_cosh, c_tx_cosh_, c_tx_asinh, c_tx_asinh_, c_tx_acosh, c_tx_acosh_, c_tx_atanh, &
+      c_tx_atanh_, c_tx_sinc, c_tx_sinc_, c_tx_deg2rad, c_tx_deg2rad_, c_tx_rad2deg, &
+      c_tx_rad2deg_, c_tx_hypot, c_tx_hypot_, c_tx_exp2, c_tx_exp2_, c_tx_expm1, c_tx_expm1_, &
+      c_tx_log2, c_tx_log2_, c_tx_log10, c_tx_log10_, c_tx_log1p, c_tx_log1p_, c_tx_logaddexp, &
+      c_tx_logaddexp2, c_tx_logit, c_tx_logit_, c_tx_xlogy, c_tx_xlogy_scalar, c_tx_xlogy_, &
+      c_tx_xlogy_scalar_, c_tx_scalar_xlogy, c_tx_square, c_tx_square_, c_tx_rsqrt, c_tx_rsqrt_, &
+      c_tx_trunc, c_tx_trunc_, c_tx_frac
+  public :: c_tx_frac_, c_tx_round_full, c_tx_round_full_, c_tx_sgn, c_tx_sgn_, c_tx_positive, &
+      c_tx_copysign, c_tx_copysign_scalar, c_tx_copysign_, c_tx_copysign_scalar_, c_tx_nextafter, &
+      c_tx_nextafter_, c_tx_heaviside, c_tx_heaviside_, c_tx_frexp, c_tx_ldexp, c_tx_nan_to_num, &
+      c_tx_nan_to_num_, c_tx_add_, c_tx_sub_, c_tx_sub_scalar_, c_tx_mul_, c_tx_div_, &
+      c_tx_div_scalar_, c_tx_add_scalar_, c_tx_mul_scalar_, c_tx_relu_, c_tx_copy_, c_tx_fill_, &
+      c_tx_zero_, c_tx_gt, c_tx_lt, c_tx_ge, c_tx_le, c_tx_eq_tensor, c_tx_ne_tensor, &
+      c_tx_gt_scalar, c_tx_lt_scalar, c_tx_ge_scalar, c_tx_le_scalar, c_tx_greater, &
+      c_tx_greater_scalar, c_tx_greater_equal, c_tx_greater_equal_scalar, c_tx_less, &
+      c_tx_less_scalar, c_tx_less_equal, c_tx_less_equal_scalar, c_tx_equal, c_tx_equal_scalar, &
+      c_tx_not_equal, c_tx_not_equal_scalar, c_tx_where_cond, c_tx_masked_fill, c_tx_eq, &
+      c_tx_eq_scalar, c_tx_eq_, c_tx_eq_scalar_, c_tx_ne, c_tx_ne_scalar, c_tx_ne_, &
+      c_tx_ne_scalar_, c_tx_isclose, c_tx_allclose
+  public :: c_tx_isin, c_tx_isin_scalar, c_tx_isnan, c_tx_isinf, c_tx_isposinf, c_tx_isneginf, &
+      c_tx_isfinite, c_tx_isreal, c_tx_signbit, c_tx_logical_not, c_tx_logical_not_, &
+      c_tx_logical_and, c_tx_logical_and_, c_tx_logical_or, c_tx_logical_or_, c_tx_logical_xor, &
+      c_tx_logical_xor_, c_tx_where, c_tx_where_scalar, c_tx_scalar_where, &
+      c_tx_scalar_where_scalar, c_tx_keep_where, c_tx_keep_where_scalar, c_tx_masked_fill_, &
+      c_tx_masked_fill_scalar_, c_tx_masked_fill_tensor, c_tx_sum, c_tx_prod, c_tx_mean, &
+      c_tx_min, c_tx_max, c_tx_var, c_tx_std, c_tx_norm, c_tx_all, c_tx_any, c_tx_sum_dim, &
+      c_tx_mean_dim, c_tx_min_dim, c_tx_max_dim, c_tx_var_dim, c_tx_std_dim, c_tx_argmax, &
+      c_tx_argmin, c_tx_cumsum, c_tx_topk, c_tx_sort, c_tx_cdist, c_tx_cdist_p, c_tx_sort_full, &
+      c_tx_argsort, c_tx_msort, c_tx_searchsorted, c_tx_searchsorted_scalar, c_tx_bucketize, &
+      c_tx_unique, c_tx_unique_consecutive, c_tx_dist, c_tx_pdist, c_tx_pairwise_distance, &
+      c_tx_cosine_similarity, c_tx_cdist_full, c_tx_renorm, c_tx_renorm_
+  public :: c_tx_reshape, c_tx_flatten, c_tx_transpose, c_tx_permute, c_tx_expand, c_tx_squeeze, &
+      c_tx_unsqueeze, c_tx_unsqueeze_many, c_tx_repeat, c_tx_pad, c_tx_flip, c_tx_triu, &
+      c_tx_triu_, c_tx_tril, c_tx_tril_, c_tx_view, c_tx_view_dtype, c_tx_view_as, &
+      c_tx_reshape_as, c_tx_expand_as, c_tx_broadcast_to, c_tx_broadcast_tensors, c_tx_ravel, &
+      c_tx_unflatten, c_tx_squeeze_full, c_tx_atleast_1d, c_tx_atleast_1d_many, c_tx_atleast_2d, &
+      c_tx_atleast_2d_many, c_tx_atleast_3d, c_tx_atleast_3d_many, c_tx_t, c_tx_mT, c_tx_mH, &
+      c_tx_movedim, c_tx_unfold, c_tx_diagonal, c_tx_diag, c_tx_diagflat, c_tx_diag_embed, &
+      c_tx_fliplr, c_tx_flipud, c_tx_rot90, c_tx_roll, c_tx_tile, c_tx_repeat_interleave, &
+      c_tx_repeat_interleave_scalar, c_tx_constant_pad_nd, c_tx_pad_full, c_tx_pixel_shuffle, &
+      c_tx_pixel_unshuffle, c_tx_channel_shuffle, c_tx_cat, c_tx_cat_many, c_tx_stack, &
+      c_tx_chunk, c_tx_batches, c_tx_meshgrid, c_tx_hstack, c_tx_vstack, c_tx_dstack, &
+      c_tx_column_stack, c_tx_block_diag, c_tx_cartesian_prod
+  public :: c_tx_combinations, c_tx_meshgrid_full, c_tx_split, c_tx_split_with_sizes, &
+      c_tx_tensor_split, c_tx_tensor_split_at, c_tx_hsplit, c_tx_hsplit_at, c_tx_vsplit, &
       c_tx_vsplit_at, c_tx_dsplit, c_tx_dsplit_at, c_tx_unbind, c_tx_narrow, c_tx_slice, &
       c_tx_select, c_tx_index_select, c_tx_gather, c_tx_index_add, c_tx_scatter_add, &
       c_tx_scatter_add_, c_tx_narrow_scatter, c_tx_select_scatter, c_tx_nonzero, &
@@ -158,26 +159,25 @@ module tensorx_c
       c_tx_index_fill_scalar, c_tx_index_fill_, c_tx_index_fill_scalar_, c_tx_index_reduce, &
       c_tx_index_reduce_, c_tx_index_put, c_tx_index_put_, c_tx_slice_scatter, &
       c_tx_diagonal_scatter, c_tx_linear, c_tx_embedding, c_tx_softmax, c_tx_log_softmax, &
-      c_tx_conv1d, c_tx_conv2d, c_tx_conv_transpose2d, c_tx_max_pool1d, c_tx_max_pool2d, &
-      c_tx_avg_pool1d, c_tx_avg_pool2d, c_tx_adaptive_avg_pool2d, c_tx_adaptive_max_pool2d
-  public :: c_tx_layer_norm, c_tx_native_layer_norm, c_tx_group_norm, c_tx_batch_norm, &
-      c_tx_dropout, c_tx_dropout_, c_tx_feature_dropout, c_tx_grid_sample, &
-      c_tx_scaled_dot_product_attention, c_tx_gru_cell, c_tx_lstm_cell, c_tx_gru, c_tx_lstm, &
-      c_tx_bilinear, c_tx_embedding_full, c_tx_embedding_bag, c_tx_conv3d, c_tx_conv1d_padded, &
-      c_tx_conv2d_padded, c_tx_conv3d_padded, c_tx_conv_transpose1d, c_tx_conv_transpose3d, &
-      c_tx_max_pool1d_full, c_tx_max_pool2d_full, c_tx_max_pool3d, c_tx_avg_pool2d_full, &
-      c_tx_avg_pool3d, c_tx_adaptive_avg_pool1d, c_tx_adaptive_avg_pool3d, &
-      c_tx_adaptive_max_pool1d, c_tx_adaptive_max_pool2d_full, c_tx_adaptive_max_pool3d, &
-      c_tx_fractional_max_pool2d, c_tx_fractional_max_pool3d, c_tx_max_unpool2d, &
-      c_tx_max_unpool3d, c_tx_interpolate, c_tx_grid_sampler_2d, c_tx_grid_sampler_3d, &
-      c_tx_affine_grid, c_tx_im2col, c_tx_fold, c_tx_rms_norm, c_tx_instance_norm, &
-      c_tx_normalize, c_tx_feature_dropout_, c_tx_alpha_dropout, c_tx_alpha_dropout_, &
-      c_tx_feature_alpha_dropout, c_tx_feature_alpha_dropout_, &
-      c_tx_scaled_dot_product_attention_full, c_tx_mse_loss, c_tx_l1_loss, c_tx_smooth_l1_loss, &
-      c_tx_bce_with_logits_loss, c_tx_kl_div_loss, c_tx_cross_entropy_loss, c_tx_cross_entropy, &
-      c_tx_nll_loss, c_tx_binary_cross_entropy, c_tx_binary_cross_entropy_with_logits, &
-      c_tx_kl_div, c_tx_huber_loss, c_tx_mse_loss_full
-  public :: c_tx_l1_loss_full, c_tx_poisson_nll_loss, c_tx_soft_margin_loss, &
+      c_tx_conv1d, c_tx_conv2d, c_tx_conv_transpose2d, c_tx_max_pool1d, c_tx_max_pool2d
+  public :: c_tx_avg_pool1d, c_tx_avg_pool2d, c_tx_adaptive_avg_pool2d, c_tx_adaptive_max_pool2d, &
+      c_tx_layer_norm, c_tx_native_layer_norm, c_tx_group_norm, c_tx_batch_norm, c_tx_dropout, &
+      c_tx_dropout_, c_tx_feature_dropout, c_tx_grid_sample, c_tx_scaled_dot_product_attention, &
+      c_tx_gru_cell, c_tx_lstm_cell, c_tx_gru, c_tx_lstm, c_tx_bilinear, c_tx_embedding_full, &
+      c_tx_embedding_bag, c_tx_conv3d, c_tx_conv1d_padded, c_tx_conv2d_padded, &
+      c_tx_conv3d_padded, c_tx_conv_transpose1d, c_tx_conv_transpose3d, c_tx_max_pool1d_full, &
+      c_tx_max_pool2d_full, c_tx_max_pool3d, c_tx_avg_pool2d_full, c_tx_avg_pool3d, &
+      c_tx_adaptive_avg_pool1d, c_tx_adaptive_avg_pool3d, c_tx_adaptive_max_pool1d, &
+      c_tx_adaptive_max_pool2d_full, c_tx_adaptive_max_pool3d, c_tx_fractional_max_pool2d, &
+      c_tx_fractional_max_pool3d, c_tx_max_unpool2d, c_tx_max_unpool3d, c_tx_interpolate, &
+      c_tx_grid_sampler_2d, c_tx_grid_sampler_3d, c_tx_affine_grid, c_tx_im2col, c_tx_fold, &
+      c_tx_rms_norm, c_tx_instance_norm, c_tx_normalize, c_tx_feature_dropout_, &
+      c_tx_alpha_dropout, c_tx_alpha_dropout_, c_tx_feature_alpha_dropout, &
+      c_tx_feature_alpha_dropout_, c_tx_scaled_dot_product_attention_full, c_tx_mse_loss, &
+      c_tx_l1_loss, c_tx_smooth_l1_loss, c_tx_bce_with_logits_loss, c_tx_kl_div_loss, &
+      c_tx_cross_entropy_loss, c_tx_cross_entropy, c_tx_nll_loss, c_tx_binary_cross_entropy
+  public :: c_tx_binary_cross_entropy_with_logits, c_tx_kl_div, c_tx_huber_loss, &
+      c_tx_mse_loss_full, c_tx_l1_loss_full, c_tx_poisson_nll_loss, c_tx_soft_margin_loss, &
       c_tx_hinge_embedding_loss, c_tx_cosine_embedding_loss, c_tx_margin_ranking_loss, &
       c_tx_triplet_margin_loss, c_tx_multi_margin_loss, c_tx_multilabel_margin_loss, &
       c_tx_ctc_loss, c_tx_ctc_loss_lists, c_tx_set_requires_grad, c_tx_requires_grad, &
@@ -190,67 +190,67 @@ module tensorx_c
       c_tx_conj_physical, c_tx_conj_physical_, c_tx_resolve_conj, c_tx_resolve_neg, &
       c_tx_view_as_real, c_tx_view_as_complex, c_tx_fft_fft, c_tx_fft_fft2, c_tx_fft_fftn, &
       c_tx_fft_ifft, c_tx_fft_ifft2, c_tx_fft_ifftn, c_tx_fft_rfft, c_tx_fft_rfft2, &
-      c_tx_fft_rfftn, c_tx_fft_irfft, c_tx_fft_irfft2, c_tx_fft_irfftn, c_tx_fft_hfft, &
-      c_tx_fft_hfft2, c_tx_fft_hfftn, c_tx_fft_ihfft, c_tx_fft_ihfft2
-  public :: c_tx_fft_ihfftn, c_tx_fft_fftshift, c_tx_fft_ifftshift, c_tx_fft_fftfreq, &
-      c_tx_fft_rfftfreq, c_tx_stft, c_tx_istft, c_tx_elu, c_tx_elu_, c_tx_celu, c_tx_celu_, &
-      c_tx_selu, c_tx_selu_, c_tx_gelu_full, c_tx_relu6, c_tx_relu6_, c_tx_leaky_relu, &
-      c_tx_leaky_relu_, c_tx_prelu, c_tx_rrelu, c_tx_rrelu_, c_tx_hardtanh, c_tx_hardtanh_, &
-      c_tx_hardsigmoid, c_tx_hardsigmoid_, c_tx_hardswish, c_tx_hardswish_, c_tx_mish, &
-      c_tx_mish_, c_tx_softplus, c_tx_logsigmoid, c_tx_hardshrink, c_tx_softshrink, &
-      c_tx_tanhshrink, c_tx_softsign, c_tx_threshold, c_tx_threshold_, c_tx_glu, &
-      c_tx_softmax_full, c_tx_log_softmax_full, c_tx_softmin, c_tx_gumbel_softmax, c_tx_mm, &
-      c_tx_bmm_full, c_tx_mv, c_tx_dot, c_tx_vdot, c_tx_inner, c_tx_outer, c_tx_kron, c_tx_cross, &
-      c_tx_tensordot, c_tx_tensordot_dims, c_tx_addmm, c_tx_addmm_, c_tx_addmv, c_tx_addmv_, &
-      c_tx_addr, c_tx_addr_, c_tx_addbmm, c_tx_addbmm_, c_tx_baddbmm, c_tx_baddbmm_, c_tx_trace
-  public :: c_tx_linalg_cross, c_tx_linalg_vecdot, c_tx_linalg_multi_dot, &
-      c_tx_linalg_matrix_power, c_tx_matrix_exp, c_tx_linalg_matrix_sqrth, c_tx_linalg_vander, &
-      c_tx_linalg_diagonal, c_tx_linalg_det, c_tx_linalg_slogdet, c_tx_logdet, &
-      c_tx_linalg_vector_norm, c_tx_linalg_matrix_norm, c_tx_linalg_matrix_norm_named, &
-      c_tx_linalg_norm, c_tx_linalg_norm_named, c_tx_linalg_cond, c_tx_linalg_cond_named, &
-      c_tx_linalg_matrix_rank, c_tx_linalg_matrix_rank_tensor, c_tx_linalg_cholesky, &
-      c_tx_linalg_cholesky_ex, c_tx_linalg_qr, c_tx_geqrf, c_tx_linalg_householder_product, &
-      c_tx_ormqr, c_tx_linalg_lu, c_tx_linalg_lu_factor, c_tx_linalg_lu_factor_ex, &
-      c_tx_lu_unpack, c_tx_linalg_ldl_factor, c_tx_linalg_ldl_factor_ex, c_tx_linalg_eig, &
-      c_tx_linalg_eigvals, c_tx_linalg_eigh, c_tx_linalg_eigvalsh, c_tx_linalg_svd, &
-      c_tx_linalg_svdvals, c_tx_svd, c_tx_linalg_polar, c_tx_linalg_solve, c_tx_linalg_solve_ex, &
-      c_tx_linalg_solve_triangular, c_tx_triangular_solve, c_tx_linalg_lu_solve, c_tx_lu_solve, &
-      c_tx_linalg_ldl_solve, c_tx_cholesky_solve, c_tx_cholesky_inverse, c_tx_linalg_lstsq, &
-      c_tx_linalg_inv, c_tx_linalg_inv_ex, c_tx_linalg_pinv, c_tx_linalg_pinv_tensor, &
-      c_tx_pinverse, c_tx_linalg_tensorinv, c_tx_linalg_tensorsolve, c_tx_rand_full, &
-      c_tx_randn_full, c_tx_randperm_full, c_tx_rand_like, c_tx_randn_like, c_tx_randint_like, &
-      c_tx_randint_like_below
-  public :: c_tx_bernoulli, c_tx_bernoulli_, c_tx_bernoulli_tensor_, c_tx_random_, &
-      c_tx_random_below_, c_tx_multinomial, c_tx_poisson, c_tx_normal, c_tx_normal_scalar, &
-      c_tx_scalar_normal, c_tx_normal_shaped, c_tx_normal_, c_tx_uniform, c_tx_uniform_, &
-      c_tx_cauchy, c_tx_cauchy_, c_tx_exponential, c_tx_exponential_, c_tx_geometric, &
-      c_tx_geometric_, c_tx_log_normal, c_tx_log_normal_, c_tx_sum_full, c_tx_mean_full, &
-      c_tx_prod_full, c_tx_nansum, c_tx_nanmean, c_tx_all_full, c_tx_any_full, &
-      c_tx_count_nonzero, c_tx_min_full, c_tx_max_full, c_tx_amin, c_tx_amax, c_tx_aminmax, &
-      c_tx_argmin_full, c_tx_argmax_full, c_tx_var_full, c_tx_std_full, c_tx_var_mean, &
-      c_tx_std_mean, c_tx_norm_full, c_tx_norm_named, c_tx_logsumexp, c_tx_sum_to_size, &
-      c_tx_hash_tensor, c_tx_cumsum_full, c_tx_cumsum_full_, c_tx_cumprod, c_tx_cumprod_, &
-      c_tx_cummax, c_tx_cummin, c_tx_logcumsumexp, c_tx_diff, c_tx_trapezoid, c_tx_trapz, &
-      c_tx_cumulative_trapezoid, c_tx_median, c_tx_median_dim, c_tx_nanmedian, &
-      c_tx_nanmedian_dim, c_tx_mode, c_tx_kthvalue, c_tx_quantile
-  public :: c_tx_quantile_scalar, c_tx_nanquantile, c_tx_nanquantile_scalar, c_tx_cov, &
-      c_tx_corrcoef, c_tx_bincount, c_tx_histc, c_tx_histogram, c_tx_histogram_edges, &
-      c_tx_sparse_coo_tensor, c_tx_sparse_csr_tensor, c_tx_to_sparse, c_tx_to_sparse_csr, &
-      c_tx_to_dense, c_tx_coalesce, c_tx_is_coalesced, c_tx_sparse_dim, c_tx_dense_dim, c_tx_nnz, &
-      c_tx_indices, c_tx_crow_indices, c_tx_col_indices, c_tx_values, c_tx_sparse_mm, &
-      c_tx_sparse_mask, c_tx_sparse_sampled_addmm, c_tx_is_sparse, c_tx_erf, c_tx_erf_, &
-      c_tx_erfc, c_tx_erfc_, c_tx_erfinv, c_tx_erfinv_, c_tx_lgamma, c_tx_lgamma_, c_tx_digamma, &
-      c_tx_digamma_, c_tx_polygamma, c_tx_polygamma_of_order, c_tx_mvlgamma, c_tx_mvlgamma_, &
-      c_tx_igamma, c_tx_igamma_, c_tx_igammac, c_tx_igammac_, c_tx_i0, c_tx_i0_, &
-      c_tx_special_i0e, c_tx_special_i1, c_tx_special_i1e, c_tx_special_airy_ai, &
-      c_tx_special_bessel_j0, c_tx_special_bessel_j1, c_tx_special_bessel_y0, &
-      c_tx_special_bessel_y1, c_tx_special_modified_bessel_i0, c_tx_special_modified_bessel_i1, &
+      c_tx_fft_rfftn, c_tx_fft_irfft, c_tx_fft_irfft2, c_tx_fft_irfftn, c_tx_fft_hfft
+  public :: c_tx_fft_hfft2, c_tx_fft_hfftn, c_tx_fft_ihfft, c_tx_fft_ihfft2, c_tx_fft_ihfftn, &
+      c_tx_fft_fftshift, c_tx_fft_ifftshift, c_tx_fft_fftfreq, c_tx_fft_rfftfreq, c_tx_stft, &
+      c_tx_istft, c_tx_elu, c_tx_elu_, c_tx_celu, c_tx_celu_, c_tx_selu, c_tx_selu_, &
+      c_tx_gelu_full, c_tx_relu6, c_tx_relu6_, c_tx_leaky_relu, c_tx_leaky_relu_, c_tx_prelu, &
+      c_tx_rrelu, c_tx_rrelu_, c_tx_hardtanh, c_tx_hardtanh_, c_tx_hardsigmoid, &
+      c_tx_hardsigmoid_, c_tx_hardswish, c_tx_hardswish_, c_tx_mish, c_tx_mish_, c_tx_softplus, &
+      c_tx_logsigmoid, c_tx_hardshrink, c_tx_softshrink, c_tx_tanhshrink, c_tx_softsign, &
+      c_tx_threshold, c_tx_threshold_, c_tx_glu, c_tx_softmax_full, c_tx_log_softmax_full, &
+      c_tx_softmin, c_tx_gumbel_softmax, c_tx_mm, c_tx_bmm_full, c_tx_mv, c_tx_dot, c_tx_vdot, &
+      c_tx_inner, c_tx_outer, c_tx_kron, c_tx_cross, c_tx_tensordot, c_tx_tensordot_dims, &
+      c_tx_addmm, c_tx_addmm_, c_tx_addmv, c_tx_addmv_, c_tx_addr, c_tx_addr_, c_tx_addbmm
+  public :: c_tx_addbmm_, c_tx_baddbmm, c_tx_baddbmm_, c_tx_trace, c_tx_linalg_cross, &
+      c_tx_linalg_vecdot, c_tx_linalg_multi_dot, c_tx_linalg_matrix_power, c_tx_matrix_exp, &
+      c_tx_linalg_matrix_sqrth, c_tx_linalg_vander, c_tx_linalg_diagonal, c_tx_linalg_det, &
+      c_tx_linalg_slogdet, c_tx_logdet, c_tx_linalg_vector_norm, c_tx_linalg_matrix_norm, &
+      c_tx_linalg_matrix_norm_named, c_tx_linalg_norm, c_tx_linalg_norm_named, c_tx_linalg_cond, &
+      c_tx_linalg_cond_named, c_tx_linalg_matrix_rank, c_tx_linalg_matrix_rank_tensor, &
+      c_tx_linalg_cholesky, c_tx_linalg_cholesky_ex, c_tx_linalg_qr, c_tx_geqrf, &
+      c_tx_linalg_householder_product, c_tx_ormqr, c_tx_linalg_lu, c_tx_linalg_lu_factor, &
+      c_tx_linalg_lu_factor_ex, c_tx_lu_unpack, c_tx_linalg_ldl_factor, &
+      c_tx_linalg_ldl_factor_ex, c_tx_linalg_eig, c_tx_linalg_eigvals, c_tx_linalg_eigh, &
+      c_tx_linalg_eigvalsh, c_tx_linalg_svd, c_tx_linalg_svdvals, c_tx_svd, c_tx_linalg_polar, &
+      c_tx_linalg_solve, c_tx_linalg_solve_ex, c_tx_linalg_solve_triangular, &
+      c_tx_triangular_solve, c_tx_linalg_lu_solve, c_tx_lu_solve, c_tx_linalg_ldl_solve, &
+      c_tx_cholesky_solve, c_tx_cholesky_inverse, c_tx_linalg_lstsq, c_tx_linalg_inv, &
+      c_tx_linalg_inv_ex, c_tx_linalg_pinv, c_tx_linalg_pinv_tensor, c_tx_pinverse, &
+      c_tx_linalg_tensorinv, c_tx_linalg_tensorsolve, c_tx_rand_full, c_tx_randn_full, &
+      c_tx_randperm_full
+  public :: c_tx_rand_like, c_tx_randn_like, c_tx_randint_like, c_tx_randint_like_below, &
+      c_tx_bernoulli, c_tx_bernoulli_, c_tx_bernoulli_tensor_, c_tx_random_, c_tx_random_below_, &
+      c_tx_multinomial, c_tx_poisson, c_tx_normal, c_tx_normal_scalar, c_tx_scalar_normal, &
+      c_tx_normal_shaped, c_tx_normal_, c_tx_uniform, c_tx_uniform_, c_tx_cauchy, c_tx_cauchy_, &
+      c_tx_exponential, c_tx_exponential_, c_tx_geometric, c_tx_geometric_, c_tx_log_normal, &
+      c_tx_log_normal_, c_tx_sum_full, c_tx_mean_full, c_tx_prod_full, c_tx_nansum, c_tx_nanmean, &
+      c_tx_all_full, c_tx_any_full, c_tx_count_nonzero, c_tx_min_full, c_tx_max_full, c_tx_amin, &
+      c_tx_amax, c_tx_aminmax, c_tx_argmin_full, c_tx_argmax_full, c_tx_var_full, c_tx_std_full, &
+      c_tx_var_mean, c_tx_std_mean, c_tx_norm_full, c_tx_norm_named, c_tx_logsumexp, &
+      c_tx_sum_to_size, c_tx_hash_tensor, c_tx_cumsum_full, c_tx_cumsum_full_, c_tx_cumprod, &
+      c_tx_cumprod_, c_tx_cummax, c_tx_cummin, c_tx_logcumsumexp, c_tx_diff, c_tx_trapezoid, &
+      c_tx_trapz, c_tx_cumulative_trapezoid, c_tx_median, c_tx_median_dim, c_tx_nanmedian
+  public :: c_tx_nanmedian_dim, c_tx_mode, c_tx_kthvalue, c_tx_quantile, c_tx_quantile_scalar, &
+      c_tx_nanquantile, c_tx_nanquantile_scalar, c_tx_cov, c_tx_corrcoef, c_tx_bincount, &
+      c_tx_histc, c_tx_histogram, c_tx_histogram_edges, c_tx_sparse_coo_tensor, &
+      c_tx_sparse_csr_tensor, c_tx_to_sparse, c_tx_to_sparse_csr, c_tx_to_dense, c_tx_coalesce, &
+      c_tx_is_coalesced, c_tx_sparse_dim, c_tx_dense_dim, c_tx_nnz, c_tx_indices, &
+      c_tx_crow_indices, c_tx_col_indices, c_tx_values, c_tx_sparse_mm, c_tx_sparse_mask, &
+      c_tx_sparse_sampled_addmm, c_tx_is_sparse, c_tx_erf, c_tx_erf_, c_tx_erfc, c_tx_erfc_, &
+      c_tx_erfinv, c_tx_erfinv_, c_tx_lgamma, c_tx_lgamma_, c_tx_digamma, c_tx_digamma_, &
+      c_tx_polygamma, c_tx_polygamma_of_order, c_tx_mvlgamma, c_tx_mvlgamma_, c_tx_igamma, &
+      c_tx_igamma_, c_tx_igammac, c_tx_igammac_, c_tx_i0, c_tx_i0_, c_tx_special_i0e, &
+      c_tx_special_i1, c_tx_special_i1e, c_tx_special_airy_ai, c_tx_special_bessel_j0, &
+      c_tx_special_bessel_j1, c_tx_special_bessel_y0, c_tx_special_bessel_y1, &
+      c_tx_special_modified_bessel_i0, c_tx_special_modified_bessel_i1, &
       c_tx_special_modified_bessel_k0, c_tx_special_modified_bessel_k1, &
-      c_tx_special_scaled_modified_bessel_k0, c_tx_special_scaled_modified_bessel_k1, &
-      c_tx_special_spherical_bessel_j0, c_tx_special_entr, c_tx_special_erfcx
-  public :: c_tx_special_ndtr, c_tx_special_log_ndtr, c_tx_special_ndtri, c_tx_special_xlog1py, &
-      c_tx_special_xlog1py_scalar, c_tx_scalar_special_xlog1py, c_tx_special_zeta, &
-      c_tx_special_zeta_scalar, c_tx_scalar_special_zeta, c_tx_special_chebyshev_polynomial_t, &
+      c_tx_special_scaled_modified_bessel_k0
+  public :: c_tx_special_scaled_modified_bessel_k1, c_tx_special_spherical_bessel_j0, &
+      c_tx_special_entr, c_tx_special_erfcx, c_tx_special_ndtr, c_tx_special_log_ndtr, &
+      c_tx_special_ndtri, c_tx_special_xlog1py, c_tx_special_xlog1py_scalar, &
+      c_tx_scalar_special_xlog1py, c_tx_special_zeta, c_tx_special_zeta_scalar, &
+      c_tx_scalar_special_zeta, c_tx_special_chebyshev_polynomial_t, &
       c_tx_special_chebyshev_polynomial_t_scalar, c_tx_special_chebyshev_polynomial_u, &
       c_tx_special_chebyshev_polynomial_u_scalar, c_tx_special_chebyshev_polynomial_v, &
       c_tx_special_chebyshev_polynomial_v_scalar, c_tx_special_chebyshev_polynomial_w, &
@@ -580,6 +580,13 @@ module tensorx_c
       type(c_ptr), intent(inout) :: out
       integer(c_int32_t) :: c_tx_from_dlpack
     end function c_tx_from_dlpack
+    function c_tx_is_plain_torch_dlpack(src, out) bind(c, name="tx_is_plain_torch_dlpack")
+      import
+      implicit none (type, external)
+      type(c_ptr), value :: src
+      logical(c_bool), intent(inout) :: out
+      integer(c_int32_t) :: c_tx_is_plain_torch_dlpack
+    end function c_tx_is_plain_torch_dlpack
     function c_tx_from_dlpack_legacy(src, out) bind(c, name="tx_from_dlpack_legacy")
       import
       implicit none (type, external)
@@ -857,6 +864,23 @@ module tensorx_c
       type(c_ptr), value :: folder_or_null
       integer(c_int32_t) :: c_tx_set_backend_dir
     end function c_tx_set_backend_dir
+    function c_tx_live_bytes(device, out) bind(c, name="tx_live_bytes")
+      import
+      implicit none (type, external)
+      type(tx_device), value :: device
+      integer(c_int64_t), intent(inout) :: out
+      integer(c_int32_t) :: c_tx_live_bytes
+    end function c_tx_live_bytes
+    function c_tx_register_memory_hook(hook, deleter_or_null, context, out_or_null) bind(c, &
+        name="tx_register_memory_hook")
+      import
+      implicit none (type, external)
+      type(c_funptr), value :: hook
+      type(c_funptr), value :: deleter_or_null
+      type(c_ptr), value :: context
+      type(c_ptr), value :: out_or_null
+      integer(c_int32_t) :: c_tx_register_memory_hook
+    end function c_tx_register_memory_hook
     subroutine c_tx_value_release(value) bind(c, name="tx_value_release")
       import
       implicit none (type, external)
@@ -1138,6 +1162,13 @@ module tensorx_c
       type(c_ptr), value :: stream
       integer(c_int32_t) :: c_tx_wait_for_stream
     end function c_tx_wait_for_stream
+    function c_tx_record_stream(t, stream) bind(c, name="tx_record_stream")
+      import
+      implicit none (type, external)
+      type(c_ptr), value :: t
+      type(c_ptr), value :: stream
+      integer(c_int32_t) :: c_tx_record_stream
+    end function c_tx_record_stream
     function c_tx_doctor(buffer, capacity, count) bind(c, name="tx_doctor")
       import
       implicit none (type, external)

@@ -11313,7 +11313,8 @@ contains
   end subroutine tx_backward_with
 
   !> The gradient of `outputs` for each of `inputs` (zeros if unused), leaving every `grad`
-  !> alone. Empty `grad_outputs` means ones; `create_graph` allows a second order.
+  !> alone. Outputs of one element may have empty `grad_outputs`; `create_graph` allows a second
+  !> order.
   recursive function tx_gradients(outputs, inputs, grad_outputs, retain_graph, create_graph, &
       stat, errmsg) result(out)
     type(tx_list), intent(in) :: outputs
