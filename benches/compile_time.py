@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import torch
-from python_calls import compare
+from ratio import compare
 
 BODY = "{0}::Tensor step({0}::Tensor x) {{ return (x.matmul(x) + 1).relu().sum(); }}"
 

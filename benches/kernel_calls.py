@@ -5,7 +5,7 @@ import sys
 
 import tensorx
 import torch
-from python_calls import compare, statement
+from ratio import compare, statement
 
 library = ctypes.CDLL(sys.argv[1])
 library.twice.argtypes = [ctypes.c_void_p, ctypes.c_void_p, ctypes.c_size_t]

@@ -7,7 +7,7 @@ from typing import Any
 
 import tensorx
 import torch
-from python_calls import compare
+from ratio import compare
 
 KINDS: dict[str, dict[str, Any]] = {"SGD": {"momentum": 0.9}, "Adam": {}, "AdamW": {}}
 

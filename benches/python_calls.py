@@ -1,34 +1,14 @@
 """The Python module beside PyTorch, tvm-ffi and NumPy."""
 
-import statistics
 import subprocess
 import sys
-import timeit
 from collections.abc import Callable
 
 import numpy as np
 import tensorx
 import torch
 import tvm_ffi
-
-
-def compare(
-    work: str, peer_name: str, ours: Callable[[], float], peer: Callable[[], float], rounds: int
-) -> None:
-    """Prints the median ratio and its quartiles. Both functions give nanoseconds."""
-    ours(), peer()
-    pairs = [(ours(), peer()) if n % 2 else (peer(), ours())[::-1] for n in range(rounds)]
-    low, middle, high = statistics.quantiles(own / other for own, other in pairs)
-    own, other = (statistics.median(times) for times in zip(*pairs, strict=True))
-    print(
-        f"{work:36} {middle:5.2f} ({low:.2f} to {high:.2f})"
-        f"  {own:10.0f} ns against {other:10.0f}  {peer_name}"
-    )
-
-
-def statement(code: str, **names: object) -> Callable[[], float]:
-    timer = timeit.Timer(code, globals=names)
-    return lambda: timer.timeit(500) / 500 * 1e9
+from ratio import compare, statement
 
 
 def importing(module: str) -> Callable[[], float]:

@@ -6,13 +6,14 @@ LINTS += benches
 BENCH_BUILD := $(TARGET)/bench
 BENCH_CXX = $(CXX) -std=c++20 -O2 -DNDEBUG -Wall -Wextra -Wpedantic -Werror -pthread
 BENCH_LINK = $$($(IN_ENV) pkg-config --cflags --libs tensorx)
+BENCH_LIBTORCH = -isystem "$(LIBTORCH)/include" -L"$(LIBTORCH)/lib" -Wl,-rpath,"$(LIBTORCH)/lib" \
+	-ltorch_cpu -lc10
 
 .PHONY: bench-aten bench-cpp-calls bench-rust-calls bench-python-calls bench-scaling bench-compile-time lint-benches
 
 $(BENCH_BUILD)/against_aten: benches/against_aten.cpp benches/ratio.h | stage
 	mkdir -p $(@D)
-	$(BENCH_CXX) $< -o $@ -isystem "$(LIBTORCH)/include" -L"$(LIBTORCH)/lib" \
-		-Wl,-rpath,"$(LIBTORCH)/lib" -ltorch_cpu -lc10 $(BENCH_LINK)
+	$(BENCH_CXX) $< -o $@ $(BENCH_LIBTORCH) $(BENCH_LINK)
 
 bench-aten: $(BENCH_BUILD)/against_aten
 	$<

@@ -1,0 +1,126 @@
+// A small exported network from C, beside TorchScript from C++, which is what FTorch and tch-rs call.
+// usage: programs ARCHIVES PEERS, the two folders of program_models.py
+#include <ATen/Parallel.h>
+#include <ATen/ops/from_blob.h>
+#include <ATen/ops/ones.h>
+#include <torch/csrc/autograd/autograd.h>
+#include <torch/csrc/jit/serialization/import.h>
+
+#include <barrier>
+#include <thread>
+
+#include "ratio.h"
+
+namespace {
+
+using Handle = std::unique_ptr<tx_tensor, decltype(&tx_release)>;
+
+Handle random_rows(int64_t rows, int64_t columns) {
+  const int64_t shape[] = {rows, columns};
+  tx_tensor* made;
+  ok(tx_randn(shape, 2, TX_FLOAT32, TX_CPU, &made));
+  return {made, tx_release};
+}
+
+at::Tensor copy_of(const Handle& tensor, int64_t rows, int64_t columns) {
+  void* data;
+  ok(tx_data_ptr(tensor.get(), &data));
+  return at::from_blob(data, {rows, columns}).clone();
+}
+
+void require_same(const Handle& ours, const at::Tensor& theirs) {
+  if (copy_of(ours, theirs.size(0), theirs.size(1)).allclose(theirs, 1e-5, 1e-6)) return;
+  std::fputs("the two sides give different values\n", stderr);
+  std::exit(1);
+}
+
+Handle run(decltype(tx_program_run) how, const tx_program* program, const Handle& input) {
+  tx_tensor *given = input.get(), *output;
+  size_t count;
+  ok(how(program, &given, 1, &output, 1, &count));
+  return {output, tx_release};
+}
+
+void value(const std::string& name, const tx_program* program, torch::jit::Module module,
+           int64_t batch) {
+  const at::NoGradGuard no_grad;
+  const Handle x = random_rows(batch, 16);
+  const at::Tensor their_x = copy_of(x, batch, 16);
+  const auto ours = [&] { return run(tx_program_run, program, x); };
+  const auto peer = [&] { return module.forward({their_x}).toTensor(); };
+  // TorchScript profiles its first runs, and then optimises.
+  for (int i = 0; i < 10; ++i) require_same(ours(), peer());
+  compare(name + ", C, batch " + std::to_string(batch), "TorchScript", ours, peer);
+}
+
+void gradient(const std::string& name, const tx_program* program, torch::jit::Module module) {
+  const Handle x = random_rows(1, 16), seed = random_rows(1, 8);
+  const at::Tensor their_x = copy_of(x, 1, 16).requires_grad_(), their_seed = copy_of(seed, 1, 8);
+  ok(tx_requires_grad_(x.get(), true));
+  const auto ours = [&] {
+    const Handle y = run(tx_program_forward, program, x);
+    tx_tensor *output = y.get(), *input = x.get(), *given = seed.get(), *slope;
+    size_t count;
+    ok(tx_gradients(&output, 1, &input, 1, &given, 1, false, false, &slope, 1, &count));
+    return Handle(slope, tx_release);
+  };
+  const auto peer = [&] {
+    return torch::autograd::grad({module.forward({their_x}).toTensor()}, {their_x},
+                                 {their_seed})[0];
+  };
+  for (int i = 0; i < 10; ++i) require_same(ours(), peer());
+  compare(name + ", C, with gradient", "TorchScript", ours, peer);
+}
+
+void two_threads(const std::string& name, const tx_program* program) {
+  const auto runs = [&] {
+    const Handle x = random_rows(1, 16);
+    for (int i = 0; i < 2000; ++i) run(tx_program_run, program, x);
+  };
+  std::barrier turn(2);
+  bool is_over = false;
+  const std::jthread other([&] {
+    for (turn.arrive_and_wait(); !is_over; turn.arrive_and_wait()) {
+      runs();
+      turn.arrive_and_wait();
+    }
+  });
+  const auto side_by_side = [&] {
+    turn.arrive_and_wait();
+    runs();
+    turn.arrive_and_wait();
+  };
+  const auto in_turn = [&] {
+    runs();
+    runs();
+  };
+  compare(name + ", C, two threads", "one thread", side_by_side, in_turn, 51);
+  is_over = true;
+  turn.arrive_and_wait();
+}
+
+// Each row gets a module of its own, since TorchScript specialises one for its first inputs. Like
+// ours, its weights want no gradient.
+torch::jit::Module scripted(const std::string& path) {
+  torch::jit::Module module = torch::jit::load(path);
+  for (const at::Tensor& weight : module.parameters()) weight.requires_grad_(false);
+  return module;
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  if (argc != 3) return 2;
+  at::set_num_threads(1);
+  ok(tx_set_num_threads(1));
+  for (const std::string activation : {"tanh", "relu"}) {
+    const std::string name = activation + " network", file = "/" + activation + ".pt";
+    tx_program* program;
+    ok(tx_program_load((argv[1] + file + "2").c_str(), nullptr, TX_CPU, &program));
+    value(name, program, scripted(argv[2] + file), 1);
+    value(name, program, scripted(argv[2] + file), 64);
+    gradient(name, program, scripted(argv[2] + file));
+    two_threads(name, program);
+    tx_program_release(program);
+  }
+}

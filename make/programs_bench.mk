@@ -1,0 +1,30 @@
+# The speed of whole exported programs, beside TorchScript, PyTorch and ONNX Runtime.
+
+BENCHES += programs
+
+ONNX := $(TENSORX_CACHE)/onnx
+ONNX_PACKAGES = $(shell echo "$(ONNX)"/lib/python*/site-packages)
+TIMED_ARCHIVES = $(call saved_by,benches/program_models.py,$(TORCH))
+TIMED_PEERS = $(call saved_by,benches/program_models.py,$(OLDEST_TORCH))
+
+.PHONY: onnx-tools timed-models bench-programs
+
+onnx-tools: tools
+	@scripts/make-venv "$(ONNX)" onnx==1.23.2 onnxruntime==1.31.1
+
+timed-models: venv other-venvs onnx-tools
+	@$(call compile_once,benches/program_models.py,$(TIMED_ARCHIVES))
+	@$(call compile_once,benches/program_models.py,$(TIMED_PEERS),PYTHONPATH="$(ONNX_PACKAGES)" $(OLDEST_TORCH_PYTHON))
+
+$(BENCH_BUILD)/programs: benches/programs.cpp benches/ratio.h | stage
+	mkdir -p $(@D)
+	$(BENCH_CXX) $< -o $@ $(BENCH_LIBTORCH) $(BENCH_LINK)
+
+$(BENCH_BUILD)/load_program: benches/load_program.cpp benches/ratio.h | stage
+	mkdir -p $(@D)
+	$(BENCH_CXX) $< -o $@ $(BENCH_LINK)
+
+bench-programs: python-stage timed-models $(BENCH_BUILD)/programs $(BENCH_BUILD)/load_program
+	$(BENCH_BUILD)/programs "$(TIMED_ARCHIVES)" "$(TIMED_PEERS)"
+	$(MODELS_ENV):"$(ONNX_PACKAGES)" $(IN_ENV) python benches/programs.py \
+		"$(TIMED_ARCHIVES)" "$(TIMED_PEERS)" $(BENCH_BUILD)/load_program
