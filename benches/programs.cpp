@@ -1,5 +1,5 @@
-// A small exported network from C, beside TorchScript from C++, which is what FTorch and tch-rs call.
-// usage: programs ARCHIVES PEERS, the two folders of program_models.py
+// A small exported network from C, beside TorchScript from C++, which is what FTorch and tch-rs
+// call. usage: programs ARCHIVES PEERS, the two folders of program_models.py
 #include <ATen/Parallel.h>
 #include <ATen/ops/from_blob.h>
 #include <ATen/ops/ones.h>

@@ -334,6 +334,9 @@ pub struct Table {
         read_only: bool,
         sink: *const Sink,
     ),
+    /// Whether only the caller's reference leads to the elements of `target`, and a pointwise
+    /// operator on it and `other`, which may be null, would give an unrecorded result just like it.
+    pub may_overwrite: unsafe extern "C" fn(target: *const c_void, other: *const c_void) -> bool,
     /// Drops a `TensorImpl` reference.
     pub release_tensor: Release,
     /// Frees a boxed `IValue`.

@@ -20,6 +20,7 @@ void find(const char* name, size_t name_length, const char* schema, size_t schem
 const Operator* operator_of(const Object* object) noexcept;
 void call(const Operator* op, const Value* args, size_t count, const Sink* sink);
 void wrap(const Description* tensor, size_t bytes, bool read_only, const Sink* sink);
+bool may_overwrite(const Native* target, const Native* other) noexcept;
 void release_tensor(Native* native) noexcept;
 void release_object(Object* object) noexcept;
 bool is_plain_export(const Opaque* deleter, const Opaque* context) noexcept;

@@ -115,6 +115,8 @@ void find(const char* name_bytes, size_t name_length, const char* schema, size_t
     if (name.starts_with("aten::")) {
       op->handle = handle;
       if (!plain_calls) op->idle_keys = idle_keys_of(*handle);
+      op->is_linear =
+          name == "aten::linear" && !handle->hasKernelForDispatchKey(c10::DispatchKey::CPU);
       op->cpu_keys = cpu_keys_of(*handle, op->idle_keys);
     }
   }

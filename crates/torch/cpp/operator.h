@@ -61,6 +61,8 @@ struct Operator : torch::CustomClassHolder {
   c10::DispatchKeySet cpu_keys;
   bool writes = false;
   bool pointwise = false;
+  // Whether `direct_linear` may stand in for it.
+  bool is_linear = false;
 };
 
 // Sets `lane` and what goes with it, if one fits.

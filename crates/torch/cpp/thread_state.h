@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 
@@ -48,6 +49,10 @@ struct ThreadState {
   Team team;
   SpareBlocks spare;
 };
+
+inline bool is_autocasting(const ThreadState& thread) {
+  return std::bit_cast<uint16_t>(thread.autocast) != 0;
+}
 
 inline constinit thread_local ThreadState this_thread;
 

@@ -44,6 +44,7 @@ mod ffi {
             read_only: bool,
             sink: *const Sink,
         ) -> Result<()>;
+        unsafe fn may_overwrite(target: *const Native, other: *const Native) -> bool;
         unsafe fn release_tensor(native: *mut Native);
         unsafe fn release_object(object: *mut Object);
         unsafe fn is_plain_export(deleter: *const Opaque, context: *const Opaque) -> bool;
@@ -118,6 +119,11 @@ unsafe extern "C" fn wrap(
     }
 }
 
+unsafe extern "C" fn may_overwrite(target: *const c_void, other: *const c_void) -> bool {
+    // SAFETY: the table's contract.
+    unsafe { ffi::may_overwrite(target.cast(), other.cast()) }
+}
+
 unsafe extern "C" fn release_tensor(native: *mut c_void) {
     // SAFETY: the table's contract.
     unsafe { ffi::release_tensor(native.cast()) }
@@ -151,6 +157,7 @@ pub extern "C" fn tensorx_backend() -> *const Table {
         call,
         operator_of,
         wrap,
+        may_overwrite,
         release_tensor,
         release_object,
         is_plain_export,

@@ -4,8 +4,9 @@
 use tensorx_backend_abi::{Kind, WRITTEN};
 
 use super::{Arg, Operator, bind};
-use crate::Result;
 use crate::error::fail;
+use crate::tensor::Backing;
+use crate::{Result, Scalar};
 
 /// What such a caller needs to know of a parameter.
 pub(crate) struct Parameter<'a> {
@@ -32,6 +33,42 @@ impl Operator {
     #[inline]
     pub(crate) fn gives_one_tensor(&self) -> bool {
         self.gives_one_tensor
+    }
+
+    /// The form that gives the same result in its first argument, if there is one.
+    pub(crate) fn in_place_form(&self) -> Result<Option<&'static Self>> {
+        if !self.policy.same_in_place || !self.takes_shortcuts || self.policy.looks_at_calls() {
+            return Ok(None);
+        }
+        Self::lookup(&match self.name().split_once('.') {
+            Some((base, overload)) => format!("{base}_.{overload}"),
+            None => format!("{}_", self.name()),
+        })
+    }
+
+    /// Whether this, an [in-place form](Self::in_place_form), may stand in for its operator on
+    /// `args`, given that the caller has no more use for its handle on the first.
+    #[inline]
+    pub(crate) fn may_overwrite(&self, args: &[Arg<'_>]) -> bool {
+        let [Arg::Tensor(target), rest @ ..] = args else {
+            return false;
+        };
+        let node = target.node();
+        let is_own = node.is_unique() && matches!(node.backing, Backing::Libtorch) && !node.is_anchored();
+        let Some(native) = node.native().filter(|_| is_own) else {
+            return false;
+        };
+        // The policy table names no operator with a third tensor.
+        let other = match rest.first() {
+            Some(Arg::Tensor(other)) => match other.node().native() {
+                Some(native) => native.as_ptr(),
+                None => return false,
+            },
+            Some(Arg::Scalar(Scalar::Complex(..))) => return false,
+            _ => std::ptr::null_mut(),
+        };
+        // SAFETY: the handles keep both alive.
+        unsafe { (self.table.may_overwrite)(native.as_ptr(), other) }
     }
 
     /// Fails unless `args`, and so any others of the same kinds, suit the schema as they are.

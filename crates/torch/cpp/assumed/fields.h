@@ -11,6 +11,18 @@ inline const at::Tensor& borrow_tensor(const uint64_t& word) {
   return reinterpret_cast<const at::Tensor&>(word);
 }
 
+// Stricter than `is_contiguous`: a dim of size 1 has its usual stride too. libtorch reads those
+// when it chooses a kernel or a result's layout.
+inline bool is_row_major(const at::Tensor& tensor) {
+  if (!tensor.is_contiguous() || tensor.numel() == 0) return false;
+  const auto shape = tensor.sizes(), strides = tensor.strides();
+  int64_t next = 1;
+  for (size_t dim = shape.size(); dim-- > 0; next *= shape[dim]) {
+    if (strides[dim] != next) return false;
+  }
+  return true;
+}
+
 // Reaches the protected fields of a tensor.
 struct Internals : c10::TensorImpl {
   // libtorch still checks this flag before any change of layout, but its setter ignores `false`.

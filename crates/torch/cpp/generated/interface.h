@@ -120,6 +120,7 @@ struct Table {
   void (*call)(const void *op, const Value *args, uintptr_t count, const Sink *sink);
   const void *(*operator_of)(const void *object);
   void (*wrap)(const Description *tensor, uintptr_t bytes, bool read_only, const Sink *sink);
+  bool (*may_overwrite)(const void *target, const void *other);
   Release release_tensor;
   Release release_object;
   bool (*is_plain_export)(const void *deleter, const void *context);

@@ -55,6 +55,8 @@ enum Rule {
     OnlyReads,
     /// A second run after a failed one gives what one run would.
     Repeatable,
+    /// Its form that ends in `_` leaves the same bits in a floating first argument.
+    SameInPlace,
 }
 
 /// What a guard makes of a call that it does not refuse.
@@ -100,6 +102,7 @@ pub(super) struct Policy {
     pub fills: bool,
     pub only_reads: bool,
     pub repeatable: bool,
+    pub same_in_place: bool,
 }
 
 /// Whether `pattern`, a word of [`Operators::Named`], covers `name`, which has no namespace.
@@ -159,6 +162,7 @@ impl Policy {
                 Rule::Fills => policy.fills = true,
                 Rule::OnlyReads => policy.only_reads = true,
                 Rule::Repeatable => policy.repeatable = true,
+                Rule::SameInPlace => policy.same_in_place = true,
             }
         }
         Ok(policy)

@@ -59,6 +59,16 @@ pub(super) static TABLE: &[Row] = &[
         reason: "it does not read what it writes, and mapped weights are loaded with it",
     },
     Row {
+        operators: Named("add.Tensor sub.Tensor mul.Tensor div.Tensor add.Scalar sub.Scalar
+            mul.Scalar div.Scalar celu.default clamp.default clamp_min.default cos.default
+            elu.default erf.default exp.default gelu.default hardsigmoid.default hardswish.default
+            hardtanh.default leaky_relu.default log.default mish.default neg.default
+            reciprocal.default relu.default relu6.default rsqrt.default selu.default sigmoid.default
+            silu.default sin.default sqrt.default tanh.default"),
+        rule: Rule::SameInPlace,
+        reason: "both forms run one kernel, so a program can reuse a value that it needs no more",
+    },
+    Row {
         operators: Named("fused_moving_avg_obs_fake_quant"),
         rule: Rule::KeepsStatistics(&["training?", "running_min", "running_max", "scale", "zero_point"]),
         reason: "it updates the statistics before its last check",

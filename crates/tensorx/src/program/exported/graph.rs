@@ -39,6 +39,13 @@ pub(super) struct Step {
 #[derive(Debug)]
 pub(super) enum Action {
     Operator(&'static Operator),
+    /// An operator that is the last to read its first operand, which is in `slot`. If nothing else
+    /// holds that tensor, the form that works in place makes it the result.
+    Reusing {
+        operator: &'static Operator,
+        in_place: &'static Operator,
+        slot: Slot,
+    },
     Number(Function),
     Measure(Measure),
     Control(Box<Control>),
@@ -220,13 +227,33 @@ fn store_all(
     pairs.try_for_each(|(target, value)| target.store(value, frame))
 }
 
+#[inline(never)]
+fn one_tensor(operator: &Operator, args: &[Arg<'_>]) -> Result<Value> {
+    let result = operator.invoke::<Option<Tensor>, 12>(args)?;
+    Ok(result.map_or(Value::None, Value::Tensor))
+}
+
 impl Step {
     #[inline]
     fn run(&self, frame: &mut Vec<Value>) -> Result<()> {
         let result = match &self.action {
             Action::Operator(operator) if operator.gives_one_tensor() => {
-                let call = |args: &[Arg<'_>]| operator.invoke::<Option<Tensor>, 12>(args);
-                with_arguments(&self.operands, frame, call)?.map_or(Value::None, Value::Tensor)
+                with_arguments(&self.operands, frame, |args| one_tensor(operator, args))?
+            }
+            Action::Reusing {
+                operator,
+                in_place,
+                slot,
+            } => {
+                let call = |args: &[Arg<'_>]| {
+                    if in_place.may_overwrite(args) {
+                        in_place.invoke::<(), 4>(args).map(|()| None)
+                    } else {
+                        one_tensor(operator, args).map(Some)
+                    }
+                };
+                let made = with_arguments(&self.operands, frame, call)?;
+                made.unwrap_or_else(|| std::mem::replace(&mut frame[*slot], Value::None))
             }
             Action::Operator(operator) => {
                 let call = |args: &[Arg<'_>]| operator.invoke_for_values(args);

@@ -183,7 +183,9 @@ impl<'a, 'b> Lowering<'a, 'b> {
         graph.outputs = outputs.into_iter().flat_map(spread).collect();
         let is_written = |slot: &Option<Slot>| slot.is_some_and(|slot| written.contains(&slot));
         let writes = graph.inputs.iter().map(is_written).collect();
+        graph.fuse_linear_layers()?;
         graph.plan_releases();
+        graph.plan_reuse()?;
         Ok((graph, writes))
     }
 

@@ -11,6 +11,7 @@ mod inputs;
 mod lower;
 mod number;
 mod placement;
+mod rewrite;
 mod save;
 mod schema;
 mod vmap;

@@ -1,0 +1,91 @@
+#include "assumed/linear.h"
+
+#include "assumed/conformance.h"
+#include "assumed/keys.h"
+#include "assumed/modes.h"
+#include "assumed/nodes.h"
+
+namespace tensorx {
+namespace {
+
+// The one product that libtorch's own nodes come to. It is an ordinary call, so it has derivatives.
+struct LinearBackward : ag::Node {
+  std::string name() const override { return "LinearBackward"; }
+
+  void release_variables() override {
+    const std::lock_guard lock(mutex_);
+    weight.reset_data();
+  }
+
+  ag::variable_list apply(ag::variable_list&& grads) override {
+    const std::lock_guard lock(mutex_);
+    const at::Tensor matrix = weight.unpack(), &grad = grads[0];
+    if (!grad.defined()) return {at::Tensor()};
+    if (grad.dim() == 2) return {grad.mm(matrix)};
+    at::DimVector shape(grad.sizes());
+    shape.back() = matrix.size(1);
+    return {grad.reshape({-1, matrix.size(0)}).mm(matrix).reshape(shape)};
+  }
+
+  ag::SavedVariable weight;
+};
+
+bool has_tangent(const at::Tensor& tensor) { return tensor._fw_grad(0).defined(); }
+
+}  // namespace
+
+at::Tensor recorded_linear(const at::Tensor& input, const at::Tensor& weight,
+                           const at::Tensor* bias, c10::DispatchKeySet idle_keys) {
+  const auto is_fixed = [](const at::Tensor& it) {
+    return !it.requires_grad() && !has_tangent(it);
+  };
+  // For an input that could be column-major, libtorch takes the product the other way round.
+  if (!is_fixed(weight) || (bias != nullptr && !is_fixed(*bias)) || has_tangent(input) ||
+      input.dim() == 0 || input.sizes().back() == 1 || !is_row_major(input)) {
+    return {};
+  }
+  at::Tensor result;
+  {
+    const SkipKeys skip(thread_keys(), idle_keys);
+    result = direct_linear(input, weight, bias);
+  }
+  if (!result.defined()) return result;
+  const SavedTensorHooks hooks(false);
+  const auto node = new_node<LinearBackward>({input});
+  node->weight = ag::SavedVariable(weight, false);
+  add_result(node, result);
+  return result;
+}
+
+namespace {
+
+// Values whose sums depend on their order.
+at::Tensor uneven(at::IntArrayRef shape) {
+  const at::Tensor ones = trial::ones(shape);
+  return ones.flatten().cumsum(0).sin().view(shape);
+}
+
+const Assumption kLinearIsOneProduct("linear adds one matrix product to its bias", [] {
+  const at::Tensor weight = uneven({5, 37}), bias = uneven({5});
+  for (const at::Tensor& input : {uneven({37}), uneven({3, 37}), uneven({2, 3, 37})}) {
+    for (const at::Tensor* given : {&bias, static_cast<const at::Tensor*>(nullptr)}) {
+      const at::Tensor own = direct_linear(input, weight, given);
+      const c10::IValue last = given != nullptr ? *given : c10::IValue();
+      const at::Tensor whole = trial::run("aten::linear", "", {input, weight, last}).toTensor();
+      trial::require(own.defined() && own.equal(whole) && own.strides() == whole.strides(),
+                     c10::str("it gives another result for an input of shape ", input.sizes()));
+    }
+  }
+});
+
+const Assumption kLinearGradient("the gradient of linear's input is one matrix product", [] {
+  const at::Tensor weight = uneven({37, 5}), seed = uneven({2, 3, 37});
+  const at::Tensor input = uneven({2, 3, 5}).detach().requires_grad_();
+  const at::Tensor own = recorded_linear(input, weight, nullptr, c10::autograd_dispatch_keyset);
+  const at::Tensor whole = trial::run("aten::linear", "", {input, weight}).toTensor();
+  trial::require(ag::grad({own}, {input}, {seed})[0].equal(ag::grad({whole}, {input}, {seed})[0]),
+                 "it is another");
+});
+
+}  // namespace
+}  // namespace tensorx
