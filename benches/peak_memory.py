@@ -3,6 +3,7 @@
 usage: peak_memory.py NAME [ARCHIVE]. With no archive, PyTorch runs the model.
 """
 
+import ctypes
 import re
 import sys
 from collections.abc import Callable
@@ -24,6 +25,8 @@ def main(name: str, archive: str | None = None) -> None:
     # A mapped weight takes no memory until it is read.
     for weight in model.state_dict().values():  # type: ignore[attr-defined]
         weight.sum()
+    # Else the runs would fill, unseen, what loading has freed.
+    ctypes.CDLL(None).malloc_trim(0)
     inputs, before = large_inputs(name), kibibytes("VmRSS")
     Path("/proc/self/clear_refs").write_text("5")
     for _ in range(5):

@@ -38,7 +38,9 @@ def large(name: str, archive: Path) -> None:
     program, model, inputs = tensorx.Program(archive), large_model(name), large_inputs(name)
     own_inputs = [tensorx.from_dlpack(tensor) for tensor in inputs]
     ours = statement("f(*x)", 1, f=program, x=own_inputs)
-    compare(f"{name}, batch 1", "PyTorch eager", ours, statement("f(*x)", 1, f=model, x=inputs), 101)
+    compare(
+        f"{name}, batch 1", "PyTorch eager", ours, statement("f(*x)", 1, f=model, x=inputs), 101
+    )
 
     def peaks(*arguments: str | Path) -> list[float]:
         script = Path(__file__).with_name("peak_memory.py")
@@ -63,9 +65,14 @@ def until_it_prints(*command: str | Path) -> Callable[[], float]:
 
 def loading(archive: Path, loader: Path) -> None:
     code = "import sys, torch; torch.export.load(sys.argv[1]); print('loaded', flush=True)"
-    ours, peer = until_it_prints(loader, archive), until_it_prints(sys.executable, "-c", code, archive)
+    ours, peer = (
+        until_it_prints(loader, archive),
+        until_it_prints(sys.executable, "-c", code, archive),
+    )
     compare("ResNet-18, load in a new process", "import torch, torch.export.load", ours, peer, 3)
-    ours, peer = (statement("f(x)", 1, f=f, x=archive) for f in (tensorx.Program, torch.export.load))
+    ours, peer = (
+        statement("f(x)", 1, f=f, x=archive) for f in (tensorx.Program, torch.export.load)
+    )
     compare("ResNet-18, load", "torch.export.load", ours, peer, 15)
 
 

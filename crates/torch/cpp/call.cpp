@@ -4,7 +4,6 @@
 
 #include "assumed/autocast.h"
 #include "assumed/keys.h"
-#include "assumed/linear.h"
 #include "assumed/modes.h"
 #include "bridge.h"
 #include "failure.h"
@@ -183,29 +182,13 @@ Stack run_boxed(const Operator& op, const Value* args, size_t count) {
   run_surveyed(op, args, count, sink, fits_lane, {});
 }
 
-// False if the call must take the usual way.
-[[gnu::noinline]] bool run_linear(const Operator& op, const Value* args, size_t count,
-                                  const Sink& sink, ThreadKeys& keys, bool needs_gradient) {
-  const at::Tensor &input = borrow_tensor(args[0].first), &weight = borrow_tensor(args[1].first);
-  const bool has_bias = count > 2 && args[2].tag == Tag::Tensor;
-  const at::Tensor* bias = has_bias ? &borrow_tensor(args[2].first) : nullptr;
-  at::Tensor result;
-  if (needs_gradient && c10::GradMode::is_enabled()) {
-    result = recorded_linear(input, weight, bias, op.idle_keys);
-  } else {
-    const SkipKeys skip(keys, op.idle_keys);
-    result = direct_linear(input, weight, bias);
-  }
-  if (!result.defined()) return false;
-  emit_tensor(std::move(result), sink);
-  return true;
-}
-
 [[gnu::always_inline]] inline void run(const Operator& op, const Value* args, size_t count,
                                        const Sink& sink, ThreadKeys& keys) {
   const auto [recording, ordinary, special, fits_lane] = survey(op, args, count, sink);
-  if (op.is_linear && fits_lane && ordinary && run_linear(op, args, count, sink, keys, recording))
-    return;
+  if (op.bypass != nullptr && ordinary && sink.wants_results) {
+    at::Tensor result = op.bypass(op, {args, count}, recording && c10::GradMode::is_enabled());
+    if (result.defined()) return emit_tensor(std::move(result), sink);
+  }
   if (recording || special) return run_with_every_key(op, args, count, sink, fits_lane);
   const SkipKeys skip(keys, op.idle_keys);
   run_surveyed(op, args, count, sink, fits_lane, ordinary ? op.cpu_keys : c10::DispatchKeySet());

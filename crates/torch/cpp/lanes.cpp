@@ -184,9 +184,9 @@ Lane lane_for(const Operator& op) {
   if (op.writes) {
     // Only a pointwise operator is sure to keep a layout without the boxed way's guard.
     if (!op.pointwise) return nullptr;
-    return first_that_fits<LaneOf<at::Tensor&, TensorArg>, LaneOf<at::Tensor&, ScalarArg>,
-                           LaneOf<at::Tensor&, TensorArg, ScalarArg>,
-                           LaneOf<at::Tensor&, ScalarArg, ScalarArg>>(op);
+    return first_that_fits<
+        LaneOf<at::Tensor&>, LaneOf<at::Tensor&, TensorArg>, LaneOf<at::Tensor&, ScalarArg>,
+        LaneOf<at::Tensor&, TensorArg, ScalarArg>, LaneOf<at::Tensor&, ScalarArg, ScalarArg>>(op);
   }
   return first_that_fits<
       LaneOf<TensorArg>, LaneOf<TensorArg, TensorArg>, LaneOf<TensorArg, ScalarArg>,

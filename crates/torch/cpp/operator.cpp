@@ -115,8 +115,6 @@ void find(const char* name_bytes, size_t name_length, const char* schema, size_t
     if (name.starts_with("aten::")) {
       op->handle = handle;
       if (!plain_calls) op->idle_keys = idle_keys_of(*handle);
-      op->is_linear =
-          name == "aten::linear" && !handle->hasKernelForDispatchKey(c10::DispatchKey::CPU);
       op->cpu_keys = cpu_keys_of(*handle, op->idle_keys);
     }
   }
@@ -125,7 +123,10 @@ void find(const char* name_bytes, size_t name_length, const char* schema, size_t
     op->writes |= (op->parameters.back().flags & WRITTEN) != 0;
   }
   for (const auto& result : op->schema.returns()) op->results.push_back(parameter_of(result));
-  if (!plain_calls) choose_lane(*op);
+  if (!plain_calls) {
+    choose_lane(*op);
+    choose_bypass(*op);
+  }
 
   const auto emit = [&](c10::IValue value) { emit_value(std::move(value), Kind::Other, *sink); };
   emit(c10::IValue::make_capsule(op));

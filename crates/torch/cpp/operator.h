@@ -39,6 +39,10 @@ struct Parameter {
 using Lane = at::Tensor (*)(const Operator& op, const Value* args, size_t count,
                             c10::DispatchKeySet keys);
 
+// Gets an operator's result on ordinary CPU tensors by a cheaper way through libtorch's kernels. It
+// gives an undefined tensor for a call that must take the usual way.
+using Bypass = at::Tensor (*)(const Operator& op, std::span<const Value> args, bool is_recorded);
+
 constexpr size_t kMostLaneParameters = 4;
 
 struct Operator : torch::CustomClassHolder {
@@ -50,6 +54,7 @@ struct Operator : torch::CustomClassHolder {
   // Set for ATen's operators only. Any other can be unregistered, so each call finds it anew.
   std::optional<c10::OperatorHandle> handle;
   BuiltinFunction builtin = nullptr;
+  Bypass bypass = nullptr;
   Lane lane = nullptr;
   // A lane cannot read a list's default, so it needs the arguments up to the last list.
   size_t least_lane_count = 0;
@@ -61,11 +66,12 @@ struct Operator : torch::CustomClassHolder {
   c10::DispatchKeySet cpu_keys;
   bool writes = false;
   bool pointwise = false;
-  // Whether `direct_linear` may stand in for it.
-  bool is_linear = false;
 };
 
 // Sets `lane` and what goes with it, if one fits.
 void choose_lane(Operator& op);
+
+// Sets `bypass`, if the operator has one.
+void choose_bypass(Operator& op);
 
 }  // namespace tensorx

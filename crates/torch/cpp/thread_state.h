@@ -22,6 +22,15 @@ struct SpareBlocks {
   bool opened = false;
 };
 
+// See borrowed_matrix.h.
+struct SpareMatrices {
+  // The first `count` each hold a reference to a c10::TensorImpl.
+  std::array<void*, 2> tensors{};
+  uint8_t count = 0;
+  uint8_t room = 0;
+  bool opened = false;
+};
+
 // libtorch's number for the dtype to cast to on the CPU, then on CUDA. 0 stands for no autocast.
 using AutocastTypes = std::array<int8_t, 2>;
 
@@ -48,6 +57,7 @@ struct ThreadState {
   NoModes* modes_aside = nullptr;
   Team team;
   SpareBlocks spare;
+  SpareMatrices matrices;
 };
 
 inline bool is_autocasting(const ThreadState& thread) {

@@ -54,7 +54,8 @@ impl Operator {
             return false;
         };
         let node = target.node();
-        let is_own = node.is_unique() && matches!(node.backing, Backing::Libtorch) && !node.is_anchored();
+        let is_own =
+            node.is_unique() && matches!(node.backing, Backing::Libtorch) && !node.is_anchored();
         let Some(native) = node.native().filter(|_| is_own) else {
             return false;
         };

@@ -1,5 +1,7 @@
 //! What a program takes and gives, and the two forms of it: nested values, and flat lists of tensors.
 
+use smallvec::SmallVec;
+
 use super::tree::{Path, Tree, listed};
 use crate::container::corrupt;
 use crate::error::fail;
@@ -167,7 +169,7 @@ impl Nesting {
                 takes()
             );
         }
-        let mut given: Vec<Option<&Value>> = args.iter().map(Some).collect();
+        let mut given: SmallVec<[Option<&Value>; 8]> = args.iter().map(Some).collect();
         given.resize(self.arguments.len(), None);
         for (name, value) in keywords {
             match self.arguments.iter().position(|known| known.0 == *name) {

@@ -8,7 +8,19 @@
 namespace tensorx {
 namespace {
 
-// The one product that libtorch's own nodes come to. It is an ordinary call, so it has derivatives.
+bool has_tangent(const at::Tensor& tensor) { return tensor._fw_grad(0).defined(); }
+
+// Goes straight to the kernel if every dispatch key before it would pass the call on.
+at::Tensor product(const at::Tensor& left, const at::Tensor& right) {
+  if (c10::GradMode::is_enabled() || any_mode(thread_keys()) ||
+      !is_ordinary_cpu(*left.unsafeGetTensorImpl()) || has_tangent(left)) {
+    return left.mm(right);
+  }
+  const SkipKeys skip(thread_keys(), c10::autograd_dispatch_keyset_with_ADInplaceOrView);
+  return at::_ops::mm::redispatch(kCpuKernel, left, right);
+}
+
+// The one product that libtorch's own nodes come to. Autograd can record it in turn.
 struct LinearBackward : ag::Node {
   std::string name() const override { return "LinearBackward"; }
 
@@ -21,16 +33,14 @@ struct LinearBackward : ag::Node {
     const std::lock_guard lock(mutex_);
     const at::Tensor matrix = weight.unpack(), &grad = grads[0];
     if (!grad.defined()) return {at::Tensor()};
-    if (grad.dim() == 2) return {grad.mm(matrix)};
+    if (grad.dim() == 2) return {product(grad, matrix)};
     at::DimVector shape(grad.sizes());
     shape.back() = matrix.size(1);
-    return {grad.reshape({-1, matrix.size(0)}).mm(matrix).reshape(shape)};
+    return {product(grad.reshape({-1, matrix.size(0)}), matrix).reshape(shape)};
   }
 
   ag::SavedVariable weight;
 };
-
-bool has_tangent(const at::Tensor& tensor) { return tensor._fw_grad(0).defined(); }
 
 }  // namespace
 

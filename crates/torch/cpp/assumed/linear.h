@@ -7,23 +7,14 @@
 #include <ATen/ops/mm_ops.h>
 
 #include <cstring>
+#include <optional>
 
+#include "assumed/borrowed_matrix.h"
 #include "assumed/fields.h"
 
 namespace tensorx {
 
-// A matrix on the memory of `tensor`, which must outlive it. Unlike a view it counts no reference
-// to the tensor or its storage, so threads that share a weight write to no common cache line.
-inline at::Tensor borrowed_matrix(const at::Tensor& tensor, std::array<int64_t, 2> shape,
-                                  std::array<int64_t, 2> strides) {
-  const size_t skipped = tensor.storage_offset() * tensor.itemsize();
-  c10::Storage storage(c10::Storage::use_byte_size_t(), tensor.storage().nbytes() - skipped,
-                       at::DataPtr(const_cast<void*>(tensor.const_data_ptr()), c10::kCPU));
-  at::Tensor matrix = at::detail::make_tensor<c10::TensorImpl>(
-      std::move(storage), c10::DispatchKeySet(c10::DispatchKey::CPU), tensor.dtype());
-  matrix.unsafeGetTensorImpl()->set_sizes_and_strides(shape, strides);
-  return matrix;
-}
+inline constexpr c10::DispatchKeySet kCpuKernel(c10::DispatchKey::CPU);
 
 // For ordinary CPU tensors that autograd does not record. The product is libtorch's, on the
 // operands that its own `linear` would give it. The result is undefined for any call but the usual
@@ -42,25 +33,25 @@ inline at::Tensor direct_linear(const at::Tensor& input, const at::Tensor& weigh
     return {};
   }
   const int64_t rows = input.numel() / inputs;
-  const at::Tensor transposed =
-      borrowed_matrix(weight, {inputs, outputs}, {weight.strides()[1], weight.strides()[0]});
-  const at::Tensor flattened =
-      shape.size() == 2 ? at::Tensor() : borrowed_matrix(input, {rows, inputs}, {inputs, 1});
-  const at::Tensor& matrix = flattened.defined() ? flattened : input;
+  const BorrowedMatrix transposed(weight, {inputs, outputs},
+                                  {weight.strides()[1], weight.strides()[0]});
+  std::optional<BorrowedMatrix> flattened;
+  if (shape.size() != 2)
+    flattened.emplace(input, BorrowedMatrix::Pair{rows, inputs}, BorrowedMatrix::Pair{inputs, 1});
+  const at::Tensor& matrix = flattened ? **flattened : input;
 
-  constexpr c10::DispatchKeySet kCpuKernel(c10::DispatchKey::CPU);
   at::Tensor result;
   if (bias == nullptr) {
-    result = at::_ops::mm::redispatch(kCpuKernel, matrix, transposed);
+    result = at::_ops::mm::redispatch(kCpuKernel, matrix, *transposed);
   } else {
     result = at::detail::empty_cpu({rows, outputs}, input.scalar_type());
     const size_t bytes = outputs * input.itemsize();
     const void* const from = bias->const_data_ptr();
     char* const to = static_cast<char*>(result.mutable_data_ptr());
     for (int64_t row = 0; row < rows; ++row) std::memcpy(to + row * bytes, from, bytes);
-    at::_ops::addmm_::redispatch(kCpuKernel, result, matrix, transposed, 1, 1);
+    at::_ops::addmm_::redispatch(kCpuKernel, result, matrix, *transposed, 1, 1);
   }
-  if (flattened.defined()) {
+  if (flattened) {
     at::DimVector whole(shape);
     whole.back() = outputs;
     result.unsafeGetTensorImpl()->set_sizes_contiguous(whole);

@@ -39,12 +39,13 @@ pub(super) struct Step {
 #[derive(Debug)]
 pub(super) enum Action {
     Operator(&'static Operator),
-    /// An operator that is the last to read its first operand, which is in `slot`. If nothing else
-    /// holds that tensor, the form that works in place makes it the result.
-    Reusing {
+    /// The commonest call: at most [`FEW`] operands, with no list to build, and one tensor as result.
+    Short {
         operator: &'static Operator,
-        in_place: &'static Operator,
-        slot: Slot,
+        /// If it is the last to read its first operand: its form that works in place, and that
+        /// operand's slot. The operand becomes the result if nothing else holds it.
+        reuse: Option<(&'static Operator, Slot)>,
+        target: Slot,
     },
     Number(Function),
     Measure(Measure),
@@ -99,8 +100,8 @@ impl Operand {
     }
 
     /// It as an argument, unless it is a list of operands.
-    #[inline]
-    fn arg<'a>(&'a self, frame: &'a impl Frame) -> Result<Arg<'a>> {
+    #[inline(always)]
+    fn arg<'a>(&'a self, frame: &'a (impl Frame + ?Sized)) -> Result<Arg<'a>> {
         Ok(match self {
             Self::Tensor(slot) => Arg::Tensor(frame.tensor(*slot)?),
             Self::Number(slot) => Arg::Scalar(frame.number(*slot)?),
@@ -113,7 +114,7 @@ impl Operand {
     }
 
     #[inline]
-    fn number(&self, frame: &impl Frame) -> Result<Scalar> {
+    fn number(&self, frame: &(impl Frame + ?Sized)) -> Result<Scalar> {
         match self.arg(frame)? {
             Arg::Scalar(number) => Ok(number),
             _ => fail!(Format, "an operand is not a number"),
@@ -135,7 +136,7 @@ pub(super) trait Frame {
     fn number(&self, slot: Slot) -> Result<Scalar>;
 }
 
-impl Frame for Vec<Value> {
+impl Frame for [Value] {
     #[inline]
     fn tensor(&self, slot: Slot) -> Result<&Tensor> {
         match &self[slot] {
@@ -157,7 +158,7 @@ impl Frame for Vec<Value> {
 #[inline]
 pub(super) fn with_arguments<R>(
     operands: &[Operand],
-    frame: &impl Frame,
+    frame: &(impl Frame + ?Sized),
     call: impl FnOnce(&[Arg<'_>]) -> Result<R>,
 ) -> Result<R> {
     let mut ints = SmallVec::<[i64; 8]>::new();
@@ -227,35 +228,56 @@ fn store_all(
     pairs.try_for_each(|(target, value)| target.store(value, frame))
 }
 
-#[inline(never)]
-fn one_tensor(operator: &Operator, args: &[Arg<'_>]) -> Result<Value> {
-    let result = operator.invoke::<Option<Tensor>, 12>(args)?;
-    Ok(result.map_or(Value::None, Value::Tensor))
-}
+/// The most operands of a [short](Action::Short) step.
+pub(super) const FEW: usize = 4;
 
 impl Step {
-    #[inline]
-    fn run(&self, frame: &mut Vec<Value>) -> Result<()> {
+    /// Runs a [short](Action::Short) step, and gives its result.
+    #[inline(always)]
+    fn run_short(
+        &self,
+        operator: &Operator,
+        reuse: Option<(&Operator, Slot)>,
+        frame: &mut [Value],
+    ) -> Result<Option<Tensor>> {
+        let mut args = [Arg::Default; FEW];
+        for (arg, operand) in args.iter_mut().zip(&self.operands) {
+            *arg = operand.arg(frame)?;
+        }
+        let args = &args[..self.operands.len()];
+        match reuse {
+            Some((in_place, slot)) if in_place.may_overwrite(args) => {
+                in_place.invoke::<(), FEW>(args)?;
+                Ok(std::mem::replace(&mut frame[slot], Value::None).into_tensor())
+            }
+            _ => operator.invoke::<Option<Tensor>, FEW>(args),
+        }
+    }
+
+    #[inline(always)]
+    fn run(&self, frame: &mut [Value]) -> Result<()> {
+        let Action::Short {
+            operator,
+            reuse,
+            target,
+        } = self.action
+        else {
+            return self.run_any(frame);
+        };
+        if let Some(result) = self.run_short(operator, reuse, frame)? {
+            frame[target] = Value::Tensor(result);
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn run_any(&self, frame: &mut [Value]) -> Result<()> {
         let result = match &self.action {
             Action::Operator(operator) if operator.gives_one_tensor() => {
-                with_arguments(&self.operands, frame, |args| one_tensor(operator, args))?
+                let call = |args: &[Arg<'_>]| operator.invoke::<Option<Tensor>, 12>(args);
+                with_arguments(&self.operands, frame, call)?.map_or(Value::None, Value::Tensor)
             }
-            Action::Reusing {
-                operator,
-                in_place,
-                slot,
-            } => {
-                let call = |args: &[Arg<'_>]| {
-                    if in_place.may_overwrite(args) {
-                        in_place.invoke::<(), 4>(args).map(|()| None)
-                    } else {
-                        one_tensor(operator, args).map(Some)
-                    }
-                };
-                let made = with_arguments(&self.operands, frame, call)?;
-                made.unwrap_or_else(|| std::mem::replace(&mut frame[*slot], Value::None))
-            }
-            Action::Operator(operator) => {
+            Action::Operator(operator) | Action::Short { operator, .. } => {
                 let call = |args: &[Arg<'_>]| operator.invoke_for_values(args);
                 let results = with_arguments(&self.operands, frame, call)?.values;
                 return store_all(&self.targets, results, frame);
@@ -296,18 +318,18 @@ impl Measure {
 }
 
 impl Graph {
-    pub fn run(&self, inputs: Vec<Value>) -> Result<Vec<Value>> {
-        if inputs.len() != self.inputs.len() {
+    pub fn run(&self, mut values: Vec<Value>) -> Result<Vec<Value>> {
+        if values.len() != self.inputs.len() {
             fail!(
                 Format,
                 "a graph that takes {} values is given {}",
                 self.inputs.len(),
-                inputs.len()
+                values.len()
             );
         }
         let mut frame = Vec::new();
         frame.resize_with(self.slots, || Value::None);
-        for (slot, value) in self.inputs.iter().zip(inputs) {
+        for (slot, value) in self.inputs.iter().zip(values.drain(..)) {
             if let Some(slot) = slot {
                 frame[*slot] = value;
             }
@@ -319,11 +341,8 @@ impl Graph {
                 frame[*slot] = Value::None;
             }
         }
-        Ok(self
-            .outputs
-            .iter()
-            .map(|output| output.value(&frame))
-            .collect())
+        values.extend(self.outputs.iter().map(|output| output.value(&frame)));
+        Ok(values)
     }
 
     /// Finds each value's last use, and sends nowhere those that have none.

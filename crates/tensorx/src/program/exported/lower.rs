@@ -185,7 +185,7 @@ impl<'a, 'b> Lowering<'a, 'b> {
         let writes = graph.inputs.iter().map(is_written).collect();
         graph.fuse_linear_layers()?;
         graph.plan_releases();
-        graph.plan_reuse()?;
+        graph.shorten_steps()?;
         Ok((graph, writes))
     }
 

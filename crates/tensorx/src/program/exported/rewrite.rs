@@ -1,7 +1,7 @@
 //! Makes a lowered graph cheaper to run. No rewrite keeps a value from one run to the next, so none
 //! can miss a change of the weights, and `TENSORX_PLAIN_CALLS` turns them all off.
 
-use super::graph::{Action, Graph, Operand, Slot, Step, Target};
+use super::graph::{Action, FEW, Graph, Operand, Slot, Step, Target};
 use crate::{Operator, Result, Value};
 
 impl Step {
@@ -69,18 +69,25 @@ impl Graph {
         Ok(())
     }
 
-    /// Marks the steps that may put their result in their first operand. The last uses are known.
-    pub fn plan_reuse(&mut self) -> Result<()> {
+    /// Finds the short steps, and those of them that may put their result in their first operand.
+    /// The last uses are known.
+    pub fn shorten_steps(&mut self) -> Result<()> {
+        let is_list = |operand: &Operand| matches!(operand, Operand::Sizes(_) | Operand::List(_));
         for step in &mut self.steps {
-            if let Action::Operator(operator) = step.action
-                && let Some(&Operand::Tensor(slot)) = step.operands.first()
-                && step.last_uses.contains(&slot)
-                && let Some(in_place) = operator.in_place_form()?
+            if let (&Action::Operator(operator), &[Target::Slot(target)]) =
+                (&step.action, &step.targets[..])
+                && operator.gives_one_tensor()
+                && step.operands.len() <= FEW
+                && !step.operands.iter().any(is_list)
             {
-                step.action = Action::Reusing {
+                let spent = match step.operands.first() {
+                    Some(Operand::Tensor(slot)) if step.last_uses.contains(slot) => Some(*slot),
+                    _ => None,
+                };
+                step.action = Action::Short {
                     operator,
-                    in_place,
-                    slot,
+                    reuse: operator.in_place_form()?.zip(spent),
+                    target,
                 };
             }
         }
