@@ -1,6 +1,6 @@
 """Saves the models that `make bench-programs` times. usage: program_models.py FOLDER
 
-The newest PyTorch writes the archives. The oldest writes what the peers load, with the same weights.
+The newest PyTorch writes the archives. The oldest writes the peers' files, with the same weights.
 """
 
 import sys

@@ -12,6 +12,7 @@ import pytest
 import tensorx as tx
 import torch
 from beside_pytorch import ours, theirs
+from feature_models import IS_OLD
 from torch import nn
 from torch.nn import functional as F
 
@@ -82,7 +83,7 @@ class Hazards(nn.Module):
             detached + 0,
             (x[0] * 2) + x,
             (x * 2) + x.double(),
-            (x * 2) * 1j,
+            (x * 2) * (x + 1 if IS_OLD else 1j),
             (ints * 2).sin(),
             (ints * 2) / 3,
             (x * 2)[1:].exp(),
@@ -289,7 +290,7 @@ def test_linear_and_its_gradient_in_every_shape_and_layout(dtype):
     for batch, (inputs, outputs) in product(batches, sizes):
         biases = [None, *layouts(outputs)[:2]]
         for x, weight, bias in product(layouts(*batch, inputs), layouts(outputs, inputs), biases):
-            own = [None if it is None else tx.from_dlpack(it) for it in (x, weight, bias)]
+            own = [None if it is None else tx.from_torch(it.detach()) for it in (x, weight, bias)]
             assert_identical([tx.call("linear", *own)], [F.linear(x, weight, bias)])
             x, own[0] = x.detach().requires_grad_(), own[0].set_requires_grad(True)
             got, expected = tx.call("linear", *own), F.linear(x, weight, bias)
