@@ -31,10 +31,10 @@ ROW = re.compile(
 
 def draw(axes: Axes, title: str, bars: dict[str, list[str]]) -> None:
     """Each bar has a ratio and its quartiles."""
-    for name, figures in reversed(bars.items()):
+    for row, (name, figures) in enumerate(reversed(bars.items())):
         ratio, low, high = map(float, figures)
         axes.barh(name, ratio, xerr=[[ratio - low], [high - ratio]], color="#8db8e0")
-        axes.text(high + 0.02 if high < 0.2 else 0.02, name, f"{ratio:.2f}", va="center")
+        axes.text(high + 0.02 if high < 0.2 else 0.02, row, f"{ratio:.2f}", va="center")
     axes.axvline(1, color="black", linewidth=0.8)
     axes.set_title(title, fontsize=10)
 

@@ -57,7 +57,8 @@ def save_archives(folder: Path) -> None:
 
 def save_peers(folder: Path) -> None:
     for name in ACTIVATIONS:
-        torch.jit.script(network(name)).save(folder / f"{name}.pt")
+        module = torch.jit.script(network(name))  # type: ignore[attr-defined]
+        module.save(folder / f"{name}.pt")
         torch.onnx.export(
             network(name),
             (torch.randn(4, 16),),
