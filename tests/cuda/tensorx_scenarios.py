@@ -256,13 +256,17 @@ class OldSecondGpu(unittest.TestCase):
         tx.from_dlpack(relay)
         self.assertEqual(relay.streams, [own, LEGACY_STREAM])
 
+    def test_the_run_time_compilers_refusal_is_told_without_the_kernels_source(self):
+        with self.assertRaisesRegex(RuntimeError, "^aten::i0: nvrtc: error.*architecture"):
+            tx.call("i0", tx.empty((4,), device="cuda:1"))
+
     def test_the_array_interface_waits_for_no_stream_but_its_own(self):
         address, own, theirs = device_memory(bytes(16)), new_stream(), new_stream()
-        for described, producer in [({"stream": theirs}, theirs), ({}, None), ({"version": 2}, 1)]:
+        for described, producer in [({"stream": theirs}, theirs), ({}, 1), ({"version": 2}, 1)]:
             with tx.cuda.Stream.adopt(own, 1):
                 array = Array(address, **described)
                 calls = calls_of(lambda array=array: tx.cuda.from_array_interface(array))
-            self.assertEqual(calls, [("record", producer), ("wait", own)] if producer else [])
+            self.assertEqual(calls, [("record", producer), ("wait", own)])
 
     def test_what_is_no_stream_cannot_be_current(self):
         self.assertRaises(TypeError, tx.cuda.set_current_stream, "side")

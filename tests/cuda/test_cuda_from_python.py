@@ -63,6 +63,24 @@ def test_a_deleter_that_waits_at_exit_runs_before_the_interpreter_ends():
     assert output == "deleted while finalizing: False\n"
 
 
+ONLY_PYTORCHS_TENSORS = """
+import simulation, tensorx as tx, torch
+
+x = tx.from_torch(torch.ones(2).cuda())
+simulation.Controls().break_context(simulation.ILLEGAL_ADDRESS)
+try:
+    x.relu()
+except RuntimeError as error:
+    print(error)
+"""
+
+
+def test_a_failed_kernel_is_explained_though_only_pytorch_has_allocated():
+    command = [sys.executable, "-c", ONLY_PYTORCHS_TENSORS]
+    output = subprocess.check_output(command, env=simulation.environment(), text=True, timeout=300)
+    assert "CUDA cannot be used again in this process" in output
+
+
 def test_the_manuals_example_runs():
     command = [sys.executable, Path(__file__).with_name("cuda_example.py")]
     output = subprocess.check_output(command, env=simulation.environment(), text=True, timeout=300)

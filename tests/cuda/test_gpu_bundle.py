@@ -40,7 +40,7 @@ def test_it_is_under_50_mib():
 def test_on_the_oldest_pytorch_it_checks_the_host_and_says_that_it_found_no_gpu(script):
     output = run([OLDEST_PYTHON, script], {"PATH": "", "CUDA_VISIBLE_DEVICES": ""})
     assert "PyTorch 2.7." in output
-    assert "Found no GPU, so only the host's checks ran: 5 checks passed, 0 failed" in output
+    assert "Found no GPU, so only the host's checks ran: 6 checks passed, 0 failed" in output
     assert set(re.findall(r"skipped '(.*)'", output)) == {"no GPU"}
 
 
@@ -56,7 +56,7 @@ def test_on_the_simulator_every_check_passes_that_needs_no_kernel(script, python
 
 def test_a_rehearsal_compares_the_values_on_the_cpu(script):
     output = run([sys.executable, script, "--rehearse"], {"PATH": "", "CUDA_VISIBLE_DEVICES": ""})
-    assert "11 checks passed, 0 failed" in output
+    assert "12 checks passed, 0 failed" in output
     assert set(re.findall(r"skipped '(.*)'", output)) == {"no GPU", "no C++ compiler"}
 
 

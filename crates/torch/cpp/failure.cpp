@@ -50,7 +50,7 @@ bool hit_fixed_layout(const c10::Error& error, const Echoes& echoes) {
 }
 
 Failure failure_of(const c10::Error& error, const Echoes& echoes) {
-  const std::string_view text = error.what_without_backtrace();
+  const std::string_view text = without_source(error.what_without_backtrace());
   if (says(text, Meaning::ReadOnly, echoes))
     return {Fault::ReadOnly, "it needs to write to a read-only tensor; give it a copy"};
   if (says(text, Meaning::NoKernelForGpu, echoes)) {
@@ -83,7 +83,8 @@ std::string explain_current_exception() {
   } catch (const std::out_of_range& error) {
     return encode(Fault::Index, error.what());
   } catch (const std::exception& error) {
-    return encode(fault_of_plain(error.what()), error.what());
+    const std::string_view cause = without_source(error.what());
+    return encode(fault_of_plain(cause), cause);
   } catch (...) {
     return encode(Fault::Internal, "libtorch threw something that is not an exception");
   }

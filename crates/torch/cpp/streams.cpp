@@ -1,5 +1,6 @@
 #include "streams.h"
 
+#include <ATen/core/Tensor.h>
 #include <c10/core/impl/VirtualGuardImpl.h>
 
 #include <array>
@@ -20,6 +21,14 @@ Allocations& allocations_on(c10::Device device) {
   return all.at(static_cast<size_t>(device.index()));
 }
 
+void abandon(const c10::Storage& storage) {
+  // Foreign memory has no allocator, and still goes back to its owner.
+  if (!storage || storage.allocator() == nullptr) return;
+  const auto* const pinning = at::detail::getCUDAHooks().getPinnedMemoryAllocator();
+  if (storage.device().is_cuda() || storage.allocator() == pinning)
+    c10::raw::intrusive_ptr::incref(storage.unsafeGetStorageImpl());
+}
+
 }  // namespace
 
 void note_allocation(c10::Device device) {
@@ -37,6 +46,12 @@ std::optional<int64_t> only_allocating_stream(c10::Device device) {
   const Allocations& seen = allocations_on(device);
   if (seen.has_others || seen.first == Allocations::kNone) return std::nullopt;
   return cuda_handle_of(c10::Stream(c10::Stream::UNSAFE, device, seen.first));
+}
+
+void abandon_cuda_memory(const c10::TensorImpl& tensor) {
+  abandon(tensor.unsafe_storage());
+  if (const at::Tensor& gradient = tensor.grad(); gradient.defined())
+    abandon(gradient.unsafeGetTensorImpl()->unsafe_storage());
 }
 
 }  // namespace tensorx

@@ -3,6 +3,7 @@
 
 #include <c10/core/AutogradState.h>
 #include <c10/core/Device.h>
+#include <c10/core/TensorImpl.h>
 
 #include <atomic>
 #include <cstdint>
@@ -18,6 +19,13 @@ void note_allocation_elsewhere(c10::Device device);
 
 // The handle of the one stream that all results on the GPU come from, if there is only one.
 std::optional<int64_t> only_allocating_stream(c10::Device device);
+
+// The core sets it once it has seen that a kernel has ended CUDA.
+inline std::atomic<bool> cuda_has_ended = false;
+
+// Keeps for good what libtorch's CUDA allocators gave the tensor and its gradient. To free a block
+// that several streams have used they record an event, and end the process if that fails.
+void abandon_cuda_memory(const c10::TensorImpl& tensor);
 
 inline std::atomic<bool> per_thread_stream_was_current = false;
 

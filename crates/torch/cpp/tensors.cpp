@@ -220,8 +220,10 @@ void wrap(const Description* tensor, size_t bytes, bool read_only, const Sink* s
 }
 
 void release_tensor(Native* native) noexcept {
-  c10::intrusive_ptr<c10::TensorImpl, c10::UndefinedTensorImpl>::reclaim(
-      reinterpret_cast<c10::TensorImpl*>(native));
+  auto* const tensor = reinterpret_cast<c10::TensorImpl*>(native);
+  if (cuda_has_ended.load(std::memory_order_relaxed)) [[unlikely]]
+    abandon_cuda_memory(*tensor);
+  c10::intrusive_ptr<c10::TensorImpl, c10::UndefinedTensorImpl>::reclaim(tensor);
 }
 
 }  // namespace tensorx

@@ -128,6 +128,17 @@ static void the_waiting_thread_and_its_deleters_spoil_no_capture(void) {
   end();
 }
 
+static void a_deleter_spoils_no_capture_on_another_gpu(void) {
+  int deleted = 0;
+  CUstream elsewhere;
+  CUgraph graph;
+  tx_tensor *t = used(free_memory, &deleted);
+  use_gpu(1);
+  CHECK(!cuStreamCreate(&elsewhere, 0) && !cuStreamBeginCapture_v2(elsewhere, GLOBAL));
+  tx_release(t);
+  CHECK(times(&deleted) == 1 && !cuStreamEndCapture(elsewhere, &graph));
+}
+
 static void a_wait_that_fails_is_tried_again(void) {
   int deleted = 0;
   tx_tensor *t = used(mark_deleter, &deleted);
@@ -192,6 +203,7 @@ int main(int argc, char **argv) {
   RUN_CHOSEN(a_capture_on_a_blocking_stream_is_noticed_unasked);
   RUN_CHOSEN(an_unknown_capture_frees_nothing_early);
   RUN_CHOSEN(the_waiting_thread_and_its_deleters_spoil_no_capture);
+  RUN_CHOSEN(a_deleter_spoils_no_capture_on_another_gpu);
   RUN_CHOSEN(a_wait_that_fails_is_tried_again);
   RUN_CHOSEN(a_wrap_an_operator_and_an_export_are_captured);
   RUN_CHOSEN(a_failed_kernel_is_explained_and_everything_can_be_released);

@@ -131,7 +131,8 @@ class Capture(unittest.TestCase):
                 (theirs * theirs).sum().backward()
                 torch.nn.utils.clip_grad_norm_([theirs], 1.0)
                 peer.step()
-            assert_computed(ours, theirs)
+            # One of the two corrects Adam's bias in float32, which loses four digits.
+            assert_computed(ours, theirs, rtol=1e-4, atol=1e-4)
 
     def test_a_first_step_in_a_graph_warns(self):
         weight = tx.from_dlpack(self.x).set_requires_grad(True)

@@ -1,5 +1,6 @@
 """Devices, memory figures and settings, against `torch.cuda` and `nvidia-smi`."""
 
+import shutil
 import subprocess
 import time
 import unittest
@@ -110,6 +111,7 @@ def nvidia_smi(field):
 
 @needs_gpu
 @unittest.skipIf(SIMULATED, "nvidia-smi is not simulated")
+@unittest.skipUnless(shutil.which("nvidia-smi"), "no nvidia-smi")
 class AgainstNvidiaSmi(unittest.TestCase):
     def test_the_device(self):
         self.assertEqual(tx.cuda.device_name(), nvidia_smi("name"))

@@ -13,6 +13,10 @@ class Host(unittest.TestCase):
     def test_the_library_is_the_one_in_the_bundle(self):
         self.assertIn(Path(__file__).resolve().parent, Path(tx.library_path()).parents)
 
+    def test_the_summary_names_the_gpu(self):
+        print(summary := tx.hardware_summary())
+        self.assertIn(torch.cuda.get_device_name() if HAS_GPU else "no GPU", summary)
+
     def test_operators_run_on_pytorchs_memory(self):
         x = torch.tensor([[1.0, -2.0], [3.0, 4.0]])
         ours = tx.from_dlpack(x)

@@ -15,13 +15,20 @@ import tensorx as tx
 
 x, side = tx.ones((2,), device="cuda:0"), tx.cuda.Stream(0)
 tx.cuda.record_stream(x, side)
+# libtorch itself marks a gradient that crosses streams, and the pinned side of a copy.
+weight, pinned = x.copy().set_requires_grad(True), tx.ones((2,)).pin_memory()
+doubled, slope = weight * 2, x.copy()
+with side:
+    product = doubled * weight
+product.backward(slope)
+tx.call("copy_", x, pinned, True)
 try:
     tx.call("index_select", x, 0, tx.tensor([1 << 20], device="cuda:0"))
     getattr(ctypes.CDLL("libcuda.so.1"), "simulator_break", int)(710)
     x.tolist()
 except RuntimeError as error:
     print(error)
-del x
+del x, weight, pinned, doubled, slope, product
 print(tx.ones((2,)).sum().item())
 """
 
@@ -78,6 +85,6 @@ class Lifetimes(unittest.TestCase):
         tx.cuda.synchronize()
 
     def test_a_bad_index_is_said_to_end_cuda_and_the_process_goes_on(self):
-        command = [sys.executable, "-c", AFTER_A_BAD_INDEX]
+        command = [sys.executable, "-Wignore", "-c", AFTER_A_BAD_INDEX]
         printed = subprocess.check_output(command, cwd=Path(__file__).parent, text=True)
         self.assertRegex(printed, r"CUDA cannot be used again in this process.*\n2\.0\n$")

@@ -2,8 +2,10 @@
 
 import os
 import shutil
+import sysconfig
 import tempfile
 import unittest
+from pathlib import Path
 
 import tensorx as tx
 import torch
@@ -27,6 +29,15 @@ class Model(torch.nn.Module):
         return self.layer(x).tanh() + torch.arange(4, device=x.device)
 
 
+def lacking_headers():
+    """Of those that PyTorch and Triton compile a package for a GPU with."""
+    from torch.utils.cpp_extension import CUDA_HOME
+
+    toolkit = Path(CUDA_HOME or "$CUDA_HOME", "include/cuda.h")
+    headers = toolkit, Path(sysconfig.get_path("include"), "Python.h")
+    return [str(header) for header in headers if not header.exists()]
+
+
 @needs_values
 class Programs(unittest.TestCase):
     def test_values_and_gradients_are_pytorchs_on_either_device(self):
@@ -42,6 +53,8 @@ class Programs(unittest.TestCase):
 
     @unittest.skipUnless(shutil.which(os.environ.get("CXX", "g++")), "no C++ compiler")
     def test_a_compiled_package(self):
+        if (lacking := lacking_headers()) and not REHEARSAL:
+            self.skipTest("no " + " or ".join(lacking))
         model, x = Model().to(DEVICE).requires_grad_(False), torch.randn(3, 4).to(DEVICE)
         folder = tempfile.TemporaryDirectory()
         self.addCleanup(folder.cleanup)

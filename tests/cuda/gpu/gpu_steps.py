@@ -51,7 +51,6 @@ def main(file: Path, only: str) -> None:
     if not outcomes:
         python = platform.python_version()
         print(f"tensorx {tx.__version__}, PyTorch {torch.__version__}, Python {python}")
-        print(tx.hardware_summary())
         if HAS_GPU:
             report["machine"] = "simulated" if SIMULATED else torch.cuda.get_device_name()
 

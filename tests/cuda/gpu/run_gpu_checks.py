@@ -40,6 +40,8 @@ def main() -> int:
     parser.add_argument("--only", default="", help="run the steps whose names contain this")
     arguments = parser.parse_args()
     os.environ["TENSORX_REHEARSAL"] = "1" if arguments.rehearse else ""
+    # Streams that share one of the 8 default queues would wait for each other's slow kernels.
+    os.environ.setdefault("CUDA_DEVICE_MAX_CONNECTIONS", "32")
 
     start = time.monotonic()
     report = run_steps(arguments.only)
@@ -47,16 +49,16 @@ def main() -> int:
     tally = "{} checks passed, {} failed, {} were skipped".format(
         *map(outcomes.count, ["passed", "failed", "skipped"])
     )
+    is_real = report["machine"] not in (None, "simulated") and not arguments.rehearse
     print()
     for name, outcome in report["outcomes"].items():
-        if outcome == "failed":
-            print("FAILED:", name)
+        if outcome == "failed" or (outcome == "skipped" and is_real):
+            print(f"{outcome.upper()}: {name}")
     preface = {
         None: "Found no GPU, so only the host's checks ran",
         "simulated": "The GPU is SIMULATED, so this says nothing of hardware or its speed",
     }.get(report["machine"], f"On {report['machine']}")
     print(f"{preface}: {tally}, in {time.monotonic() - start:.0f} s.")
-    is_real = report["machine"] not in (None, "simulated") and not arguments.rehearse
     return int("failed" in outcomes or (arguments.require_gpu and not is_real))
 
 

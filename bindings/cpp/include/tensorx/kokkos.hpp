@@ -99,8 +99,11 @@ Tensor to_tensor(const Kokkos::View<DataType, Properties...>& view) {
 /// An unmanaged View of the tensor's memory, for as long as the tensor lives. The template
 /// arguments are those of `Kokkos::View`. Throws unless the dtype, rank, fixed extents, layout and
 /// memory space match, and the elements are const or the tensor is writable.
+///
+/// On a GPU, `stream` is where the View will be used, and waits for the current one. In an
+/// operator's kernel that runs on `kernel_stream()`, give `TX_STREAM_NO_WAIT`.
 template <class DataType, class... Properties>
-UnmanagedView<DataType, Properties...> to_view(const Tensor& tensor) {
+UnmanagedView<DataType, Properties...> to_view(const Tensor& tensor, tx_stream stream) {
   using View = UnmanagedView<DataType, Properties...>;
   using MemorySpace = typename View::memory_space;
   constexpr size_t rank = View::traits::rank, dynamic_rank = View::traits::rank_dynamic;
@@ -118,16 +121,24 @@ UnmanagedView<DataType, Properties...> to_view(const Tensor& tensor) {
                                                ", but the View's is " + std::to_string(fixed));
     }
   }
-  if (const Device device = tensor.device(); device.device_type == Device::cuda().device_type) {
-    // Kokkos's default instance runs on the legacy default stream, or on one that waits for it.
-    CudaStream(TX_STREAM_LEGACY, device.device_id).wait_for(CudaStream::current(device.device_id));
+  const Device device = tensor.device();
+  if (device.device_type == Device::cuda().device_type && stream != TX_STREAM_NO_WAIT) {
+    CudaStream(stream, device.device_id).wait_for(CudaStream::current(device.device_id));
   }
   return View(data, detail::layout_of<typename View::array_layout>(tensor));
+}
+
+/// For Kokkos's default instance, which runs on the legacy default stream or one that waits for it.
+template <class DataType, class... Properties>
+UnmanagedView<DataType, Properties...> to_view(const Tensor& tensor) {
+  return to_view<DataType, Properties...>(tensor, TX_STREAM_LEGACY);
 }
 
 /// A View of a temporary would dangle: give the tensor a name.
 template <class DataType, class... Properties>
 void to_view(const Tensor&& tensor) = delete;
+template <class DataType, class... Properties>
+void to_view(const Tensor&& tensor, tx_stream stream) = delete;
 
 namespace detail {
 

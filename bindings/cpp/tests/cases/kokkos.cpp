@@ -1,3 +1,5 @@
+#include <dlfcn.h>
+
 #include <tensorx/kokkos.hpp>
 
 #include "expect.hpp"
@@ -21,7 +23,19 @@ Kokkos::View<float**, Layout> numbered() {
 // It is destroyed after Kokkos has been finalized.
 std::shared_ptr<DLManagedTensorVersioned> kept_to_the_end;
 
+template <class... Arguments>
+void call_driver(const char* name, Arguments... arguments) {
+  void* const function = dlsym(dlopen("libcuda.so.1", RTLD_LAZY), name);
+  EXPECT(reinterpret_cast<int (*)(Arguments...)>(function)(arguments...) == 0);
+}
+
 }  // namespace
+
+// This Kokkos has no space for a GPU, so this one stands in.
+template <>
+struct tx::kokkos::Space<Kokkos::AnonymousSpace> {
+  static bool reaches(Device other) { return other == Device::cuda(1); }
+};
 
 CASE(host_kokkos_views_of_each_layout_become_tensors) {
   const auto left = numbered<LayoutLeft>();
@@ -71,6 +85,31 @@ CASE(host_kokkos_refuses_a_tensor_that_does_not_match) {
   EXPECT_ERROR(TX_ERR_INVALID_ARGUMENT, "backwards", to_view<float**, LayoutStride>(reversed));
   EXPECT_ERROR(TX_ERR_READ_ONLY, "const", to_view<float**>(fixed));
   EXPECT_ERROR(TX_ERR_DEVICE, "memory space is Host", to_view<float**>(elsewhere));
+}
+
+CASE(simulated_kokkos_views_on_the_callers_stream_are_captured) {
+  const auto copy = [](const tx::Tensor& x, const tx::Tensor& out) {
+    const auto from =
+        to_view<const float*, LayoutRight, Kokkos::AnonymousSpace>(x, TX_STREAM_NO_WAIT);
+    const auto to = to_view<float*, LayoutRight, Kokkos::AnonymousSpace>(out, tx::kernel_stream());
+    call_driver("cuMemcpyAsync", to.data(), from.data(), sizeof(float), tx::kernel_stream());
+  };
+  tx::OperatorDefinition("views::copy(Tensor x) -> Tensor")
+      .shapes("(n)->(n)")
+      .cuda_kernel(copy)
+      .define();
+  const tx::CudaStream side = tx::CudaStream::from_pool(1);
+  const tx::CudaDeviceGuard device(1);
+  const tx::CudaStreamGuard stream(side);
+  tx::Tensor x = floats({1}).to_device(tx::Device::cuda(1));
+  (void)tx::call("views::copy", x);
+  void* graph = nullptr;
+  call_driver("cuStreamBeginCapture_v2", side.get(), 0);
+  const tx::Tensor result = tx::call("views::copy", x);
+  call_driver("cuStreamEndCapture", side.get(), &graph);
+  x.copy_(floats({2}));
+  call_driver("cuGraphLaunch", graph, side.get());
+  EXPECT(holds(result, {2}));
 }
 
 CASE(static_kokkos_export_outlives_main) {

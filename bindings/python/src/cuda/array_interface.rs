@@ -184,8 +184,8 @@ pub fn from_array_interface(x: &Object<'_>) -> PyResult<Tensor> {
     let owner = Owner(Some(x.clone().unbind()));
     // SAFETY: `x` vouches for its memory, and the strides are as long as the shape.
     let wrapped = unsafe {
-        // Only from version 3 on does an array say what there is to wait for.
-        if version < 3 && stream.is_none() {
+        // Version 3 lets None mean that nothing is pending, but Numba gives it for the default stream.
+        if stream.is_none() {
             memory.wrap(py, owner)
         } else {
             memory.wrap_without_waiting(py, owner)

@@ -50,6 +50,9 @@ impl<T> FromDriver<T> for tensorx_cuda::Result<T> {
     fn or_fail(self) -> Result<T> {
         use tensorx_cuda::Error::*;
         self.map_err(|error| {
+            if matches!(error, Broken { .. }) {
+                readiness::note_the_end();
+            }
             let kind = match error {
                 NoDriver { .. } | StubDriver | NoDevice => ErrorKind::NoDriver,
                 DriverTooOld { .. } => ErrorKind::OldDriver,

@@ -1,7 +1,8 @@
 //! Whether libtorch can use CUDA, and why not.
 
 use std::ffi::{CStr, c_int, c_void};
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::ptr;
+use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering};
 
 use tensorx_cuda::{Version, driver_version};
 
@@ -60,15 +61,29 @@ fn runtime_version() -> Result<Version> {
     Ok(runtime)
 }
 
-static INITIALIZED: AtomicBool = AtomicBool::new(false);
+/// The backend's flag that a kernel has ended CUDA. Null until libtorch's CUDA is initialized.
+static HAS_ENDED: AtomicPtr<AtomicBool> = AtomicPtr::new(ptr::null_mut());
+
+fn is_initialized() -> bool {
+    !HAS_ENDED.load(Ordering::Acquire).is_null()
+}
+
+/// Keeps libtorch from freeing CUDA's memory any more, which could end the process.
+pub(super) fn note_the_end() {
+    // SAFETY: it is null or a static of the backend's, which is never unloaded.
+    if let Some(flag) = unsafe { HAS_ENDED.load(Ordering::Acquire).as_ref() } {
+        flag.store(true, Ordering::Relaxed);
+    }
+}
 
 /// Fails unless libtorch can use the device. It loads libtorch, but only if the device exists.
 pub(crate) fn check_usable(index: i32) -> Result<()> {
     gpu(index)?;
-    if !INITIALIZED.load(Ordering::Acquire) {
+    if !is_initialized() {
         runtime_version()?;
-        let () = builtin!("tensorx::cuda_initialize")?;
-        INITIALIZED.store(true, Ordering::Release);
+        let flag: i64 = builtin!("tensorx::cuda_initialize")?;
+        let flag = ptr::with_exposed_provenance_mut(flag as usize);
+        HAS_ENDED.store(flag, Ordering::Release);
     }
     Ok(())
 }
@@ -102,16 +117,17 @@ pub(crate) fn diagnose() -> Result<String> {
 /// Adds to a failure on a GPU that CUDA is lost for good, if it is. libtorch's words do not tell.
 #[cold]
 pub(crate) fn explain_failure(error: TensorError) -> TensorError {
-    if error.kind() != ErrorKind::Device || !INITIALIZED.load(Ordering::Acquire) {
+    if error.kind() != ErrorKind::Device || !is_initialized() {
         return error;
     }
     let health = |index| tensorx_cuda::Device::new(index)?.check_health();
     let mut faults = (0..tensorx_cuda::device_count()).filter_map(|index| health(index).err());
     match faults.find(|fault| matches!(fault, tensorx_cuda::Error::Broken { .. })) {
-        Some(fault) => TensorError::new(
-            error.kind(),
-            format_args!("{}; {fault}", error.cause_text()),
-        ),
+        Some(fault) => {
+            note_the_end();
+            let cause = format_args!("{}; {fault}", error.cause_text());
+            TensorError::new(error.kind(), cause)
+        }
         None => error,
     }
 }

@@ -147,7 +147,13 @@ pub(crate) fn release_after_work(index: i32, bytes: usize, owner: impl Send + 's
 }
 
 /// What is held for the GPU goes with `released`.
-fn release(index: i32, mut released: Released) {
+fn release(index: i32, released: Released) {
+    // A deleter that frees memory would spoil a capture on any other GPU too.
+    let _relaxed = RelaxedCapture::new();
+    release_when_relaxed(index, released);
+}
+
+fn release_when_relaxed(index: i32, mut released: Released) {
     let Ok(gpu) = Device::new(index) else { return };
     if any_capture(gpu) {
         return hold(index, released);

@@ -7,7 +7,7 @@ use tensorx_backend_abi::Form;
 use tensorx_dlpack::{DLManagedTensorVersioned, DLPackVersion};
 
 use crate::call::Site;
-use crate::{Result, Tensor, backend};
+use crate::{Device, Result, Tensor, backend, cuda};
 
 impl Tensor {
     /// The C layer's `tx_is_plain_torch_dlpack`.
@@ -39,6 +39,10 @@ impl Tensor {
         static SITE: Site = Site::new("from_torch", "tensorx::shared_tensor");
         let tensor: Self = SITE.call([(address.as_ptr() as i64).into()])?;
         tensor.anchor_memory()?;
+        if tensor.device() != Device::CPU {
+            // This may be our first sight of CUDA, and a failure is explained only after that.
+            let _ = cuda::check_usable(tensor.device().device_id);
+        }
         Ok(tensor)
     }
 

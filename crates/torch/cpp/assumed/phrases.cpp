@@ -50,6 +50,7 @@ constexpr Phrase kPhrases[] = {
     {"cudss error", Meaning::Device, nullptr},
     {"NVRTC error", Meaning::Device, nullptr},
     {"nvrtc: error", Meaning::Device, nullptr},
+    {"nvrtc: error", Meaning::AfterSource, nullptr},
     {"out of bounds", Meaning::Index, [] { ones({1}).gather(0, ones({1}, c10::kLong)); }},
     {"out of range", Meaning::Index, [] { ones({1}).transpose(0, 5); }},
     {"Class values must be", Meaning::Index,
@@ -172,6 +173,15 @@ bool says(std::string_view text, Meaning meaning, const Echoes& echoes) {
 std::string_view without_tail(std::string_view text) {
   for (const Phrase& phrase : kPhrases) {
     if (phrase.meaning == Meaning::Tail) text = text.substr(0, text.find(phrase.text));
+  }
+  return text;
+}
+
+std::string_view without_source(std::string_view text) {
+  for (const Phrase& phrase : kPhrases) {
+    const size_t start =
+        phrase.meaning == Meaning::AfterSource ? text.find(phrase.text) : text.npos;
+    if (start != text.npos) text.remove_prefix(start);
   }
   return text;
 }

@@ -21,6 +21,8 @@ enum class Meaning {
   ReadOnly,
   // The cause has ended: a backtrace or general advice follows.
   Tail,
+  // The cause begins: a kernel's whole source comes before.
+  AfterSource,
 };
 
 // Whether `text` has one of the phrases with that meaning, other than one that an echo holds.
@@ -31,6 +33,8 @@ bool says(std::string_view text, Meaning meaning, const Echoes& echoes);
 bool names_a_type(std::string_view text, const Echoes& echoes);
 
 std::string_view without_tail(std::string_view text);
+
+std::string_view without_source(std::string_view text);
 
 // Before 2.8 only the phrase tells.
 inline bool is_accelerator_error([[maybe_unused]] const c10::Error& error) {

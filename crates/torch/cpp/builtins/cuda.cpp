@@ -31,8 +31,11 @@ const Builtin kSetCudnnBenchmark("set_cudnn_benchmark", [](Stack& stack) {
   stack.clear();
 });
 
-const Builtin kCudaInitialize("cuda_initialize",
-                              [](Stack&) { at::globalContext().lazyInitDevice(c10::kCUDA); });
+// Gives the address of a flag, which the core sets from within calls of ours too.
+const Builtin kCudaInitialize("cuda_initialize", [](Stack& stack) {
+  at::globalContext().lazyInitDevice(c10::kCUDA);
+  stack = {reinterpret_cast<int64_t>(&cuda_has_ended)};
+});
 
 // Bytes in tensors, their peak, bytes reserved, and their peak.
 const Builtin kCudaAllocatorBytes("cuda_allocator_bytes", [](Stack& stack) {
