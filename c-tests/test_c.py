@@ -90,7 +90,7 @@ def test_the_header_compiles_without_a_warning(language):
 @pytest.mark.parametrize(
     "name, expected, page",
     [
-        ("first", "-4 4 -6 6", "README.md"),
+        ("first", "-4 4 -6 6", "docs/c.md"),
         ("by_name", "tensor([1.0, 3.0], dtype=float32)", "docs/call.md"),
         ("custom_function", f"{2 / math.sqrt(math.pi) / math.e:.4f}", "docs/c.md"),
     ],

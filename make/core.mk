@@ -27,7 +27,7 @@ valgrind:
 	@scripts/make-conda "$(VALGRIND)" valgrind sysroot_linux-64=2.39
 
 test-c: stage valgrind
-	TENSORX_VALGRIND="$(VALGRIND)" $(FOR_RUST) $(PYTEST) c-tests examples/digits examples/pyo3-extension
+	TENSORX_VALGRIND="$(VALGRIND)" $(FOR_RUST) $(PYTEST) c-tests examples/digits examples/pyo3-extension tests/manual
 
 lint-generated: tools
 	cargo xtask generate --check

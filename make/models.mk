@@ -63,7 +63,7 @@ test-models-whole: python-stage
 		tests/models/test_exported_samples.py tests/models/test_exported_examples.py
 
 lint-models: venv
-	$(foreach script,$(wildcard $(patsubst %,examples/%/*.py,classify embeddings finetune mpi potential resnet)), \
+	$(foreach script,$(wildcard $(patsubst %,examples/%/*.py,classify embeddings finetune first_model mpi potential resnet)), \
 		$(IN_ENV) mypy --strict --follow-imports=skip --ignore-missing-imports \
 			--allow-subclassing-any --allow-untyped-calls $(script);)
 

@@ -62,7 +62,7 @@ def test_a_killed_run_ends_with_the_same_bits(tmp_path):
     assert float(whole[-1].split()[-1]) < 0.2
 
 
-def test_the_manual_opens_with_that_example():
+def test_the_manual_shows_that_example():
     example = (ROOT / "examples/resume/fit.py").read_text()
     assert example[example.index("import os") :] in (ROOT / "docs/training.md").read_text()
 
