@@ -18,7 +18,7 @@ test-training: mpi-tools python-stage distilbert-program
 		optimizers.py saved_state.py mixed_precision.py hooks_and_checkpoints.py)
 
 lint-training: venv
-	MYPYPATH=bindings/python $(IN_ENV) mypy --strict examples/resume/fit.py
+	MYPYPATH=bindings/python $(IN_ENV) mypy --strict examples/resume/fit.py examples/weights/convert.py
 
 bench-training: python-stage
 	PYTHONPATH="$(PYTHON_STAGE)" $(IN_ENV) python benches/optimizer_steps.py

@@ -1,4 +1,4 @@
-"""The programs that open the README and the pages on training and weights, against Python's PyTorch."""
+"""The programs that open the README, training.md and weights.md, against Python's PyTorch."""
 
 import pytest
 import torch
@@ -24,7 +24,9 @@ def test_pytorch_loads_what_cpp_has_trained(folder):
     run(build("c++", ["first_model/train.cpp"], folder / "train"))
     trained = torch.export.load("trained.pt2").module()
     answers = trained(torch.tensor([[0.5, 0.25, 1.0], [-1.0, 0.5, 0.0]]))
-    torch.testing.assert_close(answers, torch.tensor([[0.75, 0.25], [-0.5, -1.5]]), rtol=0, atol=0.2)
+    torch.testing.assert_close(
+        answers, torch.tensor([[0.75, 0.25], [-0.5, -1.5]]), rtol=0, atol=0.2
+    )
 
 
 def test_a_checkpoint_becomes_safetensors(tmp_path, monkeypatch, capsys):
