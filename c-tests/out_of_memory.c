@@ -69,6 +69,40 @@ static void an_operator_is_tried_again_where_that_is_safe(void) {
   RELEASE(one, ones);
 }
 
+static void a_backward_pass_by_name_is_not_run_twice(void) {
+  tx_tensor *one = floats(FLOATS(1), INTS(1)), *leaves[2], *ones, *squares, *sum, *loss, *grad;
+  limit_to(RLIM_INFINITY);
+  for (int i = 0; i < 2; i++) OK(tx_set_requires_grad(one, true, &leaves[i]));
+  OK(tx_expand(leaves[0], LARGE, &ones));
+  OK(tx_mul(ones, ones, &squares));
+  OK(tx_sum(squares, &sum));
+  OK(tx_add(sum, leaves[1], &loss));
+  fill_memory();
+  // The second leaf has its gradient by the time that the first one's finds no memory.
+  const tx_value inputs[] = {tx_value_tensor(leaves[0]), tx_value_tensor(leaves[1])};
+  const tx_value args[] = {tx_value_tensor(loss), tx_value_list(inputs, 2), tx_value_none(),
+                           tx_value_scalar(tx_bool(true))};
+  size_t count;
+  const tx_status status = tx_call("aten::_backward", args, 4, NULL, 0, &count);
+  tx_scalar value;
+  OK(tx_grad(leaves[1], &grad));
+  OK(tx_item(grad, &value));
+  CHECK(value.real == 1 && status == TX_ERR_OUT_OF_MEMORY && exhaustions == 1);
+  RELEASE(one, leaves[0], leaves[1], ones, squares, sum, loss, grad);
+}
+
+static void a_file_that_finds_no_room_runs_the_hook(void) {
+  tx_weights *weights;
+  char path[32];
+  FILE *file = tmpfile();
+  CHECK(file && fwrite("\2\0\0\0\0\0\0\0{}", 10, 1, file) == 1 && fflush(file) == 0);
+  CHECK(ftruncate(fileno(file), 1LL << 32) == 0);
+  snprintf(path, sizeof path, "/proc/self/fd/%d", fileno(file));
+  fill_memory();
+  CHECK(tx_weights_open(path, &weights) == TX_ERR_OUT_OF_MEMORY);
+  CHECK(exhaustions == 1 && fclose(file) == 0);
+}
+
 static void the_hook_waits_until_no_lock_is_held(void) {
   tx_tensor *values, *param, *grad;
   limit_to(RLIM_INFINITY);
@@ -120,6 +154,8 @@ int main(void) {
   OK(tx_set_num_threads(1));
   OK(tx_register_memory_hook(release_garbage, NULL, NULL, NULL));
   RUN(an_operator_is_tried_again_where_that_is_safe);
+  RUN(a_backward_pass_by_name_is_not_run_twice);
+  RUN(a_file_that_finds_no_room_runs_the_hook);
   RUN(the_hook_waits_until_no_lock_is_held);
   return 0;
 }

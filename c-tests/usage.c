@@ -157,6 +157,25 @@ static void each_gpu_has_its_own_count(void) {
   tx_hook_release(hook);
 }
 
+static void remove_both(void *context, tx_device device, int32_t pressure) {
+  (void)device, (void)pressure;
+  tx_hook **hooks = context;
+  for (int i = 0; i < 2; i++) {
+    OK(tx_hook_remove(hooks[i]));
+    tx_hook_release(hooks[i]);
+    hooks[i] = NULL;
+  }
+}
+
+static void a_hook_that_another_has_removed_does_not_run(void) {
+  tx_hook *hooks[2];
+  tx_device heard = TX_CUDA(1);
+  OK(tx_register_memory_hook(remove_both, NULL, hooks, &hooks[0]));
+  OK(tx_register_memory_hook(note_device, NULL, &heard, &hooks[1]));
+  tx_release(mebibytes(300));
+  CHECK(hooks[0] == NULL && heard.device_type == TX_DEVICE_CUDA);
+}
+
 static void *make_views(void *kept) {
   tx_tensor **views = kept, *small;
   for (int i = 0; i < 2000; i++) {
@@ -186,6 +205,7 @@ int main(void) {
   RUN(garbage_does_not_pile_up);
   RUN(a_leaf_weighs_as_much_as_its_gradient_will);
   RUN(each_gpu_has_its_own_count);
+  RUN(a_hook_that_another_has_removed_does_not_run);
   RUN(threads_share_blocks_and_release_each_others);
   return 0;
 }

@@ -1724,8 +1724,8 @@ tx_status tx_set_backend_dir(const char *folder_or_null);
 tx_status tx_live_bytes(tx_device device, uint64_t *out);
 
 /**
- * Runs `hook` when tensors pile up on a device, and before `TX_ERR_OUT_OF_MEMORY`. If it is safe,
- * the operator that ran out is then tried once more.
+ * Runs `hook` when tensors pile up on a device, and before a call that found no memory for elements
+ * returns `TX_ERR_OUT_OF_MEMORY`. If it is safe, the operator is then tried once more.
  *
  * It runs on the thread whose call caused it, perhaps on several at once, and under no lock of
  * tensorx's. It may call back in, which runs no hook again. It takes over `context`, which is

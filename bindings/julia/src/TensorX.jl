@@ -33,6 +33,11 @@ abstract type DLManagedTensor end
 "DLPack's struct since version 1.0."
 abstract type DLManagedTensorVersioned end
 
+"Keeps Ctrl-C for after `call`. Thrown as a callback begins, it would jump over the library's frames."
+macro uninterrupted(call)
+    return :(Base.sigatomic_begin(); result = $(esc(call)); Base.sigatomic_end(); result)
+end
+
 # Each call lets the collector run meanwhile: it may block on another thread that enters Julia.
 include("generated/abi.jl")
 

@@ -72,6 +72,7 @@ isreleased(t::Tensor) = (@atomic :monotonic t.handle) == NO_HANDLE || is_abandon
 function adopt(handle::Handle)
     t = unmanaged_tensor(handle)
     watch(t, handle)
+    answer_due_pressure()
     return t
 end
 

@@ -15,13 +15,23 @@ const PRESSURES = Dict(C.TX_PRESSURE_MILD => :mild, C.TX_PRESSURE_SEVERE => :sev
 "The process that loaded the package. A fork of it has lost the collector's threads."
 const PROCESS = Ref{Int32}(0)
 
+"The highest pressure that has been heard and not yet answered, or 0."
+const DUE = Threads.Atomic{Int32}(0)
+
 function collect_tensors(::Ptr{Cvoid}, ::C.tx_device, pressure::Int32)
-    # Whoever waits for a foreign thread may be holding the collection up.
-    (Threads.threadpool() === :foreign || getpid() != PROCESS[]) && return nothing
-    GC.gc(pressure != C.TX_PRESSURE_MILD)
-    sweep_nursery()
-    sweep_kept()
+    getpid() == PROCESS[] || return nothing
+    # Whoever waits for a foreign thread may be holding the collection up. It is left to the next
+    # tensor that Julia's own code makes, on any thread.
+    Threads.threadpool() === :foreign ? Threads.atomic_max!(DUE, pressure) : relieve(pressure)
     return nothing
+end
+
+@inline answer_due_pressure() = DUE[] == 0 ? nothing : relieve(Threads.atomic_xchg!(DUE, Int32(0)))
+
+@noinline function relieve(pressure::Int32)
+    GC.gc(pressure > C.TX_PRESSURE_MILD)
+    sweep_nursery()
+    return sweep_kept()
 end
 
 "The library may outlive Julia, and must not call it then."

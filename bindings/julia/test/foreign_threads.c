@@ -1,4 +1,4 @@
-// Another runtime, for lifetime.jl: it calls deleters on threads that Julia does not know.
+// Another runtime, for lifetime.jl: it calls deleters and Julia on threads that Julia does not know.
 #define _POSIX_C_SOURCE 200809L
 #include <pthread.h>
 #include <stdatomic.h>
@@ -35,6 +35,12 @@ static void *delete_batch(void *argument) {
 static void delete_and_wait(Batch batch) {
   pthread_t thread;
   if (pthread_create(&thread, NULL, delete_batch, &batch) != 0) abort();
+  pthread_join(thread, NULL);
+}
+
+void run_on_a_thread(void *(*work)(void *)) {
+  pthread_t thread;
+  if (pthread_create(&thread, NULL, work, NULL) != 0) abort();
   pthread_join(thread, NULL);
 }
 

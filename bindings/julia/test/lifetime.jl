@@ -32,6 +32,41 @@ end
     @test growth(_ -> asarray(add_scalar(vec(x'), 1))) < 400
 end
 
+"The most that was held, in MiB, while 200 tensors of 4 MiB were made and dropped."
+function most_held()
+    before = TX.live_bytes()
+    return maximum(_ -> (TX.zeros(1 << 20); TX.live_bytes() - before), 1:200) >> 20
+end
+
+const HELD = Ref(0)
+note_most_held(::Ptr{Cvoid}) = (HELD[] = most_held(); C_NULL)
+
+@testset "nor on a foreign thread, in a finalizer or under a lock" begin
+    collect_all()
+    work = @cfunction(note_most_held, Ptr{Cvoid}, (Ptr{Cvoid},))
+    @ccall gc_safe=true FOREIGN.run_on_a_thread(work::Ptr{Cvoid})::Cvoid
+    @test 0 < HELD[] < 300
+    HELD[] = 0
+    finalize(finalizer(_ -> note_most_held(C_NULL), Ref(0)))
+    @test 0 < HELD[] < 300
+    @test lock(most_held, ReentrantLock()) < 300
+end
+
+@testset "Ctrl-C waits for the hooks to return" begin
+    Base.exit_on_sigint(false)
+    heard = Symbol[]
+    hook = TX.register_memory_hook() do _, pressure
+        isempty(heard) && (@ccall kill(getpid()::Cint, 2::Cint)::Cint; Libc.systemsleep(0.5))
+        GC.safepoint()
+        push!(heard, pressure)
+    end
+    @test_throws InterruptException TX.ones(2^58)
+    @test_throws "out_of_memory" TX.ones(2^58)
+    TX.remove!(hook)
+    Base.exit_on_sigint(true)
+    @test count(==(:exhausted), heard) == 2
+end
+
 @testset "views share their bytes, and a failed allocation collects" begin
     collect_all()
     before = TX.live_bytes()

@@ -279,7 +279,7 @@ const TX_SVD_DRIVER_GESVDA = 2
     @ccall gc_safe=true library.tx_last_error()::Ptr{UInt8}
 
 @inline tx_callback_error(message_or_null, payload_or_null, deleter_or_null) =
-    @ccall gc_safe=true library.tx_callback_error(message_or_null::Cstring, payload_or_null::Ptr{Cvoid}, deleter_or_null::tx_deleter)::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_callback_error(message_or_null::Cstring, payload_or_null::Ptr{Cvoid}, deleter_or_null::tx_deleter)::tx_status
 
 @inline tx_take_error_payload(deleter) =
     @ccall gc_safe=true library.tx_take_error_payload(deleter::tx_deleter)::Ptr{Cvoid}
@@ -288,55 +288,55 @@ const TX_SVD_DRIVER_GESVDA = 2
     @ccall gc_safe=true library.tx_abi_version()::UInt32
 
 @inline tx_dtype_from_name(name, out) =
-    @ccall gc_safe=true library.tx_dtype_from_name(name::Cstring, out::Ptr{tx_dtype})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_dtype_from_name(name::Cstring, out::Ptr{tx_dtype})::tx_status
 
 @inline tx_dtype_name(dtype, buffer, capacity, count) =
-    @ccall gc_safe=true library.tx_dtype_name(dtype::tx_dtype, buffer::Ptr{UInt8}, capacity::Csize_t, count::Ptr{Csize_t})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_dtype_name(dtype::tx_dtype, buffer::Ptr{UInt8}, capacity::Csize_t, count::Ptr{Csize_t})::tx_status
 
 @inline tx_device_from_name(name, out) =
-    @ccall gc_safe=true library.tx_device_from_name(name::Cstring, out::Ptr{tx_device})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_device_from_name(name::Cstring, out::Ptr{tx_device})::tx_status
 
 @inline tx_device_name(device, buffer, capacity, count) =
-    @ccall gc_safe=true library.tx_device_name(device::tx_device, buffer::Ptr{UInt8}, capacity::Csize_t, count::Ptr{Csize_t})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_device_name(device::tx_device, buffer::Ptr{UInt8}, capacity::Csize_t, count::Ptr{Csize_t})::tx_status
 
 @inline tx_release(t) =
     @ccall gc_safe=true library.tx_release(t::Ptr{tx_tensor})::Cvoid
 
 @inline tx_retain(t, out) =
-    @ccall gc_safe=true library.tx_retain(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_retain(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_live_tensor_count() =
     @ccall gc_safe=true library.tx_live_tensor_count()::Csize_t
 
 @inline tx_ndim(t, out) =
-    @ccall gc_safe=true library.tx_ndim(t::Ptr{tx_tensor}, out::Ptr{Csize_t})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_ndim(t::Ptr{tx_tensor}, out::Ptr{Csize_t})::tx_status
 
 @inline tx_shape(t, out) =
-    @ccall gc_safe=true library.tx_shape(t::Ptr{tx_tensor}, out::Ptr{Ptr{Int64}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_shape(t::Ptr{tx_tensor}, out::Ptr{Ptr{Int64}})::tx_status
 
 @inline tx_strides(t, out) =
-    @ccall gc_safe=true library.tx_strides(t::Ptr{tx_tensor}, out::Ptr{Ptr{Int64}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_strides(t::Ptr{tx_tensor}, out::Ptr{Ptr{Int64}})::tx_status
 
 @inline tx_numel(t, out) =
-    @ccall gc_safe=true library.tx_numel(t::Ptr{tx_tensor}, out::Ptr{Int64})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_numel(t::Ptr{tx_tensor}, out::Ptr{Int64})::tx_status
 
 @inline tx_dtype_of(t, out) =
-    @ccall gc_safe=true library.tx_dtype_of(t::Ptr{tx_tensor}, out::Ptr{tx_dtype})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_dtype_of(t::Ptr{tx_tensor}, out::Ptr{tx_dtype})::tx_status
 
 @inline tx_device_of(t, out) =
-    @ccall gc_safe=true library.tx_device_of(t::Ptr{tx_tensor}, out::Ptr{tx_device})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_device_of(t::Ptr{tx_tensor}, out::Ptr{tx_device})::tx_status
 
 @inline tx_data_ptr(t, out) =
-    @ccall gc_safe=true library.tx_data_ptr(t::Ptr{tx_tensor}, out::Ptr{Ptr{Cvoid}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_data_ptr(t::Ptr{tx_tensor}, out::Ptr{Ptr{Cvoid}})::tx_status
 
 @inline tx_is_read_only(t, out) =
-    @ccall gc_safe=true library.tx_is_read_only(t::Ptr{tx_tensor}, out::Ptr{Bool})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_is_read_only(t::Ptr{tx_tensor}, out::Ptr{Bool})::tx_status
 
 @inline tx_is_contiguous(t, out) =
-    @ccall gc_safe=true library.tx_is_contiguous(t::Ptr{tx_tensor}, out::Ptr{Bool})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_is_contiguous(t::Ptr{tx_tensor}, out::Ptr{Bool})::tx_status
 
 @inline tx_to_string(t, buffer, capacity, count) =
-    @ccall gc_safe=true library.tx_to_string(t::Ptr{tx_tensor}, buffer::Ptr{UInt8}, capacity::Csize_t, count::Ptr{Csize_t})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_to_string(t::Ptr{tx_tensor}, buffer::Ptr{UInt8}, capacity::Csize_t, count::Ptr{Csize_t})::tx_status
 
 @inline tx_bool(value) =
     @ccall gc_safe=true library.tx_bool(value::Bool)::tx_scalar
@@ -354,109 +354,109 @@ const TX_SVD_DRIVER_GESVDA = 2
     @ccall gc_safe=true library.tx_complex(real::Float64, imag::Float64)::tx_scalar
 
 @inline tx_from_data(data, count, shape, shape_count, dtype, device, out) =
-    @ccall gc_safe=true library.tx_from_data(data::Ptr{Cvoid}, count::Csize_t, shape::Ptr{Int64}, shape_count::Csize_t, dtype::tx_dtype, device::tx_device, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_from_data(data::Ptr{Cvoid}, count::Csize_t, shape::Ptr{Int64}, shape_count::Csize_t, dtype::tx_dtype, device::tx_device, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_copy_to_data(t, dtype, data, count) =
-    @ccall gc_safe=true library.tx_copy_to_data(t::Ptr{tx_tensor}, dtype::tx_dtype, data::Ptr{Cvoid}, count::Csize_t)::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_copy_to_data(t::Ptr{tx_tensor}, dtype::tx_dtype, data::Ptr{Cvoid}, count::Csize_t)::tx_status
 
 @inline tx_copy_from_data(t, dtype, data, count) =
-    @ccall gc_safe=true library.tx_copy_from_data(t::Ptr{tx_tensor}, dtype::tx_dtype, data::Ptr{Cvoid}, count::Csize_t)::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_copy_from_data(t::Ptr{tx_tensor}, dtype::tx_dtype, data::Ptr{Cvoid}, count::Csize_t)::tx_status
 
 @inline tx_wrap(data, shape, strides_or_null, ndim, dtype, device, read_only, deleter_or_null, context, out) =
-    @ccall gc_safe=true library.tx_wrap(data::Ptr{Cvoid}, shape::Ptr{Int64}, strides_or_null::Ptr{Int64}, ndim::Csize_t, dtype::tx_dtype, device::tx_device, read_only::Bool, deleter_or_null::tx_deleter, context::Ptr{Cvoid}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_wrap(data::Ptr{Cvoid}, shape::Ptr{Int64}, strides_or_null::Ptr{Int64}, ndim::Csize_t, dtype::tx_dtype, device::tx_device, read_only::Bool, deleter_or_null::tx_deleter, context::Ptr{Cvoid}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_to_read_only(t, out) =
-    @ccall gc_safe=true library.tx_to_read_only(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_to_read_only(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_from_dlpack(src, out) =
-    @ccall gc_safe=true library.tx_from_dlpack(src::Ptr{DLManagedTensorVersioned}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_from_dlpack(src::Ptr{DLManagedTensorVersioned}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_is_plain_torch_dlpack(src, out) =
-    @ccall gc_safe=true library.tx_is_plain_torch_dlpack(src::Ptr{DLManagedTensorVersioned}, out::Ptr{Bool})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_is_plain_torch_dlpack(src::Ptr{DLManagedTensorVersioned}, out::Ptr{Bool})::tx_status
 
 @inline tx_from_dlpack_legacy(src, out) =
-    @ccall gc_safe=true library.tx_from_dlpack_legacy(src::Ptr{DLManagedTensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_from_dlpack_legacy(src::Ptr{DLManagedTensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_from_dlpack_on(src, stream, out) =
-    @ccall gc_safe=true library.tx_from_dlpack_on(src::Ptr{DLManagedTensorVersioned}, stream::tx_stream, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_from_dlpack_on(src::Ptr{DLManagedTensorVersioned}, stream::tx_stream, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_from_dlpack_legacy_on(src, stream, out) =
-    @ccall gc_safe=true library.tx_from_dlpack_legacy_on(src::Ptr{DLManagedTensor}, stream::tx_stream, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_from_dlpack_legacy_on(src::Ptr{DLManagedTensor}, stream::tx_stream, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_to_dlpack(t, out) =
-    @ccall gc_safe=true library.tx_to_dlpack(t::Ptr{tx_tensor}, out::Ptr{Ptr{DLManagedTensorVersioned}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_to_dlpack(t::Ptr{tx_tensor}, out::Ptr{Ptr{DLManagedTensorVersioned}})::tx_status
 
 @inline tx_to_dlpack_on(t, stream, out) =
-    @ccall gc_safe=true library.tx_to_dlpack_on(t::Ptr{tx_tensor}, stream::tx_stream, out::Ptr{Ptr{DLManagedTensorVersioned}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_to_dlpack_on(t::Ptr{tx_tensor}, stream::tx_stream, out::Ptr{Ptr{DLManagedTensorVersioned}})::tx_status
 
 @inline tx_to_dlpack_with(t, options_or_null, out) =
-    @ccall gc_safe=true library.tx_to_dlpack_with(t::Ptr{tx_tensor}, options_or_null::Ptr{tx_export_options}, out::Ptr{Ptr{DLManagedTensorVersioned}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_to_dlpack_with(t::Ptr{tx_tensor}, options_or_null::Ptr{tx_export_options}, out::Ptr{Ptr{DLManagedTensorVersioned}})::tx_status
 
 @inline tx_to_dlpack_legacy(t, out) =
-    @ccall gc_safe=true library.tx_to_dlpack_legacy(t::Ptr{tx_tensor}, out::Ptr{Ptr{DLManagedTensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_to_dlpack_legacy(t::Ptr{tx_tensor}, out::Ptr{Ptr{DLManagedTensor}})::tx_status
 
 @inline tx_to_dlpack_legacy_on(t, stream, out) =
-    @ccall gc_safe=true library.tx_to_dlpack_legacy_on(t::Ptr{tx_tensor}, stream::tx_stream, out::Ptr{Ptr{DLManagedTensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_to_dlpack_legacy_on(t::Ptr{tx_tensor}, stream::tx_stream, out::Ptr{Ptr{DLManagedTensor}})::tx_status
 
 @inline tx_to_dlpack_legacy_with(t, options_or_null, out) =
-    @ccall gc_safe=true library.tx_to_dlpack_legacy_with(t::Ptr{tx_tensor}, options_or_null::Ptr{tx_export_options}, out::Ptr{Ptr{DLManagedTensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_to_dlpack_legacy_with(t::Ptr{tx_tensor}, options_or_null::Ptr{tx_export_options}, out::Ptr{Ptr{DLManagedTensor}})::tx_status
 
 @inline tx_call(name, args, args_count, buffer, capacity, count) =
-    @ccall gc_safe=true library.tx_call(name::Cstring, args::Ptr{tx_value}, args_count::Csize_t, buffer::Ptr{tx_value}, capacity::Csize_t, count::Ptr{Csize_t})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_call(name::Cstring, args::Ptr{tx_value}, args_count::Csize_t, buffer::Ptr{tx_value}, capacity::Csize_t, count::Ptr{Csize_t})::tx_status
 
 @inline tx_operator_find(name, out) =
-    @ccall gc_safe=true library.tx_operator_find(name::Cstring, out::Ptr{Ptr{tx_operator}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_operator_find(name::Cstring, out::Ptr{Ptr{tx_operator}})::tx_status
 
 @inline tx_operator_call(op, args, args_count, buffer, capacity, count) =
-    @ccall gc_safe=true library.tx_operator_call(op::Ptr{tx_operator}, args::Ptr{tx_value}, args_count::Csize_t, buffer::Ptr{tx_value}, capacity::Csize_t, count::Ptr{Csize_t})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_operator_call(op::Ptr{tx_operator}, args::Ptr{tx_value}, args_count::Csize_t, buffer::Ptr{tx_value}, capacity::Csize_t, count::Ptr{Csize_t})::tx_status
 
 @inline tx_operator_schema(op, buffer, capacity, count) =
-    @ccall gc_safe=true library.tx_operator_schema(op::Ptr{tx_operator}, buffer::Ptr{UInt8}, capacity::Csize_t, count::Ptr{Csize_t})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_operator_schema(op::Ptr{tx_operator}, buffer::Ptr{UInt8}, capacity::Csize_t, count::Ptr{Csize_t})::tx_status
 
 @inline tx_operator_names(buffer, capacity, count) =
-    @ccall gc_safe=true library.tx_operator_names(buffer::Ptr{UInt8}, capacity::Csize_t, count::Ptr{Csize_t})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_operator_names(buffer::Ptr{UInt8}, capacity::Csize_t, count::Ptr{Csize_t})::tx_status
 
 @inline tx_load_library(file) =
-    @ccall gc_safe=true library.tx_load_library(file::Cstring)::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_load_library(file::Cstring)::tx_status
 
 @inline tx_custom_function(forward, backward, deleter_or_null, context, inputs, input_count, out, output_count) =
-    @ccall gc_safe=true library.tx_custom_function(forward::tx_forward_fn, backward::tx_backward_fn, deleter_or_null::tx_deleter, context::Ptr{Cvoid}, inputs::Ptr{Ptr{tx_tensor}}, input_count::Csize_t, out::Ptr{Ptr{tx_tensor}}, output_count::Csize_t)::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_custom_function(forward::tx_forward_fn, backward::tx_backward_fn, deleter_or_null::tx_deleter, context::Ptr{Cvoid}, inputs::Ptr{Ptr{tx_tensor}}, input_count::Csize_t, out::Ptr{Ptr{tx_tensor}}, output_count::Csize_t)::tx_status
 
 @inline tx_attach_backward(backward, deleter_or_null, context, inputs, input_count, outputs, output_count, out) =
-    @ccall gc_safe=true library.tx_attach_backward(backward::tx_backward_fn, deleter_or_null::tx_deleter, context::Ptr{Cvoid}, inputs::Ptr{Ptr{tx_tensor}}, input_count::Csize_t, outputs::Ptr{Ptr{tx_tensor}}, output_count::Csize_t, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_attach_backward(backward::tx_backward_fn, deleter_or_null::tx_deleter, context::Ptr{Cvoid}, inputs::Ptr{Ptr{tx_tensor}}, input_count::Csize_t, outputs::Ptr{Ptr{tx_tensor}}, output_count::Csize_t, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_generator_new(seed, device, out) =
-    @ccall gc_safe=true library.tx_generator_new(seed::UInt64, device::tx_device, out::Ptr{Ptr{tx_generator}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_generator_new(seed::UInt64, device::tx_device, out::Ptr{Ptr{tx_generator}})::tx_status
 
 @inline tx_generator_release(generator) =
     @ccall gc_safe=true library.tx_generator_release(generator::Ptr{tx_generator})::Cvoid
 
 @inline tx_generator_manual_seed(generator, seed) =
-    @ccall gc_safe=true library.tx_generator_manual_seed(generator::Ptr{tx_generator}, seed::UInt64)::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_generator_manual_seed(generator::Ptr{tx_generator}, seed::UInt64)::tx_status
 
 @inline tx_generator_state(generator, out) =
-    @ccall gc_safe=true library.tx_generator_state(generator::Ptr{tx_generator}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_generator_state(generator::Ptr{tx_generator}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_generator_set_state(generator, state) =
-    @ccall gc_safe=true library.tx_generator_set_state(generator::Ptr{tx_generator}, state::Ptr{tx_tensor})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_generator_set_state(generator::Ptr{tx_generator}, state::Ptr{tx_tensor})::tx_status
 
 @inline tx_get_rng_state(device, out) =
-    @ccall gc_safe=true library.tx_get_rng_state(device::tx_device, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_get_rng_state(device::tx_device, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_set_rng_state(state, device) =
-    @ccall gc_safe=true library.tx_set_rng_state(state::Ptr{tx_tensor}, device::tx_device)::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_set_rng_state(state::Ptr{tx_tensor}, device::tx_device)::tx_status
 
 @inline tx_index(t, subscripts, subscripts_count, out) =
-    @ccall gc_safe=true library.tx_index(t::Ptr{tx_tensor}, subscripts::Ptr{tx_subscript}, subscripts_count::Csize_t, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_index(t::Ptr{tx_tensor}, subscripts::Ptr{tx_subscript}, subscripts_count::Csize_t, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_index_assign(t, subscripts, subscripts_count, value) =
-    @ccall gc_safe=true library.tx_index_assign(t::Ptr{tx_tensor}, subscripts::Ptr{tx_subscript}, subscripts_count::Csize_t, value::Ptr{tx_tensor})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_index_assign(t::Ptr{tx_tensor}, subscripts::Ptr{tx_subscript}, subscripts_count::Csize_t, value::Ptr{tx_tensor})::tx_status
 
 @inline tx_index_assign_scalar(t, subscripts, subscripts_count, value) =
-    @ccall gc_safe=true library.tx_index_assign_scalar(t::Ptr{tx_tensor}, subscripts::Ptr{tx_subscript}, subscripts_count::Csize_t, value::tx_scalar)::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_index_assign_scalar(t::Ptr{tx_tensor}, subscripts::Ptr{tx_subscript}, subscripts_count::Csize_t, value::tx_scalar)::tx_status
 
 @inline tx_take_list(buffer, capacity, count) =
-    @ccall gc_safe=true library.tx_take_list(buffer::Ptr{Ptr{tx_tensor}}, capacity::Csize_t, count::Ptr{Csize_t})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_take_list(buffer::Ptr{Ptr{tx_tensor}}, capacity::Csize_t, count::Ptr{Csize_t})::tx_status
 
 @inline tx_value_tuple(items, count) =
     @ccall gc_safe=true library.tx_value_tuple(items::Ptr{tx_value}, count::Csize_t)::tx_value
@@ -471,16 +471,16 @@ const TX_SVD_DRIVER_GESVDA = 2
     @ccall gc_safe=true library.tx_set_warning_handler(handler_or_null::tx_warning_handler, deleter_or_null::tx_deleter, context::Ptr{Cvoid})::Cvoid
 
 @inline tx_set_libtorch_dir(folder_or_null) =
-    @ccall gc_safe=true library.tx_set_libtorch_dir(folder_or_null::Cstring)::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_set_libtorch_dir(folder_or_null::Cstring)::tx_status
 
 @inline tx_set_backend_dir(folder_or_null) =
-    @ccall gc_safe=true library.tx_set_backend_dir(folder_or_null::Cstring)::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_set_backend_dir(folder_or_null::Cstring)::tx_status
 
 @inline tx_live_bytes(device, out) =
-    @ccall gc_safe=true library.tx_live_bytes(device::tx_device, out::Ptr{UInt64})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_live_bytes(device::tx_device, out::Ptr{UInt64})::tx_status
 
 @inline tx_register_memory_hook(hook, deleter_or_null, context, out_or_null) =
-    @ccall gc_safe=true library.tx_register_memory_hook(hook::tx_memory_hook_fn, deleter_or_null::tx_deleter, context::Ptr{Cvoid}, out_or_null::Ptr{Ptr{tx_hook}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_register_memory_hook(hook::tx_memory_hook_fn, deleter_or_null::tx_deleter, context::Ptr{Cvoid}, out_or_null::Ptr{Ptr{tx_hook}})::tx_status
 
 @inline tx_value_release(value) =
     @ccall gc_safe=true library.tx_value_release(value::Ptr{tx_value})::Cvoid
@@ -531,3091 +531,3091 @@ const TX_SVD_DRIVER_GESVDA = 2
     @ccall gc_safe=true library.tx_cuda_device_count()::Int32
 
 @inline tx_cuda_devices(buffer, capacity, count) =
-    @ccall gc_safe=true library.tx_cuda_devices(buffer::Ptr{tx_cuda_device_info}, capacity::Csize_t, count::Ptr{Csize_t})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_cuda_devices(buffer::Ptr{tx_cuda_device_info}, capacity::Csize_t, count::Ptr{Csize_t})::tx_status
 
 @inline tx_usable_cuda_devices(buffer, capacity, count) =
-    @ccall gc_safe=true library.tx_usable_cuda_devices(buffer::Ptr{tx_cuda_device_info}, capacity::Csize_t, count::Ptr{Csize_t})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_usable_cuda_devices(buffer::Ptr{tx_cuda_device_info}, capacity::Csize_t, count::Ptr{Csize_t})::tx_status
 
 @inline tx_probe_device(device) =
-    @ccall gc_safe=true library.tx_probe_device(device::tx_device)::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_probe_device(device::tx_device)::tx_status
 
 @inline tx_cuda_device_name(index, buffer, capacity, count) =
-    @ccall gc_safe=true library.tx_cuda_device_name(index::Int32, buffer::Ptr{UInt8}, capacity::Csize_t, count::Ptr{Csize_t})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_cuda_device_name(index::Int32, buffer::Ptr{UInt8}, capacity::Csize_t, count::Ptr{Csize_t})::tx_status
 
 @inline tx_cuda_compute_capability(index, major, minor) =
-    @ccall gc_safe=true library.tx_cuda_compute_capability(index::Int32, major::Ptr{Int32}, minor::Ptr{Int32})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_cuda_compute_capability(index::Int32, major::Ptr{Int32}, minor::Ptr{Int32})::tx_status
 
 @inline tx_cuda_utilization(index, out) =
-    @ccall gc_safe=true library.tx_cuda_utilization(index::Int32, out::Ptr{Int32})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_cuda_utilization(index::Int32, out::Ptr{Int32})::tx_status
 
 @inline tx_cuda_synchronize(index) =
-    @ccall gc_safe=true library.tx_cuda_synchronize(index::Int32)::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_cuda_synchronize(index::Int32)::tx_status
 
 @inline tx_cuda_locate(address_or_null, out) =
-    @ccall gc_safe=true library.tx_cuda_locate(address_or_null::Ptr{Cvoid}, out::Ptr{tx_device})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_cuda_locate(address_or_null::Ptr{Cvoid}, out::Ptr{tx_device})::tx_status
 
 @inline tx_cuda_memory_stats(index, out) =
-    @ccall gc_safe=true library.tx_cuda_memory_stats(index::Int32, out::Ptr{tx_cuda_memory})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_cuda_memory_stats(index::Int32, out::Ptr{tx_cuda_memory})::tx_status
 
 @inline tx_cuda_memory_info(index, used, total) =
-    @ccall gc_safe=true library.tx_cuda_memory_info(index::Int32, used::Ptr{Int64}, total::Ptr{Int64})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_cuda_memory_info(index::Int32, used::Ptr{Int64}, total::Ptr{Int64})::tx_status
 
 @inline tx_cuda_active_bytes(index, out) =
-    @ccall gc_safe=true library.tx_cuda_active_bytes(index::Int32, out::Ptr{Int64})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_cuda_active_bytes(index::Int32, out::Ptr{Int64})::tx_status
 
 @inline tx_cuda_peak_active_bytes(index, out) =
-    @ccall gc_safe=true library.tx_cuda_peak_active_bytes(index::Int32, out::Ptr{Int64})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_cuda_peak_active_bytes(index::Int32, out::Ptr{Int64})::tx_status
 
 @inline tx_cuda_allocated_bytes(index, out) =
-    @ccall gc_safe=true library.tx_cuda_allocated_bytes(index::Int32, out::Ptr{Int64})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_cuda_allocated_bytes(index::Int32, out::Ptr{Int64})::tx_status
 
 @inline tx_cuda_peak_reserved_bytes(index, out) =
-    @ccall gc_safe=true library.tx_cuda_peak_reserved_bytes(index::Int32, out::Ptr{Int64})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_cuda_peak_reserved_bytes(index::Int32, out::Ptr{Int64})::tx_status
 
 @inline tx_cuda_reset_peak_stats(index) =
-    @ccall gc_safe=true library.tx_cuda_reset_peak_stats(index::Int32)::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_cuda_reset_peak_stats(index::Int32)::tx_status
 
 @inline tx_cuda_empty_cache() =
-    @ccall gc_safe=true library.tx_cuda_empty_cache()::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_cuda_empty_cache()::tx_status
 
 @inline tx_cuda_finish_releases() =
     @ccall gc_safe=true library.tx_cuda_finish_releases()::Cvoid
 
 @inline tx_cuda_manual_seed_all(seed) =
-    @ccall gc_safe=true library.tx_cuda_manual_seed_all(seed::UInt64)::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_cuda_manual_seed_all(seed::UInt64)::tx_status
 
 @inline tx_current_cuda_device(out) =
-    @ccall gc_safe=true library.tx_current_cuda_device(out::Ptr{Int32})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_current_cuda_device(out::Ptr{Int32})::tx_status
 
 @inline tx_set_current_cuda_device(index) =
-    @ccall gc_safe=true library.tx_set_current_cuda_device(index::Int32)::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_set_current_cuda_device(index::Int32)::tx_status
 
 @inline tx_set_cudnn_benchmark(flag) =
-    @ccall gc_safe=true library.tx_set_cudnn_benchmark(flag::Bool)::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_set_cudnn_benchmark(flag::Bool)::tx_status
 
 @inline tx_current_cuda_stream(index, out) =
-    @ccall gc_safe=true library.tx_current_cuda_stream(index::Int32, out::Ptr{tx_stream})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_current_cuda_stream(index::Int32, out::Ptr{tx_stream})::tx_status
 
 @inline tx_set_current_cuda_stream(index, stream) =
-    @ccall gc_safe=true library.tx_set_current_cuda_stream(index::Int32, stream::tx_stream)::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_set_current_cuda_stream(index::Int32, stream::tx_stream)::tx_status
 
 @inline tx_cuda_pool_stream(index, out) =
-    @ccall gc_safe=true library.tx_cuda_pool_stream(index::Int32, out::Ptr{tx_stream})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_cuda_pool_stream(index::Int32, out::Ptr{tx_stream})::tx_status
 
 @inline tx_cuda_stream_wait(index, waiter, producer) =
-    @ccall gc_safe=true library.tx_cuda_stream_wait(index::Int32, waiter::tx_stream, producer::tx_stream)::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_cuda_stream_wait(index::Int32, waiter::tx_stream, producer::tx_stream)::tx_status
 
 @inline tx_cuda_stream_synchronize(index, stream) =
-    @ccall gc_safe=true library.tx_cuda_stream_synchronize(index::Int32, stream::tx_stream)::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_cuda_stream_synchronize(index::Int32, stream::tx_stream)::tx_status
 
 @inline tx_wait_for_stream(t, stream) =
-    @ccall gc_safe=true library.tx_wait_for_stream(t::Ptr{tx_tensor}, stream::tx_stream)::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_wait_for_stream(t::Ptr{tx_tensor}, stream::tx_stream)::tx_status
 
 @inline tx_record_stream(t, stream) =
-    @ccall gc_safe=true library.tx_record_stream(t::Ptr{tx_tensor}, stream::tx_stream)::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_record_stream(t::Ptr{tx_tensor}, stream::tx_stream)::tx_status
 
 @inline tx_doctor(buffer, capacity, count) =
-    @ccall gc_safe=true library.tx_doctor(buffer::Ptr{UInt8}, capacity::Csize_t, count::Ptr{Csize_t})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_doctor(buffer::Ptr{UInt8}, capacity::Csize_t, count::Ptr{Csize_t})::tx_status
 
 @inline tx_define_operator(definition, deleter_or_null, context) =
-    @ccall gc_safe=true library.tx_define_operator(definition::Ptr{tx_operator_definition}, deleter_or_null::tx_deleter, context::Ptr{Cvoid})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_define_operator(definition::Ptr{tx_operator_definition}, deleter_or_null::tx_deleter, context::Ptr{Cvoid})::tx_status
 
 @inline tx_kernel_stream() =
     @ccall gc_safe=true library.tx_kernel_stream()::tx_stream
 
 @inline tx_defined_operator_describe(name, buffer, capacity, count) =
-    @ccall gc_safe=true library.tx_defined_operator_describe(name::Cstring, buffer::Ptr{UInt8}, capacity::Csize_t, count::Ptr{Csize_t})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_defined_operator_describe(name::Cstring, buffer::Ptr{UInt8}, capacity::Csize_t, count::Ptr{Csize_t})::tx_status
 
 @inline tx_defined_operator_result(name, args, args_count, index, dtype, buffer, capacity, count) =
-    @ccall gc_safe=true library.tx_defined_operator_result(name::Cstring, args::Ptr{tx_value}, args_count::Csize_t, index::Csize_t, dtype::Ptr{tx_dtype}, buffer::Ptr{Int64}, capacity::Csize_t, count::Ptr{Csize_t})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_defined_operator_result(name::Cstring, args::Ptr{tx_value}, args_count::Csize_t, index::Csize_t, dtype::Ptr{tx_dtype}, buffer::Ptr{Int64}, capacity::Csize_t, count::Ptr{Csize_t})::tx_status
 
 @inline tx_xla_handler(device, out) =
-    @ccall gc_safe=true library.tx_xla_handler(device::tx_device, out::Ptr{Ptr{Cvoid}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_xla_handler(device::tx_device, out::Ptr{Ptr{Cvoid}})::tx_status
 
 @inline tx_from_torch_impl(address, out) =
-    @ccall gc_safe=true library.tx_from_torch_impl(address::Ptr{Cvoid}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_from_torch_impl(address::Ptr{Cvoid}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_to_torch_impl(t, out, address) =
-    @ccall gc_safe=true library.tx_to_torch_impl(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}}, address::Ptr{Ptr{Cvoid}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_to_torch_impl(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}}, address::Ptr{Ptr{Cvoid}})::tx_status
 
 @inline tx_program_load(path, model_or_null, device, out) =
-    @ccall gc_safe=true library.tx_program_load(path::Cstring, model_or_null::Cstring, device::tx_device, out::Ptr{Ptr{tx_program}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_program_load(path::Cstring, model_or_null::Cstring, device::tx_device, out::Ptr{Ptr{tx_program}})::tx_status
 
 @inline tx_program_from_bytes(bytes, size, model_or_null, device, out) =
-    @ccall gc_safe=true library.tx_program_from_bytes(bytes::Ptr{Cvoid}, size::Csize_t, model_or_null::Cstring, device::tx_device, out::Ptr{Ptr{tx_program}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_program_from_bytes(bytes::Ptr{Cvoid}, size::Csize_t, model_or_null::Cstring, device::tx_device, out::Ptr{Ptr{tx_program}})::tx_status
 
 @inline tx_program_release(program) =
     @ccall gc_safe=true library.tx_program_release(program::Ptr{tx_program})::Cvoid
 
 @inline tx_program_input_count(program, out) =
-    @ccall gc_safe=true library.tx_program_input_count(program::Ptr{tx_program}, out::Ptr{Csize_t})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_program_input_count(program::Ptr{tx_program}, out::Ptr{Csize_t})::tx_status
 
 @inline tx_program_output_count(program, out) =
-    @ccall gc_safe=true library.tx_program_output_count(program::Ptr{tx_program}, out::Ptr{Csize_t})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_program_output_count(program::Ptr{tx_program}, out::Ptr{Csize_t})::tx_status
 
 @inline tx_program_kind(program, out) =
-    @ccall gc_safe=true library.tx_program_kind(program::Ptr{tx_program}, out::Ptr{Int32})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_program_kind(program::Ptr{tx_program}, out::Ptr{Int32})::tx_status
 
 @inline tx_program_inputs(program, out) =
-    @ccall gc_safe=true library.tx_program_inputs(program::Ptr{tx_program}, out::Ptr{tx_value})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_program_inputs(program::Ptr{tx_program}, out::Ptr{tx_value})::tx_status
 
 @inline tx_program_outputs(program, out) =
-    @ccall gc_safe=true library.tx_program_outputs(program::Ptr{tx_program}, out::Ptr{tx_value})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_program_outputs(program::Ptr{tx_program}, out::Ptr{tx_value})::tx_status
 
 @inline tx_program_run(program, inputs, inputs_count, buffer, capacity, count) =
-    @ccall gc_safe=true library.tx_program_run(program::Ptr{tx_program}, inputs::Ptr{Ptr{tx_tensor}}, inputs_count::Csize_t, buffer::Ptr{Ptr{tx_tensor}}, capacity::Csize_t, count::Ptr{Csize_t})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_program_run(program::Ptr{tx_program}, inputs::Ptr{Ptr{tx_tensor}}, inputs_count::Csize_t, buffer::Ptr{Ptr{tx_tensor}}, capacity::Csize_t, count::Ptr{Csize_t})::tx_status
 
 @inline tx_program_forward(program, inputs, inputs_count, buffer, capacity, count) =
-    @ccall gc_safe=true library.tx_program_forward(program::Ptr{tx_program}, inputs::Ptr{Ptr{tx_tensor}}, inputs_count::Csize_t, buffer::Ptr{Ptr{tx_tensor}}, capacity::Csize_t, count::Ptr{Csize_t})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_program_forward(program::Ptr{tx_program}, inputs::Ptr{Ptr{tx_tensor}}, inputs_count::Csize_t, buffer::Ptr{Ptr{tx_tensor}}, capacity::Csize_t, count::Ptr{Csize_t})::tx_status
 
 @inline tx_program_call(program, args, args_count, out) =
-    @ccall gc_safe=true library.tx_program_call(program::Ptr{tx_program}, args::Ptr{tx_value}, args_count::Csize_t, out::Ptr{tx_value})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_program_call(program::Ptr{tx_program}, args::Ptr{tx_value}, args_count::Csize_t, out::Ptr{tx_value})::tx_status
 
 @inline tx_program_parameters(program, out) =
-    @ccall gc_safe=true library.tx_program_parameters(program::Ptr{tx_program}, out::Ptr{Ptr{tx_weights}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_program_parameters(program::Ptr{tx_program}, out::Ptr{Ptr{tx_weights}})::tx_status
 
 @inline tx_program_buffers(program, out) =
-    @ccall gc_safe=true library.tx_program_buffers(program::Ptr{tx_program}, out::Ptr{Ptr{tx_weights}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_program_buffers(program::Ptr{tx_program}, out::Ptr{Ptr{tx_weights}})::tx_status
 
 @inline tx_program_set_requires_grad(program, flag) =
-    @ccall gc_safe=true library.tx_program_set_requires_grad(program::Ptr{tx_program}, flag::Bool)::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_program_set_requires_grad(program::Ptr{tx_program}, flag::Bool)::tx_status
 
 @inline tx_program_state_dict(program, out) =
-    @ccall gc_safe=true library.tx_program_state_dict(program::Ptr{tx_program}, out::Ptr{Ptr{tx_weights}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_program_state_dict(program::Ptr{tx_program}, out::Ptr{Ptr{tx_weights}})::tx_status
 
 @inline tx_program_load_state_dict(program, names, tensors, count) =
-    @ccall gc_safe=true library.tx_program_load_state_dict(program::Ptr{tx_program}, names::Ptr{Ptr{UInt8}}, tensors::Ptr{Ptr{tx_tensor}}, count::Csize_t)::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_program_load_state_dict(program::Ptr{tx_program}, names::Ptr{Ptr{UInt8}}, tensors::Ptr{Ptr{tx_tensor}}, count::Csize_t)::tx_status
 
 @inline tx_program_save(program, path) =
-    @ccall gc_safe=true library.tx_program_save(program::Ptr{tx_program}, path::Cstring)::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_program_save(program::Ptr{tx_program}, path::Cstring)::tx_status
 
 @inline tx_program_method_names(program, out) =
-    @ccall gc_safe=true library.tx_program_method_names(program::Ptr{tx_program}, out::Ptr{tx_value})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_program_method_names(program::Ptr{tx_program}, out::Ptr{tx_value})::tx_status
 
 @inline tx_program_method(program, name, out) =
-    @ccall gc_safe=true library.tx_program_method(program::Ptr{tx_program}, name::Cstring, out::Ptr{Ptr{tx_program}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_program_method(program::Ptr{tx_program}, name::Cstring, out::Ptr{Ptr{tx_program}})::tx_status
 
 @inline tx_program_set_training(program, flag) =
-    @ccall gc_safe=true library.tx_program_set_training(program::Ptr{tx_program}, flag::Bool)::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_program_set_training(program::Ptr{tx_program}, flag::Bool)::tx_status
 
 @inline tx_safetensors_open(path, out) =
-    @ccall gc_safe=true library.tx_safetensors_open(path::Cstring, out::Ptr{Ptr{tx_safetensors}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_safetensors_open(path::Cstring, out::Ptr{Ptr{tx_safetensors}})::tx_status
 
 @inline tx_safetensors_release(file) =
     @ccall gc_safe=true library.tx_safetensors_release(file::Ptr{tx_safetensors})::Cvoid
 
 @inline tx_safetensors_names(file, buffer, capacity, count) =
-    @ccall gc_safe=true library.tx_safetensors_names(file::Ptr{tx_safetensors}, buffer::Ptr{Ptr{UInt8}}, capacity::Csize_t, count::Ptr{Csize_t})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_safetensors_names(file::Ptr{tx_safetensors}, buffer::Ptr{Ptr{UInt8}}, capacity::Csize_t, count::Ptr{Csize_t})::tx_status
 
 @inline tx_safetensors_get(file, name, out) =
-    @ccall gc_safe=true library.tx_safetensors_get(file::Ptr{tx_safetensors}, name::Cstring, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_safetensors_get(file::Ptr{tx_safetensors}, name::Cstring, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_safetensors_copy(file, name, device, out) =
-    @ccall gc_safe=true library.tx_safetensors_copy(file::Ptr{tx_safetensors}, name::Cstring, device::tx_device, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_safetensors_copy(file::Ptr{tx_safetensors}, name::Cstring, device::tx_device, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_safetensors_metadata_keys(file, buffer, capacity, count) =
-    @ccall gc_safe=true library.tx_safetensors_metadata_keys(file::Ptr{tx_safetensors}, buffer::Ptr{Ptr{UInt8}}, capacity::Csize_t, count::Ptr{Csize_t})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_safetensors_metadata_keys(file::Ptr{tx_safetensors}, buffer::Ptr{Ptr{UInt8}}, capacity::Csize_t, count::Ptr{Csize_t})::tx_status
 
 @inline tx_safetensors_metadata(file, key, buffer, capacity, count) =
-    @ccall gc_safe=true library.tx_safetensors_metadata(file::Ptr{tx_safetensors}, key::Cstring, buffer::Ptr{UInt8}, capacity::Csize_t, count::Ptr{Csize_t})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_safetensors_metadata(file::Ptr{tx_safetensors}, key::Cstring, buffer::Ptr{UInt8}, capacity::Csize_t, count::Ptr{Csize_t})::tx_status
 
 @inline tx_save_safetensors(path, names, tensors, tensors_count, metadata_keys, metadata_values, metadata_count) =
-    @ccall gc_safe=true library.tx_save_safetensors(path::Cstring, names::Ptr{Ptr{UInt8}}, tensors::Ptr{Ptr{tx_tensor}}, tensors_count::Csize_t, metadata_keys::Ptr{Ptr{UInt8}}, metadata_values::Ptr{Ptr{UInt8}}, metadata_count::Csize_t)::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_save_safetensors(path::Cstring, names::Ptr{Ptr{UInt8}}, tensors::Ptr{Ptr{tx_tensor}}, tensors_count::Csize_t, metadata_keys::Ptr{Ptr{UInt8}}, metadata_values::Ptr{Ptr{UInt8}}, metadata_count::Csize_t)::tx_status
 
 @inline tx_save_safetensors_sharded(index_path, names, tensors, tensors_count, metadata_keys, metadata_values, metadata_count, max_shard_bytes) =
-    @ccall gc_safe=true library.tx_save_safetensors_sharded(index_path::Cstring, names::Ptr{Ptr{UInt8}}, tensors::Ptr{Ptr{tx_tensor}}, tensors_count::Csize_t, metadata_keys::Ptr{Ptr{UInt8}}, metadata_values::Ptr{Ptr{UInt8}}, metadata_count::Csize_t, max_shard_bytes::UInt64)::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_save_safetensors_sharded(index_path::Cstring, names::Ptr{Ptr{UInt8}}, tensors::Ptr{Ptr{tx_tensor}}, tensors_count::Csize_t, metadata_keys::Ptr{Ptr{UInt8}}, metadata_values::Ptr{Ptr{UInt8}}, metadata_count::Csize_t, max_shard_bytes::UInt64)::tx_status
 
 @inline tx_weights_open(path, out) =
-    @ccall gc_safe=true library.tx_weights_open(path::Cstring, out::Ptr{Ptr{tx_weights}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_weights_open(path::Cstring, out::Ptr{Ptr{tx_weights}})::tx_status
 
 @inline tx_weights_from_bytes(bytes, size, out) =
-    @ccall gc_safe=true library.tx_weights_from_bytes(bytes::Ptr{Cvoid}, size::Csize_t, out::Ptr{Ptr{tx_weights}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_weights_from_bytes(bytes::Ptr{Cvoid}, size::Csize_t, out::Ptr{Ptr{tx_weights}})::tx_status
 
 @inline tx_weights_release(weights) =
     @ccall gc_safe=true library.tx_weights_release(weights::Ptr{tx_weights})::Cvoid
 
 @inline tx_weights_names(weights, buffer, capacity, count) =
-    @ccall gc_safe=true library.tx_weights_names(weights::Ptr{tx_weights}, buffer::Ptr{Ptr{UInt8}}, capacity::Csize_t, count::Ptr{Csize_t})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_weights_names(weights::Ptr{tx_weights}, buffer::Ptr{Ptr{UInt8}}, capacity::Csize_t, count::Ptr{Csize_t})::tx_status
 
 @inline tx_weights_tensors(weights, buffer, capacity, count) =
-    @ccall gc_safe=true library.tx_weights_tensors(weights::Ptr{tx_weights}, buffer::Ptr{Ptr{tx_tensor}}, capacity::Csize_t, count::Ptr{Csize_t})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_weights_tensors(weights::Ptr{tx_weights}, buffer::Ptr{Ptr{tx_tensor}}, capacity::Csize_t, count::Ptr{Csize_t})::tx_status
 
 @inline tx_weights_get(weights, name, out) =
-    @ccall gc_safe=true library.tx_weights_get(weights::Ptr{tx_weights}, name::Cstring, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_weights_get(weights::Ptr{tx_weights}, name::Cstring, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_weights_copy(weights, name, device, out) =
-    @ccall gc_safe=true library.tx_weights_copy(weights::Ptr{tx_weights}, name::Cstring, device::tx_device, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_weights_copy(weights::Ptr{tx_weights}, name::Cstring, device::tx_device, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_set_autocast(device, dtype_or_null) =
-    @ccall gc_safe=true library.tx_set_autocast(device::tx_device, dtype_or_null::Ptr{tx_dtype})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_set_autocast(device::tx_device, dtype_or_null::Ptr{tx_dtype})::tx_status
 
 @inline tx_autocast_dtype(device, enabled, dtype) =
-    @ccall gc_safe=true library.tx_autocast_dtype(device::tx_device, enabled::Ptr{Bool}, dtype::Ptr{tx_dtype})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_autocast_dtype(device::tx_device, enabled::Ptr{Bool}, dtype::Ptr{tx_dtype})::tx_status
 
 @inline tx_checkpoint(forward, deleter_or_null, context, inputs, input_count, preserve_rng_state, out, output_count) =
-    @ccall gc_safe=true library.tx_checkpoint(forward::tx_forward_fn, deleter_or_null::tx_deleter, context::Ptr{Cvoid}, inputs::Ptr{Ptr{tx_tensor}}, input_count::Csize_t, preserve_rng_state::Bool, out::Ptr{Ptr{tx_tensor}}, output_count::Csize_t)::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_checkpoint(forward::tx_forward_fn, deleter_or_null::tx_deleter, context::Ptr{Cvoid}, inputs::Ptr{Ptr{tx_tensor}}, input_count::Csize_t, preserve_rng_state::Bool, out::Ptr{Ptr{tx_tensor}}, output_count::Csize_t)::tx_status
 
 @inline tx_clip_grad_norm_(params, params_count, max_norm, norm_type, error_if_nonfinite, out_or_null) =
-    @ccall gc_safe=true library.tx_clip_grad_norm_(params::Ptr{Ptr{tx_tensor}}, params_count::Csize_t, max_norm::Float64, norm_type::Float64, error_if_nonfinite::Bool, out_or_null::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_clip_grad_norm_(params::Ptr{Ptr{tx_tensor}}, params_count::Csize_t, max_norm::Float64, norm_type::Float64, error_if_nonfinite::Bool, out_or_null::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_clip_grad_value_(params, params_count, clip_value) =
-    @ccall gc_safe=true library.tx_clip_grad_value_(params::Ptr{Ptr{tx_tensor}}, params_count::Csize_t, clip_value::Float64)::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_clip_grad_value_(params::Ptr{Ptr{tx_tensor}}, params_count::Csize_t, clip_value::Float64)::tx_status
 
 @inline tx_grad_scaler_new(init_scale, growth_factor, backoff_factor, growth_interval, out) =
-    @ccall gc_safe=true library.tx_grad_scaler_new(init_scale::Float64, growth_factor::Float64, backoff_factor::Float64, growth_interval::Int64, out::Ptr{Ptr{tx_grad_scaler}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_grad_scaler_new(init_scale::Float64, growth_factor::Float64, backoff_factor::Float64, growth_interval::Int64, out::Ptr{Ptr{tx_grad_scaler}})::tx_status
 
 @inline tx_grad_scaler_release(scaler) =
     @ccall gc_safe=true library.tx_grad_scaler_release(scaler::Ptr{tx_grad_scaler})::Cvoid
 
 @inline tx_grad_scaler_scale(scaler, loss, out) =
-    @ccall gc_safe=true library.tx_grad_scaler_scale(scaler::Ptr{tx_grad_scaler}, loss::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_grad_scaler_scale(scaler::Ptr{tx_grad_scaler}, loss::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_grad_scaler_unscale(scaler, optimizer) =
-    @ccall gc_safe=true library.tx_grad_scaler_unscale(scaler::Ptr{tx_grad_scaler}, optimizer::Ptr{tx_optimizer})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_grad_scaler_unscale(scaler::Ptr{tx_grad_scaler}, optimizer::Ptr{tx_optimizer})::tx_status
 
 @inline tx_grad_scaler_step(scaler, optimizer) =
-    @ccall gc_safe=true library.tx_grad_scaler_step(scaler::Ptr{tx_grad_scaler}, optimizer::Ptr{tx_optimizer})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_grad_scaler_step(scaler::Ptr{tx_grad_scaler}, optimizer::Ptr{tx_optimizer})::tx_status
 
 @inline tx_grad_scaler_update(scaler) =
-    @ccall gc_safe=true library.tx_grad_scaler_update(scaler::Ptr{tx_grad_scaler})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_grad_scaler_update(scaler::Ptr{tx_grad_scaler})::tx_status
 
 @inline tx_grad_scaler_get_scale(scaler, out) =
-    @ccall gc_safe=true library.tx_grad_scaler_get_scale(scaler::Ptr{tx_grad_scaler}, out::Ptr{Float64})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_grad_scaler_get_scale(scaler::Ptr{tx_grad_scaler}, out::Ptr{Float64})::tx_status
 
 @inline tx_grad_scaler_state_dict(scaler, out) =
-    @ccall gc_safe=true library.tx_grad_scaler_state_dict(scaler::Ptr{tx_grad_scaler}, out::Ptr{Ptr{tx_weights}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_grad_scaler_state_dict(scaler::Ptr{tx_grad_scaler}, out::Ptr{Ptr{tx_weights}})::tx_status
 
 @inline tx_grad_scaler_load_state_dict(scaler, names, tensors, count) =
-    @ccall gc_safe=true library.tx_grad_scaler_load_state_dict(scaler::Ptr{tx_grad_scaler}, names::Ptr{Ptr{UInt8}}, tensors::Ptr{Ptr{tx_tensor}}, count::Csize_t)::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_grad_scaler_load_state_dict(scaler::Ptr{tx_grad_scaler}, names::Ptr{Ptr{UInt8}}, tensors::Ptr{Ptr{tx_tensor}}, count::Csize_t)::tx_status
 
 @inline tx_register_hook(t, hook, deleter_or_null, context, out_or_null) =
-    @ccall gc_safe=true library.tx_register_hook(t::Ptr{tx_tensor}, hook::tx_hook_fn, deleter_or_null::tx_deleter, context::Ptr{Cvoid}, out_or_null::Ptr{Ptr{tx_hook}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_register_hook(t::Ptr{tx_tensor}, hook::tx_hook_fn, deleter_or_null::tx_deleter, context::Ptr{Cvoid}, out_or_null::Ptr{Ptr{tx_hook}})::tx_status
 
 @inline tx_hook_remove(hook) =
-    @ccall gc_safe=true library.tx_hook_remove(hook::Ptr{tx_hook})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_hook_remove(hook::Ptr{tx_hook})::tx_status
 
 @inline tx_hook_release(hook) =
     @ccall gc_safe=true library.tx_hook_release(hook::Ptr{tx_hook})::Cvoid
 
 @inline tx_optimizer_new(kind, params, params_count, options, options_count, out) =
-    @ccall gc_safe=true library.tx_optimizer_new(kind::Int32, params::Ptr{Ptr{tx_tensor}}, params_count::Csize_t, options::Ptr{tx_optimizer_option}, options_count::Csize_t, out::Ptr{Ptr{tx_optimizer}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_optimizer_new(kind::Int32, params::Ptr{Ptr{tx_tensor}}, params_count::Csize_t, options::Ptr{tx_optimizer_option}, options_count::Csize_t, out::Ptr{Ptr{tx_optimizer}})::tx_status
 
 @inline tx_optimizer_release(optimizer) =
     @ccall gc_safe=true library.tx_optimizer_release(optimizer::Ptr{tx_optimizer})::Cvoid
 
 @inline tx_optimizer_add_group(optimizer, params, params_count, options, options_count) =
-    @ccall gc_safe=true library.tx_optimizer_add_group(optimizer::Ptr{tx_optimizer}, params::Ptr{Ptr{tx_tensor}}, params_count::Csize_t, options::Ptr{tx_optimizer_option}, options_count::Csize_t)::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_optimizer_add_group(optimizer::Ptr{tx_optimizer}, params::Ptr{Ptr{tx_tensor}}, params_count::Csize_t, options::Ptr{tx_optimizer_option}, options_count::Csize_t)::tx_status
 
 @inline tx_optimizer_group_count(optimizer, out) =
-    @ccall gc_safe=true library.tx_optimizer_group_count(optimizer::Ptr{tx_optimizer}, out::Ptr{Csize_t})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_optimizer_group_count(optimizer::Ptr{tx_optimizer}, out::Ptr{Csize_t})::tx_status
 
 @inline tx_optimizer_get_option(optimizer, group, name, out) =
-    @ccall gc_safe=true library.tx_optimizer_get_option(optimizer::Ptr{tx_optimizer}, group::Csize_t, name::Cstring, out::Ptr{Float64})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_optimizer_get_option(optimizer::Ptr{tx_optimizer}, group::Csize_t, name::Cstring, out::Ptr{Float64})::tx_status
 
 @inline tx_optimizer_set_options(optimizer, group, options, options_count) =
-    @ccall gc_safe=true library.tx_optimizer_set_options(optimizer::Ptr{tx_optimizer}, group::Csize_t, options::Ptr{tx_optimizer_option}, options_count::Csize_t)::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_optimizer_set_options(optimizer::Ptr{tx_optimizer}, group::Csize_t, options::Ptr{tx_optimizer_option}, options_count::Csize_t)::tx_status
 
 @inline tx_optimizer_set_lr(optimizer, lr) =
-    @ccall gc_safe=true library.tx_optimizer_set_lr(optimizer::Ptr{tx_optimizer}, lr::Float64)::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_optimizer_set_lr(optimizer::Ptr{tx_optimizer}, lr::Float64)::tx_status
 
 @inline tx_optimizer_zero_grad(optimizer, set_to_none) =
-    @ccall gc_safe=true library.tx_optimizer_zero_grad(optimizer::Ptr{tx_optimizer}, set_to_none::Bool)::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_optimizer_zero_grad(optimizer::Ptr{tx_optimizer}, set_to_none::Bool)::tx_status
 
 @inline tx_optimizer_step(optimizer) =
-    @ccall gc_safe=true library.tx_optimizer_step(optimizer::Ptr{tx_optimizer})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_optimizer_step(optimizer::Ptr{tx_optimizer})::tx_status
 
 @inline tx_optimizer_step_with(optimizer, closure, context, loss_or_null) =
-    @ccall gc_safe=true library.tx_optimizer_step_with(optimizer::Ptr{tx_optimizer}, closure::tx_closure_fn, context::Ptr{Cvoid}, loss_or_null::Ptr{Float64})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_optimizer_step_with(optimizer::Ptr{tx_optimizer}, closure::tx_closure_fn, context::Ptr{Cvoid}, loss_or_null::Ptr{Float64})::tx_status
 
 @inline tx_optimizer_state_dict(optimizer, out) =
-    @ccall gc_safe=true library.tx_optimizer_state_dict(optimizer::Ptr{tx_optimizer}, out::Ptr{Ptr{tx_weights}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_optimizer_state_dict(optimizer::Ptr{tx_optimizer}, out::Ptr{Ptr{tx_weights}})::tx_status
 
 @inline tx_optimizer_load_state_dict(optimizer, names, tensors, count) =
-    @ccall gc_safe=true library.tx_optimizer_load_state_dict(optimizer::Ptr{tx_optimizer}, names::Ptr{Ptr{UInt8}}, tensors::Ptr{Ptr{tx_tensor}}, count::Csize_t)::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_optimizer_load_state_dict(optimizer::Ptr{tx_optimizer}, names::Ptr{Ptr{UInt8}}, tensors::Ptr{Ptr{tx_tensor}}, count::Csize_t)::tx_status
 
 @inline tx_broadcast_parameters(params, params_count, root, bucket_bytes, collective, context) =
-    @ccall gc_safe=true library.tx_broadcast_parameters(params::Ptr{Ptr{tx_tensor}}, params_count::Csize_t, root::Int32, bucket_bytes::Csize_t, collective::tx_collective_fn, context::Ptr{Cvoid})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_broadcast_parameters(params::Ptr{Ptr{tx_tensor}}, params_count::Csize_t, root::Int32, bucket_bytes::Csize_t, collective::tx_collective_fn, context::Ptr{Cvoid})::tx_status
 
 @inline tx_average_gradients(params, params_count, weight, bucket_bytes, collective, context) =
-    @ccall gc_safe=true library.tx_average_gradients(params::Ptr{Ptr{tx_tensor}}, params_count::Csize_t, weight::Float64, bucket_bytes::Csize_t, collective::tx_collective_fn, context::Ptr{Cvoid})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_average_gradients(params::Ptr{Ptr{tx_tensor}}, params_count::Csize_t, weight::Float64, bucket_bytes::Csize_t, collective::tx_collective_fn, context::Ptr{Cvoid})::tx_status
 
 @inline tx_zeros(shape, shape_count, dtype, device, out) =
-    @ccall gc_safe=true library.tx_zeros(shape::Ptr{Int64}, shape_count::Csize_t, dtype::tx_dtype, device::tx_device, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_zeros(shape::Ptr{Int64}, shape_count::Csize_t, dtype::tx_dtype, device::tx_device, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_ones(shape, shape_count, dtype, device, out) =
-    @ccall gc_safe=true library.tx_ones(shape::Ptr{Int64}, shape_count::Csize_t, dtype::tx_dtype, device::tx_device, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_ones(shape::Ptr{Int64}, shape_count::Csize_t, dtype::tx_dtype, device::tx_device, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_rand(shape, shape_count, dtype, device, out) =
-    @ccall gc_safe=true library.tx_rand(shape::Ptr{Int64}, shape_count::Csize_t, dtype::tx_dtype, device::tx_device, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_rand(shape::Ptr{Int64}, shape_count::Csize_t, dtype::tx_dtype, device::tx_device, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_randn(shape, shape_count, dtype, device, out) =
-    @ccall gc_safe=true library.tx_randn(shape::Ptr{Int64}, shape_count::Csize_t, dtype::tx_dtype, device::tx_device, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_randn(shape::Ptr{Int64}, shape_count::Csize_t, dtype::tx_dtype, device::tx_device, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_randint(low, high, shape, shape_count, dtype, device, out) =
-    @ccall gc_safe=true library.tx_randint(low::Int64, high::Int64, shape::Ptr{Int64}, shape_count::Csize_t, dtype::tx_dtype, device::tx_device, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_randint(low::Int64, high::Int64, shape::Ptr{Int64}, shape_count::Csize_t, dtype::tx_dtype, device::tx_device, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_randperm(n, dtype, device, out) =
-    @ccall gc_safe=true library.tx_randperm(n::Int64, dtype::tx_dtype, device::tx_device, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_randperm(n::Int64, dtype::tx_dtype, device::tx_device, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_rand_with(shape, shape_count, generator, dtype, device, out) =
-    @ccall gc_safe=true library.tx_rand_with(shape::Ptr{Int64}, shape_count::Csize_t, generator::Ptr{tx_generator}, dtype::tx_dtype, device::tx_device, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_rand_with(shape::Ptr{Int64}, shape_count::Csize_t, generator::Ptr{tx_generator}, dtype::tx_dtype, device::tx_device, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_randn_with(shape, shape_count, generator, dtype, device, out) =
-    @ccall gc_safe=true library.tx_randn_with(shape::Ptr{Int64}, shape_count::Csize_t, generator::Ptr{tx_generator}, dtype::tx_dtype, device::tx_device, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_randn_with(shape::Ptr{Int64}, shape_count::Csize_t, generator::Ptr{tx_generator}, dtype::tx_dtype, device::tx_device, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_randint_with(low, high, shape, shape_count, generator, dtype, device, out) =
-    @ccall gc_safe=true library.tx_randint_with(low::Int64, high::Int64, shape::Ptr{Int64}, shape_count::Csize_t, generator::Ptr{tx_generator}, dtype::tx_dtype, device::tx_device, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_randint_with(low::Int64, high::Int64, shape::Ptr{Int64}, shape_count::Csize_t, generator::Ptr{tx_generator}, dtype::tx_dtype, device::tx_device, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_randperm_with(n, generator, dtype, device, out) =
-    @ccall gc_safe=true library.tx_randperm_with(n::Int64, generator::Ptr{tx_generator}, dtype::tx_dtype, device::tx_device, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_randperm_with(n::Int64, generator::Ptr{tx_generator}, dtype::tx_dtype, device::tx_device, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_full(shape, shape_count, value, dtype, device, out) =
-    @ccall gc_safe=true library.tx_full(shape::Ptr{Int64}, shape_count::Csize_t, value::tx_scalar, dtype::tx_dtype, device::tx_device, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_full(shape::Ptr{Int64}, shape_count::Csize_t, value::tx_scalar, dtype::tx_dtype, device::tx_device, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_eye(n, dtype, device, out) =
-    @ccall gc_safe=true library.tx_eye(n::Int64, dtype::tx_dtype, device::tx_device, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_eye(n::Int64, dtype::tx_dtype, device::tx_device, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_linspace(start, stop, steps, dtype, device, out) =
-    @ccall gc_safe=true library.tx_linspace(start::tx_scalar, stop::tx_scalar, steps::Int64, dtype::tx_dtype, device::tx_device, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_linspace(start::tx_scalar, stop::tx_scalar, steps::Int64, dtype::tx_dtype, device::tx_device, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_arange(start, stop, step, dtype, device, out) =
-    @ccall gc_safe=true library.tx_arange(start::tx_scalar, stop::tx_scalar, step::tx_scalar, dtype::tx_dtype, device::tx_device, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_arange(start::tx_scalar, stop::tx_scalar, step::tx_scalar, dtype::tx_dtype, device::tx_device, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_zeros_like(t, out) =
-    @ccall gc_safe=true library.tx_zeros_like(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_zeros_like(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_ones_like(t, out) =
-    @ccall gc_safe=true library.tx_ones_like(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_ones_like(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_empty(shape, shape_count, dtype, layout_or_null, device, pin_memory, memory_format_or_null, out) =
-    @ccall gc_safe=true library.tx_empty(shape::Ptr{Int64}, shape_count::Csize_t, dtype::tx_dtype, layout_or_null::Ptr{Int64}, device::tx_device, pin_memory::Bool, memory_format_or_null::Ptr{Int64}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_empty(shape::Ptr{Int64}, shape_count::Csize_t, dtype::tx_dtype, layout_or_null::Ptr{Int64}, device::tx_device, pin_memory::Bool, memory_format_or_null::Ptr{Int64}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_scalar_tensor(value, dtype, layout_or_null, device, pin_memory, out) =
-    @ccall gc_safe=true library.tx_scalar_tensor(value::tx_scalar, dtype::tx_dtype, layout_or_null::Ptr{Int64}, device::tx_device, pin_memory::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_scalar_tensor(value::tx_scalar, dtype::tx_dtype, layout_or_null::Ptr{Int64}, device::tx_device, pin_memory::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_logspace(start, stop, steps, base, dtype, layout_or_null, device, pin_memory, out) =
-    @ccall gc_safe=true library.tx_logspace(start::tx_scalar, stop::tx_scalar, steps::Int64, base::Float64, dtype::tx_dtype, layout_or_null::Ptr{Int64}, device::tx_device, pin_memory::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_logspace(start::tx_scalar, stop::tx_scalar, steps::Int64, base::Float64, dtype::tx_dtype, layout_or_null::Ptr{Int64}, device::tx_device, pin_memory::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_zeros_full(shape, shape_count, dtype, layout_or_null, device, pin_memory, out) =
-    @ccall gc_safe=true library.tx_zeros_full(shape::Ptr{Int64}, shape_count::Csize_t, dtype::tx_dtype, layout_or_null::Ptr{Int64}, device::tx_device, pin_memory::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_zeros_full(shape::Ptr{Int64}, shape_count::Csize_t, dtype::tx_dtype, layout_or_null::Ptr{Int64}, device::tx_device, pin_memory::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_ones_full(shape, shape_count, dtype, layout_or_null, device, pin_memory, out) =
-    @ccall gc_safe=true library.tx_ones_full(shape::Ptr{Int64}, shape_count::Csize_t, dtype::tx_dtype, layout_or_null::Ptr{Int64}, device::tx_device, pin_memory::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_ones_full(shape::Ptr{Int64}, shape_count::Csize_t, dtype::tx_dtype, layout_or_null::Ptr{Int64}, device::tx_device, pin_memory::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_eye_full(n, m_or_null, dtype, layout_or_null, device, pin_memory, out) =
-    @ccall gc_safe=true library.tx_eye_full(n::Int64, m_or_null::Ptr{Int64}, dtype::tx_dtype, layout_or_null::Ptr{Int64}, device::tx_device, pin_memory::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_eye_full(n::Int64, m_or_null::Ptr{Int64}, dtype::tx_dtype, layout_or_null::Ptr{Int64}, device::tx_device, pin_memory::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_empty_like(t, dtype_or_null, layout_or_null, device_or_null, pin_memory, memory_format_or_null, out) =
-    @ccall gc_safe=true library.tx_empty_like(t::Ptr{tx_tensor}, dtype_or_null::Ptr{tx_dtype}, layout_or_null::Ptr{Int64}, device_or_null::Ptr{tx_device}, pin_memory::Bool, memory_format_or_null::Ptr{Int64}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_empty_like(t::Ptr{tx_tensor}, dtype_or_null::Ptr{tx_dtype}, layout_or_null::Ptr{Int64}, device_or_null::Ptr{tx_device}, pin_memory::Bool, memory_format_or_null::Ptr{Int64}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_zeros_like_full(t, dtype_or_null, layout_or_null, device_or_null, pin_memory, memory_format_or_null, out) =
-    @ccall gc_safe=true library.tx_zeros_like_full(t::Ptr{tx_tensor}, dtype_or_null::Ptr{tx_dtype}, layout_or_null::Ptr{Int64}, device_or_null::Ptr{tx_device}, pin_memory::Bool, memory_format_or_null::Ptr{Int64}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_zeros_like_full(t::Ptr{tx_tensor}, dtype_or_null::Ptr{tx_dtype}, layout_or_null::Ptr{Int64}, device_or_null::Ptr{tx_device}, pin_memory::Bool, memory_format_or_null::Ptr{Int64}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_ones_like_full(t, dtype_or_null, layout_or_null, device_or_null, pin_memory, memory_format_or_null, out) =
-    @ccall gc_safe=true library.tx_ones_like_full(t::Ptr{tx_tensor}, dtype_or_null::Ptr{tx_dtype}, layout_or_null::Ptr{Int64}, device_or_null::Ptr{tx_device}, pin_memory::Bool, memory_format_or_null::Ptr{Int64}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_ones_like_full(t::Ptr{tx_tensor}, dtype_or_null::Ptr{tx_dtype}, layout_or_null::Ptr{Int64}, device_or_null::Ptr{tx_device}, pin_memory::Bool, memory_format_or_null::Ptr{Int64}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_full_like(t, fill_value, dtype_or_null, layout_or_null, device_or_null, pin_memory, memory_format_or_null, out) =
-    @ccall gc_safe=true library.tx_full_like(t::Ptr{tx_tensor}, fill_value::tx_scalar, dtype_or_null::Ptr{tx_dtype}, layout_or_null::Ptr{Int64}, device_or_null::Ptr{tx_device}, pin_memory::Bool, memory_format_or_null::Ptr{Int64}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_full_like(t::Ptr{tx_tensor}, fill_value::tx_scalar, dtype_or_null::Ptr{tx_dtype}, layout_or_null::Ptr{Int64}, device_or_null::Ptr{tx_device}, pin_memory::Bool, memory_format_or_null::Ptr{Int64}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_new_empty(t, shape, shape_count, dtype_or_null, layout_or_null, device_or_null, pin_memory, out) =
-    @ccall gc_safe=true library.tx_new_empty(t::Ptr{tx_tensor}, shape::Ptr{Int64}, shape_count::Csize_t, dtype_or_null::Ptr{tx_dtype}, layout_or_null::Ptr{Int64}, device_or_null::Ptr{tx_device}, pin_memory::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_new_empty(t::Ptr{tx_tensor}, shape::Ptr{Int64}, shape_count::Csize_t, dtype_or_null::Ptr{tx_dtype}, layout_or_null::Ptr{Int64}, device_or_null::Ptr{tx_device}, pin_memory::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_new_zeros(t, shape, shape_count, dtype_or_null, layout_or_null, device_or_null, pin_memory, out) =
-    @ccall gc_safe=true library.tx_new_zeros(t::Ptr{tx_tensor}, shape::Ptr{Int64}, shape_count::Csize_t, dtype_or_null::Ptr{tx_dtype}, layout_or_null::Ptr{Int64}, device_or_null::Ptr{tx_device}, pin_memory::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_new_zeros(t::Ptr{tx_tensor}, shape::Ptr{Int64}, shape_count::Csize_t, dtype_or_null::Ptr{tx_dtype}, layout_or_null::Ptr{Int64}, device_or_null::Ptr{tx_device}, pin_memory::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_new_ones(t, shape, shape_count, dtype_or_null, layout_or_null, device_or_null, pin_memory, out) =
-    @ccall gc_safe=true library.tx_new_ones(t::Ptr{tx_tensor}, shape::Ptr{Int64}, shape_count::Csize_t, dtype_or_null::Ptr{tx_dtype}, layout_or_null::Ptr{Int64}, device_or_null::Ptr{tx_device}, pin_memory::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_new_ones(t::Ptr{tx_tensor}, shape::Ptr{Int64}, shape_count::Csize_t, dtype_or_null::Ptr{tx_dtype}, layout_or_null::Ptr{Int64}, device_or_null::Ptr{tx_device}, pin_memory::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_new_full(t, shape, shape_count, fill_value, dtype_or_null, layout_or_null, device_or_null, pin_memory, out) =
-    @ccall gc_safe=true library.tx_new_full(t::Ptr{tx_tensor}, shape::Ptr{Int64}, shape_count::Csize_t, fill_value::tx_scalar, dtype_or_null::Ptr{tx_dtype}, layout_or_null::Ptr{Int64}, device_or_null::Ptr{tx_device}, pin_memory::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_new_full(t::Ptr{tx_tensor}, shape::Ptr{Int64}, shape_count::Csize_t, fill_value::tx_scalar, dtype_or_null::Ptr{tx_dtype}, layout_or_null::Ptr{Int64}, device_or_null::Ptr{tx_device}, pin_memory::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_tril_indices(row, col, offset, dtype, layout_or_null, device, pin_memory, out) =
-    @ccall gc_safe=true library.tx_tril_indices(row::Int64, col::Int64, offset::Int64, dtype::tx_dtype, layout_or_null::Ptr{Int64}, device::tx_device, pin_memory::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_tril_indices(row::Int64, col::Int64, offset::Int64, dtype::tx_dtype, layout_or_null::Ptr{Int64}, device::tx_device, pin_memory::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_triu_indices(row, col, offset, dtype, layout_or_null, device, pin_memory, out) =
-    @ccall gc_safe=true library.tx_triu_indices(row::Int64, col::Int64, offset::Int64, dtype::tx_dtype, layout_or_null::Ptr{Int64}, device::tx_device, pin_memory::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_triu_indices(row::Int64, col::Int64, offset::Int64, dtype::tx_dtype, layout_or_null::Ptr{Int64}, device::tx_device, pin_memory::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_hann_window(window_length, periodic, dtype, layout_or_null, device, pin_memory, out) =
-    @ccall gc_safe=true library.tx_hann_window(window_length::Int64, periodic::Bool, dtype::tx_dtype, layout_or_null::Ptr{Int64}, device::tx_device, pin_memory::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_hann_window(window_length::Int64, periodic::Bool, dtype::tx_dtype, layout_or_null::Ptr{Int64}, device::tx_device, pin_memory::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_hamming_window(window_length, periodic, alpha, beta, dtype, layout_or_null, device, pin_memory, out) =
-    @ccall gc_safe=true library.tx_hamming_window(window_length::Int64, periodic::Bool, alpha::Float64, beta::Float64, dtype::tx_dtype, layout_or_null::Ptr{Int64}, device::tx_device, pin_memory::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_hamming_window(window_length::Int64, periodic::Bool, alpha::Float64, beta::Float64, dtype::tx_dtype, layout_or_null::Ptr{Int64}, device::tx_device, pin_memory::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_kaiser_window(window_length, periodic, beta, dtype, layout_or_null, device, pin_memory, out) =
-    @ccall gc_safe=true library.tx_kaiser_window(window_length::Int64, periodic::Bool, beta::Float64, dtype::tx_dtype, layout_or_null::Ptr{Int64}, device::tx_device, pin_memory::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_kaiser_window(window_length::Int64, periodic::Bool, beta::Float64, dtype::tx_dtype, layout_or_null::Ptr{Int64}, device::tx_device, pin_memory::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_one_hot(t, num_classes, out) =
-    @ccall gc_safe=true library.tx_one_hot(t::Ptr{tx_tensor}, num_classes::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_one_hot(t::Ptr{tx_tensor}, num_classes::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_polar(t, angle, out) =
-    @ccall gc_safe=true library.tx_polar(t::Ptr{tx_tensor}, angle::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_polar(t::Ptr{tx_tensor}, angle::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_item(t, out) =
-    @ccall gc_safe=true library.tx_item(t::Ptr{tx_tensor}, out::Ptr{tx_scalar})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_item(t::Ptr{tx_tensor}, out::Ptr{tx_scalar})::tx_status
 
 @inline tx_all_finite(t, out) =
-    @ccall gc_safe=true library.tx_all_finite(t::Ptr{tx_tensor}, out::Ptr{Bool})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_all_finite(t::Ptr{tx_tensor}, out::Ptr{Bool})::tx_status
 
 @inline tx_to_dtype(t, dtype, out) =
-    @ccall gc_safe=true library.tx_to_dtype(t::Ptr{tx_tensor}, dtype::tx_dtype, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_to_dtype(t::Ptr{tx_tensor}, dtype::tx_dtype, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_to_device(t, device, out) =
-    @ccall gc_safe=true library.tx_to_device(t::Ptr{tx_tensor}, device::tx_device, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_to_device(t::Ptr{tx_tensor}, device::tx_device, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_to_device_of(t, other, out) =
-    @ccall gc_safe=true library.tx_to_device_of(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_to_device_of(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_copy(t, out) =
-    @ccall gc_safe=true library.tx_copy(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_copy(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_contiguous(t, out) =
-    @ccall gc_safe=true library.tx_contiguous(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_contiguous(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_pin_memory(t, out) =
-    @ccall gc_safe=true library.tx_pin_memory(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_pin_memory(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_is_pinned(t, out) =
-    @ccall gc_safe=true library.tx_is_pinned(t::Ptr{tx_tensor}, out::Ptr{Bool})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_is_pinned(t::Ptr{tx_tensor}, out::Ptr{Bool})::tx_status
 
 @inline tx_clone(t, memory_format_or_null, out) =
-    @ccall gc_safe=true library.tx_clone(t::Ptr{tx_tensor}, memory_format_or_null::Ptr{Int64}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_clone(t::Ptr{tx_tensor}, memory_format_or_null::Ptr{Int64}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_contiguous_full(t, memory_format, out) =
-    @ccall gc_safe=true library.tx_contiguous_full(t::Ptr{tx_tensor}, memory_format::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_contiguous_full(t::Ptr{tx_tensor}, memory_format::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_to(t, device_or_null, dtype_or_null, non_blocking, copy, memory_format_or_null, out) =
-    @ccall gc_safe=true library.tx_to(t::Ptr{tx_tensor}, device_or_null::Ptr{tx_device}, dtype_or_null::Ptr{tx_dtype}, non_blocking::Bool, copy::Bool, memory_format_or_null::Ptr{Int64}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_to(t::Ptr{tx_tensor}, device_or_null::Ptr{tx_device}, dtype_or_null::Ptr{tx_dtype}, non_blocking::Bool, copy::Bool, memory_format_or_null::Ptr{Int64}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_type_as(t, other, out) =
-    @ccall gc_safe=true library.tx_type_as(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_type_as(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_chalf(t, memory_format_or_null, out) =
-    @ccall gc_safe=true library.tx_chalf(t::Ptr{tx_tensor}, memory_format_or_null::Ptr{Int64}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_chalf(t::Ptr{tx_tensor}, memory_format_or_null::Ptr{Int64}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_alias(t, out) =
-    @ccall gc_safe=true library.tx_alias(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_alias(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_add(t, other, out) =
-    @ccall gc_safe=true library.tx_add(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_add(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_sub(t, other, out) =
-    @ccall gc_safe=true library.tx_sub(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_sub(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_scalar_sub(input, other, out) =
-    @ccall gc_safe=true library.tx_scalar_sub(input::tx_scalar, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_scalar_sub(input::tx_scalar, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_mul(t, other, out) =
-    @ccall gc_safe=true library.tx_mul(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_mul(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_div(t, other, out) =
-    @ccall gc_safe=true library.tx_div(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_div(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_scalar_div(input, other, out) =
-    @ccall gc_safe=true library.tx_scalar_div(input::tx_scalar, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_scalar_div(input::tx_scalar, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_floor_divide(t, other, out) =
-    @ccall gc_safe=true library.tx_floor_divide(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_floor_divide(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_floor_divide_scalar(t, other, out) =
-    @ccall gc_safe=true library.tx_floor_divide_scalar(t::Ptr{tx_tensor}, other::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_floor_divide_scalar(t::Ptr{tx_tensor}, other::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_scalar_floor_divide(input, other, out) =
-    @ccall gc_safe=true library.tx_scalar_floor_divide(input::tx_scalar, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_scalar_floor_divide(input::tx_scalar, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_remainder(t, other, out) =
-    @ccall gc_safe=true library.tx_remainder(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_remainder(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_remainder_scalar(t, other, out) =
-    @ccall gc_safe=true library.tx_remainder_scalar(t::Ptr{tx_tensor}, other::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_remainder_scalar(t::Ptr{tx_tensor}, other::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_remainder_(t, other) =
-    @ccall gc_safe=true library.tx_remainder_(t::Ptr{tx_tensor}, other::Ptr{tx_tensor})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_remainder_(t::Ptr{tx_tensor}, other::Ptr{tx_tensor})::tx_status
 
 @inline tx_remainder_scalar_(t, other) =
-    @ccall gc_safe=true library.tx_remainder_scalar_(t::Ptr{tx_tensor}, other::tx_scalar)::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_remainder_scalar_(t::Ptr{tx_tensor}, other::tx_scalar)::tx_status
 
 @inline tx_scalar_remainder(input, other, out) =
-    @ccall gc_safe=true library.tx_scalar_remainder(input::tx_scalar, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_scalar_remainder(input::tx_scalar, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_pow(t, exponent, out) =
-    @ccall gc_safe=true library.tx_pow(t::Ptr{tx_tensor}, exponent::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_pow(t::Ptr{tx_tensor}, exponent::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_scalar_pow(input, exponent, out) =
-    @ccall gc_safe=true library.tx_scalar_pow(input::tx_scalar, exponent::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_scalar_pow(input::tx_scalar, exponent::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_maximum(t, other, out) =
-    @ccall gc_safe=true library.tx_maximum(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_maximum(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_minimum(t, other, out) =
-    @ccall gc_safe=true library.tx_minimum(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_minimum(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_matmul(t, other, out) =
-    @ccall gc_safe=true library.tx_matmul(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_matmul(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_bmm(t, other, out) =
-    @ccall gc_safe=true library.tx_bmm(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_bmm(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_einsum(equation, tensors, tensors_count, out) =
-    @ccall gc_safe=true library.tx_einsum(equation::Cstring, tensors::Ptr{Ptr{tx_tensor}}, tensors_count::Csize_t, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_einsum(equation::Cstring, tensors::Ptr{Ptr{tx_tensor}}, tensors_count::Csize_t, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_add_scalar(t, value, out) =
-    @ccall gc_safe=true library.tx_add_scalar(t::Ptr{tx_tensor}, value::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_add_scalar(t::Ptr{tx_tensor}, value::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_sub_scalar(t, value, out) =
-    @ccall gc_safe=true library.tx_sub_scalar(t::Ptr{tx_tensor}, value::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_sub_scalar(t::Ptr{tx_tensor}, value::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_mul_scalar(t, value, out) =
-    @ccall gc_safe=true library.tx_mul_scalar(t::Ptr{tx_tensor}, value::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_mul_scalar(t::Ptr{tx_tensor}, value::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_div_scalar(t, value, out) =
-    @ccall gc_safe=true library.tx_div_scalar(t::Ptr{tx_tensor}, value::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_div_scalar(t::Ptr{tx_tensor}, value::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_pow_scalar(t, exponent, out) =
-    @ccall gc_safe=true library.tx_pow_scalar(t::Ptr{tx_tensor}, exponent::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_pow_scalar(t::Ptr{tx_tensor}, exponent::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_clamp(t, min, max, out) =
-    @ccall gc_safe=true library.tx_clamp(t::Ptr{tx_tensor}, min::tx_scalar, max::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_clamp(t::Ptr{tx_tensor}, min::tx_scalar, max::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_clamp_min(t, min, out) =
-    @ccall gc_safe=true library.tx_clamp_min(t::Ptr{tx_tensor}, min::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_clamp_min(t::Ptr{tx_tensor}, min::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_clamp_min_(t, min) =
-    @ccall gc_safe=true library.tx_clamp_min_(t::Ptr{tx_tensor}, min::tx_scalar)::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_clamp_min_(t::Ptr{tx_tensor}, min::tx_scalar)::tx_status
 
 @inline tx_clamp_max(t, max, out) =
-    @ccall gc_safe=true library.tx_clamp_max(t::Ptr{tx_tensor}, max::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_clamp_max(t::Ptr{tx_tensor}, max::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_clamp_max_(t, max) =
-    @ccall gc_safe=true library.tx_clamp_max_(t::Ptr{tx_tensor}, max::tx_scalar)::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_clamp_max_(t::Ptr{tx_tensor}, max::tx_scalar)::tx_status
 
 @inline tx_add_full(t, other, alpha, out) =
-    @ccall gc_safe=true library.tx_add_full(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, alpha::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_add_full(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, alpha::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_add_full_scalar(t, other, alpha, out) =
-    @ccall gc_safe=true library.tx_add_full_scalar(t::Ptr{tx_tensor}, other::tx_scalar, alpha::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_add_full_scalar(t::Ptr{tx_tensor}, other::tx_scalar, alpha::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_add_full_(t, other, alpha) =
-    @ccall gc_safe=true library.tx_add_full_(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, alpha::tx_scalar)::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_add_full_(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, alpha::tx_scalar)::tx_status
 
 @inline tx_add_full_scalar_(t, other, alpha) =
-    @ccall gc_safe=true library.tx_add_full_scalar_(t::Ptr{tx_tensor}, other::tx_scalar, alpha::tx_scalar)::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_add_full_scalar_(t::Ptr{tx_tensor}, other::tx_scalar, alpha::tx_scalar)::tx_status
 
 @inline tx_sub_full(t, other, alpha, out) =
-    @ccall gc_safe=true library.tx_sub_full(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, alpha::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_sub_full(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, alpha::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_sub_full_scalar(t, other, alpha, out) =
-    @ccall gc_safe=true library.tx_sub_full_scalar(t::Ptr{tx_tensor}, other::tx_scalar, alpha::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_sub_full_scalar(t::Ptr{tx_tensor}, other::tx_scalar, alpha::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_sub_full_(t, other, alpha) =
-    @ccall gc_safe=true library.tx_sub_full_(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, alpha::tx_scalar)::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_sub_full_(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, alpha::tx_scalar)::tx_status
 
 @inline tx_sub_full_scalar_(t, other, alpha) =
-    @ccall gc_safe=true library.tx_sub_full_scalar_(t::Ptr{tx_tensor}, other::tx_scalar, alpha::tx_scalar)::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_sub_full_scalar_(t::Ptr{tx_tensor}, other::tx_scalar, alpha::tx_scalar)::tx_status
 
 @inline tx_div_full(t, other, rounding_mode_or_null, out) =
-    @ccall gc_safe=true library.tx_div_full(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, rounding_mode_or_null::Ptr{Int64}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_div_full(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, rounding_mode_or_null::Ptr{Int64}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_div_full_scalar(t, other, rounding_mode_or_null, out) =
-    @ccall gc_safe=true library.tx_div_full_scalar(t::Ptr{tx_tensor}, other::tx_scalar, rounding_mode_or_null::Ptr{Int64}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_div_full_scalar(t::Ptr{tx_tensor}, other::tx_scalar, rounding_mode_or_null::Ptr{Int64}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_div_full_(t, other, rounding_mode_or_null) =
-    @ccall gc_safe=true library.tx_div_full_(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, rounding_mode_or_null::Ptr{Int64})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_div_full_(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, rounding_mode_or_null::Ptr{Int64})::tx_status
 
 @inline tx_div_full_scalar_(t, other, rounding_mode_or_null) =
-    @ccall gc_safe=true library.tx_div_full_scalar_(t::Ptr{tx_tensor}, other::tx_scalar, rounding_mode_or_null::Ptr{Int64})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_div_full_scalar_(t::Ptr{tx_tensor}, other::tx_scalar, rounding_mode_or_null::Ptr{Int64})::tx_status
 
 @inline tx_rsub(t, other, alpha, out) =
-    @ccall gc_safe=true library.tx_rsub(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, alpha::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_rsub(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, alpha::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_rsub_scalar(t, other, alpha, out) =
-    @ccall gc_safe=true library.tx_rsub_scalar(t::Ptr{tx_tensor}, other::tx_scalar, alpha::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_rsub_scalar(t::Ptr{tx_tensor}, other::tx_scalar, alpha::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_true_divide(t, other, out) =
-    @ccall gc_safe=true library.tx_true_divide(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_true_divide(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_true_divide_scalar(t, other, out) =
-    @ccall gc_safe=true library.tx_true_divide_scalar(t::Ptr{tx_tensor}, other::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_true_divide_scalar(t::Ptr{tx_tensor}, other::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_true_divide_(t, other) =
-    @ccall gc_safe=true library.tx_true_divide_(t::Ptr{tx_tensor}, other::Ptr{tx_tensor})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_true_divide_(t::Ptr{tx_tensor}, other::Ptr{tx_tensor})::tx_status
 
 @inline tx_true_divide_scalar_(t, other) =
-    @ccall gc_safe=true library.tx_true_divide_scalar_(t::Ptr{tx_tensor}, other::tx_scalar)::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_true_divide_scalar_(t::Ptr{tx_tensor}, other::tx_scalar)::tx_status
 
 @inline tx_fmod(t, other, out) =
-    @ccall gc_safe=true library.tx_fmod(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_fmod(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_fmod_scalar(t, other, out) =
-    @ccall gc_safe=true library.tx_fmod_scalar(t::Ptr{tx_tensor}, other::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_fmod_scalar(t::Ptr{tx_tensor}, other::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_fmod_(t, other) =
-    @ccall gc_safe=true library.tx_fmod_(t::Ptr{tx_tensor}, other::Ptr{tx_tensor})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_fmod_(t::Ptr{tx_tensor}, other::Ptr{tx_tensor})::tx_status
 
 @inline tx_fmod_scalar_(t, other) =
-    @ccall gc_safe=true library.tx_fmod_scalar_(t::Ptr{tx_tensor}, other::tx_scalar)::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_fmod_scalar_(t::Ptr{tx_tensor}, other::tx_scalar)::tx_status
 
 @inline tx_float_power(t, exponent, out) =
-    @ccall gc_safe=true library.tx_float_power(t::Ptr{tx_tensor}, exponent::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_float_power(t::Ptr{tx_tensor}, exponent::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_float_power_scalar(t, exponent, out) =
-    @ccall gc_safe=true library.tx_float_power_scalar(t::Ptr{tx_tensor}, exponent::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_float_power_scalar(t::Ptr{tx_tensor}, exponent::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_scalar_float_power(input, exponent, out) =
-    @ccall gc_safe=true library.tx_scalar_float_power(input::tx_scalar, exponent::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_scalar_float_power(input::tx_scalar, exponent::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_pow_(t, exponent) =
-    @ccall gc_safe=true library.tx_pow_(t::Ptr{tx_tensor}, exponent::Ptr{tx_tensor})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_pow_(t::Ptr{tx_tensor}, exponent::Ptr{tx_tensor})::tx_status
 
 @inline tx_pow_scalar_(t, exponent) =
-    @ccall gc_safe=true library.tx_pow_scalar_(t::Ptr{tx_tensor}, exponent::tx_scalar)::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_pow_scalar_(t::Ptr{tx_tensor}, exponent::tx_scalar)::tx_status
 
 @inline tx_floor_divide_(t, other) =
-    @ccall gc_safe=true library.tx_floor_divide_(t::Ptr{tx_tensor}, other::Ptr{tx_tensor})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_floor_divide_(t::Ptr{tx_tensor}, other::Ptr{tx_tensor})::tx_status
 
 @inline tx_floor_divide_scalar_(t, other) =
-    @ccall gc_safe=true library.tx_floor_divide_scalar_(t::Ptr{tx_tensor}, other::tx_scalar)::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_floor_divide_scalar_(t::Ptr{tx_tensor}, other::tx_scalar)::tx_status
 
 @inline tx_fmax(t, other, out) =
-    @ccall gc_safe=true library.tx_fmax(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_fmax(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_fmin(t, other, out) =
-    @ccall gc_safe=true library.tx_fmin(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_fmin(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_addcmul(t, tensor1, tensor2, value, out) =
-    @ccall gc_safe=true library.tx_addcmul(t::Ptr{tx_tensor}, tensor1::Ptr{tx_tensor}, tensor2::Ptr{tx_tensor}, value::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_addcmul(t::Ptr{tx_tensor}, tensor1::Ptr{tx_tensor}, tensor2::Ptr{tx_tensor}, value::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_addcmul_(t, tensor1, tensor2, value) =
-    @ccall gc_safe=true library.tx_addcmul_(t::Ptr{tx_tensor}, tensor1::Ptr{tx_tensor}, tensor2::Ptr{tx_tensor}, value::tx_scalar)::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_addcmul_(t::Ptr{tx_tensor}, tensor1::Ptr{tx_tensor}, tensor2::Ptr{tx_tensor}, value::tx_scalar)::tx_status
 
 @inline tx_addcdiv(t, tensor1, tensor2, value, out) =
-    @ccall gc_safe=true library.tx_addcdiv(t::Ptr{tx_tensor}, tensor1::Ptr{tx_tensor}, tensor2::Ptr{tx_tensor}, value::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_addcdiv(t::Ptr{tx_tensor}, tensor1::Ptr{tx_tensor}, tensor2::Ptr{tx_tensor}, value::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_addcdiv_(t, tensor1, tensor2, value) =
-    @ccall gc_safe=true library.tx_addcdiv_(t::Ptr{tx_tensor}, tensor1::Ptr{tx_tensor}, tensor2::Ptr{tx_tensor}, value::tx_scalar)::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_addcdiv_(t::Ptr{tx_tensor}, tensor1::Ptr{tx_tensor}, tensor2::Ptr{tx_tensor}, value::tx_scalar)::tx_status
 
 @inline tx_lerp(t, stop, weight, out) =
-    @ccall gc_safe=true library.tx_lerp(t::Ptr{tx_tensor}, stop::Ptr{tx_tensor}, weight::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_lerp(t::Ptr{tx_tensor}, stop::Ptr{tx_tensor}, weight::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_lerp_scalar(t, stop, weight, out) =
-    @ccall gc_safe=true library.tx_lerp_scalar(t::Ptr{tx_tensor}, stop::Ptr{tx_tensor}, weight::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_lerp_scalar(t::Ptr{tx_tensor}, stop::Ptr{tx_tensor}, weight::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_lerp_(t, stop, weight) =
-    @ccall gc_safe=true library.tx_lerp_(t::Ptr{tx_tensor}, stop::Ptr{tx_tensor}, weight::Ptr{tx_tensor})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_lerp_(t::Ptr{tx_tensor}, stop::Ptr{tx_tensor}, weight::Ptr{tx_tensor})::tx_status
 
 @inline tx_lerp_scalar_(t, stop, weight) =
-    @ccall gc_safe=true library.tx_lerp_scalar_(t::Ptr{tx_tensor}, stop::Ptr{tx_tensor}, weight::tx_scalar)::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_lerp_scalar_(t::Ptr{tx_tensor}, stop::Ptr{tx_tensor}, weight::tx_scalar)::tx_status
 
 @inline tx_clamp_full(t, min_or_null, max_or_null, out) =
-    @ccall gc_safe=true library.tx_clamp_full(t::Ptr{tx_tensor}, min_or_null::Ptr{tx_scalar}, max_or_null::Ptr{tx_scalar}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_clamp_full(t::Ptr{tx_tensor}, min_or_null::Ptr{tx_scalar}, max_or_null::Ptr{tx_scalar}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_clamp_tensor(t, min_or_null, max_or_null, out) =
-    @ccall gc_safe=true library.tx_clamp_tensor(t::Ptr{tx_tensor}, min_or_null::Ptr{tx_tensor}, max_or_null::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_clamp_tensor(t::Ptr{tx_tensor}, min_or_null::Ptr{tx_tensor}, max_or_null::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_clamp_tensor_(t, min_or_null, max_or_null) =
-    @ccall gc_safe=true library.tx_clamp_tensor_(t::Ptr{tx_tensor}, min_or_null::Ptr{tx_tensor}, max_or_null::Ptr{tx_tensor})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_clamp_tensor_(t::Ptr{tx_tensor}, min_or_null::Ptr{tx_tensor}, max_or_null::Ptr{tx_tensor})::tx_status
 
 @inline tx_clamp_tensor_scalar(t, min, max, out) =
-    @ccall gc_safe=true library.tx_clamp_tensor_scalar(t::Ptr{tx_tensor}, min::Ptr{tx_tensor}, max::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_clamp_tensor_scalar(t::Ptr{tx_tensor}, min::Ptr{tx_tensor}, max::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_clamp_scalar_tensor(t, min, max, out) =
-    @ccall gc_safe=true library.tx_clamp_scalar_tensor(t::Ptr{tx_tensor}, min::tx_scalar, max::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_clamp_scalar_tensor(t::Ptr{tx_tensor}, min::tx_scalar, max::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_clamp_(t, min_or_null, max_or_null) =
-    @ccall gc_safe=true library.tx_clamp_(t::Ptr{tx_tensor}, min_or_null::Ptr{tx_scalar}, max_or_null::Ptr{tx_scalar})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_clamp_(t::Ptr{tx_tensor}, min_or_null::Ptr{tx_scalar}, max_or_null::Ptr{tx_scalar})::tx_status
 
 @inline tx_clamp_min_tensor(t, min, out) =
-    @ccall gc_safe=true library.tx_clamp_min_tensor(t::Ptr{tx_tensor}, min::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_clamp_min_tensor(t::Ptr{tx_tensor}, min::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_clamp_min_tensor_(t, min) =
-    @ccall gc_safe=true library.tx_clamp_min_tensor_(t::Ptr{tx_tensor}, min::Ptr{tx_tensor})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_clamp_min_tensor_(t::Ptr{tx_tensor}, min::Ptr{tx_tensor})::tx_status
 
 @inline tx_clamp_max_tensor(t, max, out) =
-    @ccall gc_safe=true library.tx_clamp_max_tensor(t::Ptr{tx_tensor}, max::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_clamp_max_tensor(t::Ptr{tx_tensor}, max::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_clamp_max_tensor_(t, max) =
-    @ccall gc_safe=true library.tx_clamp_max_tensor_(t::Ptr{tx_tensor}, max::Ptr{tx_tensor})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_clamp_max_tensor_(t::Ptr{tx_tensor}, max::Ptr{tx_tensor})::tx_status
 
 @inline tx_gcd(t, other, out) =
-    @ccall gc_safe=true library.tx_gcd(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_gcd(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_gcd_(t, other) =
-    @ccall gc_safe=true library.tx_gcd_(t::Ptr{tx_tensor}, other::Ptr{tx_tensor})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_gcd_(t::Ptr{tx_tensor}, other::Ptr{tx_tensor})::tx_status
 
 @inline tx_lcm(t, other, out) =
-    @ccall gc_safe=true library.tx_lcm(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_lcm(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_lcm_(t, other) =
-    @ccall gc_safe=true library.tx_lcm_(t::Ptr{tx_tensor}, other::Ptr{tx_tensor})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_lcm_(t::Ptr{tx_tensor}, other::Ptr{tx_tensor})::tx_status
 
 @inline tx_bitwise_left_shift(t, other, out) =
-    @ccall gc_safe=true library.tx_bitwise_left_shift(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_bitwise_left_shift(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_bitwise_left_shift_scalar(t, other, out) =
-    @ccall gc_safe=true library.tx_bitwise_left_shift_scalar(t::Ptr{tx_tensor}, other::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_bitwise_left_shift_scalar(t::Ptr{tx_tensor}, other::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_bitwise_left_shift_(t, other) =
-    @ccall gc_safe=true library.tx_bitwise_left_shift_(t::Ptr{tx_tensor}, other::Ptr{tx_tensor})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_bitwise_left_shift_(t::Ptr{tx_tensor}, other::Ptr{tx_tensor})::tx_status
 
 @inline tx_bitwise_left_shift_scalar_(t, other) =
-    @ccall gc_safe=true library.tx_bitwise_left_shift_scalar_(t::Ptr{tx_tensor}, other::tx_scalar)::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_bitwise_left_shift_scalar_(t::Ptr{tx_tensor}, other::tx_scalar)::tx_status
 
 @inline tx_scalar_bitwise_left_shift(input, other, out) =
-    @ccall gc_safe=true library.tx_scalar_bitwise_left_shift(input::tx_scalar, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_scalar_bitwise_left_shift(input::tx_scalar, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_bitwise_right_shift(t, other, out) =
-    @ccall gc_safe=true library.tx_bitwise_right_shift(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_bitwise_right_shift(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_bitwise_right_shift_scalar(t, other, out) =
-    @ccall gc_safe=true library.tx_bitwise_right_shift_scalar(t::Ptr{tx_tensor}, other::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_bitwise_right_shift_scalar(t::Ptr{tx_tensor}, other::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_bitwise_right_shift_(t, other) =
-    @ccall gc_safe=true library.tx_bitwise_right_shift_(t::Ptr{tx_tensor}, other::Ptr{tx_tensor})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_bitwise_right_shift_(t::Ptr{tx_tensor}, other::Ptr{tx_tensor})::tx_status
 
 @inline tx_bitwise_right_shift_scalar_(t, other) =
-    @ccall gc_safe=true library.tx_bitwise_right_shift_scalar_(t::Ptr{tx_tensor}, other::tx_scalar)::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_bitwise_right_shift_scalar_(t::Ptr{tx_tensor}, other::tx_scalar)::tx_status
 
 @inline tx_scalar_bitwise_right_shift(input, other, out) =
-    @ccall gc_safe=true library.tx_scalar_bitwise_right_shift(input::tx_scalar, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_scalar_bitwise_right_shift(input::tx_scalar, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_fill(t, value, out) =
-    @ccall gc_safe=true library.tx_fill(t::Ptr{tx_tensor}, value::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_fill(t::Ptr{tx_tensor}, value::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_fill_scalar(t, value, out) =
-    @ccall gc_safe=true library.tx_fill_scalar(t::Ptr{tx_tensor}, value::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_fill_scalar(t::Ptr{tx_tensor}, value::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_fill_tensor_(t, value) =
-    @ccall gc_safe=true library.tx_fill_tensor_(t::Ptr{tx_tensor}, value::Ptr{tx_tensor})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_fill_tensor_(t::Ptr{tx_tensor}, value::Ptr{tx_tensor})::tx_status
 
 @inline tx_fill_diagonal_(t, fill_value, wrap) =
-    @ccall gc_safe=true library.tx_fill_diagonal_(t::Ptr{tx_tensor}, fill_value::tx_scalar, wrap::Bool)::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_fill_diagonal_(t::Ptr{tx_tensor}, fill_value::tx_scalar, wrap::Bool)::tx_status
 
 @inline tx_neg(t, out) =
-    @ccall gc_safe=true library.tx_neg(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_neg(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_neg_(t) =
-    @ccall gc_safe=true library.tx_neg_(t::Ptr{tx_tensor})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_neg_(t::Ptr{tx_tensor})::tx_status
 
 @inline tx_abs(t, out) =
-    @ccall gc_safe=true library.tx_abs(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_abs(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_abs_(t) =
-    @ccall gc_safe=true library.tx_abs_(t::Ptr{tx_tensor})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_abs_(t::Ptr{tx_tensor})::tx_status
 
 @inline tx_sign(t, out) =
-    @ccall gc_safe=true library.tx_sign(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_sign(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_sign_(t) =
-    @ccall gc_safe=true library.tx_sign_(t::Ptr{tx_tensor})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_sign_(t::Ptr{tx_tensor})::tx_status
 
 @inline tx_exp(t, out) =
-    @ccall gc_safe=true library.tx_exp(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_exp(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_exp_(t) =
-    @ccall gc_safe=true library.tx_exp_(t::Ptr{tx_tensor})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_exp_(t::Ptr{tx_tensor})::tx_status
 
 @inline tx_log(t, out) =
-    @ccall gc_safe=true library.tx_log(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_log(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_log_(t) =
-    @ccall gc_safe=true library.tx_log_(t::Ptr{tx_tensor})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_log_(t::Ptr{tx_tensor})::tx_status
 
 @inline tx_sqrt(t, out) =
-    @ccall gc_safe=true library.tx_sqrt(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_sqrt(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_sqrt_(t) =
-    @ccall gc_safe=true library.tx_sqrt_(t::Ptr{tx_tensor})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_sqrt_(t::Ptr{tx_tensor})::tx_status
 
 @inline tx_sin(t, out) =
-    @ccall gc_safe=true library.tx_sin(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_sin(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_sin_(t) =
-    @ccall gc_safe=true library.tx_sin_(t::Ptr{tx_tensor})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_sin_(t::Ptr{tx_tensor})::tx_status
 
 @inline tx_cos(t, out) =
-    @ccall gc_safe=true library.tx_cos(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_cos(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_cos_(t) =
-    @ccall gc_safe=true library.tx_cos_(t::Ptr{tx_tensor})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_cos_(t::Ptr{tx_tensor})::tx_status
 
 @inline tx_floor(t, out) =
-    @ccall gc_safe=true library.tx_floor(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_floor(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_floor_(t) =
-    @ccall gc_safe=true library.tx_floor_(t::Ptr{tx_tensor})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_floor_(t::Ptr{tx_tensor})::tx_status
 
 @inline tx_ceil(t, out) =
-    @ccall gc_safe=true library.tx_ceil(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_ceil(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_ceil_(t) =
-    @ccall gc_safe=true library.tx_ceil_(t::Ptr{tx_tensor})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_ceil_(t::Ptr{tx_tensor})::tx_status
 
 @inline tx_round(t, out) =
-    @ccall gc_safe=true library.tx_round(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_round(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_round_(t) =
-    @ccall gc_safe=true library.tx_round_(t::Ptr{tx_tensor})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_round_(t::Ptr{tx_tensor})::tx_status
 
 @inline tx_reciprocal(t, out) =
-    @ccall gc_safe=true library.tx_reciprocal(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_reciprocal(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_reciprocal_(t) =
-    @ccall gc_safe=true library.tx_reciprocal_(t::Ptr{tx_tensor})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_reciprocal_(t::Ptr{tx_tensor})::tx_status
 
 @inline tx_relu(t, out) =
-    @ccall gc_safe=true library.tx_relu(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_relu(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_sigmoid(t, out) =
-    @ccall gc_safe=true library.tx_sigmoid(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_sigmoid(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_sigmoid_(t) =
-    @ccall gc_safe=true library.tx_sigmoid_(t::Ptr{tx_tensor})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_sigmoid_(t::Ptr{tx_tensor})::tx_status
 
 @inline tx_tanh(t, out) =
-    @ccall gc_safe=true library.tx_tanh(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_tanh(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_tanh_(t) =
-    @ccall gc_safe=true library.tx_tanh_(t::Ptr{tx_tensor})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_tanh_(t::Ptr{tx_tensor})::tx_status
 
 @inline tx_gelu(t, out) =
-    @ccall gc_safe=true library.tx_gelu(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_gelu(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_silu(t, out) =
-    @ccall gc_safe=true library.tx_silu(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_silu(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_silu_(t) =
-    @ccall gc_safe=true library.tx_silu_(t::Ptr{tx_tensor})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_silu_(t::Ptr{tx_tensor})::tx_status
 
 @inline tx_bitwise_and(t, other, out) =
-    @ccall gc_safe=true library.tx_bitwise_and(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_bitwise_and(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_bitwise_and_scalar(t, other, out) =
-    @ccall gc_safe=true library.tx_bitwise_and_scalar(t::Ptr{tx_tensor}, other::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_bitwise_and_scalar(t::Ptr{tx_tensor}, other::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_bitwise_and_(t, other) =
-    @ccall gc_safe=true library.tx_bitwise_and_(t::Ptr{tx_tensor}, other::Ptr{tx_tensor})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_bitwise_and_(t::Ptr{tx_tensor}, other::Ptr{tx_tensor})::tx_status
 
 @inline tx_bitwise_and_scalar_(t, other) =
-    @ccall gc_safe=true library.tx_bitwise_and_scalar_(t::Ptr{tx_tensor}, other::tx_scalar)::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_bitwise_and_scalar_(t::Ptr{tx_tensor}, other::tx_scalar)::tx_status
 
 @inline tx_bitwise_or(t, other, out) =
-    @ccall gc_safe=true library.tx_bitwise_or(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_bitwise_or(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_bitwise_or_scalar(t, other, out) =
-    @ccall gc_safe=true library.tx_bitwise_or_scalar(t::Ptr{tx_tensor}, other::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_bitwise_or_scalar(t::Ptr{tx_tensor}, other::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_bitwise_or_(t, other) =
-    @ccall gc_safe=true library.tx_bitwise_or_(t::Ptr{tx_tensor}, other::Ptr{tx_tensor})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_bitwise_or_(t::Ptr{tx_tensor}, other::Ptr{tx_tensor})::tx_status
 
 @inline tx_bitwise_or_scalar_(t, other) =
-    @ccall gc_safe=true library.tx_bitwise_or_scalar_(t::Ptr{tx_tensor}, other::tx_scalar)::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_bitwise_or_scalar_(t::Ptr{tx_tensor}, other::tx_scalar)::tx_status
 
 @inline tx_bitwise_xor(t, other, out) =
-    @ccall gc_safe=true library.tx_bitwise_xor(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_bitwise_xor(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_bitwise_xor_scalar(t, other, out) =
-    @ccall gc_safe=true library.tx_bitwise_xor_scalar(t::Ptr{tx_tensor}, other::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_bitwise_xor_scalar(t::Ptr{tx_tensor}, other::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_bitwise_xor_(t, other) =
-    @ccall gc_safe=true library.tx_bitwise_xor_(t::Ptr{tx_tensor}, other::Ptr{tx_tensor})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_bitwise_xor_(t::Ptr{tx_tensor}, other::Ptr{tx_tensor})::tx_status
 
 @inline tx_bitwise_xor_scalar_(t, other) =
-    @ccall gc_safe=true library.tx_bitwise_xor_scalar_(t::Ptr{tx_tensor}, other::tx_scalar)::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_bitwise_xor_scalar_(t::Ptr{tx_tensor}, other::tx_scalar)::tx_status
 
 @inline tx_bitwise_not(t, out) =
-    @ccall gc_safe=true library.tx_bitwise_not(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_bitwise_not(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_bitwise_not_(t) =
-    @ccall gc_safe=true library.tx_bitwise_not_(t::Ptr{tx_tensor})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_bitwise_not_(t::Ptr{tx_tensor})::tx_status
 
 @inline tx_tan(t, out) =
-    @ccall gc_safe=true library.tx_tan(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_tan(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_tan_(t) =
-    @ccall gc_safe=true library.tx_tan_(t::Ptr{tx_tensor})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_tan_(t::Ptr{tx_tensor})::tx_status
 
 @inline tx_asin(t, out) =
-    @ccall gc_safe=true library.tx_asin(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_asin(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_asin_(t) =
-    @ccall gc_safe=true library.tx_asin_(t::Ptr{tx_tensor})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_asin_(t::Ptr{tx_tensor})::tx_status
 
 @inline tx_acos(t, out) =
-    @ccall gc_safe=true library.tx_acos(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_acos(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_acos_(t) =
-    @ccall gc_safe=true library.tx_acos_(t::Ptr{tx_tensor})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_acos_(t::Ptr{tx_tensor})::tx_status
 
 @inline tx_atan(t, out) =
-    @ccall gc_safe=true library.tx_atan(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_atan(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_atan_(t) =
-    @ccall gc_safe=true library.tx_atan_(t::Ptr{tx_tensor})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_atan_(t::Ptr{tx_tensor})::tx_status
 
 @inline tx_atan2(t, other, out) =
-    @ccall gc_safe=true library.tx_atan2(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_atan2(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_atan2_(t, other) =
-    @ccall gc_safe=true library.tx_atan2_(t::Ptr{tx_tensor}, other::Ptr{tx_tensor})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_atan2_(t::Ptr{tx_tensor}, other::Ptr{tx_tensor})::tx_status
 
 @inline tx_sinh(t, out) =
-    @ccall gc_safe=true library.tx_sinh(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_sinh(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_sinh_(t) =
-    @ccall gc_safe=true library.tx_sinh_(t::Ptr{tx_tensor})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_sinh_(t::Ptr{tx_tensor})::tx_status
 
 @inline tx_cosh(t, out) =
-    @ccall gc_safe=true library.tx_cosh(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_cosh(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_cosh_(t) =
-    @ccall gc_safe=true library.tx_cosh_(t::Ptr{tx_tensor})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_cosh_(t::Ptr{tx_tensor})::tx_status
 
 @inline tx_asinh(t, out) =
-    @ccall gc_safe=true library.tx_asinh(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_asinh(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_asinh_(t) =
-    @ccall gc_safe=true library.tx_asinh_(t::Ptr{tx_tensor})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_asinh_(t::Ptr{tx_tensor})::tx_status
 
 @inline tx_acosh(t, out) =
-    @ccall gc_safe=true library.tx_acosh(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_acosh(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_acosh_(t) =
-    @ccall gc_safe=true library.tx_acosh_(t::Ptr{tx_tensor})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_acosh_(t::Ptr{tx_tensor})::tx_status
 
 @inline tx_atanh(t, out) =
-    @ccall gc_safe=true library.tx_atanh(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_atanh(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_atanh_(t) =
-    @ccall gc_safe=true library.tx_atanh_(t::Ptr{tx_tensor})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_atanh_(t::Ptr{tx_tensor})::tx_status
 
 @inline tx_sinc(t, out) =
-    @ccall gc_safe=true library.tx_sinc(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_sinc(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_sinc_(t) =
-    @ccall gc_safe=true library.tx_sinc_(t::Ptr{tx_tensor})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_sinc_(t::Ptr{tx_tensor})::tx_status
 
 @inline tx_deg2rad(t, out) =
-    @ccall gc_safe=true library.tx_deg2rad(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_deg2rad(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_deg2rad_(t) =
-    @ccall gc_safe=true library.tx_deg2rad_(t::Ptr{tx_tensor})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_deg2rad_(t::Ptr{tx_tensor})::tx_status
 
 @inline tx_rad2deg(t, out) =
-    @ccall gc_safe=true library.tx_rad2deg(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_rad2deg(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_rad2deg_(t) =
-    @ccall gc_safe=true library.tx_rad2deg_(t::Ptr{tx_tensor})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_rad2deg_(t::Ptr{tx_tensor})::tx_status
 
 @inline tx_hypot(t, other, out) =
-    @ccall gc_safe=true library.tx_hypot(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_hypot(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_hypot_(t, other) =
-    @ccall gc_safe=true library.tx_hypot_(t::Ptr{tx_tensor}, other::Ptr{tx_tensor})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_hypot_(t::Ptr{tx_tensor}, other::Ptr{tx_tensor})::tx_status
 
 @inline tx_exp2(t, out) =
-    @ccall gc_safe=true library.tx_exp2(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_exp2(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_exp2_(t) =
-    @ccall gc_safe=true library.tx_exp2_(t::Ptr{tx_tensor})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_exp2_(t::Ptr{tx_tensor})::tx_status
 
 @inline tx_expm1(t, out) =
-    @ccall gc_safe=true library.tx_expm1(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_expm1(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_expm1_(t) =
-    @ccall gc_safe=true library.tx_expm1_(t::Ptr{tx_tensor})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_expm1_(t::Ptr{tx_tensor})::tx_status
 
 @inline tx_log2(t, out) =
-    @ccall gc_safe=true library.tx_log2(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_log2(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_log2_(t) =
-    @ccall gc_safe=true library.tx_log2_(t::Ptr{tx_tensor})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_log2_(t::Ptr{tx_tensor})::tx_status
 
 @inline tx_log10(t, out) =
-    @ccall gc_safe=true library.tx_log10(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_log10(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_log10_(t) =
-    @ccall gc_safe=true library.tx_log10_(t::Ptr{tx_tensor})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_log10_(t::Ptr{tx_tensor})::tx_status
 
 @inline tx_log1p(t, out) =
-    @ccall gc_safe=true library.tx_log1p(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_log1p(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_log1p_(t) =
-    @ccall gc_safe=true library.tx_log1p_(t::Ptr{tx_tensor})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_log1p_(t::Ptr{tx_tensor})::tx_status
 
 @inline tx_logaddexp(t, other, out) =
-    @ccall gc_safe=true library.tx_logaddexp(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_logaddexp(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_logaddexp2(t, other, out) =
-    @ccall gc_safe=true library.tx_logaddexp2(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_logaddexp2(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_logit(t, eps_or_null, out) =
-    @ccall gc_safe=true library.tx_logit(t::Ptr{tx_tensor}, eps_or_null::Ptr{Float64}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_logit(t::Ptr{tx_tensor}, eps_or_null::Ptr{Float64}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_logit_(t, eps_or_null) =
-    @ccall gc_safe=true library.tx_logit_(t::Ptr{tx_tensor}, eps_or_null::Ptr{Float64})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_logit_(t::Ptr{tx_tensor}, eps_or_null::Ptr{Float64})::tx_status
 
 @inline tx_xlogy(t, other, out) =
-    @ccall gc_safe=true library.tx_xlogy(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_xlogy(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_xlogy_scalar(t, other, out) =
-    @ccall gc_safe=true library.tx_xlogy_scalar(t::Ptr{tx_tensor}, other::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_xlogy_scalar(t::Ptr{tx_tensor}, other::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_xlogy_(t, other) =
-    @ccall gc_safe=true library.tx_xlogy_(t::Ptr{tx_tensor}, other::Ptr{tx_tensor})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_xlogy_(t::Ptr{tx_tensor}, other::Ptr{tx_tensor})::tx_status
 
 @inline tx_xlogy_scalar_(t, other) =
-    @ccall gc_safe=true library.tx_xlogy_scalar_(t::Ptr{tx_tensor}, other::tx_scalar)::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_xlogy_scalar_(t::Ptr{tx_tensor}, other::tx_scalar)::tx_status
 
 @inline tx_scalar_xlogy(input, other, out) =
-    @ccall gc_safe=true library.tx_scalar_xlogy(input::tx_scalar, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_scalar_xlogy(input::tx_scalar, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_square(t, out) =
-    @ccall gc_safe=true library.tx_square(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_square(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_square_(t) =
-    @ccall gc_safe=true library.tx_square_(t::Ptr{tx_tensor})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_square_(t::Ptr{tx_tensor})::tx_status
 
 @inline tx_rsqrt(t, out) =
-    @ccall gc_safe=true library.tx_rsqrt(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_rsqrt(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_rsqrt_(t) =
-    @ccall gc_safe=true library.tx_rsqrt_(t::Ptr{tx_tensor})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_rsqrt_(t::Ptr{tx_tensor})::tx_status
 
 @inline tx_trunc(t, out) =
-    @ccall gc_safe=true library.tx_trunc(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_trunc(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_trunc_(t) =
-    @ccall gc_safe=true library.tx_trunc_(t::Ptr{tx_tensor})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_trunc_(t::Ptr{tx_tensor})::tx_status
 
 @inline tx_frac(t, out) =
-    @ccall gc_safe=true library.tx_frac(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_frac(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_frac_(t) =
-    @ccall gc_safe=true library.tx_frac_(t::Ptr{tx_tensor})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_frac_(t::Ptr{tx_tensor})::tx_status
 
 @inline tx_round_full(t, decimals, out) =
-    @ccall gc_safe=true library.tx_round_full(t::Ptr{tx_tensor}, decimals::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_round_full(t::Ptr{tx_tensor}, decimals::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_round_full_(t, decimals) =
-    @ccall gc_safe=true library.tx_round_full_(t::Ptr{tx_tensor}, decimals::Int64)::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_round_full_(t::Ptr{tx_tensor}, decimals::Int64)::tx_status
 
 @inline tx_sgn(t, out) =
-    @ccall gc_safe=true library.tx_sgn(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_sgn(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_sgn_(t) =
-    @ccall gc_safe=true library.tx_sgn_(t::Ptr{tx_tensor})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_sgn_(t::Ptr{tx_tensor})::tx_status
 
 @inline tx_positive(t, out) =
-    @ccall gc_safe=true library.tx_positive(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_positive(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_copysign(t, other, out) =
-    @ccall gc_safe=true library.tx_copysign(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_copysign(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_copysign_scalar(t, other, out) =
-    @ccall gc_safe=true library.tx_copysign_scalar(t::Ptr{tx_tensor}, other::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_copysign_scalar(t::Ptr{tx_tensor}, other::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_copysign_(t, other) =
-    @ccall gc_safe=true library.tx_copysign_(t::Ptr{tx_tensor}, other::Ptr{tx_tensor})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_copysign_(t::Ptr{tx_tensor}, other::Ptr{tx_tensor})::tx_status
 
 @inline tx_copysign_scalar_(t, other) =
-    @ccall gc_safe=true library.tx_copysign_scalar_(t::Ptr{tx_tensor}, other::tx_scalar)::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_copysign_scalar_(t::Ptr{tx_tensor}, other::tx_scalar)::tx_status
 
 @inline tx_nextafter(t, other, out) =
-    @ccall gc_safe=true library.tx_nextafter(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_nextafter(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_nextafter_(t, other) =
-    @ccall gc_safe=true library.tx_nextafter_(t::Ptr{tx_tensor}, other::Ptr{tx_tensor})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_nextafter_(t::Ptr{tx_tensor}, other::Ptr{tx_tensor})::tx_status
 
 @inline tx_heaviside(t, values, out) =
-    @ccall gc_safe=true library.tx_heaviside(t::Ptr{tx_tensor}, values::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_heaviside(t::Ptr{tx_tensor}, values::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_heaviside_(t, values) =
-    @ccall gc_safe=true library.tx_heaviside_(t::Ptr{tx_tensor}, values::Ptr{tx_tensor})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_heaviside_(t::Ptr{tx_tensor}, values::Ptr{tx_tensor})::tx_status
 
 @inline tx_frexp(t, mantissa, exponent) =
-    @ccall gc_safe=true library.tx_frexp(t::Ptr{tx_tensor}, mantissa::Ptr{Ptr{tx_tensor}}, exponent::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_frexp(t::Ptr{tx_tensor}, mantissa::Ptr{Ptr{tx_tensor}}, exponent::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_ldexp(t, other, out) =
-    @ccall gc_safe=true library.tx_ldexp(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_ldexp(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_nan_to_num(t, nan_or_null, posinf_or_null, neginf_or_null, out) =
-    @ccall gc_safe=true library.tx_nan_to_num(t::Ptr{tx_tensor}, nan_or_null::Ptr{Float64}, posinf_or_null::Ptr{Float64}, neginf_or_null::Ptr{Float64}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_nan_to_num(t::Ptr{tx_tensor}, nan_or_null::Ptr{Float64}, posinf_or_null::Ptr{Float64}, neginf_or_null::Ptr{Float64}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_nan_to_num_(t, nan_or_null, posinf_or_null, neginf_or_null) =
-    @ccall gc_safe=true library.tx_nan_to_num_(t::Ptr{tx_tensor}, nan_or_null::Ptr{Float64}, posinf_or_null::Ptr{Float64}, neginf_or_null::Ptr{Float64})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_nan_to_num_(t::Ptr{tx_tensor}, nan_or_null::Ptr{Float64}, posinf_or_null::Ptr{Float64}, neginf_or_null::Ptr{Float64})::tx_status
 
 @inline tx_add_(t, other) =
-    @ccall gc_safe=true library.tx_add_(t::Ptr{tx_tensor}, other::Ptr{tx_tensor})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_add_(t::Ptr{tx_tensor}, other::Ptr{tx_tensor})::tx_status
 
 @inline tx_sub_(t, other) =
-    @ccall gc_safe=true library.tx_sub_(t::Ptr{tx_tensor}, other::Ptr{tx_tensor})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_sub_(t::Ptr{tx_tensor}, other::Ptr{tx_tensor})::tx_status
 
 @inline tx_sub_scalar_(t, other) =
-    @ccall gc_safe=true library.tx_sub_scalar_(t::Ptr{tx_tensor}, other::tx_scalar)::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_sub_scalar_(t::Ptr{tx_tensor}, other::tx_scalar)::tx_status
 
 @inline tx_mul_(t, other) =
-    @ccall gc_safe=true library.tx_mul_(t::Ptr{tx_tensor}, other::Ptr{tx_tensor})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_mul_(t::Ptr{tx_tensor}, other::Ptr{tx_tensor})::tx_status
 
 @inline tx_div_(t, other) =
-    @ccall gc_safe=true library.tx_div_(t::Ptr{tx_tensor}, other::Ptr{tx_tensor})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_div_(t::Ptr{tx_tensor}, other::Ptr{tx_tensor})::tx_status
 
 @inline tx_div_scalar_(t, other) =
-    @ccall gc_safe=true library.tx_div_scalar_(t::Ptr{tx_tensor}, other::tx_scalar)::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_div_scalar_(t::Ptr{tx_tensor}, other::tx_scalar)::tx_status
 
 @inline tx_add_scalar_(t, value) =
-    @ccall gc_safe=true library.tx_add_scalar_(t::Ptr{tx_tensor}, value::tx_scalar)::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_add_scalar_(t::Ptr{tx_tensor}, value::tx_scalar)::tx_status
 
 @inline tx_mul_scalar_(t, value) =
-    @ccall gc_safe=true library.tx_mul_scalar_(t::Ptr{tx_tensor}, value::tx_scalar)::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_mul_scalar_(t::Ptr{tx_tensor}, value::tx_scalar)::tx_status
 
 @inline tx_relu_(t) =
-    @ccall gc_safe=true library.tx_relu_(t::Ptr{tx_tensor})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_relu_(t::Ptr{tx_tensor})::tx_status
 
 @inline tx_copy_(t, src) =
-    @ccall gc_safe=true library.tx_copy_(t::Ptr{tx_tensor}, src::Ptr{tx_tensor})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_copy_(t::Ptr{tx_tensor}, src::Ptr{tx_tensor})::tx_status
 
 @inline tx_fill_(t, value) =
-    @ccall gc_safe=true library.tx_fill_(t::Ptr{tx_tensor}, value::tx_scalar)::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_fill_(t::Ptr{tx_tensor}, value::tx_scalar)::tx_status
 
 @inline tx_zero_(t) =
-    @ccall gc_safe=true library.tx_zero_(t::Ptr{tx_tensor})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_zero_(t::Ptr{tx_tensor})::tx_status
 
 @inline tx_gt(t, other, out) =
-    @ccall gc_safe=true library.tx_gt(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_gt(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_lt(t, other, out) =
-    @ccall gc_safe=true library.tx_lt(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_lt(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_ge(t, other, out) =
-    @ccall gc_safe=true library.tx_ge(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_ge(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_le(t, other, out) =
-    @ccall gc_safe=true library.tx_le(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_le(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_eq_tensor(t, other, out) =
-    @ccall gc_safe=true library.tx_eq_tensor(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_eq_tensor(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_ne_tensor(t, other, out) =
-    @ccall gc_safe=true library.tx_ne_tensor(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_ne_tensor(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_gt_scalar(t, value, out) =
-    @ccall gc_safe=true library.tx_gt_scalar(t::Ptr{tx_tensor}, value::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_gt_scalar(t::Ptr{tx_tensor}, value::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_lt_scalar(t, value, out) =
-    @ccall gc_safe=true library.tx_lt_scalar(t::Ptr{tx_tensor}, value::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_lt_scalar(t::Ptr{tx_tensor}, value::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_ge_scalar(t, value, out) =
-    @ccall gc_safe=true library.tx_ge_scalar(t::Ptr{tx_tensor}, value::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_ge_scalar(t::Ptr{tx_tensor}, value::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_le_scalar(t, value, out) =
-    @ccall gc_safe=true library.tx_le_scalar(t::Ptr{tx_tensor}, value::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_le_scalar(t::Ptr{tx_tensor}, value::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_greater(t, other, out) =
-    @ccall gc_safe=true library.tx_greater(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_greater(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_greater_scalar(t, other, out) =
-    @ccall gc_safe=true library.tx_greater_scalar(t::Ptr{tx_tensor}, other::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_greater_scalar(t::Ptr{tx_tensor}, other::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_greater_equal(t, other, out) =
-    @ccall gc_safe=true library.tx_greater_equal(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_greater_equal(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_greater_equal_scalar(t, other, out) =
-    @ccall gc_safe=true library.tx_greater_equal_scalar(t::Ptr{tx_tensor}, other::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_greater_equal_scalar(t::Ptr{tx_tensor}, other::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_less(t, other, out) =
-    @ccall gc_safe=true library.tx_less(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_less(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_less_scalar(t, other, out) =
-    @ccall gc_safe=true library.tx_less_scalar(t::Ptr{tx_tensor}, other::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_less_scalar(t::Ptr{tx_tensor}, other::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_less_equal(t, other, out) =
-    @ccall gc_safe=true library.tx_less_equal(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_less_equal(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_less_equal_scalar(t, other, out) =
-    @ccall gc_safe=true library.tx_less_equal_scalar(t::Ptr{tx_tensor}, other::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_less_equal_scalar(t::Ptr{tx_tensor}, other::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_equal(t, other, out) =
-    @ccall gc_safe=true library.tx_equal(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_equal(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_equal_scalar(t, other, out) =
-    @ccall gc_safe=true library.tx_equal_scalar(t::Ptr{tx_tensor}, other::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_equal_scalar(t::Ptr{tx_tensor}, other::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_not_equal(t, other, out) =
-    @ccall gc_safe=true library.tx_not_equal(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_not_equal(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_not_equal_scalar(t, other, out) =
-    @ccall gc_safe=true library.tx_not_equal_scalar(t::Ptr{tx_tensor}, other::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_not_equal_scalar(t::Ptr{tx_tensor}, other::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_where_cond(condition, x, y, out) =
-    @ccall gc_safe=true library.tx_where_cond(condition::Ptr{tx_tensor}, x::Ptr{tx_tensor}, y::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_where_cond(condition::Ptr{tx_tensor}, x::Ptr{tx_tensor}, y::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_masked_fill(t, mask, value, out) =
-    @ccall gc_safe=true library.tx_masked_fill(t::Ptr{tx_tensor}, mask::Ptr{tx_tensor}, value::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_masked_fill(t::Ptr{tx_tensor}, mask::Ptr{tx_tensor}, value::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_eq(t, other, out) =
-    @ccall gc_safe=true library.tx_eq(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_eq(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_eq_scalar(t, other, out) =
-    @ccall gc_safe=true library.tx_eq_scalar(t::Ptr{tx_tensor}, other::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_eq_scalar(t::Ptr{tx_tensor}, other::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_eq_(t, other) =
-    @ccall gc_safe=true library.tx_eq_(t::Ptr{tx_tensor}, other::Ptr{tx_tensor})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_eq_(t::Ptr{tx_tensor}, other::Ptr{tx_tensor})::tx_status
 
 @inline tx_eq_scalar_(t, other) =
-    @ccall gc_safe=true library.tx_eq_scalar_(t::Ptr{tx_tensor}, other::tx_scalar)::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_eq_scalar_(t::Ptr{tx_tensor}, other::tx_scalar)::tx_status
 
 @inline tx_ne(t, other, out) =
-    @ccall gc_safe=true library.tx_ne(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_ne(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_ne_scalar(t, other, out) =
-    @ccall gc_safe=true library.tx_ne_scalar(t::Ptr{tx_tensor}, other::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_ne_scalar(t::Ptr{tx_tensor}, other::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_ne_(t, other) =
-    @ccall gc_safe=true library.tx_ne_(t::Ptr{tx_tensor}, other::Ptr{tx_tensor})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_ne_(t::Ptr{tx_tensor}, other::Ptr{tx_tensor})::tx_status
 
 @inline tx_ne_scalar_(t, other) =
-    @ccall gc_safe=true library.tx_ne_scalar_(t::Ptr{tx_tensor}, other::tx_scalar)::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_ne_scalar_(t::Ptr{tx_tensor}, other::tx_scalar)::tx_status
 
 @inline tx_isclose(t, other, rtol, atol, equal_nan, out) =
-    @ccall gc_safe=true library.tx_isclose(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, rtol::Float64, atol::Float64, equal_nan::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_isclose(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, rtol::Float64, atol::Float64, equal_nan::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_allclose(t, other, rtol, atol, equal_nan, out) =
-    @ccall gc_safe=true library.tx_allclose(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, rtol::Float64, atol::Float64, equal_nan::Bool, out::Ptr{Bool})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_allclose(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, rtol::Float64, atol::Float64, equal_nan::Bool, out::Ptr{Bool})::tx_status
 
 @inline tx_isin(t, test_elements, assume_unique, invert, out) =
-    @ccall gc_safe=true library.tx_isin(t::Ptr{tx_tensor}, test_elements::Ptr{tx_tensor}, assume_unique::Bool, invert::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_isin(t::Ptr{tx_tensor}, test_elements::Ptr{tx_tensor}, assume_unique::Bool, invert::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_isin_scalar(t, test_elements, assume_unique, invert, out) =
-    @ccall gc_safe=true library.tx_isin_scalar(t::Ptr{tx_tensor}, test_elements::tx_scalar, assume_unique::Bool, invert::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_isin_scalar(t::Ptr{tx_tensor}, test_elements::tx_scalar, assume_unique::Bool, invert::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_isnan(t, out) =
-    @ccall gc_safe=true library.tx_isnan(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_isnan(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_isinf(t, out) =
-    @ccall gc_safe=true library.tx_isinf(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_isinf(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_isposinf(t, out) =
-    @ccall gc_safe=true library.tx_isposinf(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_isposinf(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_isneginf(t, out) =
-    @ccall gc_safe=true library.tx_isneginf(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_isneginf(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_isfinite(t, out) =
-    @ccall gc_safe=true library.tx_isfinite(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_isfinite(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_isreal(t, out) =
-    @ccall gc_safe=true library.tx_isreal(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_isreal(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_signbit(t, out) =
-    @ccall gc_safe=true library.tx_signbit(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_signbit(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_logical_not(t, out) =
-    @ccall gc_safe=true library.tx_logical_not(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_logical_not(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_logical_not_(t) =
-    @ccall gc_safe=true library.tx_logical_not_(t::Ptr{tx_tensor})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_logical_not_(t::Ptr{tx_tensor})::tx_status
 
 @inline tx_logical_and(t, other, out) =
-    @ccall gc_safe=true library.tx_logical_and(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_logical_and(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_logical_and_(t, other) =
-    @ccall gc_safe=true library.tx_logical_and_(t::Ptr{tx_tensor}, other::Ptr{tx_tensor})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_logical_and_(t::Ptr{tx_tensor}, other::Ptr{tx_tensor})::tx_status
 
 @inline tx_logical_or(t, other, out) =
-    @ccall gc_safe=true library.tx_logical_or(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_logical_or(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_logical_or_(t, other) =
-    @ccall gc_safe=true library.tx_logical_or_(t::Ptr{tx_tensor}, other::Ptr{tx_tensor})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_logical_or_(t::Ptr{tx_tensor}, other::Ptr{tx_tensor})::tx_status
 
 @inline tx_logical_xor(t, other, out) =
-    @ccall gc_safe=true library.tx_logical_xor(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_logical_xor(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_logical_xor_(t, other) =
-    @ccall gc_safe=true library.tx_logical_xor_(t::Ptr{tx_tensor}, other::Ptr{tx_tensor})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_logical_xor_(t::Ptr{tx_tensor}, other::Ptr{tx_tensor})::tx_status
 
 @inline tx_where(condition, input, other, out) =
-    @ccall gc_safe=true library.tx_where(condition::Ptr{tx_tensor}, input::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_where(condition::Ptr{tx_tensor}, input::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_where_scalar(condition, input, other, out) =
-    @ccall gc_safe=true library.tx_where_scalar(condition::Ptr{tx_tensor}, input::Ptr{tx_tensor}, other::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_where_scalar(condition::Ptr{tx_tensor}, input::Ptr{tx_tensor}, other::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_scalar_where(condition, input, other, out) =
-    @ccall gc_safe=true library.tx_scalar_where(condition::Ptr{tx_tensor}, input::tx_scalar, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_scalar_where(condition::Ptr{tx_tensor}, input::tx_scalar, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_scalar_where_scalar(condition, input, other, out) =
-    @ccall gc_safe=true library.tx_scalar_where_scalar(condition::Ptr{tx_tensor}, input::tx_scalar, other::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_scalar_where_scalar(condition::Ptr{tx_tensor}, input::tx_scalar, other::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_keep_where(t, condition, other, out) =
-    @ccall gc_safe=true library.tx_keep_where(t::Ptr{tx_tensor}, condition::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_keep_where(t::Ptr{tx_tensor}, condition::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_keep_where_scalar(t, condition, other, out) =
-    @ccall gc_safe=true library.tx_keep_where_scalar(t::Ptr{tx_tensor}, condition::Ptr{tx_tensor}, other::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_keep_where_scalar(t::Ptr{tx_tensor}, condition::Ptr{tx_tensor}, other::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_masked_fill_(t, mask, value) =
-    @ccall gc_safe=true library.tx_masked_fill_(t::Ptr{tx_tensor}, mask::Ptr{tx_tensor}, value::Ptr{tx_tensor})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_masked_fill_(t::Ptr{tx_tensor}, mask::Ptr{tx_tensor}, value::Ptr{tx_tensor})::tx_status
 
 @inline tx_masked_fill_scalar_(t, mask, value) =
-    @ccall gc_safe=true library.tx_masked_fill_scalar_(t::Ptr{tx_tensor}, mask::Ptr{tx_tensor}, value::tx_scalar)::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_masked_fill_scalar_(t::Ptr{tx_tensor}, mask::Ptr{tx_tensor}, value::tx_scalar)::tx_status
 
 @inline tx_masked_fill_tensor(t, mask, value, out) =
-    @ccall gc_safe=true library.tx_masked_fill_tensor(t::Ptr{tx_tensor}, mask::Ptr{tx_tensor}, value::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_masked_fill_tensor(t::Ptr{tx_tensor}, mask::Ptr{tx_tensor}, value::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_sum(t, out) =
-    @ccall gc_safe=true library.tx_sum(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_sum(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_prod(t, out) =
-    @ccall gc_safe=true library.tx_prod(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_prod(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_mean(t, out) =
-    @ccall gc_safe=true library.tx_mean(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_mean(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_min(t, out) =
-    @ccall gc_safe=true library.tx_min(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_min(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_max(t, out) =
-    @ccall gc_safe=true library.tx_max(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_max(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_var(t, out) =
-    @ccall gc_safe=true library.tx_var(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_var(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_std(t, out) =
-    @ccall gc_safe=true library.tx_std(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_std(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_norm(t, out) =
-    @ccall gc_safe=true library.tx_norm(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_norm(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_all(t, out) =
-    @ccall gc_safe=true library.tx_all(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_all(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_any(t, out) =
-    @ccall gc_safe=true library.tx_any(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_any(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_sum_dim(t, dim, keepdim, out) =
-    @ccall gc_safe=true library.tx_sum_dim(t::Ptr{tx_tensor}, dim::Int64, keepdim::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_sum_dim(t::Ptr{tx_tensor}, dim::Int64, keepdim::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_mean_dim(t, dim, keepdim, out) =
-    @ccall gc_safe=true library.tx_mean_dim(t::Ptr{tx_tensor}, dim::Int64, keepdim::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_mean_dim(t::Ptr{tx_tensor}, dim::Int64, keepdim::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_min_dim(t, dim, keepdim, out) =
-    @ccall gc_safe=true library.tx_min_dim(t::Ptr{tx_tensor}, dim::Int64, keepdim::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_min_dim(t::Ptr{tx_tensor}, dim::Int64, keepdim::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_max_dim(t, dim, keepdim, out) =
-    @ccall gc_safe=true library.tx_max_dim(t::Ptr{tx_tensor}, dim::Int64, keepdim::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_max_dim(t::Ptr{tx_tensor}, dim::Int64, keepdim::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_var_dim(t, dim, keepdim, out) =
-    @ccall gc_safe=true library.tx_var_dim(t::Ptr{tx_tensor}, dim::Int64, keepdim::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_var_dim(t::Ptr{tx_tensor}, dim::Int64, keepdim::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_std_dim(t, dim, keepdim, out) =
-    @ccall gc_safe=true library.tx_std_dim(t::Ptr{tx_tensor}, dim::Int64, keepdim::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_std_dim(t::Ptr{tx_tensor}, dim::Int64, keepdim::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_argmax(t, dim, keepdim, out) =
-    @ccall gc_safe=true library.tx_argmax(t::Ptr{tx_tensor}, dim::Int64, keepdim::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_argmax(t::Ptr{tx_tensor}, dim::Int64, keepdim::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_argmin(t, dim, keepdim, out) =
-    @ccall gc_safe=true library.tx_argmin(t::Ptr{tx_tensor}, dim::Int64, keepdim::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_argmin(t::Ptr{tx_tensor}, dim::Int64, keepdim::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_cumsum(t, dim, out) =
-    @ccall gc_safe=true library.tx_cumsum(t::Ptr{tx_tensor}, dim::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_cumsum(t::Ptr{tx_tensor}, dim::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_topk(t, k, dim, largest, sorted, values, indices) =
-    @ccall gc_safe=true library.tx_topk(t::Ptr{tx_tensor}, k::Int64, dim::Int64, largest::Bool, sorted::Bool, values::Ptr{Ptr{tx_tensor}}, indices::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_topk(t::Ptr{tx_tensor}, k::Int64, dim::Int64, largest::Bool, sorted::Bool, values::Ptr{Ptr{tx_tensor}}, indices::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_sort(t, dim, descending, values, indices) =
-    @ccall gc_safe=true library.tx_sort(t::Ptr{tx_tensor}, dim::Int64, descending::Bool, values::Ptr{Ptr{tx_tensor}}, indices::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_sort(t::Ptr{tx_tensor}, dim::Int64, descending::Bool, values::Ptr{Ptr{tx_tensor}}, indices::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_cdist(t, other, out) =
-    @ccall gc_safe=true library.tx_cdist(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_cdist(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_cdist_p(t, other, p, out) =
-    @ccall gc_safe=true library.tx_cdist_p(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, p::Float64, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_cdist_p(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, p::Float64, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_sort_full(t, dim, descending, stable, values, indices) =
-    @ccall gc_safe=true library.tx_sort_full(t::Ptr{tx_tensor}, dim::Int64, descending::Bool, stable::Bool, values::Ptr{Ptr{tx_tensor}}, indices::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_sort_full(t::Ptr{tx_tensor}, dim::Int64, descending::Bool, stable::Bool, values::Ptr{Ptr{tx_tensor}}, indices::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_argsort(t, dim, descending, stable, out) =
-    @ccall gc_safe=true library.tx_argsort(t::Ptr{tx_tensor}, dim::Int64, descending::Bool, stable::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_argsort(t::Ptr{tx_tensor}, dim::Int64, descending::Bool, stable::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_msort(t, out) =
-    @ccall gc_safe=true library.tx_msort(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_msort(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_searchsorted(t, values, out_int32, right, side_or_null, sorter_or_null, out) =
-    @ccall gc_safe=true library.tx_searchsorted(t::Ptr{tx_tensor}, values::Ptr{tx_tensor}, out_int32::Bool, right::Bool, side_or_null::Ptr{Int64}, sorter_or_null::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_searchsorted(t::Ptr{tx_tensor}, values::Ptr{tx_tensor}, out_int32::Bool, right::Bool, side_or_null::Ptr{Int64}, sorter_or_null::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_searchsorted_scalar(t, values, out_int32, right, side_or_null, sorter_or_null, out) =
-    @ccall gc_safe=true library.tx_searchsorted_scalar(t::Ptr{tx_tensor}, values::tx_scalar, out_int32::Bool, right::Bool, side_or_null::Ptr{Int64}, sorter_or_null::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_searchsorted_scalar(t::Ptr{tx_tensor}, values::tx_scalar, out_int32::Bool, right::Bool, side_or_null::Ptr{Int64}, sorter_or_null::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_bucketize(t, boundaries, out_int32, right, out) =
-    @ccall gc_safe=true library.tx_bucketize(t::Ptr{tx_tensor}, boundaries::Ptr{tx_tensor}, out_int32::Bool, right::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_bucketize(t::Ptr{tx_tensor}, boundaries::Ptr{tx_tensor}, out_int32::Bool, right::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_unique(t, sorted, return_inverse, return_counts, dim_or_null, output, inverse, counts) =
-    @ccall gc_safe=true library.tx_unique(t::Ptr{tx_tensor}, sorted::Bool, return_inverse::Bool, return_counts::Bool, dim_or_null::Ptr{Int64}, output::Ptr{Ptr{tx_tensor}}, inverse::Ptr{Ptr{tx_tensor}}, counts::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_unique(t::Ptr{tx_tensor}, sorted::Bool, return_inverse::Bool, return_counts::Bool, dim_or_null::Ptr{Int64}, output::Ptr{Ptr{tx_tensor}}, inverse::Ptr{Ptr{tx_tensor}}, counts::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_unique_consecutive(t, return_inverse, return_counts, dim_or_null, output, inverse, counts) =
-    @ccall gc_safe=true library.tx_unique_consecutive(t::Ptr{tx_tensor}, return_inverse::Bool, return_counts::Bool, dim_or_null::Ptr{Int64}, output::Ptr{Ptr{tx_tensor}}, inverse::Ptr{Ptr{tx_tensor}}, counts::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_unique_consecutive(t::Ptr{tx_tensor}, return_inverse::Bool, return_counts::Bool, dim_or_null::Ptr{Int64}, output::Ptr{Ptr{tx_tensor}}, inverse::Ptr{Ptr{tx_tensor}}, counts::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_dist(t, other, p, out) =
-    @ccall gc_safe=true library.tx_dist(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, p::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_dist(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, p::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_pdist(t, p, out) =
-    @ccall gc_safe=true library.tx_pdist(t::Ptr{tx_tensor}, p::Float64, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_pdist(t::Ptr{tx_tensor}, p::Float64, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_pairwise_distance(t, x2, p, eps, keepdim, out) =
-    @ccall gc_safe=true library.tx_pairwise_distance(t::Ptr{tx_tensor}, x2::Ptr{tx_tensor}, p::Float64, eps::Float64, keepdim::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_pairwise_distance(t::Ptr{tx_tensor}, x2::Ptr{tx_tensor}, p::Float64, eps::Float64, keepdim::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_cosine_similarity(t, x2, dim, eps, out) =
-    @ccall gc_safe=true library.tx_cosine_similarity(t::Ptr{tx_tensor}, x2::Ptr{tx_tensor}, dim::Int64, eps::Float64, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_cosine_similarity(t::Ptr{tx_tensor}, x2::Ptr{tx_tensor}, dim::Int64, eps::Float64, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_cdist_full(t, other, p, compute_mode_or_null, out) =
-    @ccall gc_safe=true library.tx_cdist_full(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, p::Float64, compute_mode_or_null::Ptr{Int64}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_cdist_full(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, p::Float64, compute_mode_or_null::Ptr{Int64}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_renorm(t, p, dim, maxnorm, out) =
-    @ccall gc_safe=true library.tx_renorm(t::Ptr{tx_tensor}, p::tx_scalar, dim::Int64, maxnorm::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_renorm(t::Ptr{tx_tensor}, p::tx_scalar, dim::Int64, maxnorm::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_renorm_(t, p, dim, maxnorm) =
-    @ccall gc_safe=true library.tx_renorm_(t::Ptr{tx_tensor}, p::tx_scalar, dim::Int64, maxnorm::tx_scalar)::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_renorm_(t::Ptr{tx_tensor}, p::tx_scalar, dim::Int64, maxnorm::tx_scalar)::tx_status
 
 @inline tx_reshape(t, shape, shape_count, out) =
-    @ccall gc_safe=true library.tx_reshape(t::Ptr{tx_tensor}, shape::Ptr{Int64}, shape_count::Csize_t, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_reshape(t::Ptr{tx_tensor}, shape::Ptr{Int64}, shape_count::Csize_t, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_flatten(t, start_dim, end_dim, out) =
-    @ccall gc_safe=true library.tx_flatten(t::Ptr{tx_tensor}, start_dim::Int64, end_dim::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_flatten(t::Ptr{tx_tensor}, start_dim::Int64, end_dim::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_transpose(t, dim0, dim1, out) =
-    @ccall gc_safe=true library.tx_transpose(t::Ptr{tx_tensor}, dim0::Int64, dim1::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_transpose(t::Ptr{tx_tensor}, dim0::Int64, dim1::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_permute(t, dims, dims_count, out) =
-    @ccall gc_safe=true library.tx_permute(t::Ptr{tx_tensor}, dims::Ptr{Int64}, dims_count::Csize_t, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_permute(t::Ptr{tx_tensor}, dims::Ptr{Int64}, dims_count::Csize_t, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_expand(t, shape, shape_count, out) =
-    @ccall gc_safe=true library.tx_expand(t::Ptr{tx_tensor}, shape::Ptr{Int64}, shape_count::Csize_t, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_expand(t::Ptr{tx_tensor}, shape::Ptr{Int64}, shape_count::Csize_t, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_squeeze(t, dim, out) =
-    @ccall gc_safe=true library.tx_squeeze(t::Ptr{tx_tensor}, dim::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_squeeze(t::Ptr{tx_tensor}, dim::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_unsqueeze(t, dim, out) =
-    @ccall gc_safe=true library.tx_unsqueeze(t::Ptr{tx_tensor}, dim::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_unsqueeze(t::Ptr{tx_tensor}, dim::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_unsqueeze_many(t, dims, dims_count, out) =
-    @ccall gc_safe=true library.tx_unsqueeze_many(t::Ptr{tx_tensor}, dims::Ptr{Int64}, dims_count::Csize_t, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_unsqueeze_many(t::Ptr{tx_tensor}, dims::Ptr{Int64}, dims_count::Csize_t, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_repeat(t, repeats, repeats_count, out) =
-    @ccall gc_safe=true library.tx_repeat(t::Ptr{tx_tensor}, repeats::Ptr{Int64}, repeats_count::Csize_t, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_repeat(t::Ptr{tx_tensor}, repeats::Ptr{Int64}, repeats_count::Csize_t, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_pad(t, padding, padding_count, value, out) =
-    @ccall gc_safe=true library.tx_pad(t::Ptr{tx_tensor}, padding::Ptr{Int64}, padding_count::Csize_t, value::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_pad(t::Ptr{tx_tensor}, padding::Ptr{Int64}, padding_count::Csize_t, value::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_flip(t, dims, dims_count, out) =
-    @ccall gc_safe=true library.tx_flip(t::Ptr{tx_tensor}, dims::Ptr{Int64}, dims_count::Csize_t, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_flip(t::Ptr{tx_tensor}, dims::Ptr{Int64}, dims_count::Csize_t, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_triu(t, diagonal, out) =
-    @ccall gc_safe=true library.tx_triu(t::Ptr{tx_tensor}, diagonal::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_triu(t::Ptr{tx_tensor}, diagonal::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_triu_(t, diagonal) =
-    @ccall gc_safe=true library.tx_triu_(t::Ptr{tx_tensor}, diagonal::Int64)::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_triu_(t::Ptr{tx_tensor}, diagonal::Int64)::tx_status
 
 @inline tx_tril(t, diagonal, out) =
-    @ccall gc_safe=true library.tx_tril(t::Ptr{tx_tensor}, diagonal::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_tril(t::Ptr{tx_tensor}, diagonal::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_tril_(t, diagonal) =
-    @ccall gc_safe=true library.tx_tril_(t::Ptr{tx_tensor}, diagonal::Int64)::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_tril_(t::Ptr{tx_tensor}, diagonal::Int64)::tx_status
 
 @inline tx_view(t, shape, shape_count, out) =
-    @ccall gc_safe=true library.tx_view(t::Ptr{tx_tensor}, shape::Ptr{Int64}, shape_count::Csize_t, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_view(t::Ptr{tx_tensor}, shape::Ptr{Int64}, shape_count::Csize_t, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_view_dtype(t, dtype, out) =
-    @ccall gc_safe=true library.tx_view_dtype(t::Ptr{tx_tensor}, dtype::tx_dtype, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_view_dtype(t::Ptr{tx_tensor}, dtype::tx_dtype, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_view_as(t, other, out) =
-    @ccall gc_safe=true library.tx_view_as(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_view_as(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_reshape_as(t, other, out) =
-    @ccall gc_safe=true library.tx_reshape_as(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_reshape_as(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_expand_as(t, other, out) =
-    @ccall gc_safe=true library.tx_expand_as(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_expand_as(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_broadcast_to(t, shape, shape_count, out) =
-    @ccall gc_safe=true library.tx_broadcast_to(t::Ptr{tx_tensor}, shape::Ptr{Int64}, shape_count::Csize_t, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_broadcast_to(t::Ptr{tx_tensor}, shape::Ptr{Int64}, shape_count::Csize_t, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_broadcast_tensors(tensors, tensors_count, buffer, capacity, count) =
-    @ccall gc_safe=true library.tx_broadcast_tensors(tensors::Ptr{Ptr{tx_tensor}}, tensors_count::Csize_t, buffer::Ptr{Ptr{tx_tensor}}, capacity::Csize_t, count::Ptr{Csize_t})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_broadcast_tensors(tensors::Ptr{Ptr{tx_tensor}}, tensors_count::Csize_t, buffer::Ptr{Ptr{tx_tensor}}, capacity::Csize_t, count::Ptr{Csize_t})::tx_status
 
 @inline tx_ravel(t, out) =
-    @ccall gc_safe=true library.tx_ravel(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_ravel(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_unflatten(t, dim, sizes, sizes_count, out) =
-    @ccall gc_safe=true library.tx_unflatten(t::Ptr{tx_tensor}, dim::Int64, sizes::Ptr{Int64}, sizes_count::Csize_t, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_unflatten(t::Ptr{tx_tensor}, dim::Int64, sizes::Ptr{Int64}, sizes_count::Csize_t, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_squeeze_full(t, dim_or_null, dim_count, out) =
-    @ccall gc_safe=true library.tx_squeeze_full(t::Ptr{tx_tensor}, dim_or_null::Ptr{Int64}, dim_count::Csize_t, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_squeeze_full(t::Ptr{tx_tensor}, dim_or_null::Ptr{Int64}, dim_count::Csize_t, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_atleast_1d(t, out) =
-    @ccall gc_safe=true library.tx_atleast_1d(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_atleast_1d(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_atleast_1d_many(tensors, tensors_count, buffer, capacity, count) =
-    @ccall gc_safe=true library.tx_atleast_1d_many(tensors::Ptr{Ptr{tx_tensor}}, tensors_count::Csize_t, buffer::Ptr{Ptr{tx_tensor}}, capacity::Csize_t, count::Ptr{Csize_t})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_atleast_1d_many(tensors::Ptr{Ptr{tx_tensor}}, tensors_count::Csize_t, buffer::Ptr{Ptr{tx_tensor}}, capacity::Csize_t, count::Ptr{Csize_t})::tx_status
 
 @inline tx_atleast_2d(t, out) =
-    @ccall gc_safe=true library.tx_atleast_2d(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_atleast_2d(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_atleast_2d_many(tensors, tensors_count, buffer, capacity, count) =
-    @ccall gc_safe=true library.tx_atleast_2d_many(tensors::Ptr{Ptr{tx_tensor}}, tensors_count::Csize_t, buffer::Ptr{Ptr{tx_tensor}}, capacity::Csize_t, count::Ptr{Csize_t})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_atleast_2d_many(tensors::Ptr{Ptr{tx_tensor}}, tensors_count::Csize_t, buffer::Ptr{Ptr{tx_tensor}}, capacity::Csize_t, count::Ptr{Csize_t})::tx_status
 
 @inline tx_atleast_3d(t, out) =
-    @ccall gc_safe=true library.tx_atleast_3d(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_atleast_3d(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_atleast_3d_many(tensors, tensors_count, buffer, capacity, count) =
-    @ccall gc_safe=true library.tx_atleast_3d_many(tensors::Ptr{Ptr{tx_tensor}}, tensors_count::Csize_t, buffer::Ptr{Ptr{tx_tensor}}, capacity::Csize_t, count::Ptr{Csize_t})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_atleast_3d_many(tensors::Ptr{Ptr{tx_tensor}}, tensors_count::Csize_t, buffer::Ptr{Ptr{tx_tensor}}, capacity::Csize_t, count::Ptr{Csize_t})::tx_status
 
 @inline tx_t(t, out) =
-    @ccall gc_safe=true library.tx_t(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_t(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_mT(t, out) =
-    @ccall gc_safe=true library.tx_mT(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_mT(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_mH(t, out) =
-    @ccall gc_safe=true library.tx_mH(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_mH(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_movedim(t, source, source_count, destination, destination_count, out) =
-    @ccall gc_safe=true library.tx_movedim(t::Ptr{tx_tensor}, source::Ptr{Int64}, source_count::Csize_t, destination::Ptr{Int64}, destination_count::Csize_t, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_movedim(t::Ptr{tx_tensor}, source::Ptr{Int64}, source_count::Csize_t, destination::Ptr{Int64}, destination_count::Csize_t, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_unfold(t, dimension, size, step, out) =
-    @ccall gc_safe=true library.tx_unfold(t::Ptr{tx_tensor}, dimension::Int64, size::Int64, step::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_unfold(t::Ptr{tx_tensor}, dimension::Int64, size::Int64, step::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_diagonal(t, offset, dim1, dim2, out) =
-    @ccall gc_safe=true library.tx_diagonal(t::Ptr{tx_tensor}, offset::Int64, dim1::Int64, dim2::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_diagonal(t::Ptr{tx_tensor}, offset::Int64, dim1::Int64, dim2::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_diag(t, diagonal, out) =
-    @ccall gc_safe=true library.tx_diag(t::Ptr{tx_tensor}, diagonal::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_diag(t::Ptr{tx_tensor}, diagonal::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_diagflat(t, offset, out) =
-    @ccall gc_safe=true library.tx_diagflat(t::Ptr{tx_tensor}, offset::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_diagflat(t::Ptr{tx_tensor}, offset::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_diag_embed(t, offset, dim1, dim2, out) =
-    @ccall gc_safe=true library.tx_diag_embed(t::Ptr{tx_tensor}, offset::Int64, dim1::Int64, dim2::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_diag_embed(t::Ptr{tx_tensor}, offset::Int64, dim1::Int64, dim2::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_fliplr(t, out) =
-    @ccall gc_safe=true library.tx_fliplr(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_fliplr(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_flipud(t, out) =
-    @ccall gc_safe=true library.tx_flipud(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_flipud(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_rot90(t, k, dims, dims_count, out) =
-    @ccall gc_safe=true library.tx_rot90(t::Ptr{tx_tensor}, k::Int64, dims::Ptr{Int64}, dims_count::Csize_t, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_rot90(t::Ptr{tx_tensor}, k::Int64, dims::Ptr{Int64}, dims_count::Csize_t, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_roll(t, shifts, shifts_count, dims, dims_count, out) =
-    @ccall gc_safe=true library.tx_roll(t::Ptr{tx_tensor}, shifts::Ptr{Int64}, shifts_count::Csize_t, dims::Ptr{Int64}, dims_count::Csize_t, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_roll(t::Ptr{tx_tensor}, shifts::Ptr{Int64}, shifts_count::Csize_t, dims::Ptr{Int64}, dims_count::Csize_t, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_tile(t, dims, dims_count, out) =
-    @ccall gc_safe=true library.tx_tile(t::Ptr{tx_tensor}, dims::Ptr{Int64}, dims_count::Csize_t, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_tile(t::Ptr{tx_tensor}, dims::Ptr{Int64}, dims_count::Csize_t, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_repeat_interleave(t, repeats, dim_or_null, output_size_or_null, out) =
-    @ccall gc_safe=true library.tx_repeat_interleave(t::Ptr{tx_tensor}, repeats::Ptr{tx_tensor}, dim_or_null::Ptr{Int64}, output_size_or_null::Ptr{Int64}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_repeat_interleave(t::Ptr{tx_tensor}, repeats::Ptr{tx_tensor}, dim_or_null::Ptr{Int64}, output_size_or_null::Ptr{Int64}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_repeat_interleave_scalar(t, repeats, dim_or_null, output_size_or_null, out) =
-    @ccall gc_safe=true library.tx_repeat_interleave_scalar(t::Ptr{tx_tensor}, repeats::Int64, dim_or_null::Ptr{Int64}, output_size_or_null::Ptr{Int64}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_repeat_interleave_scalar(t::Ptr{tx_tensor}, repeats::Int64, dim_or_null::Ptr{Int64}, output_size_or_null::Ptr{Int64}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_constant_pad_nd(t, pad, pad_count, value, out) =
-    @ccall gc_safe=true library.tx_constant_pad_nd(t::Ptr{tx_tensor}, pad::Ptr{Int64}, pad_count::Csize_t, value::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_constant_pad_nd(t::Ptr{tx_tensor}, pad::Ptr{Int64}, pad_count::Csize_t, value::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_pad_full(t, pad, pad_count, mode, value_or_null, out) =
-    @ccall gc_safe=true library.tx_pad_full(t::Ptr{tx_tensor}, pad::Ptr{Int64}, pad_count::Csize_t, mode::Int64, value_or_null::Ptr{Float64}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_pad_full(t::Ptr{tx_tensor}, pad::Ptr{Int64}, pad_count::Csize_t, mode::Int64, value_or_null::Ptr{Float64}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_pixel_shuffle(t, upscale_factor, out) =
-    @ccall gc_safe=true library.tx_pixel_shuffle(t::Ptr{tx_tensor}, upscale_factor::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_pixel_shuffle(t::Ptr{tx_tensor}, upscale_factor::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_pixel_unshuffle(t, downscale_factor, out) =
-    @ccall gc_safe=true library.tx_pixel_unshuffle(t::Ptr{tx_tensor}, downscale_factor::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_pixel_unshuffle(t::Ptr{tx_tensor}, downscale_factor::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_channel_shuffle(t, groups, out) =
-    @ccall gc_safe=true library.tx_channel_shuffle(t::Ptr{tx_tensor}, groups::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_channel_shuffle(t::Ptr{tx_tensor}, groups::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_cat(t, other, dim, out) =
-    @ccall gc_safe=true library.tx_cat(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, dim::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_cat(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, dim::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_cat_many(tensors, tensors_count, dim, out) =
-    @ccall gc_safe=true library.tx_cat_many(tensors::Ptr{Ptr{tx_tensor}}, tensors_count::Csize_t, dim::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_cat_many(tensors::Ptr{Ptr{tx_tensor}}, tensors_count::Csize_t, dim::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_stack(tensors, tensors_count, dim, out) =
-    @ccall gc_safe=true library.tx_stack(tensors::Ptr{Ptr{tx_tensor}}, tensors_count::Csize_t, dim::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_stack(tensors::Ptr{Ptr{tx_tensor}}, tensors_count::Csize_t, dim::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_chunk(t, chunks, dim, buffer, capacity, count) =
-    @ccall gc_safe=true library.tx_chunk(t::Ptr{tx_tensor}, chunks::Int64, dim::Int64, buffer::Ptr{Ptr{tx_tensor}}, capacity::Csize_t, count::Ptr{Csize_t})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_chunk(t::Ptr{tx_tensor}, chunks::Int64, dim::Int64, buffer::Ptr{Ptr{tx_tensor}}, capacity::Csize_t, count::Ptr{Csize_t})::tx_status
 
 @inline tx_batches(t, batch_size, buffer, capacity, count) =
-    @ccall gc_safe=true library.tx_batches(t::Ptr{tx_tensor}, batch_size::Int64, buffer::Ptr{Ptr{tx_tensor}}, capacity::Csize_t, count::Ptr{Csize_t})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_batches(t::Ptr{tx_tensor}, batch_size::Int64, buffer::Ptr{Ptr{tx_tensor}}, capacity::Csize_t, count::Ptr{Csize_t})::tx_status
 
 @inline tx_meshgrid(tensors, tensors_count, buffer, capacity, count) =
-    @ccall gc_safe=true library.tx_meshgrid(tensors::Ptr{Ptr{tx_tensor}}, tensors_count::Csize_t, buffer::Ptr{Ptr{tx_tensor}}, capacity::Csize_t, count::Ptr{Csize_t})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_meshgrid(tensors::Ptr{Ptr{tx_tensor}}, tensors_count::Csize_t, buffer::Ptr{Ptr{tx_tensor}}, capacity::Csize_t, count::Ptr{Csize_t})::tx_status
 
 @inline tx_hstack(tensors, tensors_count, out) =
-    @ccall gc_safe=true library.tx_hstack(tensors::Ptr{Ptr{tx_tensor}}, tensors_count::Csize_t, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_hstack(tensors::Ptr{Ptr{tx_tensor}}, tensors_count::Csize_t, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_vstack(tensors, tensors_count, out) =
-    @ccall gc_safe=true library.tx_vstack(tensors::Ptr{Ptr{tx_tensor}}, tensors_count::Csize_t, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_vstack(tensors::Ptr{Ptr{tx_tensor}}, tensors_count::Csize_t, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_dstack(tensors, tensors_count, out) =
-    @ccall gc_safe=true library.tx_dstack(tensors::Ptr{Ptr{tx_tensor}}, tensors_count::Csize_t, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_dstack(tensors::Ptr{Ptr{tx_tensor}}, tensors_count::Csize_t, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_column_stack(tensors, tensors_count, out) =
-    @ccall gc_safe=true library.tx_column_stack(tensors::Ptr{Ptr{tx_tensor}}, tensors_count::Csize_t, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_column_stack(tensors::Ptr{Ptr{tx_tensor}}, tensors_count::Csize_t, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_block_diag(tensors, tensors_count, out) =
-    @ccall gc_safe=true library.tx_block_diag(tensors::Ptr{Ptr{tx_tensor}}, tensors_count::Csize_t, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_block_diag(tensors::Ptr{Ptr{tx_tensor}}, tensors_count::Csize_t, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_cartesian_prod(tensors, tensors_count, out) =
-    @ccall gc_safe=true library.tx_cartesian_prod(tensors::Ptr{Ptr{tx_tensor}}, tensors_count::Csize_t, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_cartesian_prod(tensors::Ptr{Ptr{tx_tensor}}, tensors_count::Csize_t, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_combinations(t, r, with_replacement, out) =
-    @ccall gc_safe=true library.tx_combinations(t::Ptr{tx_tensor}, r::Int64, with_replacement::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_combinations(t::Ptr{tx_tensor}, r::Int64, with_replacement::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_meshgrid_full(tensors, tensors_count, indexing, buffer, capacity, count) =
-    @ccall gc_safe=true library.tx_meshgrid_full(tensors::Ptr{Ptr{tx_tensor}}, tensors_count::Csize_t, indexing::Int64, buffer::Ptr{Ptr{tx_tensor}}, capacity::Csize_t, count::Ptr{Csize_t})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_meshgrid_full(tensors::Ptr{Ptr{tx_tensor}}, tensors_count::Csize_t, indexing::Int64, buffer::Ptr{Ptr{tx_tensor}}, capacity::Csize_t, count::Ptr{Csize_t})::tx_status
 
 @inline tx_split(t, split_size, dim, buffer, capacity, count) =
-    @ccall gc_safe=true library.tx_split(t::Ptr{tx_tensor}, split_size::Int64, dim::Int64, buffer::Ptr{Ptr{tx_tensor}}, capacity::Csize_t, count::Ptr{Csize_t})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_split(t::Ptr{tx_tensor}, split_size::Int64, dim::Int64, buffer::Ptr{Ptr{tx_tensor}}, capacity::Csize_t, count::Ptr{Csize_t})::tx_status
 
 @inline tx_split_with_sizes(t, split_sizes, split_sizes_count, dim, buffer, capacity, count) =
-    @ccall gc_safe=true library.tx_split_with_sizes(t::Ptr{tx_tensor}, split_sizes::Ptr{Int64}, split_sizes_count::Csize_t, dim::Int64, buffer::Ptr{Ptr{tx_tensor}}, capacity::Csize_t, count::Ptr{Csize_t})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_split_with_sizes(t::Ptr{tx_tensor}, split_sizes::Ptr{Int64}, split_sizes_count::Csize_t, dim::Int64, buffer::Ptr{Ptr{tx_tensor}}, capacity::Csize_t, count::Ptr{Csize_t})::tx_status
 
 @inline tx_tensor_split(t, sections, dim, buffer, capacity, count) =
-    @ccall gc_safe=true library.tx_tensor_split(t::Ptr{tx_tensor}, sections::Int64, dim::Int64, buffer::Ptr{Ptr{tx_tensor}}, capacity::Csize_t, count::Ptr{Csize_t})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_tensor_split(t::Ptr{tx_tensor}, sections::Int64, dim::Int64, buffer::Ptr{Ptr{tx_tensor}}, capacity::Csize_t, count::Ptr{Csize_t})::tx_status
 
 @inline tx_tensor_split_at(t, indices, indices_count, dim, buffer, capacity, count) =
-    @ccall gc_safe=true library.tx_tensor_split_at(t::Ptr{tx_tensor}, indices::Ptr{Int64}, indices_count::Csize_t, dim::Int64, buffer::Ptr{Ptr{tx_tensor}}, capacity::Csize_t, count::Ptr{Csize_t})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_tensor_split_at(t::Ptr{tx_tensor}, indices::Ptr{Int64}, indices_count::Csize_t, dim::Int64, buffer::Ptr{Ptr{tx_tensor}}, capacity::Csize_t, count::Ptr{Csize_t})::tx_status
 
 @inline tx_hsplit(t, sections, buffer, capacity, count) =
-    @ccall gc_safe=true library.tx_hsplit(t::Ptr{tx_tensor}, sections::Int64, buffer::Ptr{Ptr{tx_tensor}}, capacity::Csize_t, count::Ptr{Csize_t})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_hsplit(t::Ptr{tx_tensor}, sections::Int64, buffer::Ptr{Ptr{tx_tensor}}, capacity::Csize_t, count::Ptr{Csize_t})::tx_status
 
 @inline tx_hsplit_at(t, indices, indices_count, buffer, capacity, count) =
-    @ccall gc_safe=true library.tx_hsplit_at(t::Ptr{tx_tensor}, indices::Ptr{Int64}, indices_count::Csize_t, buffer::Ptr{Ptr{tx_tensor}}, capacity::Csize_t, count::Ptr{Csize_t})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_hsplit_at(t::Ptr{tx_tensor}, indices::Ptr{Int64}, indices_count::Csize_t, buffer::Ptr{Ptr{tx_tensor}}, capacity::Csize_t, count::Ptr{Csize_t})::tx_status
 
 @inline tx_vsplit(t, sections, buffer, capacity, count) =
-    @ccall gc_safe=true library.tx_vsplit(t::Ptr{tx_tensor}, sections::Int64, buffer::Ptr{Ptr{tx_tensor}}, capacity::Csize_t, count::Ptr{Csize_t})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_vsplit(t::Ptr{tx_tensor}, sections::Int64, buffer::Ptr{Ptr{tx_tensor}}, capacity::Csize_t, count::Ptr{Csize_t})::tx_status
 
 @inline tx_vsplit_at(t, indices, indices_count, buffer, capacity, count) =
-    @ccall gc_safe=true library.tx_vsplit_at(t::Ptr{tx_tensor}, indices::Ptr{Int64}, indices_count::Csize_t, buffer::Ptr{Ptr{tx_tensor}}, capacity::Csize_t, count::Ptr{Csize_t})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_vsplit_at(t::Ptr{tx_tensor}, indices::Ptr{Int64}, indices_count::Csize_t, buffer::Ptr{Ptr{tx_tensor}}, capacity::Csize_t, count::Ptr{Csize_t})::tx_status
 
 @inline tx_dsplit(t, sections, buffer, capacity, count) =
-    @ccall gc_safe=true library.tx_dsplit(t::Ptr{tx_tensor}, sections::Int64, buffer::Ptr{Ptr{tx_tensor}}, capacity::Csize_t, count::Ptr{Csize_t})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_dsplit(t::Ptr{tx_tensor}, sections::Int64, buffer::Ptr{Ptr{tx_tensor}}, capacity::Csize_t, count::Ptr{Csize_t})::tx_status
 
 @inline tx_dsplit_at(t, indices, indices_count, buffer, capacity, count) =
-    @ccall gc_safe=true library.tx_dsplit_at(t::Ptr{tx_tensor}, indices::Ptr{Int64}, indices_count::Csize_t, buffer::Ptr{Ptr{tx_tensor}}, capacity::Csize_t, count::Ptr{Csize_t})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_dsplit_at(t::Ptr{tx_tensor}, indices::Ptr{Int64}, indices_count::Csize_t, buffer::Ptr{Ptr{tx_tensor}}, capacity::Csize_t, count::Ptr{Csize_t})::tx_status
 
 @inline tx_unbind(t, dim, buffer, capacity, count) =
-    @ccall gc_safe=true library.tx_unbind(t::Ptr{tx_tensor}, dim::Int64, buffer::Ptr{Ptr{tx_tensor}}, capacity::Csize_t, count::Ptr{Csize_t})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_unbind(t::Ptr{tx_tensor}, dim::Int64, buffer::Ptr{Ptr{tx_tensor}}, capacity::Csize_t, count::Ptr{Csize_t})::tx_status
 
 @inline tx_narrow(t, dim, start, length, out) =
-    @ccall gc_safe=true library.tx_narrow(t::Ptr{tx_tensor}, dim::Int64, start::Int64, length::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_narrow(t::Ptr{tx_tensor}, dim::Int64, start::Int64, length::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_slice(t, dim, start, stop, step, out) =
-    @ccall gc_safe=true library.tx_slice(t::Ptr{tx_tensor}, dim::Int64, start::Int64, stop::Int64, step::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_slice(t::Ptr{tx_tensor}, dim::Int64, start::Int64, stop::Int64, step::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_select(t, dim, index, out) =
-    @ccall gc_safe=true library.tx_select(t::Ptr{tx_tensor}, dim::Int64, index::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_select(t::Ptr{tx_tensor}, dim::Int64, index::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_index_select(t, dim, index, out) =
-    @ccall gc_safe=true library.tx_index_select(t::Ptr{tx_tensor}, dim::Int64, index::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_index_select(t::Ptr{tx_tensor}, dim::Int64, index::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_gather(t, dim, index, out) =
-    @ccall gc_safe=true library.tx_gather(t::Ptr{tx_tensor}, dim::Int64, index::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_gather(t::Ptr{tx_tensor}, dim::Int64, index::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_index_add(t, dim, index, src, out) =
-    @ccall gc_safe=true library.tx_index_add(t::Ptr{tx_tensor}, dim::Int64, index::Ptr{tx_tensor}, src::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_index_add(t::Ptr{tx_tensor}, dim::Int64, index::Ptr{tx_tensor}, src::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_scatter_add(t, dim, index, src, out) =
-    @ccall gc_safe=true library.tx_scatter_add(t::Ptr{tx_tensor}, dim::Int64, index::Ptr{tx_tensor}, src::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_scatter_add(t::Ptr{tx_tensor}, dim::Int64, index::Ptr{tx_tensor}, src::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_scatter_add_(t, dim, index, src) =
-    @ccall gc_safe=true library.tx_scatter_add_(t::Ptr{tx_tensor}, dim::Int64, index::Ptr{tx_tensor}, src::Ptr{tx_tensor})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_scatter_add_(t::Ptr{tx_tensor}, dim::Int64, index::Ptr{tx_tensor}, src::Ptr{tx_tensor})::tx_status
 
 @inline tx_narrow_scatter(t, src, dim, start, out) =
-    @ccall gc_safe=true library.tx_narrow_scatter(t::Ptr{tx_tensor}, src::Ptr{tx_tensor}, dim::Int64, start::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_narrow_scatter(t::Ptr{tx_tensor}, src::Ptr{tx_tensor}, dim::Int64, start::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_select_scatter(t, src, dim, index, out) =
-    @ccall gc_safe=true library.tx_select_scatter(t::Ptr{tx_tensor}, src::Ptr{tx_tensor}, dim::Int64, index::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_select_scatter(t::Ptr{tx_tensor}, src::Ptr{tx_tensor}, dim::Int64, index::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_nonzero(t, out) =
-    @ccall gc_safe=true library.tx_nonzero(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_nonzero(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_nonzero_tuple(t, buffer, capacity, count) =
-    @ccall gc_safe=true library.tx_nonzero_tuple(t::Ptr{tx_tensor}, buffer::Ptr{Ptr{tx_tensor}}, capacity::Csize_t, count::Ptr{Csize_t})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_nonzero_tuple(t::Ptr{tx_tensor}, buffer::Ptr{Ptr{tx_tensor}}, capacity::Csize_t, count::Ptr{Csize_t})::tx_status
 
 @inline tx_nonzero_static(t, size, fill_value, out) =
-    @ccall gc_safe=true library.tx_nonzero_static(t::Ptr{tx_tensor}, size::Int64, fill_value::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_nonzero_static(t::Ptr{tx_tensor}, size::Int64, fill_value::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_argwhere(t, out) =
-    @ccall gc_safe=true library.tx_argwhere(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_argwhere(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_masked_select(t, mask, out) =
-    @ccall gc_safe=true library.tx_masked_select(t::Ptr{tx_tensor}, mask::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_masked_select(t::Ptr{tx_tensor}, mask::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_masked_scatter(t, mask, source, out) =
-    @ccall gc_safe=true library.tx_masked_scatter(t::Ptr{tx_tensor}, mask::Ptr{tx_tensor}, source::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_masked_scatter(t::Ptr{tx_tensor}, mask::Ptr{tx_tensor}, source::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_masked_scatter_(t, mask, source) =
-    @ccall gc_safe=true library.tx_masked_scatter_(t::Ptr{tx_tensor}, mask::Ptr{tx_tensor}, source::Ptr{tx_tensor})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_masked_scatter_(t::Ptr{tx_tensor}, mask::Ptr{tx_tensor}, source::Ptr{tx_tensor})::tx_status
 
 @inline tx_take(t, index, out) =
-    @ccall gc_safe=true library.tx_take(t::Ptr{tx_tensor}, index::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_take(t::Ptr{tx_tensor}, index::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_put(t, index, source, accumulate, out) =
-    @ccall gc_safe=true library.tx_put(t::Ptr{tx_tensor}, index::Ptr{tx_tensor}, source::Ptr{tx_tensor}, accumulate::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_put(t::Ptr{tx_tensor}, index::Ptr{tx_tensor}, source::Ptr{tx_tensor}, accumulate::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_put_(t, index, source, accumulate) =
-    @ccall gc_safe=true library.tx_put_(t::Ptr{tx_tensor}, index::Ptr{tx_tensor}, source::Ptr{tx_tensor}, accumulate::Bool)::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_put_(t::Ptr{tx_tensor}, index::Ptr{tx_tensor}, source::Ptr{tx_tensor}, accumulate::Bool)::tx_status
 
 @inline tx_take_along_dim(t, indices, dim_or_null, out) =
-    @ccall gc_safe=true library.tx_take_along_dim(t::Ptr{tx_tensor}, indices::Ptr{tx_tensor}, dim_or_null::Ptr{Int64}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_take_along_dim(t::Ptr{tx_tensor}, indices::Ptr{tx_tensor}, dim_or_null::Ptr{Int64}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_gather_full(t, dim, index, sparse_grad, out) =
-    @ccall gc_safe=true library.tx_gather_full(t::Ptr{tx_tensor}, dim::Int64, index::Ptr{tx_tensor}, sparse_grad::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_gather_full(t::Ptr{tx_tensor}, dim::Int64, index::Ptr{tx_tensor}, sparse_grad::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_scatter(t, dim, index, src, reduce_or_null, out) =
-    @ccall gc_safe=true library.tx_scatter(t::Ptr{tx_tensor}, dim::Int64, index::Ptr{tx_tensor}, src::Ptr{tx_tensor}, reduce_or_null::Ptr{Int64}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_scatter(t::Ptr{tx_tensor}, dim::Int64, index::Ptr{tx_tensor}, src::Ptr{tx_tensor}, reduce_or_null::Ptr{Int64}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_scatter_scalar(t, dim, index, src, reduce_or_null, out) =
-    @ccall gc_safe=true library.tx_scatter_scalar(t::Ptr{tx_tensor}, dim::Int64, index::Ptr{tx_tensor}, src::tx_scalar, reduce_or_null::Ptr{Int64}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_scatter_scalar(t::Ptr{tx_tensor}, dim::Int64, index::Ptr{tx_tensor}, src::tx_scalar, reduce_or_null::Ptr{Int64}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_scatter_(t, dim, index, src, reduce_or_null) =
-    @ccall gc_safe=true library.tx_scatter_(t::Ptr{tx_tensor}, dim::Int64, index::Ptr{tx_tensor}, src::Ptr{tx_tensor}, reduce_or_null::Ptr{Int64})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_scatter_(t::Ptr{tx_tensor}, dim::Int64, index::Ptr{tx_tensor}, src::Ptr{tx_tensor}, reduce_or_null::Ptr{Int64})::tx_status
 
 @inline tx_scatter_scalar_(t, dim, index, src, reduce_or_null) =
-    @ccall gc_safe=true library.tx_scatter_scalar_(t::Ptr{tx_tensor}, dim::Int64, index::Ptr{tx_tensor}, src::tx_scalar, reduce_or_null::Ptr{Int64})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_scatter_scalar_(t::Ptr{tx_tensor}, dim::Int64, index::Ptr{tx_tensor}, src::tx_scalar, reduce_or_null::Ptr{Int64})::tx_status
 
 @inline tx_scatter_reduce(t, dim, index, src, reduce, include_self, out) =
-    @ccall gc_safe=true library.tx_scatter_reduce(t::Ptr{tx_tensor}, dim::Int64, index::Ptr{tx_tensor}, src::Ptr{tx_tensor}, reduce::Int64, include_self::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_scatter_reduce(t::Ptr{tx_tensor}, dim::Int64, index::Ptr{tx_tensor}, src::Ptr{tx_tensor}, reduce::Int64, include_self::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_scatter_reduce_(t, dim, index, src, reduce, include_self) =
-    @ccall gc_safe=true library.tx_scatter_reduce_(t::Ptr{tx_tensor}, dim::Int64, index::Ptr{tx_tensor}, src::Ptr{tx_tensor}, reduce::Int64, include_self::Bool)::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_scatter_reduce_(t::Ptr{tx_tensor}, dim::Int64, index::Ptr{tx_tensor}, src::Ptr{tx_tensor}, reduce::Int64, include_self::Bool)::tx_status
 
 @inline tx_index_add_full(t, dim, index, source, alpha, out) =
-    @ccall gc_safe=true library.tx_index_add_full(t::Ptr{tx_tensor}, dim::Int64, index::Ptr{tx_tensor}, source::Ptr{tx_tensor}, alpha::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_index_add_full(t::Ptr{tx_tensor}, dim::Int64, index::Ptr{tx_tensor}, source::Ptr{tx_tensor}, alpha::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_index_add_full_(t, dim, index, source, alpha) =
-    @ccall gc_safe=true library.tx_index_add_full_(t::Ptr{tx_tensor}, dim::Int64, index::Ptr{tx_tensor}, source::Ptr{tx_tensor}, alpha::tx_scalar)::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_index_add_full_(t::Ptr{tx_tensor}, dim::Int64, index::Ptr{tx_tensor}, source::Ptr{tx_tensor}, alpha::tx_scalar)::tx_status
 
 @inline tx_index_copy(t, dim, index, source, out) =
-    @ccall gc_safe=true library.tx_index_copy(t::Ptr{tx_tensor}, dim::Int64, index::Ptr{tx_tensor}, source::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_index_copy(t::Ptr{tx_tensor}, dim::Int64, index::Ptr{tx_tensor}, source::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_index_copy_(t, dim, index, source) =
-    @ccall gc_safe=true library.tx_index_copy_(t::Ptr{tx_tensor}, dim::Int64, index::Ptr{tx_tensor}, source::Ptr{tx_tensor})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_index_copy_(t::Ptr{tx_tensor}, dim::Int64, index::Ptr{tx_tensor}, source::Ptr{tx_tensor})::tx_status
 
 @inline tx_index_fill(t, dim, index, value, out) =
-    @ccall gc_safe=true library.tx_index_fill(t::Ptr{tx_tensor}, dim::Int64, index::Ptr{tx_tensor}, value::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_index_fill(t::Ptr{tx_tensor}, dim::Int64, index::Ptr{tx_tensor}, value::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_index_fill_scalar(t, dim, index, value, out) =
-    @ccall gc_safe=true library.tx_index_fill_scalar(t::Ptr{tx_tensor}, dim::Int64, index::Ptr{tx_tensor}, value::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_index_fill_scalar(t::Ptr{tx_tensor}, dim::Int64, index::Ptr{tx_tensor}, value::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_index_fill_(t, dim, index, value) =
-    @ccall gc_safe=true library.tx_index_fill_(t::Ptr{tx_tensor}, dim::Int64, index::Ptr{tx_tensor}, value::Ptr{tx_tensor})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_index_fill_(t::Ptr{tx_tensor}, dim::Int64, index::Ptr{tx_tensor}, value::Ptr{tx_tensor})::tx_status
 
 @inline tx_index_fill_scalar_(t, dim, index, value) =
-    @ccall gc_safe=true library.tx_index_fill_scalar_(t::Ptr{tx_tensor}, dim::Int64, index::Ptr{tx_tensor}, value::tx_scalar)::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_index_fill_scalar_(t::Ptr{tx_tensor}, dim::Int64, index::Ptr{tx_tensor}, value::tx_scalar)::tx_status
 
 @inline tx_index_reduce(t, dim, index, source, reduce, include_self, out) =
-    @ccall gc_safe=true library.tx_index_reduce(t::Ptr{tx_tensor}, dim::Int64, index::Ptr{tx_tensor}, source::Ptr{tx_tensor}, reduce::Int64, include_self::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_index_reduce(t::Ptr{tx_tensor}, dim::Int64, index::Ptr{tx_tensor}, source::Ptr{tx_tensor}, reduce::Int64, include_self::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_index_reduce_(t, dim, index, source, reduce, include_self) =
-    @ccall gc_safe=true library.tx_index_reduce_(t::Ptr{tx_tensor}, dim::Int64, index::Ptr{tx_tensor}, source::Ptr{tx_tensor}, reduce::Int64, include_self::Bool)::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_index_reduce_(t::Ptr{tx_tensor}, dim::Int64, index::Ptr{tx_tensor}, source::Ptr{tx_tensor}, reduce::Int64, include_self::Bool)::tx_status
 
 @inline tx_index_put(t, indices, indices_count, values, accumulate, out) =
-    @ccall gc_safe=true library.tx_index_put(t::Ptr{tx_tensor}, indices::Ptr{Ptr{tx_tensor}}, indices_count::Csize_t, values::Ptr{tx_tensor}, accumulate::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_index_put(t::Ptr{tx_tensor}, indices::Ptr{Ptr{tx_tensor}}, indices_count::Csize_t, values::Ptr{tx_tensor}, accumulate::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_index_put_(t, indices, indices_count, values, accumulate) =
-    @ccall gc_safe=true library.tx_index_put_(t::Ptr{tx_tensor}, indices::Ptr{Ptr{tx_tensor}}, indices_count::Csize_t, values::Ptr{tx_tensor}, accumulate::Bool)::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_index_put_(t::Ptr{tx_tensor}, indices::Ptr{Ptr{tx_tensor}}, indices_count::Csize_t, values::Ptr{tx_tensor}, accumulate::Bool)::tx_status
 
 @inline tx_slice_scatter(t, src, dim, start_or_null, end_or_null, step, out) =
-    @ccall gc_safe=true library.tx_slice_scatter(t::Ptr{tx_tensor}, src::Ptr{tx_tensor}, dim::Int64, start_or_null::Ptr{Int64}, end_or_null::Ptr{Int64}, step::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_slice_scatter(t::Ptr{tx_tensor}, src::Ptr{tx_tensor}, dim::Int64, start_or_null::Ptr{Int64}, end_or_null::Ptr{Int64}, step::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_diagonal_scatter(t, src, offset, dim1, dim2, out) =
-    @ccall gc_safe=true library.tx_diagonal_scatter(t::Ptr{tx_tensor}, src::Ptr{tx_tensor}, offset::Int64, dim1::Int64, dim2::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_diagonal_scatter(t::Ptr{tx_tensor}, src::Ptr{tx_tensor}, offset::Int64, dim1::Int64, dim2::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_linear(t, weight, bias_or_null, out) =
-    @ccall gc_safe=true library.tx_linear(t::Ptr{tx_tensor}, weight::Ptr{tx_tensor}, bias_or_null::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_linear(t::Ptr{tx_tensor}, weight::Ptr{tx_tensor}, bias_or_null::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_embedding(t, weight, out) =
-    @ccall gc_safe=true library.tx_embedding(t::Ptr{tx_tensor}, weight::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_embedding(t::Ptr{tx_tensor}, weight::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_softmax(t, dim, out) =
-    @ccall gc_safe=true library.tx_softmax(t::Ptr{tx_tensor}, dim::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_softmax(t::Ptr{tx_tensor}, dim::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_log_softmax(t, dim, out) =
-    @ccall gc_safe=true library.tx_log_softmax(t::Ptr{tx_tensor}, dim::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_log_softmax(t::Ptr{tx_tensor}, dim::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_conv1d(t, weight, bias_or_null, stride, stride_count, padding, padding_count, dilation, dilation_count, groups, out) =
-    @ccall gc_safe=true library.tx_conv1d(t::Ptr{tx_tensor}, weight::Ptr{tx_tensor}, bias_or_null::Ptr{tx_tensor}, stride::Ptr{Int64}, stride_count::Csize_t, padding::Ptr{Int64}, padding_count::Csize_t, dilation::Ptr{Int64}, dilation_count::Csize_t, groups::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_conv1d(t::Ptr{tx_tensor}, weight::Ptr{tx_tensor}, bias_or_null::Ptr{tx_tensor}, stride::Ptr{Int64}, stride_count::Csize_t, padding::Ptr{Int64}, padding_count::Csize_t, dilation::Ptr{Int64}, dilation_count::Csize_t, groups::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_conv2d(t, weight, bias_or_null, stride, stride_count, padding, padding_count, dilation, dilation_count, groups, out) =
-    @ccall gc_safe=true library.tx_conv2d(t::Ptr{tx_tensor}, weight::Ptr{tx_tensor}, bias_or_null::Ptr{tx_tensor}, stride::Ptr{Int64}, stride_count::Csize_t, padding::Ptr{Int64}, padding_count::Csize_t, dilation::Ptr{Int64}, dilation_count::Csize_t, groups::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_conv2d(t::Ptr{tx_tensor}, weight::Ptr{tx_tensor}, bias_or_null::Ptr{tx_tensor}, stride::Ptr{Int64}, stride_count::Csize_t, padding::Ptr{Int64}, padding_count::Csize_t, dilation::Ptr{Int64}, dilation_count::Csize_t, groups::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_conv_transpose2d(t, weight, bias_or_null, stride, stride_count, padding, padding_count, output_padding, output_padding_count, dilation, dilation_count, groups, out) =
-    @ccall gc_safe=true library.tx_conv_transpose2d(t::Ptr{tx_tensor}, weight::Ptr{tx_tensor}, bias_or_null::Ptr{tx_tensor}, stride::Ptr{Int64}, stride_count::Csize_t, padding::Ptr{Int64}, padding_count::Csize_t, output_padding::Ptr{Int64}, output_padding_count::Csize_t, dilation::Ptr{Int64}, dilation_count::Csize_t, groups::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_conv_transpose2d(t::Ptr{tx_tensor}, weight::Ptr{tx_tensor}, bias_or_null::Ptr{tx_tensor}, stride::Ptr{Int64}, stride_count::Csize_t, padding::Ptr{Int64}, padding_count::Csize_t, output_padding::Ptr{Int64}, output_padding_count::Csize_t, dilation::Ptr{Int64}, dilation_count::Csize_t, groups::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_max_pool1d(t, kernel_size, kernel_size_count, stride, stride_count, padding, padding_count, dilation, dilation_count, ceil_mode, out) =
-    @ccall gc_safe=true library.tx_max_pool1d(t::Ptr{tx_tensor}, kernel_size::Ptr{Int64}, kernel_size_count::Csize_t, stride::Ptr{Int64}, stride_count::Csize_t, padding::Ptr{Int64}, padding_count::Csize_t, dilation::Ptr{Int64}, dilation_count::Csize_t, ceil_mode::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_max_pool1d(t::Ptr{tx_tensor}, kernel_size::Ptr{Int64}, kernel_size_count::Csize_t, stride::Ptr{Int64}, stride_count::Csize_t, padding::Ptr{Int64}, padding_count::Csize_t, dilation::Ptr{Int64}, dilation_count::Csize_t, ceil_mode::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_max_pool2d(t, kernel_size, kernel_size_count, stride, stride_count, padding, padding_count, dilation, dilation_count, ceil_mode, out) =
-    @ccall gc_safe=true library.tx_max_pool2d(t::Ptr{tx_tensor}, kernel_size::Ptr{Int64}, kernel_size_count::Csize_t, stride::Ptr{Int64}, stride_count::Csize_t, padding::Ptr{Int64}, padding_count::Csize_t, dilation::Ptr{Int64}, dilation_count::Csize_t, ceil_mode::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_max_pool2d(t::Ptr{tx_tensor}, kernel_size::Ptr{Int64}, kernel_size_count::Csize_t, stride::Ptr{Int64}, stride_count::Csize_t, padding::Ptr{Int64}, padding_count::Csize_t, dilation::Ptr{Int64}, dilation_count::Csize_t, ceil_mode::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_avg_pool1d(t, kernel_size, kernel_size_count, stride, stride_count, padding, padding_count, ceil_mode, count_include_pad, out) =
-    @ccall gc_safe=true library.tx_avg_pool1d(t::Ptr{tx_tensor}, kernel_size::Ptr{Int64}, kernel_size_count::Csize_t, stride::Ptr{Int64}, stride_count::Csize_t, padding::Ptr{Int64}, padding_count::Csize_t, ceil_mode::Bool, count_include_pad::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_avg_pool1d(t::Ptr{tx_tensor}, kernel_size::Ptr{Int64}, kernel_size_count::Csize_t, stride::Ptr{Int64}, stride_count::Csize_t, padding::Ptr{Int64}, padding_count::Csize_t, ceil_mode::Bool, count_include_pad::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_avg_pool2d(t, kernel_size, kernel_size_count, stride, stride_count, padding, padding_count, ceil_mode, count_include_pad, out) =
-    @ccall gc_safe=true library.tx_avg_pool2d(t::Ptr{tx_tensor}, kernel_size::Ptr{Int64}, kernel_size_count::Csize_t, stride::Ptr{Int64}, stride_count::Csize_t, padding::Ptr{Int64}, padding_count::Csize_t, ceil_mode::Bool, count_include_pad::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_avg_pool2d(t::Ptr{tx_tensor}, kernel_size::Ptr{Int64}, kernel_size_count::Csize_t, stride::Ptr{Int64}, stride_count::Csize_t, padding::Ptr{Int64}, padding_count::Csize_t, ceil_mode::Bool, count_include_pad::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_adaptive_avg_pool2d(t, output_size, output_size_count, out) =
-    @ccall gc_safe=true library.tx_adaptive_avg_pool2d(t::Ptr{tx_tensor}, output_size::Ptr{Int64}, output_size_count::Csize_t, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_adaptive_avg_pool2d(t::Ptr{tx_tensor}, output_size::Ptr{Int64}, output_size_count::Csize_t, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_adaptive_max_pool2d(t, output_size, output_size_count, out) =
-    @ccall gc_safe=true library.tx_adaptive_max_pool2d(t::Ptr{tx_tensor}, output_size::Ptr{Int64}, output_size_count::Csize_t, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_adaptive_max_pool2d(t::Ptr{tx_tensor}, output_size::Ptr{Int64}, output_size_count::Csize_t, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_layer_norm(t, normalized_shape, normalized_shape_count, weight_or_null, bias_or_null, eps, out) =
-    @ccall gc_safe=true library.tx_layer_norm(t::Ptr{tx_tensor}, normalized_shape::Ptr{Int64}, normalized_shape_count::Csize_t, weight_or_null::Ptr{tx_tensor}, bias_or_null::Ptr{tx_tensor}, eps::Float64, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_layer_norm(t::Ptr{tx_tensor}, normalized_shape::Ptr{Int64}, normalized_shape_count::Csize_t, weight_or_null::Ptr{tx_tensor}, bias_or_null::Ptr{tx_tensor}, eps::Float64, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_native_layer_norm(t, weight, bias, normalized_size, eps, output, mean, rstd) =
-    @ccall gc_safe=true library.tx_native_layer_norm(t::Ptr{tx_tensor}, weight::Ptr{tx_tensor}, bias::Ptr{tx_tensor}, normalized_size::Int64, eps::Float64, output::Ptr{Ptr{tx_tensor}}, mean::Ptr{Ptr{tx_tensor}}, rstd::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_native_layer_norm(t::Ptr{tx_tensor}, weight::Ptr{tx_tensor}, bias::Ptr{tx_tensor}, normalized_size::Int64, eps::Float64, output::Ptr{Ptr{tx_tensor}}, mean::Ptr{Ptr{tx_tensor}}, rstd::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_group_norm(t, num_groups, weight_or_null, bias_or_null, eps, out) =
-    @ccall gc_safe=true library.tx_group_norm(t::Ptr{tx_tensor}, num_groups::Int64, weight_or_null::Ptr{tx_tensor}, bias_or_null::Ptr{tx_tensor}, eps::Float64, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_group_norm(t::Ptr{tx_tensor}, num_groups::Int64, weight_or_null::Ptr{tx_tensor}, bias_or_null::Ptr{tx_tensor}, eps::Float64, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_batch_norm(t, weight_or_null, bias_or_null, running_mean_or_null, running_var_or_null, training, momentum, eps, out) =
-    @ccall gc_safe=true library.tx_batch_norm(t::Ptr{tx_tensor}, weight_or_null::Ptr{tx_tensor}, bias_or_null::Ptr{tx_tensor}, running_mean_or_null::Ptr{tx_tensor}, running_var_or_null::Ptr{tx_tensor}, training::Bool, momentum::Float64, eps::Float64, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_batch_norm(t::Ptr{tx_tensor}, weight_or_null::Ptr{tx_tensor}, bias_or_null::Ptr{tx_tensor}, running_mean_or_null::Ptr{tx_tensor}, running_var_or_null::Ptr{tx_tensor}, training::Bool, momentum::Float64, eps::Float64, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_dropout(t, p, training, out) =
-    @ccall gc_safe=true library.tx_dropout(t::Ptr{tx_tensor}, p::Float64, training::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_dropout(t::Ptr{tx_tensor}, p::Float64, training::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_dropout_(t, p, training) =
-    @ccall gc_safe=true library.tx_dropout_(t::Ptr{tx_tensor}, p::Float64, training::Bool)::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_dropout_(t::Ptr{tx_tensor}, p::Float64, training::Bool)::tx_status
 
 @inline tx_feature_dropout(t, p, training, out) =
-    @ccall gc_safe=true library.tx_feature_dropout(t::Ptr{tx_tensor}, p::Float64, training::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_feature_dropout(t::Ptr{tx_tensor}, p::Float64, training::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_grid_sample(t, grid, mode, padding_mode, align_corners, out) =
-    @ccall gc_safe=true library.tx_grid_sample(t::Ptr{tx_tensor}, grid::Ptr{tx_tensor}, mode::Int64, padding_mode::Int64, align_corners::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_grid_sample(t::Ptr{tx_tensor}, grid::Ptr{tx_tensor}, mode::Int64, padding_mode::Int64, align_corners::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_scaled_dot_product_attention(t, key, value, attn_mask_or_null, dropout_p, is_causal, scale_or_null, out) =
-    @ccall gc_safe=true library.tx_scaled_dot_product_attention(t::Ptr{tx_tensor}, key::Ptr{tx_tensor}, value::Ptr{tx_tensor}, attn_mask_or_null::Ptr{tx_tensor}, dropout_p::Float64, is_causal::Bool, scale_or_null::Ptr{Float64}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_scaled_dot_product_attention(t::Ptr{tx_tensor}, key::Ptr{tx_tensor}, value::Ptr{tx_tensor}, attn_mask_or_null::Ptr{tx_tensor}, dropout_p::Float64, is_causal::Bool, scale_or_null::Ptr{Float64}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_gru_cell(t, hx, w_ih, w_hh, b_ih, b_hh, out) =
-    @ccall gc_safe=true library.tx_gru_cell(t::Ptr{tx_tensor}, hx::Ptr{tx_tensor}, w_ih::Ptr{tx_tensor}, w_hh::Ptr{tx_tensor}, b_ih::Ptr{tx_tensor}, b_hh::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_gru_cell(t::Ptr{tx_tensor}, hx::Ptr{tx_tensor}, w_ih::Ptr{tx_tensor}, w_hh::Ptr{tx_tensor}, b_ih::Ptr{tx_tensor}, b_hh::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_lstm_cell(t, hx, cx, w_ih, w_hh, b_ih, b_hh, h, c) =
-    @ccall gc_safe=true library.tx_lstm_cell(t::Ptr{tx_tensor}, hx::Ptr{tx_tensor}, cx::Ptr{tx_tensor}, w_ih::Ptr{tx_tensor}, w_hh::Ptr{tx_tensor}, b_ih::Ptr{tx_tensor}, b_hh::Ptr{tx_tensor}, h::Ptr{Ptr{tx_tensor}}, c::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_lstm_cell(t::Ptr{tx_tensor}, hx::Ptr{tx_tensor}, cx::Ptr{tx_tensor}, w_ih::Ptr{tx_tensor}, w_hh::Ptr{tx_tensor}, b_ih::Ptr{tx_tensor}, b_hh::Ptr{tx_tensor}, h::Ptr{Ptr{tx_tensor}}, c::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_gru(t, hx, params, params_count, batch_first, bidirectional, dropout, training, output, h) =
-    @ccall gc_safe=true library.tx_gru(t::Ptr{tx_tensor}, hx::Ptr{tx_tensor}, params::Ptr{Ptr{tx_tensor}}, params_count::Csize_t, batch_first::Bool, bidirectional::Bool, dropout::Float64, training::Bool, output::Ptr{Ptr{tx_tensor}}, h::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_gru(t::Ptr{tx_tensor}, hx::Ptr{tx_tensor}, params::Ptr{Ptr{tx_tensor}}, params_count::Csize_t, batch_first::Bool, bidirectional::Bool, dropout::Float64, training::Bool, output::Ptr{Ptr{tx_tensor}}, h::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_lstm(t, hx, cx, params, params_count, batch_first, bidirectional, dropout, training, output, h, c) =
-    @ccall gc_safe=true library.tx_lstm(t::Ptr{tx_tensor}, hx::Ptr{tx_tensor}, cx::Ptr{tx_tensor}, params::Ptr{Ptr{tx_tensor}}, params_count::Csize_t, batch_first::Bool, bidirectional::Bool, dropout::Float64, training::Bool, output::Ptr{Ptr{tx_tensor}}, h::Ptr{Ptr{tx_tensor}}, c::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_lstm(t::Ptr{tx_tensor}, hx::Ptr{tx_tensor}, cx::Ptr{tx_tensor}, params::Ptr{Ptr{tx_tensor}}, params_count::Csize_t, batch_first::Bool, bidirectional::Bool, dropout::Float64, training::Bool, output::Ptr{Ptr{tx_tensor}}, h::Ptr{Ptr{tx_tensor}}, c::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_bilinear(t, input2, weight, bias_or_null, out) =
-    @ccall gc_safe=true library.tx_bilinear(t::Ptr{tx_tensor}, input2::Ptr{tx_tensor}, weight::Ptr{tx_tensor}, bias_or_null::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_bilinear(t::Ptr{tx_tensor}, input2::Ptr{tx_tensor}, weight::Ptr{tx_tensor}, bias_or_null::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_embedding_full(t, weight, padding_idx_or_null, max_norm_or_null, norm_type, scale_grad_by_freq, sparse, out) =
-    @ccall gc_safe=true library.tx_embedding_full(t::Ptr{tx_tensor}, weight::Ptr{tx_tensor}, padding_idx_or_null::Ptr{Int64}, max_norm_or_null::Ptr{Float64}, norm_type::Float64, scale_grad_by_freq::Bool, sparse::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_embedding_full(t::Ptr{tx_tensor}, weight::Ptr{tx_tensor}, padding_idx_or_null::Ptr{Int64}, max_norm_or_null::Ptr{Float64}, norm_type::Float64, scale_grad_by_freq::Bool, sparse::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_embedding_bag(t, weight, offsets_or_null, max_norm_or_null, norm_type, scale_grad_by_freq, mode, sparse, per_sample_weights_or_null, include_last_offset, padding_idx_or_null, out) =
-    @ccall gc_safe=true library.tx_embedding_bag(t::Ptr{tx_tensor}, weight::Ptr{tx_tensor}, offsets_or_null::Ptr{tx_tensor}, max_norm_or_null::Ptr{Float64}, norm_type::Float64, scale_grad_by_freq::Bool, mode::Int64, sparse::Bool, per_sample_weights_or_null::Ptr{tx_tensor}, include_last_offset::Bool, padding_idx_or_null::Ptr{Int64}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_embedding_bag(t::Ptr{tx_tensor}, weight::Ptr{tx_tensor}, offsets_or_null::Ptr{tx_tensor}, max_norm_or_null::Ptr{Float64}, norm_type::Float64, scale_grad_by_freq::Bool, mode::Int64, sparse::Bool, per_sample_weights_or_null::Ptr{tx_tensor}, include_last_offset::Bool, padding_idx_or_null::Ptr{Int64}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_conv3d(t, weight, bias_or_null, stride, stride_count, padding, padding_count, dilation, dilation_count, groups, out) =
-    @ccall gc_safe=true library.tx_conv3d(t::Ptr{tx_tensor}, weight::Ptr{tx_tensor}, bias_or_null::Ptr{tx_tensor}, stride::Ptr{Int64}, stride_count::Csize_t, padding::Ptr{Int64}, padding_count::Csize_t, dilation::Ptr{Int64}, dilation_count::Csize_t, groups::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_conv3d(t::Ptr{tx_tensor}, weight::Ptr{tx_tensor}, bias_or_null::Ptr{tx_tensor}, stride::Ptr{Int64}, stride_count::Csize_t, padding::Ptr{Int64}, padding_count::Csize_t, dilation::Ptr{Int64}, dilation_count::Csize_t, groups::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_conv1d_padded(t, weight, bias_or_null, stride, stride_count, padding, dilation, dilation_count, groups, out) =
-    @ccall gc_safe=true library.tx_conv1d_padded(t::Ptr{tx_tensor}, weight::Ptr{tx_tensor}, bias_or_null::Ptr{tx_tensor}, stride::Ptr{Int64}, stride_count::Csize_t, padding::Int64, dilation::Ptr{Int64}, dilation_count::Csize_t, groups::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_conv1d_padded(t::Ptr{tx_tensor}, weight::Ptr{tx_tensor}, bias_or_null::Ptr{tx_tensor}, stride::Ptr{Int64}, stride_count::Csize_t, padding::Int64, dilation::Ptr{Int64}, dilation_count::Csize_t, groups::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_conv2d_padded(t, weight, bias_or_null, stride, stride_count, padding, dilation, dilation_count, groups, out) =
-    @ccall gc_safe=true library.tx_conv2d_padded(t::Ptr{tx_tensor}, weight::Ptr{tx_tensor}, bias_or_null::Ptr{tx_tensor}, stride::Ptr{Int64}, stride_count::Csize_t, padding::Int64, dilation::Ptr{Int64}, dilation_count::Csize_t, groups::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_conv2d_padded(t::Ptr{tx_tensor}, weight::Ptr{tx_tensor}, bias_or_null::Ptr{tx_tensor}, stride::Ptr{Int64}, stride_count::Csize_t, padding::Int64, dilation::Ptr{Int64}, dilation_count::Csize_t, groups::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_conv3d_padded(t, weight, bias_or_null, stride, stride_count, padding, dilation, dilation_count, groups, out) =
-    @ccall gc_safe=true library.tx_conv3d_padded(t::Ptr{tx_tensor}, weight::Ptr{tx_tensor}, bias_or_null::Ptr{tx_tensor}, stride::Ptr{Int64}, stride_count::Csize_t, padding::Int64, dilation::Ptr{Int64}, dilation_count::Csize_t, groups::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_conv3d_padded(t::Ptr{tx_tensor}, weight::Ptr{tx_tensor}, bias_or_null::Ptr{tx_tensor}, stride::Ptr{Int64}, stride_count::Csize_t, padding::Int64, dilation::Ptr{Int64}, dilation_count::Csize_t, groups::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_conv_transpose1d(t, weight, bias_or_null, stride, stride_count, padding, padding_count, output_padding, output_padding_count, groups, dilation, dilation_count, out) =
-    @ccall gc_safe=true library.tx_conv_transpose1d(t::Ptr{tx_tensor}, weight::Ptr{tx_tensor}, bias_or_null::Ptr{tx_tensor}, stride::Ptr{Int64}, stride_count::Csize_t, padding::Ptr{Int64}, padding_count::Csize_t, output_padding::Ptr{Int64}, output_padding_count::Csize_t, groups::Int64, dilation::Ptr{Int64}, dilation_count::Csize_t, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_conv_transpose1d(t::Ptr{tx_tensor}, weight::Ptr{tx_tensor}, bias_or_null::Ptr{tx_tensor}, stride::Ptr{Int64}, stride_count::Csize_t, padding::Ptr{Int64}, padding_count::Csize_t, output_padding::Ptr{Int64}, output_padding_count::Csize_t, groups::Int64, dilation::Ptr{Int64}, dilation_count::Csize_t, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_conv_transpose3d(t, weight, bias_or_null, stride, stride_count, padding, padding_count, output_padding, output_padding_count, groups, dilation, dilation_count, out) =
-    @ccall gc_safe=true library.tx_conv_transpose3d(t::Ptr{tx_tensor}, weight::Ptr{tx_tensor}, bias_or_null::Ptr{tx_tensor}, stride::Ptr{Int64}, stride_count::Csize_t, padding::Ptr{Int64}, padding_count::Csize_t, output_padding::Ptr{Int64}, output_padding_count::Csize_t, groups::Int64, dilation::Ptr{Int64}, dilation_count::Csize_t, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_conv_transpose3d(t::Ptr{tx_tensor}, weight::Ptr{tx_tensor}, bias_or_null::Ptr{tx_tensor}, stride::Ptr{Int64}, stride_count::Csize_t, padding::Ptr{Int64}, padding_count::Csize_t, output_padding::Ptr{Int64}, output_padding_count::Csize_t, groups::Int64, dilation::Ptr{Int64}, dilation_count::Csize_t, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_max_pool1d_full(t, kernel_size, kernel_size_count, stride, stride_count, padding, padding_count, dilation, dilation_count, ceil_mode, return_indices, output, indices) =
-    @ccall gc_safe=true library.tx_max_pool1d_full(t::Ptr{tx_tensor}, kernel_size::Ptr{Int64}, kernel_size_count::Csize_t, stride::Ptr{Int64}, stride_count::Csize_t, padding::Ptr{Int64}, padding_count::Csize_t, dilation::Ptr{Int64}, dilation_count::Csize_t, ceil_mode::Bool, return_indices::Bool, output::Ptr{Ptr{tx_tensor}}, indices::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_max_pool1d_full(t::Ptr{tx_tensor}, kernel_size::Ptr{Int64}, kernel_size_count::Csize_t, stride::Ptr{Int64}, stride_count::Csize_t, padding::Ptr{Int64}, padding_count::Csize_t, dilation::Ptr{Int64}, dilation_count::Csize_t, ceil_mode::Bool, return_indices::Bool, output::Ptr{Ptr{tx_tensor}}, indices::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_max_pool2d_full(t, kernel_size, kernel_size_count, stride, stride_count, padding, padding_count, dilation, dilation_count, ceil_mode, return_indices, output, indices) =
-    @ccall gc_safe=true library.tx_max_pool2d_full(t::Ptr{tx_tensor}, kernel_size::Ptr{Int64}, kernel_size_count::Csize_t, stride::Ptr{Int64}, stride_count::Csize_t, padding::Ptr{Int64}, padding_count::Csize_t, dilation::Ptr{Int64}, dilation_count::Csize_t, ceil_mode::Bool, return_indices::Bool, output::Ptr{Ptr{tx_tensor}}, indices::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_max_pool2d_full(t::Ptr{tx_tensor}, kernel_size::Ptr{Int64}, kernel_size_count::Csize_t, stride::Ptr{Int64}, stride_count::Csize_t, padding::Ptr{Int64}, padding_count::Csize_t, dilation::Ptr{Int64}, dilation_count::Csize_t, ceil_mode::Bool, return_indices::Bool, output::Ptr{Ptr{tx_tensor}}, indices::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_max_pool3d(t, kernel_size, kernel_size_count, stride, stride_count, padding, padding_count, dilation, dilation_count, ceil_mode, return_indices, output, indices) =
-    @ccall gc_safe=true library.tx_max_pool3d(t::Ptr{tx_tensor}, kernel_size::Ptr{Int64}, kernel_size_count::Csize_t, stride::Ptr{Int64}, stride_count::Csize_t, padding::Ptr{Int64}, padding_count::Csize_t, dilation::Ptr{Int64}, dilation_count::Csize_t, ceil_mode::Bool, return_indices::Bool, output::Ptr{Ptr{tx_tensor}}, indices::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_max_pool3d(t::Ptr{tx_tensor}, kernel_size::Ptr{Int64}, kernel_size_count::Csize_t, stride::Ptr{Int64}, stride_count::Csize_t, padding::Ptr{Int64}, padding_count::Csize_t, dilation::Ptr{Int64}, dilation_count::Csize_t, ceil_mode::Bool, return_indices::Bool, output::Ptr{Ptr{tx_tensor}}, indices::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_avg_pool2d_full(t, kernel_size, kernel_size_count, stride, stride_count, padding, padding_count, ceil_mode, count_include_pad, divisor_override_or_null, out) =
-    @ccall gc_safe=true library.tx_avg_pool2d_full(t::Ptr{tx_tensor}, kernel_size::Ptr{Int64}, kernel_size_count::Csize_t, stride::Ptr{Int64}, stride_count::Csize_t, padding::Ptr{Int64}, padding_count::Csize_t, ceil_mode::Bool, count_include_pad::Bool, divisor_override_or_null::Ptr{Int64}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_avg_pool2d_full(t::Ptr{tx_tensor}, kernel_size::Ptr{Int64}, kernel_size_count::Csize_t, stride::Ptr{Int64}, stride_count::Csize_t, padding::Ptr{Int64}, padding_count::Csize_t, ceil_mode::Bool, count_include_pad::Bool, divisor_override_or_null::Ptr{Int64}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_avg_pool3d(t, kernel_size, kernel_size_count, stride, stride_count, padding, padding_count, ceil_mode, count_include_pad, divisor_override_or_null, out) =
-    @ccall gc_safe=true library.tx_avg_pool3d(t::Ptr{tx_tensor}, kernel_size::Ptr{Int64}, kernel_size_count::Csize_t, stride::Ptr{Int64}, stride_count::Csize_t, padding::Ptr{Int64}, padding_count::Csize_t, ceil_mode::Bool, count_include_pad::Bool, divisor_override_or_null::Ptr{Int64}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_avg_pool3d(t::Ptr{tx_tensor}, kernel_size::Ptr{Int64}, kernel_size_count::Csize_t, stride::Ptr{Int64}, stride_count::Csize_t, padding::Ptr{Int64}, padding_count::Csize_t, ceil_mode::Bool, count_include_pad::Bool, divisor_override_or_null::Ptr{Int64}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_adaptive_avg_pool1d(t, output_size, output_size_count, out) =
-    @ccall gc_safe=true library.tx_adaptive_avg_pool1d(t::Ptr{tx_tensor}, output_size::Ptr{Int64}, output_size_count::Csize_t, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_adaptive_avg_pool1d(t::Ptr{tx_tensor}, output_size::Ptr{Int64}, output_size_count::Csize_t, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_adaptive_avg_pool3d(t, output_size, output_size_count, out) =
-    @ccall gc_safe=true library.tx_adaptive_avg_pool3d(t::Ptr{tx_tensor}, output_size::Ptr{Int64}, output_size_count::Csize_t, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_adaptive_avg_pool3d(t::Ptr{tx_tensor}, output_size::Ptr{Int64}, output_size_count::Csize_t, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_adaptive_max_pool1d(t, output_size, output_size_count, return_indices, output, indices) =
-    @ccall gc_safe=true library.tx_adaptive_max_pool1d(t::Ptr{tx_tensor}, output_size::Ptr{Int64}, output_size_count::Csize_t, return_indices::Bool, output::Ptr{Ptr{tx_tensor}}, indices::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_adaptive_max_pool1d(t::Ptr{tx_tensor}, output_size::Ptr{Int64}, output_size_count::Csize_t, return_indices::Bool, output::Ptr{Ptr{tx_tensor}}, indices::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_adaptive_max_pool2d_full(t, output_size, output_size_count, return_indices, output, indices) =
-    @ccall gc_safe=true library.tx_adaptive_max_pool2d_full(t::Ptr{tx_tensor}, output_size::Ptr{Int64}, output_size_count::Csize_t, return_indices::Bool, output::Ptr{Ptr{tx_tensor}}, indices::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_adaptive_max_pool2d_full(t::Ptr{tx_tensor}, output_size::Ptr{Int64}, output_size_count::Csize_t, return_indices::Bool, output::Ptr{Ptr{tx_tensor}}, indices::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_adaptive_max_pool3d(t, output_size, output_size_count, return_indices, output, indices) =
-    @ccall gc_safe=true library.tx_adaptive_max_pool3d(t::Ptr{tx_tensor}, output_size::Ptr{Int64}, output_size_count::Csize_t, return_indices::Bool, output::Ptr{Ptr{tx_tensor}}, indices::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_adaptive_max_pool3d(t::Ptr{tx_tensor}, output_size::Ptr{Int64}, output_size_count::Csize_t, return_indices::Bool, output::Ptr{Ptr{tx_tensor}}, indices::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_fractional_max_pool2d(t, kernel_size, kernel_size_count, output_size_or_null, output_size_count, output_ratio_or_null, output_ratio_count, return_indices, random_samples_or_null, output, indices) =
-    @ccall gc_safe=true library.tx_fractional_max_pool2d(t::Ptr{tx_tensor}, kernel_size::Ptr{Int64}, kernel_size_count::Csize_t, output_size_or_null::Ptr{Int64}, output_size_count::Csize_t, output_ratio_or_null::Ptr{Float64}, output_ratio_count::Csize_t, return_indices::Bool, random_samples_or_null::Ptr{tx_tensor}, output::Ptr{Ptr{tx_tensor}}, indices::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_fractional_max_pool2d(t::Ptr{tx_tensor}, kernel_size::Ptr{Int64}, kernel_size_count::Csize_t, output_size_or_null::Ptr{Int64}, output_size_count::Csize_t, output_ratio_or_null::Ptr{Float64}, output_ratio_count::Csize_t, return_indices::Bool, random_samples_or_null::Ptr{tx_tensor}, output::Ptr{Ptr{tx_tensor}}, indices::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_fractional_max_pool3d(t, kernel_size, kernel_size_count, output_size_or_null, output_size_count, output_ratio_or_null, output_ratio_count, return_indices, random_samples_or_null, output, indices) =
-    @ccall gc_safe=true library.tx_fractional_max_pool3d(t::Ptr{tx_tensor}, kernel_size::Ptr{Int64}, kernel_size_count::Csize_t, output_size_or_null::Ptr{Int64}, output_size_count::Csize_t, output_ratio_or_null::Ptr{Float64}, output_ratio_count::Csize_t, return_indices::Bool, random_samples_or_null::Ptr{tx_tensor}, output::Ptr{Ptr{tx_tensor}}, indices::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_fractional_max_pool3d(t::Ptr{tx_tensor}, kernel_size::Ptr{Int64}, kernel_size_count::Csize_t, output_size_or_null::Ptr{Int64}, output_size_count::Csize_t, output_ratio_or_null::Ptr{Float64}, output_ratio_count::Csize_t, return_indices::Bool, random_samples_or_null::Ptr{tx_tensor}, output::Ptr{Ptr{tx_tensor}}, indices::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_max_unpool2d(t, indices, kernel_size, kernel_size_count, stride_or_null, stride_count, padding, padding_count, output_size_or_null, output_size_count, out) =
-    @ccall gc_safe=true library.tx_max_unpool2d(t::Ptr{tx_tensor}, indices::Ptr{tx_tensor}, kernel_size::Ptr{Int64}, kernel_size_count::Csize_t, stride_or_null::Ptr{Int64}, stride_count::Csize_t, padding::Ptr{Int64}, padding_count::Csize_t, output_size_or_null::Ptr{Int64}, output_size_count::Csize_t, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_max_unpool2d(t::Ptr{tx_tensor}, indices::Ptr{tx_tensor}, kernel_size::Ptr{Int64}, kernel_size_count::Csize_t, stride_or_null::Ptr{Int64}, stride_count::Csize_t, padding::Ptr{Int64}, padding_count::Csize_t, output_size_or_null::Ptr{Int64}, output_size_count::Csize_t, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_max_unpool3d(t, indices, kernel_size, kernel_size_count, stride_or_null, stride_count, padding, padding_count, output_size_or_null, output_size_count, out) =
-    @ccall gc_safe=true library.tx_max_unpool3d(t::Ptr{tx_tensor}, indices::Ptr{tx_tensor}, kernel_size::Ptr{Int64}, kernel_size_count::Csize_t, stride_or_null::Ptr{Int64}, stride_count::Csize_t, padding::Ptr{Int64}, padding_count::Csize_t, output_size_or_null::Ptr{Int64}, output_size_count::Csize_t, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_max_unpool3d(t::Ptr{tx_tensor}, indices::Ptr{tx_tensor}, kernel_size::Ptr{Int64}, kernel_size_count::Csize_t, stride_or_null::Ptr{Int64}, stride_count::Csize_t, padding::Ptr{Int64}, padding_count::Csize_t, output_size_or_null::Ptr{Int64}, output_size_count::Csize_t, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_interpolate(t, size_or_null, size_count, scale_factor_or_null, scale_factor_count, mode, align_corners_or_null, recompute_scale_factor_or_null, antialias, out) =
-    @ccall gc_safe=true library.tx_interpolate(t::Ptr{tx_tensor}, size_or_null::Ptr{Int64}, size_count::Csize_t, scale_factor_or_null::Ptr{Float64}, scale_factor_count::Csize_t, mode::Int64, align_corners_or_null::Ptr{Bool}, recompute_scale_factor_or_null::Ptr{Bool}, antialias::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_interpolate(t::Ptr{tx_tensor}, size_or_null::Ptr{Int64}, size_count::Csize_t, scale_factor_or_null::Ptr{Float64}, scale_factor_count::Csize_t, mode::Int64, align_corners_or_null::Ptr{Bool}, recompute_scale_factor_or_null::Ptr{Bool}, antialias::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_grid_sampler_2d(t, grid, interpolation_mode, padding_mode, align_corners, out) =
-    @ccall gc_safe=true library.tx_grid_sampler_2d(t::Ptr{tx_tensor}, grid::Ptr{tx_tensor}, interpolation_mode::Int64, padding_mode::Int64, align_corners::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_grid_sampler_2d(t::Ptr{tx_tensor}, grid::Ptr{tx_tensor}, interpolation_mode::Int64, padding_mode::Int64, align_corners::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_grid_sampler_3d(t, grid, interpolation_mode, padding_mode, align_corners, out) =
-    @ccall gc_safe=true library.tx_grid_sampler_3d(t::Ptr{tx_tensor}, grid::Ptr{tx_tensor}, interpolation_mode::Int64, padding_mode::Int64, align_corners::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_grid_sampler_3d(t::Ptr{tx_tensor}, grid::Ptr{tx_tensor}, interpolation_mode::Int64, padding_mode::Int64, align_corners::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_affine_grid(t, size, size_count, align_corners, out) =
-    @ccall gc_safe=true library.tx_affine_grid(t::Ptr{tx_tensor}, size::Ptr{Int64}, size_count::Csize_t, align_corners::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_affine_grid(t::Ptr{tx_tensor}, size::Ptr{Int64}, size_count::Csize_t, align_corners::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_im2col(t, kernel_size, kernel_size_count, dilation, dilation_count, padding, padding_count, stride, stride_count, out) =
-    @ccall gc_safe=true library.tx_im2col(t::Ptr{tx_tensor}, kernel_size::Ptr{Int64}, kernel_size_count::Csize_t, dilation::Ptr{Int64}, dilation_count::Csize_t, padding::Ptr{Int64}, padding_count::Csize_t, stride::Ptr{Int64}, stride_count::Csize_t, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_im2col(t::Ptr{tx_tensor}, kernel_size::Ptr{Int64}, kernel_size_count::Csize_t, dilation::Ptr{Int64}, dilation_count::Csize_t, padding::Ptr{Int64}, padding_count::Csize_t, stride::Ptr{Int64}, stride_count::Csize_t, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_fold(t, output_size, output_size_count, kernel_size, kernel_size_count, dilation, dilation_count, padding, padding_count, stride, stride_count, out) =
-    @ccall gc_safe=true library.tx_fold(t::Ptr{tx_tensor}, output_size::Ptr{Int64}, output_size_count::Csize_t, kernel_size::Ptr{Int64}, kernel_size_count::Csize_t, dilation::Ptr{Int64}, dilation_count::Csize_t, padding::Ptr{Int64}, padding_count::Csize_t, stride::Ptr{Int64}, stride_count::Csize_t, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_fold(t::Ptr{tx_tensor}, output_size::Ptr{Int64}, output_size_count::Csize_t, kernel_size::Ptr{Int64}, kernel_size_count::Csize_t, dilation::Ptr{Int64}, dilation_count::Csize_t, padding::Ptr{Int64}, padding_count::Csize_t, stride::Ptr{Int64}, stride_count::Csize_t, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_rms_norm(t, normalized_shape, normalized_shape_count, weight_or_null, eps_or_null, out) =
-    @ccall gc_safe=true library.tx_rms_norm(t::Ptr{tx_tensor}, normalized_shape::Ptr{Int64}, normalized_shape_count::Csize_t, weight_or_null::Ptr{tx_tensor}, eps_or_null::Ptr{Float64}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_rms_norm(t::Ptr{tx_tensor}, normalized_shape::Ptr{Int64}, normalized_shape_count::Csize_t, weight_or_null::Ptr{tx_tensor}, eps_or_null::Ptr{Float64}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_instance_norm(t, running_mean_or_null, running_var_or_null, weight_or_null, bias_or_null, use_input_stats, momentum, eps, out) =
-    @ccall gc_safe=true library.tx_instance_norm(t::Ptr{tx_tensor}, running_mean_or_null::Ptr{tx_tensor}, running_var_or_null::Ptr{tx_tensor}, weight_or_null::Ptr{tx_tensor}, bias_or_null::Ptr{tx_tensor}, use_input_stats::Bool, momentum::Float64, eps::Float64, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_instance_norm(t::Ptr{tx_tensor}, running_mean_or_null::Ptr{tx_tensor}, running_var_or_null::Ptr{tx_tensor}, weight_or_null::Ptr{tx_tensor}, bias_or_null::Ptr{tx_tensor}, use_input_stats::Bool, momentum::Float64, eps::Float64, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_normalize(t, p, dim, dim_count, eps, out) =
-    @ccall gc_safe=true library.tx_normalize(t::Ptr{tx_tensor}, p::Float64, dim::Ptr{Int64}, dim_count::Csize_t, eps::Float64, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_normalize(t::Ptr{tx_tensor}, p::Float64, dim::Ptr{Int64}, dim_count::Csize_t, eps::Float64, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_feature_dropout_(t, p, training) =
-    @ccall gc_safe=true library.tx_feature_dropout_(t::Ptr{tx_tensor}, p::Float64, training::Bool)::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_feature_dropout_(t::Ptr{tx_tensor}, p::Float64, training::Bool)::tx_status
 
 @inline tx_alpha_dropout(t, p, training, out) =
-    @ccall gc_safe=true library.tx_alpha_dropout(t::Ptr{tx_tensor}, p::Float64, training::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_alpha_dropout(t::Ptr{tx_tensor}, p::Float64, training::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_alpha_dropout_(t, p, training) =
-    @ccall gc_safe=true library.tx_alpha_dropout_(t::Ptr{tx_tensor}, p::Float64, training::Bool)::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_alpha_dropout_(t::Ptr{tx_tensor}, p::Float64, training::Bool)::tx_status
 
 @inline tx_feature_alpha_dropout(t, p, training, out) =
-    @ccall gc_safe=true library.tx_feature_alpha_dropout(t::Ptr{tx_tensor}, p::Float64, training::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_feature_alpha_dropout(t::Ptr{tx_tensor}, p::Float64, training::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_feature_alpha_dropout_(t, p, training) =
-    @ccall gc_safe=true library.tx_feature_alpha_dropout_(t::Ptr{tx_tensor}, p::Float64, training::Bool)::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_feature_alpha_dropout_(t::Ptr{tx_tensor}, p::Float64, training::Bool)::tx_status
 
 @inline tx_scaled_dot_product_attention_full(t, key, value, attn_mask_or_null, dropout_p, is_causal, scale_or_null, enable_gqa, out) =
-    @ccall gc_safe=true library.tx_scaled_dot_product_attention_full(t::Ptr{tx_tensor}, key::Ptr{tx_tensor}, value::Ptr{tx_tensor}, attn_mask_or_null::Ptr{tx_tensor}, dropout_p::Float64, is_causal::Bool, scale_or_null::Ptr{Float64}, enable_gqa::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_scaled_dot_product_attention_full(t::Ptr{tx_tensor}, key::Ptr{tx_tensor}, value::Ptr{tx_tensor}, attn_mask_or_null::Ptr{tx_tensor}, dropout_p::Float64, is_causal::Bool, scale_or_null::Ptr{Float64}, enable_gqa::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_mse_loss(t, target, reduction, out) =
-    @ccall gc_safe=true library.tx_mse_loss(t::Ptr{tx_tensor}, target::Ptr{tx_tensor}, reduction::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_mse_loss(t::Ptr{tx_tensor}, target::Ptr{tx_tensor}, reduction::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_l1_loss(t, target, reduction, out) =
-    @ccall gc_safe=true library.tx_l1_loss(t::Ptr{tx_tensor}, target::Ptr{tx_tensor}, reduction::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_l1_loss(t::Ptr{tx_tensor}, target::Ptr{tx_tensor}, reduction::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_smooth_l1_loss(t, target, reduction, beta, out) =
-    @ccall gc_safe=true library.tx_smooth_l1_loss(t::Ptr{tx_tensor}, target::Ptr{tx_tensor}, reduction::Int64, beta::Float64, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_smooth_l1_loss(t::Ptr{tx_tensor}, target::Ptr{tx_tensor}, reduction::Int64, beta::Float64, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_bce_with_logits_loss(t, target, reduction, out) =
-    @ccall gc_safe=true library.tx_bce_with_logits_loss(t::Ptr{tx_tensor}, target::Ptr{tx_tensor}, reduction::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_bce_with_logits_loss(t::Ptr{tx_tensor}, target::Ptr{tx_tensor}, reduction::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_kl_div_loss(t, target, reduction, log_target, out) =
-    @ccall gc_safe=true library.tx_kl_div_loss(t::Ptr{tx_tensor}, target::Ptr{tx_tensor}, reduction::Int64, log_target::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_kl_div_loss(t::Ptr{tx_tensor}, target::Ptr{tx_tensor}, reduction::Int64, log_target::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_cross_entropy_loss(t, target, reduction, ignore_index, label_smoothing, out) =
-    @ccall gc_safe=true library.tx_cross_entropy_loss(t::Ptr{tx_tensor}, target::Ptr{tx_tensor}, reduction::Int64, ignore_index::Int64, label_smoothing::Float64, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_cross_entropy_loss(t::Ptr{tx_tensor}, target::Ptr{tx_tensor}, reduction::Int64, ignore_index::Int64, label_smoothing::Float64, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_cross_entropy(t, target, weight_or_null, ignore_index, reduction, label_smoothing, out) =
-    @ccall gc_safe=true library.tx_cross_entropy(t::Ptr{tx_tensor}, target::Ptr{tx_tensor}, weight_or_null::Ptr{tx_tensor}, ignore_index::Int64, reduction::Int64, label_smoothing::Float64, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_cross_entropy(t::Ptr{tx_tensor}, target::Ptr{tx_tensor}, weight_or_null::Ptr{tx_tensor}, ignore_index::Int64, reduction::Int64, label_smoothing::Float64, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_nll_loss(t, target, weight_or_null, ignore_index, reduction, out) =
-    @ccall gc_safe=true library.tx_nll_loss(t::Ptr{tx_tensor}, target::Ptr{tx_tensor}, weight_or_null::Ptr{tx_tensor}, ignore_index::Int64, reduction::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_nll_loss(t::Ptr{tx_tensor}, target::Ptr{tx_tensor}, weight_or_null::Ptr{tx_tensor}, ignore_index::Int64, reduction::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_binary_cross_entropy(t, target, weight_or_null, reduction, out) =
-    @ccall gc_safe=true library.tx_binary_cross_entropy(t::Ptr{tx_tensor}, target::Ptr{tx_tensor}, weight_or_null::Ptr{tx_tensor}, reduction::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_binary_cross_entropy(t::Ptr{tx_tensor}, target::Ptr{tx_tensor}, weight_or_null::Ptr{tx_tensor}, reduction::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_binary_cross_entropy_with_logits(t, target, weight_or_null, reduction, pos_weight_or_null, out) =
-    @ccall gc_safe=true library.tx_binary_cross_entropy_with_logits(t::Ptr{tx_tensor}, target::Ptr{tx_tensor}, weight_or_null::Ptr{tx_tensor}, reduction::Int64, pos_weight_or_null::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_binary_cross_entropy_with_logits(t::Ptr{tx_tensor}, target::Ptr{tx_tensor}, weight_or_null::Ptr{tx_tensor}, reduction::Int64, pos_weight_or_null::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_kl_div(t, target, reduction, log_target, out) =
-    @ccall gc_safe=true library.tx_kl_div(t::Ptr{tx_tensor}, target::Ptr{tx_tensor}, reduction::Int64, log_target::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_kl_div(t::Ptr{tx_tensor}, target::Ptr{tx_tensor}, reduction::Int64, log_target::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_huber_loss(t, target, reduction, delta, weight_or_null, out) =
-    @ccall gc_safe=true library.tx_huber_loss(t::Ptr{tx_tensor}, target::Ptr{tx_tensor}, reduction::Int64, delta::Float64, weight_or_null::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_huber_loss(t::Ptr{tx_tensor}, target::Ptr{tx_tensor}, reduction::Int64, delta::Float64, weight_or_null::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_mse_loss_full(t, target, reduction, weight_or_null, out) =
-    @ccall gc_safe=true library.tx_mse_loss_full(t::Ptr{tx_tensor}, target::Ptr{tx_tensor}, reduction::Int64, weight_or_null::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_mse_loss_full(t::Ptr{tx_tensor}, target::Ptr{tx_tensor}, reduction::Int64, weight_or_null::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_l1_loss_full(t, target, reduction, weight_or_null, out) =
-    @ccall gc_safe=true library.tx_l1_loss_full(t::Ptr{tx_tensor}, target::Ptr{tx_tensor}, reduction::Int64, weight_or_null::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_l1_loss_full(t::Ptr{tx_tensor}, target::Ptr{tx_tensor}, reduction::Int64, weight_or_null::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_poisson_nll_loss(t, target, log_input, full, eps, reduction, out) =
-    @ccall gc_safe=true library.tx_poisson_nll_loss(t::Ptr{tx_tensor}, target::Ptr{tx_tensor}, log_input::Bool, full::Bool, eps::Float64, reduction::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_poisson_nll_loss(t::Ptr{tx_tensor}, target::Ptr{tx_tensor}, log_input::Bool, full::Bool, eps::Float64, reduction::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_soft_margin_loss(t, target, reduction, out) =
-    @ccall gc_safe=true library.tx_soft_margin_loss(t::Ptr{tx_tensor}, target::Ptr{tx_tensor}, reduction::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_soft_margin_loss(t::Ptr{tx_tensor}, target::Ptr{tx_tensor}, reduction::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_hinge_embedding_loss(t, target, margin, reduction, out) =
-    @ccall gc_safe=true library.tx_hinge_embedding_loss(t::Ptr{tx_tensor}, target::Ptr{tx_tensor}, margin::Float64, reduction::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_hinge_embedding_loss(t::Ptr{tx_tensor}, target::Ptr{tx_tensor}, margin::Float64, reduction::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_cosine_embedding_loss(t, input2, target, margin, reduction, out) =
-    @ccall gc_safe=true library.tx_cosine_embedding_loss(t::Ptr{tx_tensor}, input2::Ptr{tx_tensor}, target::Ptr{tx_tensor}, margin::Float64, reduction::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_cosine_embedding_loss(t::Ptr{tx_tensor}, input2::Ptr{tx_tensor}, target::Ptr{tx_tensor}, margin::Float64, reduction::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_margin_ranking_loss(t, input2, target, margin, reduction, out) =
-    @ccall gc_safe=true library.tx_margin_ranking_loss(t::Ptr{tx_tensor}, input2::Ptr{tx_tensor}, target::Ptr{tx_tensor}, margin::Float64, reduction::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_margin_ranking_loss(t::Ptr{tx_tensor}, input2::Ptr{tx_tensor}, target::Ptr{tx_tensor}, margin::Float64, reduction::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_triplet_margin_loss(t, positive, negative, margin, p, eps, swap, reduction, out) =
-    @ccall gc_safe=true library.tx_triplet_margin_loss(t::Ptr{tx_tensor}, positive::Ptr{tx_tensor}, negative::Ptr{tx_tensor}, margin::Float64, p::Float64, eps::Float64, swap::Bool, reduction::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_triplet_margin_loss(t::Ptr{tx_tensor}, positive::Ptr{tx_tensor}, negative::Ptr{tx_tensor}, margin::Float64, p::Float64, eps::Float64, swap::Bool, reduction::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_multi_margin_loss(t, target, p, margin, weight_or_null, reduction, out) =
-    @ccall gc_safe=true library.tx_multi_margin_loss(t::Ptr{tx_tensor}, target::Ptr{tx_tensor}, p::tx_scalar, margin::tx_scalar, weight_or_null::Ptr{tx_tensor}, reduction::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_multi_margin_loss(t::Ptr{tx_tensor}, target::Ptr{tx_tensor}, p::tx_scalar, margin::tx_scalar, weight_or_null::Ptr{tx_tensor}, reduction::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_multilabel_margin_loss(t, target, reduction, out) =
-    @ccall gc_safe=true library.tx_multilabel_margin_loss(t::Ptr{tx_tensor}, target::Ptr{tx_tensor}, reduction::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_multilabel_margin_loss(t::Ptr{tx_tensor}, target::Ptr{tx_tensor}, reduction::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_ctc_loss(t, targets, input_lengths, target_lengths, blank, reduction, zero_infinity, out) =
-    @ccall gc_safe=true library.tx_ctc_loss(t::Ptr{tx_tensor}, targets::Ptr{tx_tensor}, input_lengths::Ptr{tx_tensor}, target_lengths::Ptr{tx_tensor}, blank::Int64, reduction::Int64, zero_infinity::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_ctc_loss(t::Ptr{tx_tensor}, targets::Ptr{tx_tensor}, input_lengths::Ptr{tx_tensor}, target_lengths::Ptr{tx_tensor}, blank::Int64, reduction::Int64, zero_infinity::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_ctc_loss_lists(t, targets, input_lengths, input_lengths_count, target_lengths, target_lengths_count, blank, reduction, zero_infinity, out) =
-    @ccall gc_safe=true library.tx_ctc_loss_lists(t::Ptr{tx_tensor}, targets::Ptr{tx_tensor}, input_lengths::Ptr{Int64}, input_lengths_count::Csize_t, target_lengths::Ptr{Int64}, target_lengths_count::Csize_t, blank::Int64, reduction::Int64, zero_infinity::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_ctc_loss_lists(t::Ptr{tx_tensor}, targets::Ptr{tx_tensor}, input_lengths::Ptr{Int64}, input_lengths_count::Csize_t, target_lengths::Ptr{Int64}, target_lengths_count::Csize_t, blank::Int64, reduction::Int64, zero_infinity::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_set_requires_grad(t, flag, out) =
-    @ccall gc_safe=true library.tx_set_requires_grad(t::Ptr{tx_tensor}, flag::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_set_requires_grad(t::Ptr{tx_tensor}, flag::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_requires_grad(t, out) =
-    @ccall gc_safe=true library.tx_requires_grad(t::Ptr{tx_tensor}, out::Ptr{Bool})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_requires_grad(t::Ptr{tx_tensor}, out::Ptr{Bool})::tx_status
 
 @inline tx_is_leaf(t, out) =
-    @ccall gc_safe=true library.tx_is_leaf(t::Ptr{tx_tensor}, out::Ptr{Bool})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_is_leaf(t::Ptr{tx_tensor}, out::Ptr{Bool})::tx_status
 
 @inline tx_backward(t) =
-    @ccall gc_safe=true library.tx_backward(t::Ptr{tx_tensor})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_backward(t::Ptr{tx_tensor})::tx_status
 
 @inline tx_backward_with(t, grad_or_null, retain_graph) =
-    @ccall gc_safe=true library.tx_backward_with(t::Ptr{tx_tensor}, grad_or_null::Ptr{tx_tensor}, retain_graph::Bool)::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_backward_with(t::Ptr{tx_tensor}, grad_or_null::Ptr{tx_tensor}, retain_graph::Bool)::tx_status
 
 @inline tx_gradients(outputs, outputs_count, inputs, inputs_count, grad_outputs, grad_outputs_count, retain_graph, create_graph, buffer, capacity, count) =
-    @ccall gc_safe=true library.tx_gradients(outputs::Ptr{Ptr{tx_tensor}}, outputs_count::Csize_t, inputs::Ptr{Ptr{tx_tensor}}, inputs_count::Csize_t, grad_outputs::Ptr{Ptr{tx_tensor}}, grad_outputs_count::Csize_t, retain_graph::Bool, create_graph::Bool, buffer::Ptr{Ptr{tx_tensor}}, capacity::Csize_t, count::Ptr{Csize_t})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_gradients(outputs::Ptr{Ptr{tx_tensor}}, outputs_count::Csize_t, inputs::Ptr{Ptr{tx_tensor}}, inputs_count::Csize_t, grad_outputs::Ptr{Ptr{tx_tensor}}, grad_outputs_count::Csize_t, retain_graph::Bool, create_graph::Bool, buffer::Ptr{Ptr{tx_tensor}}, capacity::Csize_t, count::Ptr{Csize_t})::tx_status
 
 @inline tx_retain_grad(t) =
-    @ccall gc_safe=true library.tx_retain_grad(t::Ptr{tx_tensor})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_retain_grad(t::Ptr{tx_tensor})::tx_status
 
 @inline tx_grad(t, out) =
-    @ccall gc_safe=true library.tx_grad(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_grad(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_set_grad(t, grad) =
-    @ccall gc_safe=true library.tx_set_grad(t::Ptr{tx_tensor}, grad::Ptr{tx_tensor})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_set_grad(t::Ptr{tx_tensor}, grad::Ptr{tx_tensor})::tx_status
 
 @inline tx_zero_grad(t) =
-    @ccall gc_safe=true library.tx_zero_grad(t::Ptr{tx_tensor})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_zero_grad(t::Ptr{tx_tensor})::tx_status
 
 @inline tx_zero_grad_set_to_none(t) =
-    @ccall gc_safe=true library.tx_zero_grad_set_to_none(t::Ptr{tx_tensor})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_zero_grad_set_to_none(t::Ptr{tx_tensor})::tx_status
 
 @inline tx_detach(t, out) =
-    @ccall gc_safe=true library.tx_detach(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_detach(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_detach_(t) =
-    @ccall gc_safe=true library.tx_detach_(t::Ptr{tx_tensor})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_detach_(t::Ptr{tx_tensor})::tx_status
 
 @inline tx_autograd_node_count(t, out) =
-    @ccall gc_safe=true library.tx_autograd_node_count(t::Ptr{tx_tensor}, out::Ptr{Int64})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_autograd_node_count(t::Ptr{tx_tensor}, out::Ptr{Int64})::tx_status
 
 @inline tx_requires_grad_(t, requires_grad) =
-    @ccall gc_safe=true library.tx_requires_grad_(t::Ptr{tx_tensor}, requires_grad::Bool)::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_requires_grad_(t::Ptr{tx_tensor}, requires_grad::Bool)::tx_status
 
 @inline tx_adam_step(t, grad, m, v, lr, beta1, beta2, eps, weight_decay, step) =
-    @ccall gc_safe=true library.tx_adam_step(t::Ptr{tx_tensor}, grad::Ptr{tx_tensor}, m::Ptr{tx_tensor}, v::Ptr{tx_tensor}, lr::Float64, beta1::Float64, beta2::Float64, eps::Float64, weight_decay::Float64, step::Int64)::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_adam_step(t::Ptr{tx_tensor}, grad::Ptr{tx_tensor}, m::Ptr{tx_tensor}, v::Ptr{tx_tensor}, lr::Float64, beta1::Float64, beta2::Float64, eps::Float64, weight_decay::Float64, step::Int64)::tx_status
 
 @inline tx_adam_step_batched(params, params_count, grads, grads_count, ms, ms_count, vs, vs_count, lrs, lrs_count, beta1, beta2, eps, weight_decay, step) =
-    @ccall gc_safe=true library.tx_adam_step_batched(params::Ptr{Ptr{tx_tensor}}, params_count::Csize_t, grads::Ptr{Ptr{tx_tensor}}, grads_count::Csize_t, ms::Ptr{Ptr{tx_tensor}}, ms_count::Csize_t, vs::Ptr{Ptr{tx_tensor}}, vs_count::Csize_t, lrs::Ptr{Float64}, lrs_count::Csize_t, beta1::Float64, beta2::Float64, eps::Float64, weight_decay::Float64, step::Int64)::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_adam_step_batched(params::Ptr{Ptr{tx_tensor}}, params_count::Csize_t, grads::Ptr{Ptr{tx_tensor}}, grads_count::Csize_t, ms::Ptr{Ptr{tx_tensor}}, ms_count::Csize_t, vs::Ptr{Ptr{tx_tensor}}, vs_count::Csize_t, lrs::Ptr{Float64}, lrs_count::Csize_t, beta1::Float64, beta2::Float64, eps::Float64, weight_decay::Float64, step::Int64)::tx_status
 
 @inline tx_clip_grad_norm_fused(params, params_count, max_norm, out) =
-    @ccall gc_safe=true library.tx_clip_grad_norm_fused(params::Ptr{Ptr{tx_tensor}}, params_count::Csize_t, max_norm::Float64, out::Ptr{Float64})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_clip_grad_norm_fused(params::Ptr{Ptr{tx_tensor}}, params_count::Csize_t, max_norm::Float64, out::Ptr{Float64})::tx_status
 
 @inline tx_manual_seed(seed) =
-    @ccall gc_safe=true library.tx_manual_seed(seed::UInt64)::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_manual_seed(seed::UInt64)::tx_status
 
 @inline tx_set_grad_enabled(flag) =
-    @ccall gc_safe=true library.tx_set_grad_enabled(flag::Bool)::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_set_grad_enabled(flag::Bool)::tx_status
 
 @inline tx_is_grad_enabled(out) =
-    @ccall gc_safe=true library.tx_is_grad_enabled(out::Ptr{Bool})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_is_grad_enabled(out::Ptr{Bool})::tx_status
 
 @inline tx_set_num_threads(n) =
-    @ccall gc_safe=true library.tx_set_num_threads(n::Int64)::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_set_num_threads(n::Int64)::tx_status
 
 @inline tx_num_threads(out) =
-    @ccall gc_safe=true library.tx_num_threads(out::Ptr{Int64})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_num_threads(out::Ptr{Int64})::tx_status
 
 @inline tx_rss_kb(out) =
-    @ccall gc_safe=true library.tx_rss_kb(out::Ptr{Int64})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_rss_kb(out::Ptr{Int64})::tx_status
 
 @inline tx_malloc_trim(out) =
-    @ccall gc_safe=true library.tx_malloc_trim(out::Ptr{Bool})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_malloc_trim(out::Ptr{Bool})::tx_status
 
 @inline tx_hardware_summary(buffer, capacity, count) =
-    @ccall gc_safe=true library.tx_hardware_summary(buffer::Ptr{UInt8}, capacity::Csize_t, count::Ptr{Csize_t})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_hardware_summary(buffer::Ptr{UInt8}, capacity::Csize_t, count::Ptr{Csize_t})::tx_status
 
 @inline tx_real(t, out) =
-    @ccall gc_safe=true library.tx_real(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_real(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_imag(t, out) =
-    @ccall gc_safe=true library.tx_imag(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_imag(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_angle(t, out) =
-    @ccall gc_safe=true library.tx_angle(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_angle(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_conj(t, out) =
-    @ccall gc_safe=true library.tx_conj(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_conj(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_conj_physical(t, out) =
-    @ccall gc_safe=true library.tx_conj_physical(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_conj_physical(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_conj_physical_(t) =
-    @ccall gc_safe=true library.tx_conj_physical_(t::Ptr{tx_tensor})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_conj_physical_(t::Ptr{tx_tensor})::tx_status
 
 @inline tx_resolve_conj(t, out) =
-    @ccall gc_safe=true library.tx_resolve_conj(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_resolve_conj(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_resolve_neg(t, out) =
-    @ccall gc_safe=true library.tx_resolve_neg(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_resolve_neg(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_view_as_real(t, out) =
-    @ccall gc_safe=true library.tx_view_as_real(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_view_as_real(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_view_as_complex(t, out) =
-    @ccall gc_safe=true library.tx_view_as_complex(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_view_as_complex(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_fft_fft(t, n_or_null, dim, norm, out) =
-    @ccall gc_safe=true library.tx_fft_fft(t::Ptr{tx_tensor}, n_or_null::Ptr{Int64}, dim::Int64, norm::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_fft_fft(t::Ptr{tx_tensor}, n_or_null::Ptr{Int64}, dim::Int64, norm::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_fft_fft2(t, s_or_null, s_count, dim, dim_count, norm, out) =
-    @ccall gc_safe=true library.tx_fft_fft2(t::Ptr{tx_tensor}, s_or_null::Ptr{Int64}, s_count::Csize_t, dim::Ptr{Int64}, dim_count::Csize_t, norm::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_fft_fft2(t::Ptr{tx_tensor}, s_or_null::Ptr{Int64}, s_count::Csize_t, dim::Ptr{Int64}, dim_count::Csize_t, norm::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_fft_fftn(t, s_or_null, s_count, dim_or_null, dim_count, norm, out) =
-    @ccall gc_safe=true library.tx_fft_fftn(t::Ptr{tx_tensor}, s_or_null::Ptr{Int64}, s_count::Csize_t, dim_or_null::Ptr{Int64}, dim_count::Csize_t, norm::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_fft_fftn(t::Ptr{tx_tensor}, s_or_null::Ptr{Int64}, s_count::Csize_t, dim_or_null::Ptr{Int64}, dim_count::Csize_t, norm::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_fft_ifft(t, n_or_null, dim, norm, out) =
-    @ccall gc_safe=true library.tx_fft_ifft(t::Ptr{tx_tensor}, n_or_null::Ptr{Int64}, dim::Int64, norm::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_fft_ifft(t::Ptr{tx_tensor}, n_or_null::Ptr{Int64}, dim::Int64, norm::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_fft_ifft2(t, s_or_null, s_count, dim, dim_count, norm, out) =
-    @ccall gc_safe=true library.tx_fft_ifft2(t::Ptr{tx_tensor}, s_or_null::Ptr{Int64}, s_count::Csize_t, dim::Ptr{Int64}, dim_count::Csize_t, norm::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_fft_ifft2(t::Ptr{tx_tensor}, s_or_null::Ptr{Int64}, s_count::Csize_t, dim::Ptr{Int64}, dim_count::Csize_t, norm::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_fft_ifftn(t, s_or_null, s_count, dim_or_null, dim_count, norm, out) =
-    @ccall gc_safe=true library.tx_fft_ifftn(t::Ptr{tx_tensor}, s_or_null::Ptr{Int64}, s_count::Csize_t, dim_or_null::Ptr{Int64}, dim_count::Csize_t, norm::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_fft_ifftn(t::Ptr{tx_tensor}, s_or_null::Ptr{Int64}, s_count::Csize_t, dim_or_null::Ptr{Int64}, dim_count::Csize_t, norm::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_fft_rfft(t, n_or_null, dim, norm, out) =
-    @ccall gc_safe=true library.tx_fft_rfft(t::Ptr{tx_tensor}, n_or_null::Ptr{Int64}, dim::Int64, norm::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_fft_rfft(t::Ptr{tx_tensor}, n_or_null::Ptr{Int64}, dim::Int64, norm::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_fft_rfft2(t, s_or_null, s_count, dim, dim_count, norm, out) =
-    @ccall gc_safe=true library.tx_fft_rfft2(t::Ptr{tx_tensor}, s_or_null::Ptr{Int64}, s_count::Csize_t, dim::Ptr{Int64}, dim_count::Csize_t, norm::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_fft_rfft2(t::Ptr{tx_tensor}, s_or_null::Ptr{Int64}, s_count::Csize_t, dim::Ptr{Int64}, dim_count::Csize_t, norm::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_fft_rfftn(t, s_or_null, s_count, dim_or_null, dim_count, norm, out) =
-    @ccall gc_safe=true library.tx_fft_rfftn(t::Ptr{tx_tensor}, s_or_null::Ptr{Int64}, s_count::Csize_t, dim_or_null::Ptr{Int64}, dim_count::Csize_t, norm::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_fft_rfftn(t::Ptr{tx_tensor}, s_or_null::Ptr{Int64}, s_count::Csize_t, dim_or_null::Ptr{Int64}, dim_count::Csize_t, norm::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_fft_irfft(t, n_or_null, dim, norm, out) =
-    @ccall gc_safe=true library.tx_fft_irfft(t::Ptr{tx_tensor}, n_or_null::Ptr{Int64}, dim::Int64, norm::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_fft_irfft(t::Ptr{tx_tensor}, n_or_null::Ptr{Int64}, dim::Int64, norm::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_fft_irfft2(t, s_or_null, s_count, dim, dim_count, norm, out) =
-    @ccall gc_safe=true library.tx_fft_irfft2(t::Ptr{tx_tensor}, s_or_null::Ptr{Int64}, s_count::Csize_t, dim::Ptr{Int64}, dim_count::Csize_t, norm::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_fft_irfft2(t::Ptr{tx_tensor}, s_or_null::Ptr{Int64}, s_count::Csize_t, dim::Ptr{Int64}, dim_count::Csize_t, norm::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_fft_irfftn(t, s_or_null, s_count, dim_or_null, dim_count, norm, out) =
-    @ccall gc_safe=true library.tx_fft_irfftn(t::Ptr{tx_tensor}, s_or_null::Ptr{Int64}, s_count::Csize_t, dim_or_null::Ptr{Int64}, dim_count::Csize_t, norm::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_fft_irfftn(t::Ptr{tx_tensor}, s_or_null::Ptr{Int64}, s_count::Csize_t, dim_or_null::Ptr{Int64}, dim_count::Csize_t, norm::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_fft_hfft(t, n_or_null, dim, norm, out) =
-    @ccall gc_safe=true library.tx_fft_hfft(t::Ptr{tx_tensor}, n_or_null::Ptr{Int64}, dim::Int64, norm::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_fft_hfft(t::Ptr{tx_tensor}, n_or_null::Ptr{Int64}, dim::Int64, norm::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_fft_hfft2(t, s_or_null, s_count, dim, dim_count, norm, out) =
-    @ccall gc_safe=true library.tx_fft_hfft2(t::Ptr{tx_tensor}, s_or_null::Ptr{Int64}, s_count::Csize_t, dim::Ptr{Int64}, dim_count::Csize_t, norm::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_fft_hfft2(t::Ptr{tx_tensor}, s_or_null::Ptr{Int64}, s_count::Csize_t, dim::Ptr{Int64}, dim_count::Csize_t, norm::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_fft_hfftn(t, s_or_null, s_count, dim_or_null, dim_count, norm, out) =
-    @ccall gc_safe=true library.tx_fft_hfftn(t::Ptr{tx_tensor}, s_or_null::Ptr{Int64}, s_count::Csize_t, dim_or_null::Ptr{Int64}, dim_count::Csize_t, norm::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_fft_hfftn(t::Ptr{tx_tensor}, s_or_null::Ptr{Int64}, s_count::Csize_t, dim_or_null::Ptr{Int64}, dim_count::Csize_t, norm::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_fft_ihfft(t, n_or_null, dim, norm, out) =
-    @ccall gc_safe=true library.tx_fft_ihfft(t::Ptr{tx_tensor}, n_or_null::Ptr{Int64}, dim::Int64, norm::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_fft_ihfft(t::Ptr{tx_tensor}, n_or_null::Ptr{Int64}, dim::Int64, norm::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_fft_ihfft2(t, s_or_null, s_count, dim, dim_count, norm, out) =
-    @ccall gc_safe=true library.tx_fft_ihfft2(t::Ptr{tx_tensor}, s_or_null::Ptr{Int64}, s_count::Csize_t, dim::Ptr{Int64}, dim_count::Csize_t, norm::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_fft_ihfft2(t::Ptr{tx_tensor}, s_or_null::Ptr{Int64}, s_count::Csize_t, dim::Ptr{Int64}, dim_count::Csize_t, norm::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_fft_ihfftn(t, s_or_null, s_count, dim_or_null, dim_count, norm, out) =
-    @ccall gc_safe=true library.tx_fft_ihfftn(t::Ptr{tx_tensor}, s_or_null::Ptr{Int64}, s_count::Csize_t, dim_or_null::Ptr{Int64}, dim_count::Csize_t, norm::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_fft_ihfftn(t::Ptr{tx_tensor}, s_or_null::Ptr{Int64}, s_count::Csize_t, dim_or_null::Ptr{Int64}, dim_count::Csize_t, norm::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_fft_fftshift(t, dim_or_null, dim_count, out) =
-    @ccall gc_safe=true library.tx_fft_fftshift(t::Ptr{tx_tensor}, dim_or_null::Ptr{Int64}, dim_count::Csize_t, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_fft_fftshift(t::Ptr{tx_tensor}, dim_or_null::Ptr{Int64}, dim_count::Csize_t, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_fft_ifftshift(t, dim_or_null, dim_count, out) =
-    @ccall gc_safe=true library.tx_fft_ifftshift(t::Ptr{tx_tensor}, dim_or_null::Ptr{Int64}, dim_count::Csize_t, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_fft_ifftshift(t::Ptr{tx_tensor}, dim_or_null::Ptr{Int64}, dim_count::Csize_t, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_fft_fftfreq(n, d, dtype, layout_or_null, device, pin_memory, out) =
-    @ccall gc_safe=true library.tx_fft_fftfreq(n::Int64, d::Float64, dtype::tx_dtype, layout_or_null::Ptr{Int64}, device::tx_device, pin_memory::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_fft_fftfreq(n::Int64, d::Float64, dtype::tx_dtype, layout_or_null::Ptr{Int64}, device::tx_device, pin_memory::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_fft_rfftfreq(n, d, dtype, layout_or_null, device, pin_memory, out) =
-    @ccall gc_safe=true library.tx_fft_rfftfreq(n::Int64, d::Float64, dtype::tx_dtype, layout_or_null::Ptr{Int64}, device::tx_device, pin_memory::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_fft_rfftfreq(n::Int64, d::Float64, dtype::tx_dtype, layout_or_null::Ptr{Int64}, device::tx_device, pin_memory::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_stft(t, n_fft, hop_length_or_null, win_length_or_null, window_or_null, center, pad_mode, normalized, onesided_or_null, return_complex_or_null, align_to_window_or_null, out) =
-    @ccall gc_safe=true library.tx_stft(t::Ptr{tx_tensor}, n_fft::Int64, hop_length_or_null::Ptr{Int64}, win_length_or_null::Ptr{Int64}, window_or_null::Ptr{tx_tensor}, center::Bool, pad_mode::Int64, normalized::Bool, onesided_or_null::Ptr{Bool}, return_complex_or_null::Ptr{Bool}, align_to_window_or_null::Ptr{Bool}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_stft(t::Ptr{tx_tensor}, n_fft::Int64, hop_length_or_null::Ptr{Int64}, win_length_or_null::Ptr{Int64}, window_or_null::Ptr{tx_tensor}, center::Bool, pad_mode::Int64, normalized::Bool, onesided_or_null::Ptr{Bool}, return_complex_or_null::Ptr{Bool}, align_to_window_or_null::Ptr{Bool}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_istft(t, n_fft, hop_length_or_null, win_length_or_null, window_or_null, center, normalized, onesided_or_null, length_or_null, return_complex, out) =
-    @ccall gc_safe=true library.tx_istft(t::Ptr{tx_tensor}, n_fft::Int64, hop_length_or_null::Ptr{Int64}, win_length_or_null::Ptr{Int64}, window_or_null::Ptr{tx_tensor}, center::Bool, normalized::Bool, onesided_or_null::Ptr{Bool}, length_or_null::Ptr{Int64}, return_complex::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_istft(t::Ptr{tx_tensor}, n_fft::Int64, hop_length_or_null::Ptr{Int64}, win_length_or_null::Ptr{Int64}, window_or_null::Ptr{tx_tensor}, center::Bool, normalized::Bool, onesided_or_null::Ptr{Bool}, length_or_null::Ptr{Int64}, return_complex::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_elu(t, alpha, out) =
-    @ccall gc_safe=true library.tx_elu(t::Ptr{tx_tensor}, alpha::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_elu(t::Ptr{tx_tensor}, alpha::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_elu_(t, alpha) =
-    @ccall gc_safe=true library.tx_elu_(t::Ptr{tx_tensor}, alpha::tx_scalar)::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_elu_(t::Ptr{tx_tensor}, alpha::tx_scalar)::tx_status
 
 @inline tx_celu(t, alpha, out) =
-    @ccall gc_safe=true library.tx_celu(t::Ptr{tx_tensor}, alpha::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_celu(t::Ptr{tx_tensor}, alpha::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_celu_(t, alpha) =
-    @ccall gc_safe=true library.tx_celu_(t::Ptr{tx_tensor}, alpha::tx_scalar)::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_celu_(t::Ptr{tx_tensor}, alpha::tx_scalar)::tx_status
 
 @inline tx_selu(t, out) =
-    @ccall gc_safe=true library.tx_selu(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_selu(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_selu_(t) =
-    @ccall gc_safe=true library.tx_selu_(t::Ptr{tx_tensor})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_selu_(t::Ptr{tx_tensor})::tx_status
 
 @inline tx_gelu_full(t, approximate, out) =
-    @ccall gc_safe=true library.tx_gelu_full(t::Ptr{tx_tensor}, approximate::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_gelu_full(t::Ptr{tx_tensor}, approximate::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_relu6(t, out) =
-    @ccall gc_safe=true library.tx_relu6(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_relu6(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_relu6_(t) =
-    @ccall gc_safe=true library.tx_relu6_(t::Ptr{tx_tensor})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_relu6_(t::Ptr{tx_tensor})::tx_status
 
 @inline tx_leaky_relu(t, negative_slope, out) =
-    @ccall gc_safe=true library.tx_leaky_relu(t::Ptr{tx_tensor}, negative_slope::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_leaky_relu(t::Ptr{tx_tensor}, negative_slope::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_leaky_relu_(t, negative_slope) =
-    @ccall gc_safe=true library.tx_leaky_relu_(t::Ptr{tx_tensor}, negative_slope::tx_scalar)::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_leaky_relu_(t::Ptr{tx_tensor}, negative_slope::tx_scalar)::tx_status
 
 @inline tx_prelu(t, weight, out) =
-    @ccall gc_safe=true library.tx_prelu(t::Ptr{tx_tensor}, weight::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_prelu(t::Ptr{tx_tensor}, weight::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_rrelu(t, lower, upper, training, generator_or_null, out) =
-    @ccall gc_safe=true library.tx_rrelu(t::Ptr{tx_tensor}, lower::tx_scalar, upper::tx_scalar, training::Bool, generator_or_null::Ptr{tx_generator}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_rrelu(t::Ptr{tx_tensor}, lower::tx_scalar, upper::tx_scalar, training::Bool, generator_or_null::Ptr{tx_generator}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_rrelu_(t, lower, upper, training, generator_or_null) =
-    @ccall gc_safe=true library.tx_rrelu_(t::Ptr{tx_tensor}, lower::tx_scalar, upper::tx_scalar, training::Bool, generator_or_null::Ptr{tx_generator})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_rrelu_(t::Ptr{tx_tensor}, lower::tx_scalar, upper::tx_scalar, training::Bool, generator_or_null::Ptr{tx_generator})::tx_status
 
 @inline tx_hardtanh(t, min_val, max_val, out) =
-    @ccall gc_safe=true library.tx_hardtanh(t::Ptr{tx_tensor}, min_val::tx_scalar, max_val::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_hardtanh(t::Ptr{tx_tensor}, min_val::tx_scalar, max_val::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_hardtanh_(t, min_val, max_val) =
-    @ccall gc_safe=true library.tx_hardtanh_(t::Ptr{tx_tensor}, min_val::tx_scalar, max_val::tx_scalar)::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_hardtanh_(t::Ptr{tx_tensor}, min_val::tx_scalar, max_val::tx_scalar)::tx_status
 
 @inline tx_hardsigmoid(t, out) =
-    @ccall gc_safe=true library.tx_hardsigmoid(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_hardsigmoid(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_hardsigmoid_(t) =
-    @ccall gc_safe=true library.tx_hardsigmoid_(t::Ptr{tx_tensor})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_hardsigmoid_(t::Ptr{tx_tensor})::tx_status
 
 @inline tx_hardswish(t, out) =
-    @ccall gc_safe=true library.tx_hardswish(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_hardswish(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_hardswish_(t) =
-    @ccall gc_safe=true library.tx_hardswish_(t::Ptr{tx_tensor})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_hardswish_(t::Ptr{tx_tensor})::tx_status
 
 @inline tx_mish(t, out) =
-    @ccall gc_safe=true library.tx_mish(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_mish(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_mish_(t) =
-    @ccall gc_safe=true library.tx_mish_(t::Ptr{tx_tensor})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_mish_(t::Ptr{tx_tensor})::tx_status
 
 @inline tx_softplus(t, beta, threshold, out) =
-    @ccall gc_safe=true library.tx_softplus(t::Ptr{tx_tensor}, beta::tx_scalar, threshold::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_softplus(t::Ptr{tx_tensor}, beta::tx_scalar, threshold::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_logsigmoid(t, out) =
-    @ccall gc_safe=true library.tx_logsigmoid(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_logsigmoid(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_hardshrink(t, lambd, out) =
-    @ccall gc_safe=true library.tx_hardshrink(t::Ptr{tx_tensor}, lambd::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_hardshrink(t::Ptr{tx_tensor}, lambd::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_softshrink(t, lambd, out) =
-    @ccall gc_safe=true library.tx_softshrink(t::Ptr{tx_tensor}, lambd::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_softshrink(t::Ptr{tx_tensor}, lambd::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_tanhshrink(t, out) =
-    @ccall gc_safe=true library.tx_tanhshrink(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_tanhshrink(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_softsign(t, out) =
-    @ccall gc_safe=true library.tx_softsign(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_softsign(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_threshold(t, threshold, value, out) =
-    @ccall gc_safe=true library.tx_threshold(t::Ptr{tx_tensor}, threshold::tx_scalar, value::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_threshold(t::Ptr{tx_tensor}, threshold::tx_scalar, value::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_threshold_(t, threshold, value) =
-    @ccall gc_safe=true library.tx_threshold_(t::Ptr{tx_tensor}, threshold::tx_scalar, value::tx_scalar)::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_threshold_(t::Ptr{tx_tensor}, threshold::tx_scalar, value::tx_scalar)::tx_status
 
 @inline tx_glu(t, dim, out) =
-    @ccall gc_safe=true library.tx_glu(t::Ptr{tx_tensor}, dim::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_glu(t::Ptr{tx_tensor}, dim::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_softmax_full(t, dim, dtype_or_null, out) =
-    @ccall gc_safe=true library.tx_softmax_full(t::Ptr{tx_tensor}, dim::Int64, dtype_or_null::Ptr{tx_dtype}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_softmax_full(t::Ptr{tx_tensor}, dim::Int64, dtype_or_null::Ptr{tx_dtype}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_log_softmax_full(t, dim, dtype_or_null, out) =
-    @ccall gc_safe=true library.tx_log_softmax_full(t::Ptr{tx_tensor}, dim::Int64, dtype_or_null::Ptr{tx_dtype}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_log_softmax_full(t::Ptr{tx_tensor}, dim::Int64, dtype_or_null::Ptr{tx_dtype}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_softmin(t, dim, dtype_or_null, out) =
-    @ccall gc_safe=true library.tx_softmin(t::Ptr{tx_tensor}, dim::Int64, dtype_or_null::Ptr{tx_dtype}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_softmin(t::Ptr{tx_tensor}, dim::Int64, dtype_or_null::Ptr{tx_dtype}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_gumbel_softmax(t, tau, hard, dim, out) =
-    @ccall gc_safe=true library.tx_gumbel_softmax(t::Ptr{tx_tensor}, tau::Float64, hard::Bool, dim::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_gumbel_softmax(t::Ptr{tx_tensor}, tau::Float64, hard::Bool, dim::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_mm(t, mat2, out_dtype_or_null, out) =
-    @ccall gc_safe=true library.tx_mm(t::Ptr{tx_tensor}, mat2::Ptr{tx_tensor}, out_dtype_or_null::Ptr{tx_dtype}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_mm(t::Ptr{tx_tensor}, mat2::Ptr{tx_tensor}, out_dtype_or_null::Ptr{tx_dtype}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_bmm_full(t, mat2, out_dtype_or_null, out) =
-    @ccall gc_safe=true library.tx_bmm_full(t::Ptr{tx_tensor}, mat2::Ptr{tx_tensor}, out_dtype_or_null::Ptr{tx_dtype}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_bmm_full(t::Ptr{tx_tensor}, mat2::Ptr{tx_tensor}, out_dtype_or_null::Ptr{tx_dtype}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_mv(t, vec, out) =
-    @ccall gc_safe=true library.tx_mv(t::Ptr{tx_tensor}, vec::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_mv(t::Ptr{tx_tensor}, vec::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_dot(t, tensor, out) =
-    @ccall gc_safe=true library.tx_dot(t::Ptr{tx_tensor}, tensor::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_dot(t::Ptr{tx_tensor}, tensor::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_vdot(t, other, out) =
-    @ccall gc_safe=true library.tx_vdot(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_vdot(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_inner(t, other, out) =
-    @ccall gc_safe=true library.tx_inner(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_inner(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_outer(t, vec2, out) =
-    @ccall gc_safe=true library.tx_outer(t::Ptr{tx_tensor}, vec2::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_outer(t::Ptr{tx_tensor}, vec2::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_kron(t, other, out) =
-    @ccall gc_safe=true library.tx_kron(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_kron(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_cross(t, other, dim_or_null, out) =
-    @ccall gc_safe=true library.tx_cross(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, dim_or_null::Ptr{Int64}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_cross(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, dim_or_null::Ptr{Int64}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_tensordot(t, other, dims, out) =
-    @ccall gc_safe=true library.tx_tensordot(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, dims::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_tensordot(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, dims::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_tensordot_dims(t, other, dims_self, dims_self_count, dims_other, dims_other_count, out) =
-    @ccall gc_safe=true library.tx_tensordot_dims(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, dims_self::Ptr{Int64}, dims_self_count::Csize_t, dims_other::Ptr{Int64}, dims_other_count::Csize_t, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_tensordot_dims(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, dims_self::Ptr{Int64}, dims_self_count::Csize_t, dims_other::Ptr{Int64}, dims_other_count::Csize_t, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_addmm(t, mat1, mat2, out_dtype_or_null, beta, alpha, out) =
-    @ccall gc_safe=true library.tx_addmm(t::Ptr{tx_tensor}, mat1::Ptr{tx_tensor}, mat2::Ptr{tx_tensor}, out_dtype_or_null::Ptr{tx_dtype}, beta::tx_scalar, alpha::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_addmm(t::Ptr{tx_tensor}, mat1::Ptr{tx_tensor}, mat2::Ptr{tx_tensor}, out_dtype_or_null::Ptr{tx_dtype}, beta::tx_scalar, alpha::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_addmm_(t, mat1, mat2, beta, alpha) =
-    @ccall gc_safe=true library.tx_addmm_(t::Ptr{tx_tensor}, mat1::Ptr{tx_tensor}, mat2::Ptr{tx_tensor}, beta::tx_scalar, alpha::tx_scalar)::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_addmm_(t::Ptr{tx_tensor}, mat1::Ptr{tx_tensor}, mat2::Ptr{tx_tensor}, beta::tx_scalar, alpha::tx_scalar)::tx_status
 
 @inline tx_addmv(t, mat, vec, beta, alpha, out) =
-    @ccall gc_safe=true library.tx_addmv(t::Ptr{tx_tensor}, mat::Ptr{tx_tensor}, vec::Ptr{tx_tensor}, beta::tx_scalar, alpha::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_addmv(t::Ptr{tx_tensor}, mat::Ptr{tx_tensor}, vec::Ptr{tx_tensor}, beta::tx_scalar, alpha::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_addmv_(t, mat, vec, beta, alpha) =
-    @ccall gc_safe=true library.tx_addmv_(t::Ptr{tx_tensor}, mat::Ptr{tx_tensor}, vec::Ptr{tx_tensor}, beta::tx_scalar, alpha::tx_scalar)::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_addmv_(t::Ptr{tx_tensor}, mat::Ptr{tx_tensor}, vec::Ptr{tx_tensor}, beta::tx_scalar, alpha::tx_scalar)::tx_status
 
 @inline tx_addr(t, vec1, vec2, beta, alpha, out) =
-    @ccall gc_safe=true library.tx_addr(t::Ptr{tx_tensor}, vec1::Ptr{tx_tensor}, vec2::Ptr{tx_tensor}, beta::tx_scalar, alpha::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_addr(t::Ptr{tx_tensor}, vec1::Ptr{tx_tensor}, vec2::Ptr{tx_tensor}, beta::tx_scalar, alpha::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_addr_(t, vec1, vec2, beta, alpha) =
-    @ccall gc_safe=true library.tx_addr_(t::Ptr{tx_tensor}, vec1::Ptr{tx_tensor}, vec2::Ptr{tx_tensor}, beta::tx_scalar, alpha::tx_scalar)::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_addr_(t::Ptr{tx_tensor}, vec1::Ptr{tx_tensor}, vec2::Ptr{tx_tensor}, beta::tx_scalar, alpha::tx_scalar)::tx_status
 
 @inline tx_addbmm(t, batch1, batch2, beta, alpha, out) =
-    @ccall gc_safe=true library.tx_addbmm(t::Ptr{tx_tensor}, batch1::Ptr{tx_tensor}, batch2::Ptr{tx_tensor}, beta::tx_scalar, alpha::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_addbmm(t::Ptr{tx_tensor}, batch1::Ptr{tx_tensor}, batch2::Ptr{tx_tensor}, beta::tx_scalar, alpha::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_addbmm_(t, batch1, batch2, beta, alpha) =
-    @ccall gc_safe=true library.tx_addbmm_(t::Ptr{tx_tensor}, batch1::Ptr{tx_tensor}, batch2::Ptr{tx_tensor}, beta::tx_scalar, alpha::tx_scalar)::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_addbmm_(t::Ptr{tx_tensor}, batch1::Ptr{tx_tensor}, batch2::Ptr{tx_tensor}, beta::tx_scalar, alpha::tx_scalar)::tx_status
 
 @inline tx_baddbmm(t, batch1, batch2, out_dtype_or_null, beta, alpha, out) =
-    @ccall gc_safe=true library.tx_baddbmm(t::Ptr{tx_tensor}, batch1::Ptr{tx_tensor}, batch2::Ptr{tx_tensor}, out_dtype_or_null::Ptr{tx_dtype}, beta::tx_scalar, alpha::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_baddbmm(t::Ptr{tx_tensor}, batch1::Ptr{tx_tensor}, batch2::Ptr{tx_tensor}, out_dtype_or_null::Ptr{tx_dtype}, beta::tx_scalar, alpha::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_baddbmm_(t, batch1, batch2, beta, alpha) =
-    @ccall gc_safe=true library.tx_baddbmm_(t::Ptr{tx_tensor}, batch1::Ptr{tx_tensor}, batch2::Ptr{tx_tensor}, beta::tx_scalar, alpha::tx_scalar)::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_baddbmm_(t::Ptr{tx_tensor}, batch1::Ptr{tx_tensor}, batch2::Ptr{tx_tensor}, beta::tx_scalar, alpha::tx_scalar)::tx_status
 
 @inline tx_trace(t, out) =
-    @ccall gc_safe=true library.tx_trace(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_trace(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_linalg_cross(t, other, dim, out) =
-    @ccall gc_safe=true library.tx_linalg_cross(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, dim::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_linalg_cross(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, dim::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_linalg_vecdot(t, y, dim, out) =
-    @ccall gc_safe=true library.tx_linalg_vecdot(t::Ptr{tx_tensor}, y::Ptr{tx_tensor}, dim::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_linalg_vecdot(t::Ptr{tx_tensor}, y::Ptr{tx_tensor}, dim::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_linalg_multi_dot(tensors, tensors_count, out) =
-    @ccall gc_safe=true library.tx_linalg_multi_dot(tensors::Ptr{Ptr{tx_tensor}}, tensors_count::Csize_t, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_linalg_multi_dot(tensors::Ptr{Ptr{tx_tensor}}, tensors_count::Csize_t, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_linalg_matrix_power(t, n, out) =
-    @ccall gc_safe=true library.tx_linalg_matrix_power(t::Ptr{tx_tensor}, n::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_linalg_matrix_power(t::Ptr{tx_tensor}, n::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_matrix_exp(t, out) =
-    @ccall gc_safe=true library.tx_matrix_exp(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_matrix_exp(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_linalg_matrix_sqrth(t, out) =
-    @ccall gc_safe=true library.tx_linalg_matrix_sqrth(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_linalg_matrix_sqrth(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_linalg_vander(t, N_or_null, out) =
-    @ccall gc_safe=true library.tx_linalg_vander(t::Ptr{tx_tensor}, N_or_null::Ptr{Int64}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_linalg_vander(t::Ptr{tx_tensor}, N_or_null::Ptr{Int64}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_linalg_diagonal(t, offset, dim1, dim2, out) =
-    @ccall gc_safe=true library.tx_linalg_diagonal(t::Ptr{tx_tensor}, offset::Int64, dim1::Int64, dim2::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_linalg_diagonal(t::Ptr{tx_tensor}, offset::Int64, dim1::Int64, dim2::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_linalg_det(t, out) =
-    @ccall gc_safe=true library.tx_linalg_det(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_linalg_det(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_linalg_slogdet(t, sign, logabsdet) =
-    @ccall gc_safe=true library.tx_linalg_slogdet(t::Ptr{tx_tensor}, sign::Ptr{Ptr{tx_tensor}}, logabsdet::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_linalg_slogdet(t::Ptr{tx_tensor}, sign::Ptr{Ptr{tx_tensor}}, logabsdet::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_logdet(t, out) =
-    @ccall gc_safe=true library.tx_logdet(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_logdet(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_linalg_vector_norm(t, ord, dim_or_null, dim_count, keepdim, dtype_or_null, out) =
-    @ccall gc_safe=true library.tx_linalg_vector_norm(t::Ptr{tx_tensor}, ord::tx_scalar, dim_or_null::Ptr{Int64}, dim_count::Csize_t, keepdim::Bool, dtype_or_null::Ptr{tx_dtype}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_linalg_vector_norm(t::Ptr{tx_tensor}, ord::tx_scalar, dim_or_null::Ptr{Int64}, dim_count::Csize_t, keepdim::Bool, dtype_or_null::Ptr{tx_dtype}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_linalg_matrix_norm(t, ord_or_null, dim, dim_count, keepdim, dtype_or_null, out) =
-    @ccall gc_safe=true library.tx_linalg_matrix_norm(t::Ptr{tx_tensor}, ord_or_null::Ptr{tx_scalar}, dim::Ptr{Int64}, dim_count::Csize_t, keepdim::Bool, dtype_or_null::Ptr{tx_dtype}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_linalg_matrix_norm(t::Ptr{tx_tensor}, ord_or_null::Ptr{tx_scalar}, dim::Ptr{Int64}, dim_count::Csize_t, keepdim::Bool, dtype_or_null::Ptr{tx_dtype}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_linalg_matrix_norm_named(t, ord, dim, dim_count, keepdim, dtype_or_null, out) =
-    @ccall gc_safe=true library.tx_linalg_matrix_norm_named(t::Ptr{tx_tensor}, ord::Int64, dim::Ptr{Int64}, dim_count::Csize_t, keepdim::Bool, dtype_or_null::Ptr{tx_dtype}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_linalg_matrix_norm_named(t::Ptr{tx_tensor}, ord::Int64, dim::Ptr{Int64}, dim_count::Csize_t, keepdim::Bool, dtype_or_null::Ptr{tx_dtype}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_linalg_norm(t, ord_or_null, dim_or_null, dim_count, keepdim, dtype_or_null, out) =
-    @ccall gc_safe=true library.tx_linalg_norm(t::Ptr{tx_tensor}, ord_or_null::Ptr{tx_scalar}, dim_or_null::Ptr{Int64}, dim_count::Csize_t, keepdim::Bool, dtype_or_null::Ptr{tx_dtype}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_linalg_norm(t::Ptr{tx_tensor}, ord_or_null::Ptr{tx_scalar}, dim_or_null::Ptr{Int64}, dim_count::Csize_t, keepdim::Bool, dtype_or_null::Ptr{tx_dtype}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_linalg_norm_named(t, ord, dim_or_null, dim_count, keepdim, dtype_or_null, out) =
-    @ccall gc_safe=true library.tx_linalg_norm_named(t::Ptr{tx_tensor}, ord::Int64, dim_or_null::Ptr{Int64}, dim_count::Csize_t, keepdim::Bool, dtype_or_null::Ptr{tx_dtype}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_linalg_norm_named(t::Ptr{tx_tensor}, ord::Int64, dim_or_null::Ptr{Int64}, dim_count::Csize_t, keepdim::Bool, dtype_or_null::Ptr{tx_dtype}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_linalg_cond(t, p_or_null, out) =
-    @ccall gc_safe=true library.tx_linalg_cond(t::Ptr{tx_tensor}, p_or_null::Ptr{tx_scalar}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_linalg_cond(t::Ptr{tx_tensor}, p_or_null::Ptr{tx_scalar}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_linalg_cond_named(t, p, out) =
-    @ccall gc_safe=true library.tx_linalg_cond_named(t::Ptr{tx_tensor}, p::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_linalg_cond_named(t::Ptr{tx_tensor}, p::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_linalg_matrix_rank(t, atol_or_null, rtol_or_null, hermitian, out) =
-    @ccall gc_safe=true library.tx_linalg_matrix_rank(t::Ptr{tx_tensor}, atol_or_null::Ptr{Float64}, rtol_or_null::Ptr{Float64}, hermitian::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_linalg_matrix_rank(t::Ptr{tx_tensor}, atol_or_null::Ptr{Float64}, rtol_or_null::Ptr{Float64}, hermitian::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_linalg_matrix_rank_tensor(t, atol_or_null, rtol_or_null, hermitian, out) =
-    @ccall gc_safe=true library.tx_linalg_matrix_rank_tensor(t::Ptr{tx_tensor}, atol_or_null::Ptr{tx_tensor}, rtol_or_null::Ptr{tx_tensor}, hermitian::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_linalg_matrix_rank_tensor(t::Ptr{tx_tensor}, atol_or_null::Ptr{tx_tensor}, rtol_or_null::Ptr{tx_tensor}, hermitian::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_linalg_cholesky(t, upper, out) =
-    @ccall gc_safe=true library.tx_linalg_cholesky(t::Ptr{tx_tensor}, upper::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_linalg_cholesky(t::Ptr{tx_tensor}, upper::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_linalg_cholesky_ex(t, upper, check_errors, L, info) =
-    @ccall gc_safe=true library.tx_linalg_cholesky_ex(t::Ptr{tx_tensor}, upper::Bool, check_errors::Bool, L::Ptr{Ptr{tx_tensor}}, info::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_linalg_cholesky_ex(t::Ptr{tx_tensor}, upper::Bool, check_errors::Bool, L::Ptr{Ptr{tx_tensor}}, info::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_linalg_qr(t, mode, Q, R) =
-    @ccall gc_safe=true library.tx_linalg_qr(t::Ptr{tx_tensor}, mode::Int64, Q::Ptr{Ptr{tx_tensor}}, R::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_linalg_qr(t::Ptr{tx_tensor}, mode::Int64, Q::Ptr{Ptr{tx_tensor}}, R::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_geqrf(t, a, tau) =
-    @ccall gc_safe=true library.tx_geqrf(t::Ptr{tx_tensor}, a::Ptr{Ptr{tx_tensor}}, tau::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_geqrf(t::Ptr{tx_tensor}, a::Ptr{Ptr{tx_tensor}}, tau::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_linalg_householder_product(t, tau, out) =
-    @ccall gc_safe=true library.tx_linalg_householder_product(t::Ptr{tx_tensor}, tau::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_linalg_householder_product(t::Ptr{tx_tensor}, tau::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_ormqr(t, tau, other, left, transpose, out) =
-    @ccall gc_safe=true library.tx_ormqr(t::Ptr{tx_tensor}, tau::Ptr{tx_tensor}, other::Ptr{tx_tensor}, left::Bool, transpose::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_ormqr(t::Ptr{tx_tensor}, tau::Ptr{tx_tensor}, other::Ptr{tx_tensor}, left::Bool, transpose::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_linalg_lu(t, pivot, P, L, U) =
-    @ccall gc_safe=true library.tx_linalg_lu(t::Ptr{tx_tensor}, pivot::Bool, P::Ptr{Ptr{tx_tensor}}, L::Ptr{Ptr{tx_tensor}}, U::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_linalg_lu(t::Ptr{tx_tensor}, pivot::Bool, P::Ptr{Ptr{tx_tensor}}, L::Ptr{Ptr{tx_tensor}}, U::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_linalg_lu_factor(t, pivot, LU, pivots) =
-    @ccall gc_safe=true library.tx_linalg_lu_factor(t::Ptr{tx_tensor}, pivot::Bool, LU::Ptr{Ptr{tx_tensor}}, pivots::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_linalg_lu_factor(t::Ptr{tx_tensor}, pivot::Bool, LU::Ptr{Ptr{tx_tensor}}, pivots::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_linalg_lu_factor_ex(t, pivot, check_errors, LU, pivots, info) =
-    @ccall gc_safe=true library.tx_linalg_lu_factor_ex(t::Ptr{tx_tensor}, pivot::Bool, check_errors::Bool, LU::Ptr{Ptr{tx_tensor}}, pivots::Ptr{Ptr{tx_tensor}}, info::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_linalg_lu_factor_ex(t::Ptr{tx_tensor}, pivot::Bool, check_errors::Bool, LU::Ptr{Ptr{tx_tensor}}, pivots::Ptr{Ptr{tx_tensor}}, info::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_lu_unpack(t, LU_pivots, unpack_data, unpack_pivots, P, L, U) =
-    @ccall gc_safe=true library.tx_lu_unpack(t::Ptr{tx_tensor}, LU_pivots::Ptr{tx_tensor}, unpack_data::Bool, unpack_pivots::Bool, P::Ptr{Ptr{tx_tensor}}, L::Ptr{Ptr{tx_tensor}}, U::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_lu_unpack(t::Ptr{tx_tensor}, LU_pivots::Ptr{tx_tensor}, unpack_data::Bool, unpack_pivots::Bool, P::Ptr{Ptr{tx_tensor}}, L::Ptr{Ptr{tx_tensor}}, U::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_linalg_ldl_factor(t, hermitian, LD, pivots) =
-    @ccall gc_safe=true library.tx_linalg_ldl_factor(t::Ptr{tx_tensor}, hermitian::Bool, LD::Ptr{Ptr{tx_tensor}}, pivots::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_linalg_ldl_factor(t::Ptr{tx_tensor}, hermitian::Bool, LD::Ptr{Ptr{tx_tensor}}, pivots::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_linalg_ldl_factor_ex(t, hermitian, check_errors, LD, pivots, info) =
-    @ccall gc_safe=true library.tx_linalg_ldl_factor_ex(t::Ptr{tx_tensor}, hermitian::Bool, check_errors::Bool, LD::Ptr{Ptr{tx_tensor}}, pivots::Ptr{Ptr{tx_tensor}}, info::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_linalg_ldl_factor_ex(t::Ptr{tx_tensor}, hermitian::Bool, check_errors::Bool, LD::Ptr{Ptr{tx_tensor}}, pivots::Ptr{Ptr{tx_tensor}}, info::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_linalg_eig(t, eigenvalues, eigenvectors) =
-    @ccall gc_safe=true library.tx_linalg_eig(t::Ptr{tx_tensor}, eigenvalues::Ptr{Ptr{tx_tensor}}, eigenvectors::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_linalg_eig(t::Ptr{tx_tensor}, eigenvalues::Ptr{Ptr{tx_tensor}}, eigenvectors::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_linalg_eigvals(t, out) =
-    @ccall gc_safe=true library.tx_linalg_eigvals(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_linalg_eigvals(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_linalg_eigh(t, UPLO, eigenvalues, eigenvectors) =
-    @ccall gc_safe=true library.tx_linalg_eigh(t::Ptr{tx_tensor}, UPLO::Int64, eigenvalues::Ptr{Ptr{tx_tensor}}, eigenvectors::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_linalg_eigh(t::Ptr{tx_tensor}, UPLO::Int64, eigenvalues::Ptr{Ptr{tx_tensor}}, eigenvectors::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_linalg_eigvalsh(t, UPLO, out) =
-    @ccall gc_safe=true library.tx_linalg_eigvalsh(t::Ptr{tx_tensor}, UPLO::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_linalg_eigvalsh(t::Ptr{tx_tensor}, UPLO::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_linalg_svd(t, full_matrices, driver_or_null, U, S, Vh) =
-    @ccall gc_safe=true library.tx_linalg_svd(t::Ptr{tx_tensor}, full_matrices::Bool, driver_or_null::Ptr{Int64}, U::Ptr{Ptr{tx_tensor}}, S::Ptr{Ptr{tx_tensor}}, Vh::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_linalg_svd(t::Ptr{tx_tensor}, full_matrices::Bool, driver_or_null::Ptr{Int64}, U::Ptr{Ptr{tx_tensor}}, S::Ptr{Ptr{tx_tensor}}, Vh::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_linalg_svdvals(t, driver_or_null, out) =
-    @ccall gc_safe=true library.tx_linalg_svdvals(t::Ptr{tx_tensor}, driver_or_null::Ptr{Int64}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_linalg_svdvals(t::Ptr{tx_tensor}, driver_or_null::Ptr{Int64}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_svd(t, some, compute_uv, U, S, V) =
-    @ccall gc_safe=true library.tx_svd(t::Ptr{tx_tensor}, some::Bool, compute_uv::Bool, U::Ptr{Ptr{tx_tensor}}, S::Ptr{Ptr{tx_tensor}}, V::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_svd(t::Ptr{tx_tensor}, some::Bool, compute_uv::Bool, U::Ptr{Ptr{tx_tensor}}, S::Ptr{Ptr{tx_tensor}}, V::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_linalg_polar(t, U, H) =
-    @ccall gc_safe=true library.tx_linalg_polar(t::Ptr{tx_tensor}, U::Ptr{Ptr{tx_tensor}}, H::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_linalg_polar(t::Ptr{tx_tensor}, U::Ptr{Ptr{tx_tensor}}, H::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_linalg_solve(t, B, left, out) =
-    @ccall gc_safe=true library.tx_linalg_solve(t::Ptr{tx_tensor}, B::Ptr{tx_tensor}, left::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_linalg_solve(t::Ptr{tx_tensor}, B::Ptr{tx_tensor}, left::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_linalg_solve_ex(t, B, left, check_errors, result, info) =
-    @ccall gc_safe=true library.tx_linalg_solve_ex(t::Ptr{tx_tensor}, B::Ptr{tx_tensor}, left::Bool, check_errors::Bool, result::Ptr{Ptr{tx_tensor}}, info::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_linalg_solve_ex(t::Ptr{tx_tensor}, B::Ptr{tx_tensor}, left::Bool, check_errors::Bool, result::Ptr{Ptr{tx_tensor}}, info::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_linalg_solve_triangular(t, B, upper, left, unitriangular, out) =
-    @ccall gc_safe=true library.tx_linalg_solve_triangular(t::Ptr{tx_tensor}, B::Ptr{tx_tensor}, upper::Bool, left::Bool, unitriangular::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_linalg_solve_triangular(t::Ptr{tx_tensor}, B::Ptr{tx_tensor}, upper::Bool, left::Bool, unitriangular::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_triangular_solve(t, A, upper, transpose, unitriangular, solution, cloned_coefficient) =
-    @ccall gc_safe=true library.tx_triangular_solve(t::Ptr{tx_tensor}, A::Ptr{tx_tensor}, upper::Bool, transpose::Bool, unitriangular::Bool, solution::Ptr{Ptr{tx_tensor}}, cloned_coefficient::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_triangular_solve(t::Ptr{tx_tensor}, A::Ptr{tx_tensor}, upper::Bool, transpose::Bool, unitriangular::Bool, solution::Ptr{Ptr{tx_tensor}}, cloned_coefficient::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_linalg_lu_solve(t, pivots, B, left, adjoint, out) =
-    @ccall gc_safe=true library.tx_linalg_lu_solve(t::Ptr{tx_tensor}, pivots::Ptr{tx_tensor}, B::Ptr{tx_tensor}, left::Bool, adjoint::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_linalg_lu_solve(t::Ptr{tx_tensor}, pivots::Ptr{tx_tensor}, B::Ptr{tx_tensor}, left::Bool, adjoint::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_lu_solve(t, LU_data, LU_pivots, out) =
-    @ccall gc_safe=true library.tx_lu_solve(t::Ptr{tx_tensor}, LU_data::Ptr{tx_tensor}, LU_pivots::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_lu_solve(t::Ptr{tx_tensor}, LU_data::Ptr{tx_tensor}, LU_pivots::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_linalg_ldl_solve(t, pivots, B, hermitian, out) =
-    @ccall gc_safe=true library.tx_linalg_ldl_solve(t::Ptr{tx_tensor}, pivots::Ptr{tx_tensor}, B::Ptr{tx_tensor}, hermitian::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_linalg_ldl_solve(t::Ptr{tx_tensor}, pivots::Ptr{tx_tensor}, B::Ptr{tx_tensor}, hermitian::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_cholesky_solve(t, L, upper, out) =
-    @ccall gc_safe=true library.tx_cholesky_solve(t::Ptr{tx_tensor}, L::Ptr{tx_tensor}, upper::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_cholesky_solve(t::Ptr{tx_tensor}, L::Ptr{tx_tensor}, upper::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_cholesky_inverse(t, upper, out) =
-    @ccall gc_safe=true library.tx_cholesky_inverse(t::Ptr{tx_tensor}, upper::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_cholesky_inverse(t::Ptr{tx_tensor}, upper::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_linalg_lstsq(t, B, rcond_or_null, driver_or_null, solution, residuals, rank, singular_values) =
-    @ccall gc_safe=true library.tx_linalg_lstsq(t::Ptr{tx_tensor}, B::Ptr{tx_tensor}, rcond_or_null::Ptr{Float64}, driver_or_null::Ptr{Int64}, solution::Ptr{Ptr{tx_tensor}}, residuals::Ptr{Ptr{tx_tensor}}, rank::Ptr{Ptr{tx_tensor}}, singular_values::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_linalg_lstsq(t::Ptr{tx_tensor}, B::Ptr{tx_tensor}, rcond_or_null::Ptr{Float64}, driver_or_null::Ptr{Int64}, solution::Ptr{Ptr{tx_tensor}}, residuals::Ptr{Ptr{tx_tensor}}, rank::Ptr{Ptr{tx_tensor}}, singular_values::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_linalg_inv(t, out) =
-    @ccall gc_safe=true library.tx_linalg_inv(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_linalg_inv(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_linalg_inv_ex(t, check_errors, inverse, info) =
-    @ccall gc_safe=true library.tx_linalg_inv_ex(t::Ptr{tx_tensor}, check_errors::Bool, inverse::Ptr{Ptr{tx_tensor}}, info::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_linalg_inv_ex(t::Ptr{tx_tensor}, check_errors::Bool, inverse::Ptr{Ptr{tx_tensor}}, info::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_linalg_pinv(t, atol_or_null, rtol_or_null, hermitian, out) =
-    @ccall gc_safe=true library.tx_linalg_pinv(t::Ptr{tx_tensor}, atol_or_null::Ptr{Float64}, rtol_or_null::Ptr{Float64}, hermitian::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_linalg_pinv(t::Ptr{tx_tensor}, atol_or_null::Ptr{Float64}, rtol_or_null::Ptr{Float64}, hermitian::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_linalg_pinv_tensor(t, atol_or_null, rtol_or_null, hermitian, out) =
-    @ccall gc_safe=true library.tx_linalg_pinv_tensor(t::Ptr{tx_tensor}, atol_or_null::Ptr{tx_tensor}, rtol_or_null::Ptr{tx_tensor}, hermitian::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_linalg_pinv_tensor(t::Ptr{tx_tensor}, atol_or_null::Ptr{tx_tensor}, rtol_or_null::Ptr{tx_tensor}, hermitian::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_pinverse(t, rcond, out) =
-    @ccall gc_safe=true library.tx_pinverse(t::Ptr{tx_tensor}, rcond::Float64, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_pinverse(t::Ptr{tx_tensor}, rcond::Float64, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_linalg_tensorinv(t, ind, out) =
-    @ccall gc_safe=true library.tx_linalg_tensorinv(t::Ptr{tx_tensor}, ind::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_linalg_tensorinv(t::Ptr{tx_tensor}, ind::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_linalg_tensorsolve(t, B, dims_or_null, dims_count, out) =
-    @ccall gc_safe=true library.tx_linalg_tensorsolve(t::Ptr{tx_tensor}, B::Ptr{tx_tensor}, dims_or_null::Ptr{Int64}, dims_count::Csize_t, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_linalg_tensorsolve(t::Ptr{tx_tensor}, B::Ptr{tx_tensor}, dims_or_null::Ptr{Int64}, dims_count::Csize_t, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_rand_full(shape, shape_count, generator_or_null, dtype, layout_or_null, device, pin_memory, out) =
-    @ccall gc_safe=true library.tx_rand_full(shape::Ptr{Int64}, shape_count::Csize_t, generator_or_null::Ptr{tx_generator}, dtype::tx_dtype, layout_or_null::Ptr{Int64}, device::tx_device, pin_memory::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_rand_full(shape::Ptr{Int64}, shape_count::Csize_t, generator_or_null::Ptr{tx_generator}, dtype::tx_dtype, layout_or_null::Ptr{Int64}, device::tx_device, pin_memory::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_randn_full(shape, shape_count, generator_or_null, dtype, layout_or_null, device, pin_memory, out) =
-    @ccall gc_safe=true library.tx_randn_full(shape::Ptr{Int64}, shape_count::Csize_t, generator_or_null::Ptr{tx_generator}, dtype::tx_dtype, layout_or_null::Ptr{Int64}, device::tx_device, pin_memory::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_randn_full(shape::Ptr{Int64}, shape_count::Csize_t, generator_or_null::Ptr{tx_generator}, dtype::tx_dtype, layout_or_null::Ptr{Int64}, device::tx_device, pin_memory::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_randperm_full(n, generator_or_null, dtype, layout_or_null, device, pin_memory, out) =
-    @ccall gc_safe=true library.tx_randperm_full(n::Int64, generator_or_null::Ptr{tx_generator}, dtype::tx_dtype, layout_or_null::Ptr{Int64}, device::tx_device, pin_memory::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_randperm_full(n::Int64, generator_or_null::Ptr{tx_generator}, dtype::tx_dtype, layout_or_null::Ptr{Int64}, device::tx_device, pin_memory::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_rand_like(t, generator_or_null, dtype_or_null, layout_or_null, device_or_null, pin_memory, memory_format_or_null, out) =
-    @ccall gc_safe=true library.tx_rand_like(t::Ptr{tx_tensor}, generator_or_null::Ptr{tx_generator}, dtype_or_null::Ptr{tx_dtype}, layout_or_null::Ptr{Int64}, device_or_null::Ptr{tx_device}, pin_memory::Bool, memory_format_or_null::Ptr{Int64}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_rand_like(t::Ptr{tx_tensor}, generator_or_null::Ptr{tx_generator}, dtype_or_null::Ptr{tx_dtype}, layout_or_null::Ptr{Int64}, device_or_null::Ptr{tx_device}, pin_memory::Bool, memory_format_or_null::Ptr{Int64}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_randn_like(t, generator_or_null, dtype_or_null, layout_or_null, device_or_null, pin_memory, memory_format_or_null, out) =
-    @ccall gc_safe=true library.tx_randn_like(t::Ptr{tx_tensor}, generator_or_null::Ptr{tx_generator}, dtype_or_null::Ptr{tx_dtype}, layout_or_null::Ptr{Int64}, device_or_null::Ptr{tx_device}, pin_memory::Bool, memory_format_or_null::Ptr{Int64}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_randn_like(t::Ptr{tx_tensor}, generator_or_null::Ptr{tx_generator}, dtype_or_null::Ptr{tx_dtype}, layout_or_null::Ptr{Int64}, device_or_null::Ptr{tx_device}, pin_memory::Bool, memory_format_or_null::Ptr{Int64}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_randint_like(t, low, high, generator_or_null, dtype_or_null, layout_or_null, device_or_null, pin_memory, memory_format_or_null, out) =
-    @ccall gc_safe=true library.tx_randint_like(t::Ptr{tx_tensor}, low::Int64, high::Int64, generator_or_null::Ptr{tx_generator}, dtype_or_null::Ptr{tx_dtype}, layout_or_null::Ptr{Int64}, device_or_null::Ptr{tx_device}, pin_memory::Bool, memory_format_or_null::Ptr{Int64}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_randint_like(t::Ptr{tx_tensor}, low::Int64, high::Int64, generator_or_null::Ptr{tx_generator}, dtype_or_null::Ptr{tx_dtype}, layout_or_null::Ptr{Int64}, device_or_null::Ptr{tx_device}, pin_memory::Bool, memory_format_or_null::Ptr{Int64}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_randint_like_below(t, high, generator_or_null, dtype_or_null, layout_or_null, device_or_null, pin_memory, memory_format_or_null, out) =
-    @ccall gc_safe=true library.tx_randint_like_below(t::Ptr{tx_tensor}, high::Int64, generator_or_null::Ptr{tx_generator}, dtype_or_null::Ptr{tx_dtype}, layout_or_null::Ptr{Int64}, device_or_null::Ptr{tx_device}, pin_memory::Bool, memory_format_or_null::Ptr{Int64}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_randint_like_below(t::Ptr{tx_tensor}, high::Int64, generator_or_null::Ptr{tx_generator}, dtype_or_null::Ptr{tx_dtype}, layout_or_null::Ptr{Int64}, device_or_null::Ptr{tx_device}, pin_memory::Bool, memory_format_or_null::Ptr{Int64}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_bernoulli(t, generator_or_null, out) =
-    @ccall gc_safe=true library.tx_bernoulli(t::Ptr{tx_tensor}, generator_or_null::Ptr{tx_generator}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_bernoulli(t::Ptr{tx_tensor}, generator_or_null::Ptr{tx_generator}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_bernoulli_(t, p, generator_or_null) =
-    @ccall gc_safe=true library.tx_bernoulli_(t::Ptr{tx_tensor}, p::Float64, generator_or_null::Ptr{tx_generator})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_bernoulli_(t::Ptr{tx_tensor}, p::Float64, generator_or_null::Ptr{tx_generator})::tx_status
 
 @inline tx_bernoulli_tensor_(t, p, generator_or_null) =
-    @ccall gc_safe=true library.tx_bernoulli_tensor_(t::Ptr{tx_tensor}, p::Ptr{tx_tensor}, generator_or_null::Ptr{tx_generator})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_bernoulli_tensor_(t::Ptr{tx_tensor}, p::Ptr{tx_tensor}, generator_or_null::Ptr{tx_generator})::tx_status
 
 @inline tx_random_(t, low, high, generator_or_null) =
-    @ccall gc_safe=true library.tx_random_(t::Ptr{tx_tensor}, low::Int64, high::Int64, generator_or_null::Ptr{tx_generator})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_random_(t::Ptr{tx_tensor}, low::Int64, high::Int64, generator_or_null::Ptr{tx_generator})::tx_status
 
 @inline tx_random_below_(t, high_or_null, generator_or_null) =
-    @ccall gc_safe=true library.tx_random_below_(t::Ptr{tx_tensor}, high_or_null::Ptr{Int64}, generator_or_null::Ptr{tx_generator})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_random_below_(t::Ptr{tx_tensor}, high_or_null::Ptr{Int64}, generator_or_null::Ptr{tx_generator})::tx_status
 
 @inline tx_multinomial(t, num_samples, replacement, generator_or_null, out) =
-    @ccall gc_safe=true library.tx_multinomial(t::Ptr{tx_tensor}, num_samples::Int64, replacement::Bool, generator_or_null::Ptr{tx_generator}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_multinomial(t::Ptr{tx_tensor}, num_samples::Int64, replacement::Bool, generator_or_null::Ptr{tx_generator}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_poisson(t, generator_or_null, out) =
-    @ccall gc_safe=true library.tx_poisson(t::Ptr{tx_tensor}, generator_or_null::Ptr{tx_generator}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_poisson(t::Ptr{tx_tensor}, generator_or_null::Ptr{tx_generator}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_normal(t, std, generator_or_null, out) =
-    @ccall gc_safe=true library.tx_normal(t::Ptr{tx_tensor}, std::Ptr{tx_tensor}, generator_or_null::Ptr{tx_generator}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_normal(t::Ptr{tx_tensor}, std::Ptr{tx_tensor}, generator_or_null::Ptr{tx_generator}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_normal_scalar(t, std, generator_or_null, out) =
-    @ccall gc_safe=true library.tx_normal_scalar(t::Ptr{tx_tensor}, std::Float64, generator_or_null::Ptr{tx_generator}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_normal_scalar(t::Ptr{tx_tensor}, std::Float64, generator_or_null::Ptr{tx_generator}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_scalar_normal(mean, std, generator_or_null, out) =
-    @ccall gc_safe=true library.tx_scalar_normal(mean::Float64, std::Ptr{tx_tensor}, generator_or_null::Ptr{tx_generator}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_scalar_normal(mean::Float64, std::Ptr{tx_tensor}, generator_or_null::Ptr{tx_generator}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_normal_shaped(mean, std, size, size_count, generator_or_null, dtype, layout_or_null, device, pin_memory, out) =
-    @ccall gc_safe=true library.tx_normal_shaped(mean::Float64, std::Float64, size::Ptr{Int64}, size_count::Csize_t, generator_or_null::Ptr{tx_generator}, dtype::tx_dtype, layout_or_null::Ptr{Int64}, device::tx_device, pin_memory::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_normal_shaped(mean::Float64, std::Float64, size::Ptr{Int64}, size_count::Csize_t, generator_or_null::Ptr{tx_generator}, dtype::tx_dtype, layout_or_null::Ptr{Int64}, device::tx_device, pin_memory::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_normal_(t, mean, std, generator_or_null) =
-    @ccall gc_safe=true library.tx_normal_(t::Ptr{tx_tensor}, mean::Float64, std::Float64, generator_or_null::Ptr{tx_generator})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_normal_(t::Ptr{tx_tensor}, mean::Float64, std::Float64, generator_or_null::Ptr{tx_generator})::tx_status
 
 @inline tx_uniform(t, low, high, generator_or_null, out) =
-    @ccall gc_safe=true library.tx_uniform(t::Ptr{tx_tensor}, low::Float64, high::Float64, generator_or_null::Ptr{tx_generator}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_uniform(t::Ptr{tx_tensor}, low::Float64, high::Float64, generator_or_null::Ptr{tx_generator}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_uniform_(t, low, high, generator_or_null) =
-    @ccall gc_safe=true library.tx_uniform_(t::Ptr{tx_tensor}, low::Float64, high::Float64, generator_or_null::Ptr{tx_generator})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_uniform_(t::Ptr{tx_tensor}, low::Float64, high::Float64, generator_or_null::Ptr{tx_generator})::tx_status
 
 @inline tx_cauchy(t, median, sigma, generator_or_null, out) =
-    @ccall gc_safe=true library.tx_cauchy(t::Ptr{tx_tensor}, median::Float64, sigma::Float64, generator_or_null::Ptr{tx_generator}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_cauchy(t::Ptr{tx_tensor}, median::Float64, sigma::Float64, generator_or_null::Ptr{tx_generator}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_cauchy_(t, median, sigma, generator_or_null) =
-    @ccall gc_safe=true library.tx_cauchy_(t::Ptr{tx_tensor}, median::Float64, sigma::Float64, generator_or_null::Ptr{tx_generator})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_cauchy_(t::Ptr{tx_tensor}, median::Float64, sigma::Float64, generator_or_null::Ptr{tx_generator})::tx_status
 
 @inline tx_exponential(t, lambd, generator_or_null, out) =
-    @ccall gc_safe=true library.tx_exponential(t::Ptr{tx_tensor}, lambd::Float64, generator_or_null::Ptr{tx_generator}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_exponential(t::Ptr{tx_tensor}, lambd::Float64, generator_or_null::Ptr{tx_generator}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_exponential_(t, lambd, generator_or_null) =
-    @ccall gc_safe=true library.tx_exponential_(t::Ptr{tx_tensor}, lambd::Float64, generator_or_null::Ptr{tx_generator})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_exponential_(t::Ptr{tx_tensor}, lambd::Float64, generator_or_null::Ptr{tx_generator})::tx_status
 
 @inline tx_geometric(t, p, generator_or_null, out) =
-    @ccall gc_safe=true library.tx_geometric(t::Ptr{tx_tensor}, p::Float64, generator_or_null::Ptr{tx_generator}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_geometric(t::Ptr{tx_tensor}, p::Float64, generator_or_null::Ptr{tx_generator}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_geometric_(t, p, generator_or_null) =
-    @ccall gc_safe=true library.tx_geometric_(t::Ptr{tx_tensor}, p::Float64, generator_or_null::Ptr{tx_generator})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_geometric_(t::Ptr{tx_tensor}, p::Float64, generator_or_null::Ptr{tx_generator})::tx_status
 
 @inline tx_log_normal(t, mean, std, generator_or_null, out) =
-    @ccall gc_safe=true library.tx_log_normal(t::Ptr{tx_tensor}, mean::Float64, std::Float64, generator_or_null::Ptr{tx_generator}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_log_normal(t::Ptr{tx_tensor}, mean::Float64, std::Float64, generator_or_null::Ptr{tx_generator}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_log_normal_(t, mean, std, generator_or_null) =
-    @ccall gc_safe=true library.tx_log_normal_(t::Ptr{tx_tensor}, mean::Float64, std::Float64, generator_or_null::Ptr{tx_generator})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_log_normal_(t::Ptr{tx_tensor}, mean::Float64, std::Float64, generator_or_null::Ptr{tx_generator})::tx_status
 
 @inline tx_sum_full(t, dim_or_null, dim_count, keepdim, dtype_or_null, out) =
-    @ccall gc_safe=true library.tx_sum_full(t::Ptr{tx_tensor}, dim_or_null::Ptr{Int64}, dim_count::Csize_t, keepdim::Bool, dtype_or_null::Ptr{tx_dtype}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_sum_full(t::Ptr{tx_tensor}, dim_or_null::Ptr{Int64}, dim_count::Csize_t, keepdim::Bool, dtype_or_null::Ptr{tx_dtype}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_mean_full(t, dim_or_null, dim_count, keepdim, dtype_or_null, out) =
-    @ccall gc_safe=true library.tx_mean_full(t::Ptr{tx_tensor}, dim_or_null::Ptr{Int64}, dim_count::Csize_t, keepdim::Bool, dtype_or_null::Ptr{tx_dtype}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_mean_full(t::Ptr{tx_tensor}, dim_or_null::Ptr{Int64}, dim_count::Csize_t, keepdim::Bool, dtype_or_null::Ptr{tx_dtype}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_prod_full(t, dim_or_null, keepdim, dtype_or_null, out) =
-    @ccall gc_safe=true library.tx_prod_full(t::Ptr{tx_tensor}, dim_or_null::Ptr{Int64}, keepdim::Bool, dtype_or_null::Ptr{tx_dtype}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_prod_full(t::Ptr{tx_tensor}, dim_or_null::Ptr{Int64}, keepdim::Bool, dtype_or_null::Ptr{tx_dtype}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_nansum(t, dim_or_null, dim_count, keepdim, dtype_or_null, out) =
-    @ccall gc_safe=true library.tx_nansum(t::Ptr{tx_tensor}, dim_or_null::Ptr{Int64}, dim_count::Csize_t, keepdim::Bool, dtype_or_null::Ptr{tx_dtype}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_nansum(t::Ptr{tx_tensor}, dim_or_null::Ptr{Int64}, dim_count::Csize_t, keepdim::Bool, dtype_or_null::Ptr{tx_dtype}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_nanmean(t, dim_or_null, dim_count, keepdim, dtype_or_null, out) =
-    @ccall gc_safe=true library.tx_nanmean(t::Ptr{tx_tensor}, dim_or_null::Ptr{Int64}, dim_count::Csize_t, keepdim::Bool, dtype_or_null::Ptr{tx_dtype}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_nanmean(t::Ptr{tx_tensor}, dim_or_null::Ptr{Int64}, dim_count::Csize_t, keepdim::Bool, dtype_or_null::Ptr{tx_dtype}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_all_full(t, dim_or_null, dim_count, keepdim, out) =
-    @ccall gc_safe=true library.tx_all_full(t::Ptr{tx_tensor}, dim_or_null::Ptr{Int64}, dim_count::Csize_t, keepdim::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_all_full(t::Ptr{tx_tensor}, dim_or_null::Ptr{Int64}, dim_count::Csize_t, keepdim::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_any_full(t, dim_or_null, dim_count, keepdim, out) =
-    @ccall gc_safe=true library.tx_any_full(t::Ptr{tx_tensor}, dim_or_null::Ptr{Int64}, dim_count::Csize_t, keepdim::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_any_full(t::Ptr{tx_tensor}, dim_or_null::Ptr{Int64}, dim_count::Csize_t, keepdim::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_count_nonzero(t, dim_or_null, dim_count, out) =
-    @ccall gc_safe=true library.tx_count_nonzero(t::Ptr{tx_tensor}, dim_or_null::Ptr{Int64}, dim_count::Csize_t, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_count_nonzero(t::Ptr{tx_tensor}, dim_or_null::Ptr{Int64}, dim_count::Csize_t, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_min_full(t, dim, keepdim, values, indices) =
-    @ccall gc_safe=true library.tx_min_full(t::Ptr{tx_tensor}, dim::Int64, keepdim::Bool, values::Ptr{Ptr{tx_tensor}}, indices::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_min_full(t::Ptr{tx_tensor}, dim::Int64, keepdim::Bool, values::Ptr{Ptr{tx_tensor}}, indices::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_max_full(t, dim, keepdim, values, indices) =
-    @ccall gc_safe=true library.tx_max_full(t::Ptr{tx_tensor}, dim::Int64, keepdim::Bool, values::Ptr{Ptr{tx_tensor}}, indices::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_max_full(t::Ptr{tx_tensor}, dim::Int64, keepdim::Bool, values::Ptr{Ptr{tx_tensor}}, indices::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_amin(t, dim_or_null, dim_count, keepdim, out) =
-    @ccall gc_safe=true library.tx_amin(t::Ptr{tx_tensor}, dim_or_null::Ptr{Int64}, dim_count::Csize_t, keepdim::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_amin(t::Ptr{tx_tensor}, dim_or_null::Ptr{Int64}, dim_count::Csize_t, keepdim::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_amax(t, dim_or_null, dim_count, keepdim, out) =
-    @ccall gc_safe=true library.tx_amax(t::Ptr{tx_tensor}, dim_or_null::Ptr{Int64}, dim_count::Csize_t, keepdim::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_amax(t::Ptr{tx_tensor}, dim_or_null::Ptr{Int64}, dim_count::Csize_t, keepdim::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_aminmax(t, dim_or_null, keepdim, min, max) =
-    @ccall gc_safe=true library.tx_aminmax(t::Ptr{tx_tensor}, dim_or_null::Ptr{Int64}, keepdim::Bool, min::Ptr{Ptr{tx_tensor}}, max::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_aminmax(t::Ptr{tx_tensor}, dim_or_null::Ptr{Int64}, keepdim::Bool, min::Ptr{Ptr{tx_tensor}}, max::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_argmin_full(t, dim_or_null, keepdim, out) =
-    @ccall gc_safe=true library.tx_argmin_full(t::Ptr{tx_tensor}, dim_or_null::Ptr{Int64}, keepdim::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_argmin_full(t::Ptr{tx_tensor}, dim_or_null::Ptr{Int64}, keepdim::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_argmax_full(t, dim_or_null, keepdim, out) =
-    @ccall gc_safe=true library.tx_argmax_full(t::Ptr{tx_tensor}, dim_or_null::Ptr{Int64}, keepdim::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_argmax_full(t::Ptr{tx_tensor}, dim_or_null::Ptr{Int64}, keepdim::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_var_full(t, dim_or_null, dim_count, correction_or_null, keepdim, out) =
-    @ccall gc_safe=true library.tx_var_full(t::Ptr{tx_tensor}, dim_or_null::Ptr{Int64}, dim_count::Csize_t, correction_or_null::Ptr{tx_scalar}, keepdim::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_var_full(t::Ptr{tx_tensor}, dim_or_null::Ptr{Int64}, dim_count::Csize_t, correction_or_null::Ptr{tx_scalar}, keepdim::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_std_full(t, dim_or_null, dim_count, correction_or_null, keepdim, out) =
-    @ccall gc_safe=true library.tx_std_full(t::Ptr{tx_tensor}, dim_or_null::Ptr{Int64}, dim_count::Csize_t, correction_or_null::Ptr{tx_scalar}, keepdim::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_std_full(t::Ptr{tx_tensor}, dim_or_null::Ptr{Int64}, dim_count::Csize_t, correction_or_null::Ptr{tx_scalar}, keepdim::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_var_mean(t, dim_or_null, dim_count, correction_or_null, keepdim, var, mean) =
-    @ccall gc_safe=true library.tx_var_mean(t::Ptr{tx_tensor}, dim_or_null::Ptr{Int64}, dim_count::Csize_t, correction_or_null::Ptr{tx_scalar}, keepdim::Bool, var::Ptr{Ptr{tx_tensor}}, mean::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_var_mean(t::Ptr{tx_tensor}, dim_or_null::Ptr{Int64}, dim_count::Csize_t, correction_or_null::Ptr{tx_scalar}, keepdim::Bool, var::Ptr{Ptr{tx_tensor}}, mean::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_std_mean(t, dim_or_null, dim_count, correction_or_null, keepdim, std, mean) =
-    @ccall gc_safe=true library.tx_std_mean(t::Ptr{tx_tensor}, dim_or_null::Ptr{Int64}, dim_count::Csize_t, correction_or_null::Ptr{tx_scalar}, keepdim::Bool, std::Ptr{Ptr{tx_tensor}}, mean::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_std_mean(t::Ptr{tx_tensor}, dim_or_null::Ptr{Int64}, dim_count::Csize_t, correction_or_null::Ptr{tx_scalar}, keepdim::Bool, std::Ptr{Ptr{tx_tensor}}, mean::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_norm_full(t, p, dim_or_null, dim_count, keepdim, dtype_or_null, out) =
-    @ccall gc_safe=true library.tx_norm_full(t::Ptr{tx_tensor}, p::tx_scalar, dim_or_null::Ptr{Int64}, dim_count::Csize_t, keepdim::Bool, dtype_or_null::Ptr{tx_dtype}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_norm_full(t::Ptr{tx_tensor}, p::tx_scalar, dim_or_null::Ptr{Int64}, dim_count::Csize_t, keepdim::Bool, dtype_or_null::Ptr{tx_dtype}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_norm_named(t, p, dim_or_null, dim_count, keepdim, dtype_or_null, out) =
-    @ccall gc_safe=true library.tx_norm_named(t::Ptr{tx_tensor}, p::Int64, dim_or_null::Ptr{Int64}, dim_count::Csize_t, keepdim::Bool, dtype_or_null::Ptr{tx_dtype}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_norm_named(t::Ptr{tx_tensor}, p::Int64, dim_or_null::Ptr{Int64}, dim_count::Csize_t, keepdim::Bool, dtype_or_null::Ptr{tx_dtype}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_logsumexp(t, dim, dim_count, keepdim, out) =
-    @ccall gc_safe=true library.tx_logsumexp(t::Ptr{tx_tensor}, dim::Ptr{Int64}, dim_count::Csize_t, keepdim::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_logsumexp(t::Ptr{tx_tensor}, dim::Ptr{Int64}, dim_count::Csize_t, keepdim::Bool, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_sum_to_size(t, shape, shape_count, out) =
-    @ccall gc_safe=true library.tx_sum_to_size(t::Ptr{tx_tensor}, shape::Ptr{Int64}, shape_count::Csize_t, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_sum_to_size(t::Ptr{tx_tensor}, shape::Ptr{Int64}, shape_count::Csize_t, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_hash_tensor(t, dim, dim_count, keepdim, mode, out) =
-    @ccall gc_safe=true library.tx_hash_tensor(t::Ptr{tx_tensor}, dim::Ptr{Int64}, dim_count::Csize_t, keepdim::Bool, mode::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_hash_tensor(t::Ptr{tx_tensor}, dim::Ptr{Int64}, dim_count::Csize_t, keepdim::Bool, mode::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_cumsum_full(t, dim, dtype_or_null, out) =
-    @ccall gc_safe=true library.tx_cumsum_full(t::Ptr{tx_tensor}, dim::Int64, dtype_or_null::Ptr{tx_dtype}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_cumsum_full(t::Ptr{tx_tensor}, dim::Int64, dtype_or_null::Ptr{tx_dtype}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_cumsum_full_(t, dim, dtype_or_null) =
-    @ccall gc_safe=true library.tx_cumsum_full_(t::Ptr{tx_tensor}, dim::Int64, dtype_or_null::Ptr{tx_dtype})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_cumsum_full_(t::Ptr{tx_tensor}, dim::Int64, dtype_or_null::Ptr{tx_dtype})::tx_status
 
 @inline tx_cumprod(t, dim, dtype_or_null, out) =
-    @ccall gc_safe=true library.tx_cumprod(t::Ptr{tx_tensor}, dim::Int64, dtype_or_null::Ptr{tx_dtype}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_cumprod(t::Ptr{tx_tensor}, dim::Int64, dtype_or_null::Ptr{tx_dtype}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_cumprod_(t, dim, dtype_or_null) =
-    @ccall gc_safe=true library.tx_cumprod_(t::Ptr{tx_tensor}, dim::Int64, dtype_or_null::Ptr{tx_dtype})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_cumprod_(t::Ptr{tx_tensor}, dim::Int64, dtype_or_null::Ptr{tx_dtype})::tx_status
 
 @inline tx_cummax(t, dim, values, indices) =
-    @ccall gc_safe=true library.tx_cummax(t::Ptr{tx_tensor}, dim::Int64, values::Ptr{Ptr{tx_tensor}}, indices::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_cummax(t::Ptr{tx_tensor}, dim::Int64, values::Ptr{Ptr{tx_tensor}}, indices::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_cummin(t, dim, values, indices) =
-    @ccall gc_safe=true library.tx_cummin(t::Ptr{tx_tensor}, dim::Int64, values::Ptr{Ptr{tx_tensor}}, indices::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_cummin(t::Ptr{tx_tensor}, dim::Int64, values::Ptr{Ptr{tx_tensor}}, indices::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_logcumsumexp(t, dim, out) =
-    @ccall gc_safe=true library.tx_logcumsumexp(t::Ptr{tx_tensor}, dim::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_logcumsumexp(t::Ptr{tx_tensor}, dim::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_diff(t, n, dim, prepend_or_null, append_or_null, out) =
-    @ccall gc_safe=true library.tx_diff(t::Ptr{tx_tensor}, n::Int64, dim::Int64, prepend_or_null::Ptr{tx_tensor}, append_or_null::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_diff(t::Ptr{tx_tensor}, n::Int64, dim::Int64, prepend_or_null::Ptr{tx_tensor}, append_or_null::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_trapezoid(t, x_or_null, dx_or_null, dim, out) =
-    @ccall gc_safe=true library.tx_trapezoid(t::Ptr{tx_tensor}, x_or_null::Ptr{tx_tensor}, dx_or_null::Ptr{tx_scalar}, dim::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_trapezoid(t::Ptr{tx_tensor}, x_or_null::Ptr{tx_tensor}, dx_or_null::Ptr{tx_scalar}, dim::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_trapz(t, x_or_null, dx_or_null, dim, out) =
-    @ccall gc_safe=true library.tx_trapz(t::Ptr{tx_tensor}, x_or_null::Ptr{tx_tensor}, dx_or_null::Ptr{Float64}, dim::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_trapz(t::Ptr{tx_tensor}, x_or_null::Ptr{tx_tensor}, dx_or_null::Ptr{Float64}, dim::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_cumulative_trapezoid(t, x_or_null, dx_or_null, dim, out) =
-    @ccall gc_safe=true library.tx_cumulative_trapezoid(t::Ptr{tx_tensor}, x_or_null::Ptr{tx_tensor}, dx_or_null::Ptr{tx_scalar}, dim::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_cumulative_trapezoid(t::Ptr{tx_tensor}, x_or_null::Ptr{tx_tensor}, dx_or_null::Ptr{tx_scalar}, dim::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_median(t, out) =
-    @ccall gc_safe=true library.tx_median(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_median(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_median_dim(t, dim, keepdim, values, indices) =
-    @ccall gc_safe=true library.tx_median_dim(t::Ptr{tx_tensor}, dim::Int64, keepdim::Bool, values::Ptr{Ptr{tx_tensor}}, indices::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_median_dim(t::Ptr{tx_tensor}, dim::Int64, keepdim::Bool, values::Ptr{Ptr{tx_tensor}}, indices::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_nanmedian(t, out) =
-    @ccall gc_safe=true library.tx_nanmedian(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_nanmedian(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_nanmedian_dim(t, dim, keepdim, values, indices) =
-    @ccall gc_safe=true library.tx_nanmedian_dim(t::Ptr{tx_tensor}, dim::Int64, keepdim::Bool, values::Ptr{Ptr{tx_tensor}}, indices::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_nanmedian_dim(t::Ptr{tx_tensor}, dim::Int64, keepdim::Bool, values::Ptr{Ptr{tx_tensor}}, indices::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_mode(t, dim, keepdim, values, indices) =
-    @ccall gc_safe=true library.tx_mode(t::Ptr{tx_tensor}, dim::Int64, keepdim::Bool, values::Ptr{Ptr{tx_tensor}}, indices::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_mode(t::Ptr{tx_tensor}, dim::Int64, keepdim::Bool, values::Ptr{Ptr{tx_tensor}}, indices::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_kthvalue(t, k, dim, keepdim, values, indices) =
-    @ccall gc_safe=true library.tx_kthvalue(t::Ptr{tx_tensor}, k::Int64, dim::Int64, keepdim::Bool, values::Ptr{Ptr{tx_tensor}}, indices::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_kthvalue(t::Ptr{tx_tensor}, k::Int64, dim::Int64, keepdim::Bool, values::Ptr{Ptr{tx_tensor}}, indices::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_quantile(t, q, dim_or_null, keepdim, interpolation, out) =
-    @ccall gc_safe=true library.tx_quantile(t::Ptr{tx_tensor}, q::Ptr{tx_tensor}, dim_or_null::Ptr{Int64}, keepdim::Bool, interpolation::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_quantile(t::Ptr{tx_tensor}, q::Ptr{tx_tensor}, dim_or_null::Ptr{Int64}, keepdim::Bool, interpolation::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_quantile_scalar(t, q, dim_or_null, keepdim, interpolation, out) =
-    @ccall gc_safe=true library.tx_quantile_scalar(t::Ptr{tx_tensor}, q::Float64, dim_or_null::Ptr{Int64}, keepdim::Bool, interpolation::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_quantile_scalar(t::Ptr{tx_tensor}, q::Float64, dim_or_null::Ptr{Int64}, keepdim::Bool, interpolation::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_nanquantile(t, q, dim_or_null, keepdim, interpolation, out) =
-    @ccall gc_safe=true library.tx_nanquantile(t::Ptr{tx_tensor}, q::Ptr{tx_tensor}, dim_or_null::Ptr{Int64}, keepdim::Bool, interpolation::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_nanquantile(t::Ptr{tx_tensor}, q::Ptr{tx_tensor}, dim_or_null::Ptr{Int64}, keepdim::Bool, interpolation::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_nanquantile_scalar(t, q, dim_or_null, keepdim, interpolation, out) =
-    @ccall gc_safe=true library.tx_nanquantile_scalar(t::Ptr{tx_tensor}, q::Float64, dim_or_null::Ptr{Int64}, keepdim::Bool, interpolation::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_nanquantile_scalar(t::Ptr{tx_tensor}, q::Float64, dim_or_null::Ptr{Int64}, keepdim::Bool, interpolation::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_cov(t, correction, fweights_or_null, aweights_or_null, out) =
-    @ccall gc_safe=true library.tx_cov(t::Ptr{tx_tensor}, correction::Int64, fweights_or_null::Ptr{tx_tensor}, aweights_or_null::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_cov(t::Ptr{tx_tensor}, correction::Int64, fweights_or_null::Ptr{tx_tensor}, aweights_or_null::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_corrcoef(t, out) =
-    @ccall gc_safe=true library.tx_corrcoef(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_corrcoef(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_bincount(t, weights_or_null, minlength, out) =
-    @ccall gc_safe=true library.tx_bincount(t::Ptr{tx_tensor}, weights_or_null::Ptr{tx_tensor}, minlength::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_bincount(t::Ptr{tx_tensor}, weights_or_null::Ptr{tx_tensor}, minlength::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_histc(t, bins, min, max, out) =
-    @ccall gc_safe=true library.tx_histc(t::Ptr{tx_tensor}, bins::Int64, min::tx_scalar, max::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_histc(t::Ptr{tx_tensor}, bins::Int64, min::tx_scalar, max::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_histogram(t, bins, range_or_null, range_count, weight_or_null, density, hist, bin_edges) =
-    @ccall gc_safe=true library.tx_histogram(t::Ptr{tx_tensor}, bins::Int64, range_or_null::Ptr{Float64}, range_count::Csize_t, weight_or_null::Ptr{tx_tensor}, density::Bool, hist::Ptr{Ptr{tx_tensor}}, bin_edges::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_histogram(t::Ptr{tx_tensor}, bins::Int64, range_or_null::Ptr{Float64}, range_count::Csize_t, weight_or_null::Ptr{tx_tensor}, density::Bool, hist::Ptr{Ptr{tx_tensor}}, bin_edges::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_histogram_edges(t, bins, weight_or_null, density, hist, bin_edges) =
-    @ccall gc_safe=true library.tx_histogram_edges(t::Ptr{tx_tensor}, bins::Ptr{tx_tensor}, weight_or_null::Ptr{tx_tensor}, density::Bool, hist::Ptr{Ptr{tx_tensor}}, bin_edges::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_histogram_edges(t::Ptr{tx_tensor}, bins::Ptr{tx_tensor}, weight_or_null::Ptr{tx_tensor}, density::Bool, hist::Ptr{Ptr{tx_tensor}}, bin_edges::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_sparse_coo_tensor(indices, values, size, size_count, is_coalesced_or_null, out) =
-    @ccall gc_safe=true library.tx_sparse_coo_tensor(indices::Ptr{tx_tensor}, values::Ptr{tx_tensor}, size::Ptr{Int64}, size_count::Csize_t, is_coalesced_or_null::Ptr{Bool}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_sparse_coo_tensor(indices::Ptr{tx_tensor}, values::Ptr{tx_tensor}, size::Ptr{Int64}, size_count::Csize_t, is_coalesced_or_null::Ptr{Bool}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_sparse_csr_tensor(crow_indices, col_indices, values, size, size_count, out) =
-    @ccall gc_safe=true library.tx_sparse_csr_tensor(crow_indices::Ptr{tx_tensor}, col_indices::Ptr{tx_tensor}, values::Ptr{tx_tensor}, size::Ptr{Int64}, size_count::Csize_t, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_sparse_csr_tensor(crow_indices::Ptr{tx_tensor}, col_indices::Ptr{tx_tensor}, values::Ptr{tx_tensor}, size::Ptr{Int64}, size_count::Csize_t, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_to_sparse(t, sparse_dim_or_null, layout_or_null, blocksize_or_null, blocksize_count, dense_dim_or_null, out) =
-    @ccall gc_safe=true library.tx_to_sparse(t::Ptr{tx_tensor}, sparse_dim_or_null::Ptr{Int64}, layout_or_null::Ptr{Int64}, blocksize_or_null::Ptr{Int64}, blocksize_count::Csize_t, dense_dim_or_null::Ptr{Int64}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_to_sparse(t::Ptr{tx_tensor}, sparse_dim_or_null::Ptr{Int64}, layout_or_null::Ptr{Int64}, blocksize_or_null::Ptr{Int64}, blocksize_count::Csize_t, dense_dim_or_null::Ptr{Int64}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_to_sparse_csr(t, dense_dim_or_null, out) =
-    @ccall gc_safe=true library.tx_to_sparse_csr(t::Ptr{tx_tensor}, dense_dim_or_null::Ptr{Int64}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_to_sparse_csr(t::Ptr{tx_tensor}, dense_dim_or_null::Ptr{Int64}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_to_dense(t, dtype_or_null, masked_grad_or_null, out) =
-    @ccall gc_safe=true library.tx_to_dense(t::Ptr{tx_tensor}, dtype_or_null::Ptr{tx_dtype}, masked_grad_or_null::Ptr{Bool}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_to_dense(t::Ptr{tx_tensor}, dtype_or_null::Ptr{tx_dtype}, masked_grad_or_null::Ptr{Bool}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_coalesce(t, out) =
-    @ccall gc_safe=true library.tx_coalesce(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_coalesce(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_is_coalesced(t, out) =
-    @ccall gc_safe=true library.tx_is_coalesced(t::Ptr{tx_tensor}, out::Ptr{Bool})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_is_coalesced(t::Ptr{tx_tensor}, out::Ptr{Bool})::tx_status
 
 @inline tx_sparse_dim(t, out) =
-    @ccall gc_safe=true library.tx_sparse_dim(t::Ptr{tx_tensor}, out::Ptr{Int64})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_sparse_dim(t::Ptr{tx_tensor}, out::Ptr{Int64})::tx_status
 
 @inline tx_dense_dim(t, out) =
-    @ccall gc_safe=true library.tx_dense_dim(t::Ptr{tx_tensor}, out::Ptr{Int64})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_dense_dim(t::Ptr{tx_tensor}, out::Ptr{Int64})::tx_status
 
 @inline tx_nnz(t, out) =
-    @ccall gc_safe=true library.tx_nnz(t::Ptr{tx_tensor}, out::Ptr{Int64})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_nnz(t::Ptr{tx_tensor}, out::Ptr{Int64})::tx_status
 
 @inline tx_indices(t, out) =
-    @ccall gc_safe=true library.tx_indices(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_indices(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_crow_indices(t, out) =
-    @ccall gc_safe=true library.tx_crow_indices(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_crow_indices(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_col_indices(t, out) =
-    @ccall gc_safe=true library.tx_col_indices(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_col_indices(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_values(t, out) =
-    @ccall gc_safe=true library.tx_values(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_values(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_sparse_mm(t, mat2, reduce_or_null, out) =
-    @ccall gc_safe=true library.tx_sparse_mm(t::Ptr{tx_tensor}, mat2::Ptr{tx_tensor}, reduce_or_null::Ptr{Int64}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_sparse_mm(t::Ptr{tx_tensor}, mat2::Ptr{tx_tensor}, reduce_or_null::Ptr{Int64}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_sparse_mask(t, mask, out) =
-    @ccall gc_safe=true library.tx_sparse_mask(t::Ptr{tx_tensor}, mask::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_sparse_mask(t::Ptr{tx_tensor}, mask::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_sparse_sampled_addmm(t, mat1, mat2, beta, alpha, out) =
-    @ccall gc_safe=true library.tx_sparse_sampled_addmm(t::Ptr{tx_tensor}, mat1::Ptr{tx_tensor}, mat2::Ptr{tx_tensor}, beta::tx_scalar, alpha::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_sparse_sampled_addmm(t::Ptr{tx_tensor}, mat1::Ptr{tx_tensor}, mat2::Ptr{tx_tensor}, beta::tx_scalar, alpha::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_is_sparse(t, out) =
-    @ccall gc_safe=true library.tx_is_sparse(t::Ptr{tx_tensor}, out::Ptr{Bool})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_is_sparse(t::Ptr{tx_tensor}, out::Ptr{Bool})::tx_status
 
 @inline tx_erf(t, out) =
-    @ccall gc_safe=true library.tx_erf(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_erf(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_erf_(t) =
-    @ccall gc_safe=true library.tx_erf_(t::Ptr{tx_tensor})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_erf_(t::Ptr{tx_tensor})::tx_status
 
 @inline tx_erfc(t, out) =
-    @ccall gc_safe=true library.tx_erfc(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_erfc(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_erfc_(t) =
-    @ccall gc_safe=true library.tx_erfc_(t::Ptr{tx_tensor})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_erfc_(t::Ptr{tx_tensor})::tx_status
 
 @inline tx_erfinv(t, out) =
-    @ccall gc_safe=true library.tx_erfinv(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_erfinv(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_erfinv_(t) =
-    @ccall gc_safe=true library.tx_erfinv_(t::Ptr{tx_tensor})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_erfinv_(t::Ptr{tx_tensor})::tx_status
 
 @inline tx_lgamma(t, out) =
-    @ccall gc_safe=true library.tx_lgamma(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_lgamma(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_lgamma_(t) =
-    @ccall gc_safe=true library.tx_lgamma_(t::Ptr{tx_tensor})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_lgamma_(t::Ptr{tx_tensor})::tx_status
 
 @inline tx_digamma(t, out) =
-    @ccall gc_safe=true library.tx_digamma(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_digamma(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_digamma_(t) =
-    @ccall gc_safe=true library.tx_digamma_(t::Ptr{tx_tensor})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_digamma_(t::Ptr{tx_tensor})::tx_status
 
 @inline tx_polygamma(n, input, out) =
-    @ccall gc_safe=true library.tx_polygamma(n::Int64, input::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_polygamma(n::Int64, input::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_polygamma_of_order(t, n, out) =
-    @ccall gc_safe=true library.tx_polygamma_of_order(t::Ptr{tx_tensor}, n::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_polygamma_of_order(t::Ptr{tx_tensor}, n::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_mvlgamma(t, p, out) =
-    @ccall gc_safe=true library.tx_mvlgamma(t::Ptr{tx_tensor}, p::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_mvlgamma(t::Ptr{tx_tensor}, p::Int64, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_mvlgamma_(t, p) =
-    @ccall gc_safe=true library.tx_mvlgamma_(t::Ptr{tx_tensor}, p::Int64)::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_mvlgamma_(t::Ptr{tx_tensor}, p::Int64)::tx_status
 
 @inline tx_igamma(t, other, out) =
-    @ccall gc_safe=true library.tx_igamma(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_igamma(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_igamma_(t, other) =
-    @ccall gc_safe=true library.tx_igamma_(t::Ptr{tx_tensor}, other::Ptr{tx_tensor})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_igamma_(t::Ptr{tx_tensor}, other::Ptr{tx_tensor})::tx_status
 
 @inline tx_igammac(t, other, out) =
-    @ccall gc_safe=true library.tx_igammac(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_igammac(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_igammac_(t, other) =
-    @ccall gc_safe=true library.tx_igammac_(t::Ptr{tx_tensor}, other::Ptr{tx_tensor})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_igammac_(t::Ptr{tx_tensor}, other::Ptr{tx_tensor})::tx_status
 
 @inline tx_i0(t, out) =
-    @ccall gc_safe=true library.tx_i0(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_i0(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_i0_(t) =
-    @ccall gc_safe=true library.tx_i0_(t::Ptr{tx_tensor})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_i0_(t::Ptr{tx_tensor})::tx_status
 
 @inline tx_special_i0e(t, out) =
-    @ccall gc_safe=true library.tx_special_i0e(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_special_i0e(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_special_i1(t, out) =
-    @ccall gc_safe=true library.tx_special_i1(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_special_i1(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_special_i1e(t, out) =
-    @ccall gc_safe=true library.tx_special_i1e(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_special_i1e(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_special_airy_ai(t, out) =
-    @ccall gc_safe=true library.tx_special_airy_ai(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_special_airy_ai(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_special_bessel_j0(t, out) =
-    @ccall gc_safe=true library.tx_special_bessel_j0(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_special_bessel_j0(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_special_bessel_j1(t, out) =
-    @ccall gc_safe=true library.tx_special_bessel_j1(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_special_bessel_j1(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_special_bessel_y0(t, out) =
-    @ccall gc_safe=true library.tx_special_bessel_y0(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_special_bessel_y0(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_special_bessel_y1(t, out) =
-    @ccall gc_safe=true library.tx_special_bessel_y1(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_special_bessel_y1(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_special_modified_bessel_i0(t, out) =
-    @ccall gc_safe=true library.tx_special_modified_bessel_i0(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_special_modified_bessel_i0(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_special_modified_bessel_i1(t, out) =
-    @ccall gc_safe=true library.tx_special_modified_bessel_i1(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_special_modified_bessel_i1(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_special_modified_bessel_k0(t, out) =
-    @ccall gc_safe=true library.tx_special_modified_bessel_k0(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_special_modified_bessel_k0(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_special_modified_bessel_k1(t, out) =
-    @ccall gc_safe=true library.tx_special_modified_bessel_k1(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_special_modified_bessel_k1(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_special_scaled_modified_bessel_k0(t, out) =
-    @ccall gc_safe=true library.tx_special_scaled_modified_bessel_k0(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_special_scaled_modified_bessel_k0(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_special_scaled_modified_bessel_k1(t, out) =
-    @ccall gc_safe=true library.tx_special_scaled_modified_bessel_k1(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_special_scaled_modified_bessel_k1(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_special_spherical_bessel_j0(t, out) =
-    @ccall gc_safe=true library.tx_special_spherical_bessel_j0(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_special_spherical_bessel_j0(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_special_entr(t, out) =
-    @ccall gc_safe=true library.tx_special_entr(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_special_entr(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_special_erfcx(t, out) =
-    @ccall gc_safe=true library.tx_special_erfcx(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_special_erfcx(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_special_ndtr(t, out) =
-    @ccall gc_safe=true library.tx_special_ndtr(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_special_ndtr(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_special_log_ndtr(t, out) =
-    @ccall gc_safe=true library.tx_special_log_ndtr(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_special_log_ndtr(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_special_ndtri(t, out) =
-    @ccall gc_safe=true library.tx_special_ndtri(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_special_ndtri(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_special_xlog1py(t, other, out) =
-    @ccall gc_safe=true library.tx_special_xlog1py(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_special_xlog1py(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_special_xlog1py_scalar(t, other, out) =
-    @ccall gc_safe=true library.tx_special_xlog1py_scalar(t::Ptr{tx_tensor}, other::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_special_xlog1py_scalar(t::Ptr{tx_tensor}, other::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_scalar_special_xlog1py(input, other, out) =
-    @ccall gc_safe=true library.tx_scalar_special_xlog1py(input::tx_scalar, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_scalar_special_xlog1py(input::tx_scalar, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_special_zeta(t, other, out) =
-    @ccall gc_safe=true library.tx_special_zeta(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_special_zeta(t::Ptr{tx_tensor}, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_special_zeta_scalar(t, other, out) =
-    @ccall gc_safe=true library.tx_special_zeta_scalar(t::Ptr{tx_tensor}, other::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_special_zeta_scalar(t::Ptr{tx_tensor}, other::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_scalar_special_zeta(input, other, out) =
-    @ccall gc_safe=true library.tx_scalar_special_zeta(input::tx_scalar, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_scalar_special_zeta(input::tx_scalar, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_special_chebyshev_polynomial_t(t, n, out) =
-    @ccall gc_safe=true library.tx_special_chebyshev_polynomial_t(t::Ptr{tx_tensor}, n::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_special_chebyshev_polynomial_t(t::Ptr{tx_tensor}, n::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_special_chebyshev_polynomial_t_scalar(t, n, out) =
-    @ccall gc_safe=true library.tx_special_chebyshev_polynomial_t_scalar(t::Ptr{tx_tensor}, n::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_special_chebyshev_polynomial_t_scalar(t::Ptr{tx_tensor}, n::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_special_chebyshev_polynomial_u(t, n, out) =
-    @ccall gc_safe=true library.tx_special_chebyshev_polynomial_u(t::Ptr{tx_tensor}, n::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_special_chebyshev_polynomial_u(t::Ptr{tx_tensor}, n::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_special_chebyshev_polynomial_u_scalar(t, n, out) =
-    @ccall gc_safe=true library.tx_special_chebyshev_polynomial_u_scalar(t::Ptr{tx_tensor}, n::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_special_chebyshev_polynomial_u_scalar(t::Ptr{tx_tensor}, n::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_special_chebyshev_polynomial_v(t, n, out) =
-    @ccall gc_safe=true library.tx_special_chebyshev_polynomial_v(t::Ptr{tx_tensor}, n::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_special_chebyshev_polynomial_v(t::Ptr{tx_tensor}, n::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_special_chebyshev_polynomial_v_scalar(t, n, out) =
-    @ccall gc_safe=true library.tx_special_chebyshev_polynomial_v_scalar(t::Ptr{tx_tensor}, n::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_special_chebyshev_polynomial_v_scalar(t::Ptr{tx_tensor}, n::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_special_chebyshev_polynomial_w(t, n, out) =
-    @ccall gc_safe=true library.tx_special_chebyshev_polynomial_w(t::Ptr{tx_tensor}, n::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_special_chebyshev_polynomial_w(t::Ptr{tx_tensor}, n::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_special_chebyshev_polynomial_w_scalar(t, n, out) =
-    @ccall gc_safe=true library.tx_special_chebyshev_polynomial_w_scalar(t::Ptr{tx_tensor}, n::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_special_chebyshev_polynomial_w_scalar(t::Ptr{tx_tensor}, n::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_special_shifted_chebyshev_polynomial_t(t, n, out) =
-    @ccall gc_safe=true library.tx_special_shifted_chebyshev_polynomial_t(t::Ptr{tx_tensor}, n::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_special_shifted_chebyshev_polynomial_t(t::Ptr{tx_tensor}, n::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_special_shifted_chebyshev_polynomial_t_scalar(t, n, out) =
-    @ccall gc_safe=true library.tx_special_shifted_chebyshev_polynomial_t_scalar(t::Ptr{tx_tensor}, n::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_special_shifted_chebyshev_polynomial_t_scalar(t::Ptr{tx_tensor}, n::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_special_shifted_chebyshev_polynomial_u(t, n, out) =
-    @ccall gc_safe=true library.tx_special_shifted_chebyshev_polynomial_u(t::Ptr{tx_tensor}, n::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_special_shifted_chebyshev_polynomial_u(t::Ptr{tx_tensor}, n::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_special_shifted_chebyshev_polynomial_u_scalar(t, n, out) =
-    @ccall gc_safe=true library.tx_special_shifted_chebyshev_polynomial_u_scalar(t::Ptr{tx_tensor}, n::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_special_shifted_chebyshev_polynomial_u_scalar(t::Ptr{tx_tensor}, n::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_special_shifted_chebyshev_polynomial_v(t, n, out) =
-    @ccall gc_safe=true library.tx_special_shifted_chebyshev_polynomial_v(t::Ptr{tx_tensor}, n::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_special_shifted_chebyshev_polynomial_v(t::Ptr{tx_tensor}, n::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_special_shifted_chebyshev_polynomial_v_scalar(t, n, out) =
-    @ccall gc_safe=true library.tx_special_shifted_chebyshev_polynomial_v_scalar(t::Ptr{tx_tensor}, n::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_special_shifted_chebyshev_polynomial_v_scalar(t::Ptr{tx_tensor}, n::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_special_shifted_chebyshev_polynomial_w(t, n, out) =
-    @ccall gc_safe=true library.tx_special_shifted_chebyshev_polynomial_w(t::Ptr{tx_tensor}, n::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_special_shifted_chebyshev_polynomial_w(t::Ptr{tx_tensor}, n::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_special_shifted_chebyshev_polynomial_w_scalar(t, n, out) =
-    @ccall gc_safe=true library.tx_special_shifted_chebyshev_polynomial_w_scalar(t::Ptr{tx_tensor}, n::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_special_shifted_chebyshev_polynomial_w_scalar(t::Ptr{tx_tensor}, n::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_special_hermite_polynomial_h(t, n, out) =
-    @ccall gc_safe=true library.tx_special_hermite_polynomial_h(t::Ptr{tx_tensor}, n::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_special_hermite_polynomial_h(t::Ptr{tx_tensor}, n::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_special_hermite_polynomial_h_scalar(t, n, out) =
-    @ccall gc_safe=true library.tx_special_hermite_polynomial_h_scalar(t::Ptr{tx_tensor}, n::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_special_hermite_polynomial_h_scalar(t::Ptr{tx_tensor}, n::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_special_hermite_polynomial_he(t, n, out) =
-    @ccall gc_safe=true library.tx_special_hermite_polynomial_he(t::Ptr{tx_tensor}, n::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_special_hermite_polynomial_he(t::Ptr{tx_tensor}, n::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_special_hermite_polynomial_he_scalar(t, n, out) =
-    @ccall gc_safe=true library.tx_special_hermite_polynomial_he_scalar(t::Ptr{tx_tensor}, n::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_special_hermite_polynomial_he_scalar(t::Ptr{tx_tensor}, n::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_special_laguerre_polynomial_l(t, n, out) =
-    @ccall gc_safe=true library.tx_special_laguerre_polynomial_l(t::Ptr{tx_tensor}, n::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_special_laguerre_polynomial_l(t::Ptr{tx_tensor}, n::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_special_laguerre_polynomial_l_scalar(t, n, out) =
-    @ccall gc_safe=true library.tx_special_laguerre_polynomial_l_scalar(t::Ptr{tx_tensor}, n::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_special_laguerre_polynomial_l_scalar(t::Ptr{tx_tensor}, n::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_special_legendre_polynomial_p(t, n, out) =
-    @ccall gc_safe=true library.tx_special_legendre_polynomial_p(t::Ptr{tx_tensor}, n::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_special_legendre_polynomial_p(t::Ptr{tx_tensor}, n::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_special_legendre_polynomial_p_scalar(t, n, out) =
-    @ccall gc_safe=true library.tx_special_legendre_polynomial_p_scalar(t::Ptr{tx_tensor}, n::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_special_legendre_polynomial_p_scalar(t::Ptr{tx_tensor}, n::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status

@@ -196,6 +196,8 @@ impl Operator {
         let may_run_twice =
             written.is_empty() || is_builtin || (is_aten && (pointwise || policy.repeatable));
         let takes_shortcuts = flags & abi::PLAIN == 0;
+        // One with no result, such as `_backward`, is run for an effect that its schema hides.
+        let is_pure = is_aten && written.is_empty() && returned != " ()";
         Ok(Self {
             name: name.into(),
             gives_one_tensor: takes_shortcuts && [" Tensor", " Tensor(a)"].contains(&returned),
@@ -208,8 +210,7 @@ impl Operator {
             may_go_direct: takes_shortcuts
                 && !policy.looks_at_calls()
                 && (written.is_empty() || counts_its_writes),
-            may_retry: is_aten
-                && written.is_empty()
+            may_retry: is_pure
                 && !policy.keeps_statistics()
                 && (flags & abi::RANDOM == 0 || policy.repeatable),
             asks_to_write: AtomicBool::new(!may_run_twice),

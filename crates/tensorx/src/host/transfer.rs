@@ -11,7 +11,7 @@ use super::walk::beside_dense;
 use crate::call::{Site, check_distinct};
 use crate::error::fail;
 use crate::tensor::Node;
-use crate::{DType, Device, Element, NoGrad, Result, Tensor};
+use crate::{DType, Device, Element, NoGrad, Result, Tensor, usage};
 
 impl Tensor {
     /// The same values where the host can read them: the tensor itself, or else a copy.
@@ -111,7 +111,7 @@ impl Tensor {
     /// The elements in row-major order, cast as [`copy_to_bytes`](Self::copy_to_bytes) does.
     pub fn to_vec<T: Element>(&self) -> Result<Vec<T>> {
         let (mut elements, count) = (Vec::<T>::new(), self.numel() as usize);
-        if elements.try_reserve_exact(count).is_err() {
+        if !usage::reserve(&mut elements, count) {
             fail!(
                 OutOfMemory,
                 "cannot allocate {count} elements of {}",

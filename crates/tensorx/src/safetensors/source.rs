@@ -9,7 +9,7 @@ use std::path::Path;
 use memmap2::{MmapOptions, MmapRaw};
 
 use crate::error::fail;
-use crate::{ErrorKind, Result, TensorError};
+use crate::{Device, ErrorKind, Result, TensorError, usage};
 
 /// A regular file that is not empty.
 pub(crate) struct Source {
@@ -116,7 +116,7 @@ impl Source {
 /// `len` zeros, or an error where `vec!` would abort.
 pub(crate) fn zeroed(len: usize) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    if bytes.try_reserve_exact(len).is_err() {
+    if !usage::reserve(&mut bytes, len) {
         fail!(OutOfMemory, "cannot allocate {len} bytes of host memory");
     }
     bytes.resize(len, 0);
@@ -125,7 +125,10 @@ pub(crate) fn zeroed(len: usize) -> Result<Vec<u8>> {
 
 pub(crate) fn io_error(error: io::Error) -> TensorError {
     let kind = match error.kind() {
-        io::ErrorKind::OutOfMemory => ErrorKind::OutOfMemory,
+        io::ErrorKind::OutOfMemory => {
+            usage::ran_out(Device::CPU);
+            ErrorKind::OutOfMemory
+        }
         _ => ErrorKind::Io,
     };
     TensorError::new(kind, error)

@@ -112,8 +112,8 @@ impl Geometry {
         let (first, size) = (self.data.addr(), self.item_size());
         let mut span = first..first.saturating_add(if self.numel == 0 { 0 } else { size });
         for (extent, stride) in self.axes() {
-            let reach =
-                ((extent - 1) as usize * stride.unsigned_abs() as usize).saturating_mul(size);
+            let step = (stride.unsigned_abs() as usize).saturating_mul(size);
+            let reach = step.saturating_mul((extent - 1) as usize);
             if stride < 0 {
                 span.start = span.start.saturating_sub(reach);
             } else {

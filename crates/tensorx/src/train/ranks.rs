@@ -15,7 +15,7 @@ use super::options::Range;
 use super::parameter::strided;
 use crate::call::{check_distinct, check_writable};
 use crate::error::fail;
-use crate::{DType, ErrorKind, NoGrad, Result, Tensor, TensorError};
+use crate::{DType, ErrorKind, NoGrad, Result, Tensor, TensorError, usage};
 
 /// Work that every rank must do together, in place, on host memory. No slice is longer than
 /// `i32::MAX`.
@@ -143,7 +143,7 @@ impl Bucket {
         let total = sizes.clone().fold(0, usize::saturating_add);
         let bytes = sizes.fold(total.min(limit), usize::max);
         let mut words = Vec::new();
-        if words.try_reserve_exact(bytes.div_ceil(8)).is_err() {
+        if !usage::reserve(&mut words, bytes.div_ceil(8)) {
             fail!(OutOfMemory, "cannot allocate a bucket of {bytes} bytes");
         }
         words.resize(bytes.div_ceil(8), 0.0);

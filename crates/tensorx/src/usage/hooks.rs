@@ -7,7 +7,7 @@ use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
-use std::thread;
+use std::{ptr, thread};
 
 use super::ledger::Place;
 use super::spin::Spin;
@@ -100,6 +100,12 @@ pub(crate) fn ran_out(device: Device) -> bool {
     answer_alarm()
 }
 
+/// Makes room for `count` more `items`, with the hooks' help if need be. Tells whether it could.
+pub(crate) fn reserve<T>(items: &mut Vec<T>, count: usize) -> bool {
+    let mut attempt = || items.try_reserve_exact(count).is_ok();
+    attempt() || (ran_out(Device::CPU) && attempt())
+}
+
 /// Tells whether there was a hook to hear it. Where none may run, the alarm stays on.
 #[cold]
 pub(super) fn answer_alarm() -> bool {
@@ -114,7 +120,13 @@ pub(super) fn answer_alarm() -> bool {
     let was_heard = Cell::new(false);
     let run = |pressure| {
         IS_IN_HOOK.set(true);
-        for hook in HOOKS.with(|hooks| hooks.clone()) {
+        // One hook may remove another, which then must not run.
+        let listed: Vec<_> = HOOKS.with(|hooks| hooks.iter().map(Arc::downgrade).collect());
+        let still_there = |own: &Weak<Function>| {
+            let is_own = |hook: &&Arc<Function>| ptr::addr_eq(Arc::as_ptr(hook), own.as_ptr());
+            HOOKS.with(|hooks| hooks.iter().find(is_own).cloned())
+        };
+        for hook in listed.iter().filter_map(still_there) {
             was_heard.set(true);
             // The caller may be a destructor, or C.
             let _ = catch_unwind(AssertUnwindSafe(move || hook(place.device(), pressure)));

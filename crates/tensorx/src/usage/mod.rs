@@ -14,7 +14,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 pub(crate) use charge::Charge;
 pub use hooks::{Pressure, register_memory_hook};
-pub(crate) use hooks::{Registered, ran_out};
+pub(crate) use hooks::{Registered, ran_out, reserve};
 pub(crate) use tally::Tally;
 
 use crate::error::{fail, invalid};

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicI64};
 use super::hooks;
 use super::ledger::Place;
 
-/// How much weight a thread gains or loses before it tells the ledger.
+/// How much weight, or how many bytes, a thread gains or loses before it tells the ledger.
 pub(super) const GRAIN: i64 = 1 << 20;
 
 /// A weight in the high half and bytes in the low one, so that one addition counts both.
@@ -14,7 +14,7 @@ pub(super) const GRAIN: i64 = 1 << 20;
 pub(crate) struct Amount(i64);
 
 impl Amount {
-    /// Neither may be negative, nor above [`GRAIN`].
+    /// Neither may be negative, nor above twice [`GRAIN`].
     #[inline(always)]
     pub(super) const fn new(bytes: i64, weight: i64) -> Self {
         Self((weight << 32) + bytes)
@@ -51,18 +51,21 @@ impl Tally {
 
     #[inline(always)]
     pub(super) fn add(&self, amount: Amount) {
-        let sum = self.untold.load(Relaxed) + amount.0;
-        self.untold.store(sum, Relaxed);
-        if sum > GRAIN << 32 {
-            self.tell();
-        }
+        self.set(self.untold.load(Relaxed) + amount.0);
     }
 
     #[inline(always)]
     pub(super) fn subtract(&self, amount: Amount) {
-        let sum = self.untold.load(Relaxed) - amount.0;
+        self.set(self.untold.load(Relaxed) - amount.0);
+    }
+
+    /// It watches both halves: a thread that releases another's tensors may gain bytes and no weight.
+    #[inline(always)]
+    fn set(&self, sum: i64) {
+        const MIDDLE: i64 = Amount::new(GRAIN, GRAIN).0;
+        const IN_RANGE: i64 = Amount::new(2 * GRAIN - 1, 2 * GRAIN - 1).0;
         self.untold.store(sum, Relaxed);
-        if sum < -GRAIN << 32 {
+        if (sum + MIDDLE) & !IN_RANGE != 0 {
             self.tell();
         }
     }
@@ -74,5 +77,25 @@ impl Tally {
         if Place::HOST.add(untold.bytes(), untold.weight()) {
             hooks::raise_alarm(Place::HOST, false);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn bytes_that_come_with_no_net_weight_do_not_overflow_their_half() {
+        let (gaining, losing) = (Tally::new(), Tally::new());
+        let (full, two_empty) = (Amount::new(4096, 8192), Amount::new(0, 8192));
+        for _ in 0..1000 {
+            gaining.add(full);
+            losing.subtract(full);
+            losing.add(two_empty);
+            gaining.subtract(two_empty);
+            assert!(gaining.bytes().abs() <= GRAIN && losing.bytes().abs() <= GRAIN);
+        }
+        gaining.tell();
+        losing.tell();
     }
 }

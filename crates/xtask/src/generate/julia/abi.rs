@@ -69,11 +69,14 @@ fn wrapper(function: &Function) -> Result<String> {
         names.push(arg_name);
         typed.push(format!("{arg_name}::{}", argument_type(&arg.ty)?));
     }
+    let returned = type_of(&function.ret)?;
+    // Only a function that can fail runs callbacks.
+    let guard = (returned == "tx_status").then_some("@uninterrupted ");
     Ok(format!(
-        "\n@inline {name}({}) =\n    @ccall gc_safe=true library.{name}({})::{}\n",
+        "\n@inline {name}({}) =\n    {}@ccall gc_safe=true library.{name}({})::{returned}\n",
         names.join(", "),
+        guard.unwrap_or_default(),
         typed.join(", "),
-        type_of(&function.ret)?
     ))
 }
 
