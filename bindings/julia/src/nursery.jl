@@ -6,7 +6,7 @@
 # slot: it releases that slot's handle if the tensor is gone, and else gives that tensor a finalizer.
 
 "Enough to share the cost of a collection, and few enough for their memory to stay in the cache."
-const SLOTS = 2048
+const SLOTS = 4096
 
 mutable struct Nursery
     "Guards every field, and each tensor's `slot`. Nothing is released under it: a deleter may block."
@@ -37,12 +37,13 @@ end
 @inline slot_after(slot::Int) = mod(slot, SLOTS) + 1
 
 "Brings a handle that will soon be released back into the cache. Any address is harmless."
-@inline prefetch(handle::Handle) =
-    ccall("llvm.prefetch", llvmcall, Cvoid, (Ptr{Int8}, Int32, Int32, Int32), handle, 1, 3, 1)
+@inline prefetch(handle::Handle) = for line in (handle, handle + 64, handle + 128)
+    ccall("llvm.prefetch", llvmcall, Cvoid, (Ptr{Int8}, Int32, Int32, Int32), line, 1, 3, 1)
+end
 
 "Puts the new tensor `t` in the oldest slot."
 function watch(t::Tensor, handle::Handle)
-    lock(NURSERY.lock)
+    @inline lock(NURSERY.lock)
     slot = slot_after(NURSERY.newest)
     (watcher(slot).value !== nothing || NURSERY.is_closed) && return make_room_for(t, handle, slot)
     dead = @inbounds NURSERY.handles[slot]
@@ -52,7 +53,7 @@ function watch(t::Tensor, handle::Handle)
     NURSERY.newest = slot
     NURSERY.fresh += 1
     prefetch(@inbounds NURSERY.handles[slot_after(slot + 1)])
-    unlock(NURSERY.lock)
+    @inline unlock(NURSERY.lock)
     dead == NO_HANDLE || C.tx_release(dead)
     return nothing
 end
@@ -91,7 +92,7 @@ end
 
 "Releases `t` if it has a slot, and tells whether it had."
 function release_watched(t::Tensor)
-    lock(NURSERY.lock)
+    @inline lock(NURSERY.lock)
     slot, handle = (@atomic :monotonic t.slot), NO_HANDLE
     if slot != 0 && watcher(slot).value === t
         handle = @atomic :monotonic t.handle
@@ -103,7 +104,7 @@ function release_watched(t::Tensor)
             NURSERY.fresh = Base.max(NURSERY.fresh - 1, 0)
         end
     end
-    unlock(NURSERY.lock)
+    @inline unlock(NURSERY.lock)
     handle == NO_HANDLE || C.tx_release(handle)
     return slot != 0
 end

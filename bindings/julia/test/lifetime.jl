@@ -113,18 +113,19 @@ end
     found = Tensor[]
     drop_holder(found)
     collect_all()
-    churn_small(TX.ones(4), 5000)
+    churn_small(TX.ones(4), 2TX.SLOTS)
     @test isreleased(only(found))
     @test_throws "released" sum(only(found))
     @test release!(only(found)) === nothing
 end
 
 function mixed_releases(seed)
-    x, window = TX.full((4,), seed), Tensor[TX.ones(4) for _ in 1:3000]
-    return all(1:20_000) do i
-        old, window[mod1(i, 3000)] = window[mod1(i, 3000)], add_scalar(x, i)
+    span = TX.SLOTS
+    x, window = TX.full((4,), seed), Tensor[TX.ones(4) for _ in 1:span]
+    return all(1:3span) do i
+        old, window[mod1(i, span)] = window[mod1(i, span)], add_scalar(x, i)
         i % 3 == 0 && release!(relu(x))
-        is_right = i <= 3000 || item(TX.max(old)) == seed + i - 3000
+        is_right = i <= span || item(TX.max(old)) == seed + i - span
         i % 5 == 0 && release!(old)
         is_right
     end
