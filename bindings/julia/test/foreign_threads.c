@@ -1,4 +1,4 @@
-// Another runtime, for lifetime.jl: it calls deleters and Julia on threads that Julia does not know.
+// Another runtime, for lifetime.jl: it calls back on threads that Julia does not know.
 #define _POSIX_C_SOURCE 200809L
 #include <pthread.h>
 #include <stdatomic.h>

@@ -56,7 +56,7 @@ end
     Base.exit_on_sigint(false)
     heard = Symbol[]
     hook = TX.register_memory_hook() do _, pressure
-        isempty(heard) && (@ccall kill(getpid()::Cint, 2::Cint)::Cint; Libc.systemsleep(0.5))
+        isempty(heard) && (@ccall kill(getpid()::Cint, 2::Cint)::Cint; Libc.systemsleep(1))
         GC.safepoint()
         push!(heard, pressure)
     end
