@@ -34,7 +34,7 @@ include $(filter-out make/setup.mk,$(sort $(wildcard make/*.mk)))
 .PHONY: help test lint bench generate stage install uninstall
 
 help:
-	@echo "make demo                  train a network in C on NumPy's memory"
+	@echo "make demo                  train networks in C: one on NumPy's memory, and one exported from PyTorch"
 	@echo "make test                  run every suite; or one: $(SUITES:%=test-%)"
 	@echo "make test-all              the same, then the prebuilt files on every PyTorch, conda and Arm64"
 	@echo "make sweep                 mutate calls of every operator beside PyTorch, for a long time"

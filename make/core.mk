@@ -13,7 +13,10 @@ VALGRIND := $(TENSORX_CACHE)/valgrind
 .PHONY: demo format rlib valgrind test-rust test-c lint-generated lint-rust lint-ruff lint-clang-format bench-builder
 
 demo: stage
-	$(IN_ENV) python examples/digits/demo.py
+	@printf '\n1. Shared memory\n\n'
+	@$(IN_ENV) python examples/digits/demo.py
+	@printf '\n2. A PyTorch model in a C program\n\n'
+	@$(IN_ENV) python examples/sine/demo.py
 
 rlib: tools
 	cargo build --package tensorx
@@ -27,7 +30,8 @@ valgrind:
 	@scripts/make-conda "$(VALGRIND)" valgrind sysroot_linux-64=2.39
 
 test-c: stage valgrind
-	TENSORX_VALGRIND="$(VALGRIND)" $(FOR_RUST) $(PYTEST) c-tests examples/digits examples/pyo3-extension tests/manual
+	TENSORX_VALGRIND="$(VALGRIND)" $(FOR_RUST) \
+		$(PYTEST) c-tests examples/digits examples/sine examples/pyo3-extension tests/manual
 
 lint-generated: tools
 	cargo xtask generate --check
@@ -42,6 +46,7 @@ lint-ruff: venv
 	$(IN_ENV) ruff check .
 	$(IN_ENV) ruff format --check .
 	$(IN_ENV) mypy --strict examples/digits/demo.py
+	$(IN_ENV) mypy --strict examples/sine/demo.py
 
 lint-clang-format: venv
 	$(IN_ENV) clang-format --dry-run --Werror $(C_SOURCES)
