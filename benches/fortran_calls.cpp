@@ -5,7 +5,8 @@ extern "C" void fortran_load(bool reverse_axes);
 extern "C" void fortran_run(const float* x, float* y, const int* x_shape, const int* y_shape);
 
 static void time_one(const tx_program* model, int batch, bool batch_last) {
-  std::vector<float> x(8 * batch, 0.5f), y(4 * batch);
+  constexpr int kPlaces = 1024;
+  std::vector<float> x(8 * batch + 16 * kPlaces, 0.5f), y(4 * batch);
   const int64_t shape[] = {batch, 8}, strides[] = {batch_last ? 8 : 1, batch_last ? 1 : batch};
   int x_shape[] = {batch, 8}, y_shape[] = {batch, 4};
   if (batch_last) std::swap(x_shape[0], x_shape[1]), std::swap(y_shape[0], y_shape[1]);
@@ -33,6 +34,13 @@ static void time_one(const tx_program* model, int batch, bool batch_last) {
   });
   tx_tensor* kept = wrap();
   compare(work, "tx_program_run alone", ours, [&] { tx_release(run(kept)); });
+  // A model keeps the handles of its latest inputs, which does not help here.
+  int place = 0;
+  const auto moving = [&] {
+    place = (place + 1) % kPlaces;
+    fortran_run(&x[16 * place], y.data(), x_shape, y_shape);
+  };
+  compare(work + ", moving", "tx_program_run alone", moving, [&] { tx_release(run(kept)); });
   tx_release(kept);
 }
 

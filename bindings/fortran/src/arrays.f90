@@ -6,13 +6,14 @@ module tensorx_arrays
       real64
   use tensorx_constants, only: TX_BOOL, TX_COMPLEX64, TX_COMPLEX128, TX_CPU, TX_ERR_DTYPE, &
       TX_ERR_INVALID_ARGUMENT, TX_ERR_OUT_OF_MEMORY, TX_FLOAT32, TX_FLOAT64, TX_INT8, TX_INT16, &
-      TX_INT32, TX_INT64, TX_OK, tx_dtype
-  use tensorx_c, only: c_tx_copy_to_data, c_tx_dtype_name, c_tx_dtype_of, c_tx_ndim, &
-      c_tx_release, c_tx_shape, c_tx_to_dtype, c_tx_wrap
+      TX_INT32, TX_INT64, TX_OK, tx_device, tx_dtype
+  use tensorx_c, only: c_tx_copy_to_data, c_tx_data_ptr, c_tx_device_of, c_tx_dtype_name, &
+      c_tx_dtype_of, c_tx_ndim, c_tx_release, c_tx_shape, c_tx_strides, c_tx_to_dtype, c_tx_wrap
   use tensorx_errors, only: decimal, refuse
   implicit none (type, external)
   private
-  public :: check_fit, describe, dtype_text, extents_of, fill, same_dtype, tx_array, wrap_array
+  public :: check_fit, describe, dtype_text, extents_of, fill, fill_apart, is_same_array, &
+      place_of, same_dtype, tx_array, wrap_array
 
   integer, parameter :: MAX_RANK = 15
   !> Values of `tx_array`'s `state`.
@@ -30,6 +31,16 @@ module tensorx_arrays
     !> Strides are in elements.
     integer(int64) :: extents(MAX_RANK), strides(MAX_RANK)
   end type tx_array
+
+  interface
+    function memmove(to, from, bytes) bind(c, name="memmove")
+      import
+      implicit none (type, external)
+      type(c_ptr), value :: to, from
+      integer(c_size_t), value :: bytes
+      type(c_ptr) :: memmove
+    end function memmove
+  end interface
 
   include "generated/array_generics.inc"
 
@@ -68,6 +79,26 @@ contains
     type(c_ptr), intent(in) :: place
     address = transfer(place, address)
   end function address
+
+  !> The address that a handle on the array would share, or 0 if there is none.
+  pure recursive integer(int64) function place_of(array)
+    type(tx_array), intent(in) :: array
+    place_of = 0
+    if (array%state /= USABLE) return
+    if (same_dtype(array%dtype, array%stored)) place_of = address(array%first)
+  end function place_of
+
+  !> For two arrays that have a place.
+  pure recursive logical function is_same_array(a, b)
+    type(tx_array), intent(in) :: a, b
+    integer :: k
+    is_same_array = .false.
+    if (address(a%first) /= address(b%first) .or. a%rank /= b%rank) return
+    do k = 1, a%rank
+      if (a%extents(k) /= b%extents(k) .or. a%strides(k) /= b%strides(k)) return
+    end do
+    is_same_array = same_dtype(a%dtype, b%dtype)
+  end function is_same_array
 
   !> For `particles%y`, gfortran gives a pointer argument the address of another component. Only
   !> its descriptor shows that the array is such a one, so this reads it through another interface.
@@ -222,6 +253,44 @@ contains
     call put_in_order(steps(:n), reverse, strides)
     if (status == TX_OK) call scatter(array, n, address(array%first), address(rows), strides)
   end subroutine fill
+
+  !> As `fill`, but faster, for a tensor that shares no memory with the array.
+  recursive subroutine fill_apart(array, reverse, handle, status)
+    type(tx_array), intent(in) :: array
+    logical, intent(in) :: reverse
+    type(c_ptr), intent(in) :: handle
+    integer, intent(inout) :: status
+    integer(int64), pointer :: strides(:)
+    integer(int64) :: steps(MAX_RANK), count
+    type(c_ptr) :: first, place
+    type(tx_device) :: device
+    logical :: is_plain, is_dense
+    integer :: k
+    if (status /= TX_OK) return
+    is_plain = place_of(array) /= 0 .and. array%rank > 0
+    if (is_plain) is_plain = c_tx_device_of(handle, device) == TX_OK
+    if (is_plain) is_plain = device%device_type == TX_CPU%device_type
+    if (is_plain) is_plain = c_tx_data_ptr(handle, first) == TX_OK
+    if (is_plain) is_plain = c_tx_strides(handle, place) == TX_OK
+    if (.not. is_plain) then
+      call fill(array, reverse, handle, status)
+      return
+    end if
+    call c_f_pointer(place, strides, [array%rank])
+    count = 1
+    is_dense = .true.
+    do k = 1, array%rank
+      steps(k) = strides(merge(array%rank + 1 - k, k, reverse))
+      if (array%extents(k) == 1) cycle
+      is_dense = is_dense .and. steps(k) == count .and. array%strides(k) == count
+      count = count * array%extents(k)
+    end do
+    if (is_dense) then
+      place = memmove(array%first, first, int(count * array%width, c_size_t))
+    else
+      call scatter(array, array%rank, address(array%first), address(first), steps)
+    end if
+  end subroutine fill_apart
 
   !> Fills the array's first `dims` dimensions at `to`, from the elements `steps` apart at `from`.
   recursive subroutine scatter(array, dims, to, from, steps)

@@ -7,6 +7,9 @@
 !> a temporary. A claim records its own address, so such a copy knows that it owns nothing. It can
 !> be used for as long as the handle lives, and is refused after that. To tell which, it looks at a
 !> *cell*. Cells are reused but never freed, and each use of one has a new generation.
+!>
+!> In an assignment between arrays, gfortran reads the right side through shallow copies while it
+!> assigns to the left. So an assignment never changes a claim: it puts a new one in its place.
 module tensorx_ownership
   use, intrinsic :: iso_c_binding, only: c_associated, c_int, c_loc, c_null_ptr, c_ptr
   use, intrinsic :: iso_fortran_env, only: int64
@@ -14,7 +17,7 @@ module tensorx_ownership
   use tensorx_errors, only: refuse, report
   implicit none (type, external)
   private
-  public :: borrow, hold, holder, share
+  public :: borrow, hold, holder, share, try_lock, unlock
 
   abstract interface
     subroutine releaser(handle) bind(c)
@@ -32,6 +35,13 @@ module tensorx_ownership
       integer(c_int) :: lock
     end function lock
 
+    function try_lock(place) bind(c, name="pthread_mutex_trylock")
+      import
+      implicit none (type, external)
+      type(c_ptr), value :: place
+      integer(c_int) :: try_lock
+    end function try_lock
+
     function unlock(place) bind(c, name="pthread_mutex_unlock")
       import
       implicit none (type, external)
@@ -40,29 +50,37 @@ module tensorx_ownership
     end function unlock
   end interface
 
-  type :: cell
-    integer(int64) :: generation = 0
-    integer(int64) :: claims = 0
-    type(c_ptr) :: handle = c_null_ptr
-    procedure(releaser), pointer, nopass :: release => null()
-    type(cell), pointer :: next_free => null()
-  end type cell
-
   !> One generation of a cell.
   type :: lease
     type(cell), pointer :: of => null()
     integer(int64) :: generation = 0
   end type lease
 
-  type :: claim
-    !> The handle's cell, which all of its claims share.
-    type(lease) :: shared
-    !> A cell for this claim alone, since a copy may come to lie where the claim once did.
-    type(lease) :: own
+  !> One owner's part in a handle. It can be dropped once, through any of its copies.
+  type :: stake
+    !> The handle's cell, which all of its owners share.
+    type(lease) :: shared = lease()
+    !> A cell for this owner alone, since a copy may come to lie where its claim once did.
+    type(lease) :: own = lease()
+  end type stake
+
+  type :: cell
+    integer(int64) :: generation = 0
+    integer(int64) :: claims = 0
+    type(c_ptr) :: handle = c_null_ptr
+    !> What `release` is given.
+    type(c_ptr) :: whole = c_null_ptr
+    procedure(releaser), pointer, nopass :: release => null()
+    !> In an owner's cell: the stake that it last displaced, which goes when it does.
+    type(stake) :: displaced
+    type(cell), pointer :: next_free => null()
+  end type cell
+
+  type, extends(stake) :: claim
     type(c_ptr) :: home = c_null_ptr
-    !> The holder's address, or NULL once it has been seen at two.
+    !> Where the holder was when it got this claim.
     type(c_ptr) :: seat = c_null_ptr
-    !> The claim that this one replaced, if that may still be read.
+    !> The claim that this one replaced, which may still be read.
     type(holder), pointer :: replaced => null()
   contains
     final :: give_up
@@ -82,67 +100,84 @@ module tensorx_ownership
 
 contains
 
-  !> Makes `self` the owner of `handle`, or empty if that is NULL.
-  recursive subroutine hold(self, handle, release_handle)
+  !> Makes `self` the owner of `handle`, or empty if that is NULL. If the handle is part of a
+  !> `whole`, that is what gets released.
+  recursive subroutine hold(self, handle, release_handle, whole)
     class(holder), intent(inout) :: self
     type(c_ptr), intent(in) :: handle
     procedure(releaser) :: release_handle
-    type(lease) :: shared, own
+    type(c_ptr), intent(in), optional :: whole
+    type(stake) :: new
     integer(c_int) :: ignored
     call self%release()
     if (.not. c_associated(handle)) return
     ignored = lock(c_loc(mutex))
-    call take_cell(shared)
-    call take_cell(own)
+    call take_cell(new%shared)
+    call take_cell(new%own)
     ignored = unlock(c_loc(mutex))
-    shared%of%claims = 1
-    shared%of%handle = handle
-    shared%of%release => release_handle
-    call settle(self, shared, own)
+    new%shared%of%claims = 1
+    new%shared%of%handle = handle
+    new%shared%of%whole = handle
+    if (present(whole)) new%shared%of%whole = whole
+    new%shared%of%release => release_handle
+    call settle(self, new)
   end subroutine hold
 
   !> Makes `self` one more owner of what `other` holds. The two may be the same.
+  !>
+  !> An `other` that is away from its seat is a function's result, or an element in an assignment
+  !> between arrays, where a later one may want what `self` had. So that lasts until `other` goes,
+  !> which a result does with its statement, or until `self` changes again.
   recursive subroutine share(self, other)
     class(holder), intent(inout) :: self
     class(holder), intent(in) :: other
-    type(lease) :: shared, own
+    type(stake) :: old, source, new
     integer(c_int) :: ignored
-    if (allocated(other%held)) shared = other%held%shared
-    ignored = lock(c_loc(mutex))
-    if (is_current(shared)) then
-      shared%of%claims = shared%of%claims + 1
-      call take_cell(own)
+    logical :: is_direct
+    is_direct = is_seated(other)
+    if (allocated(other%held)) source = other%held%stake
+    if (allocated(self%held)) then
+      if (is_home(self%held)) old = self%held%stake
     end if
-    ignored = unlock(c_loc(mutex))
     ! What has outlived its handle stays so, and is refused where it is used.
-    call settle(self, shared, own)
+    new%shared = source%shared
+    ignored = lock(c_loc(mutex))
+    if (is_current(new%shared)) then
+      new%shared%of%claims = new%shared%of%claims + 1
+      call take_cell(new%own)
+    end if
+    if (is_current(source%own) .and. .not. is_direct) source%own%of%displaced = old
+    ignored = unlock(c_loc(mutex))
+    call settle(self, new)
+    if (is_direct) call drop(old)
   end subroutine share
 
-  !> Puts a new claim in place of the old one, whose memory it must not free: gfortran reads that
-  !> after `a = a`. For `v = v(n:1:-1)` it assigns to a shallow copy of `v`, and still reads `v`.
-  !> So a holder away from its seat leaves the old claim whole until its next assignment.
-  recursive subroutine settle(self, shared, own)
+  recursive logical function is_seated(self)
+    type(holder), intent(in), target :: self
+    is_seated = allocated(self%held)
+    if (is_seated) is_seated = c_associated(self%held%seat, c_loc(self))
+  end function is_seated
+
+  pure recursive logical function is_home(self)
+    type(claim), intent(in), target :: self
+    is_home = c_associated(self%home, c_loc(self))
+  end function is_home
+
+  !> Puts a new claim in place of the old one, which stays whole until the next assignment.
+  recursive subroutine settle(self, new)
     type(holder), intent(inout), target :: self
-    type(lease), intent(in) :: shared, own
+    type(stake), intent(in) :: new
     type(holder), pointer :: replaced
-    type(c_ptr) :: seat
     nullify (replaced)
-    seat = c_loc(self)
-    if (.not. allocated(self%held)) then
-      allocate (self%held)
-    else if (c_associated(self%held%seat, seat)) then
-      call give_up(self%held)
-    else
+    if (allocated(self%held)) then
       call forget_replaced(self%held)
       allocate (replaced)
       call move_alloc(self%held, replaced%held)
-      allocate (self%held)
-      seat = c_null_ptr
     end if
-    self%held%shared = shared
-    self%held%own = own
+    allocate (self%held)
+    self%held%stake = new
     self%held%home = c_loc(self%held)
-    self%held%seat = seat
+    self%held%seat = c_loc(self)
     self%held%replaced => replaced
   end subroutine settle
 
@@ -192,30 +227,43 @@ contains
   !> It is elemental, since gfortran 12 may hand a scalar finalizer a descriptor for its argument.
   impure elemental subroutine give_up(self)
     type(claim), intent(inout), target :: self
+    if (.not. is_home(self)) return
+    call forget_replaced(self)
+    call drop(self%stake)
+  end subroutine give_up
+
+  !> Drops a stake, unless that has been done, and then the one that it displaced.
+  recursive subroutine drop(first)
+    type(stake), intent(in) :: first
     procedure(releaser), pointer :: release_handle
+    type(stake) :: this, next
     type(c_ptr) :: handle
     integer(c_int) :: ignored
-    if (.not. c_associated(self%home, c_loc(self))) return
-    call forget_replaced(self)
-    nullify (release_handle)
-    handle = c_null_ptr
-    ignored = lock(c_loc(mutex))
-    if (is_current(self%own)) then
-      call return_cell(self%own%of)
-      self%shared%of%claims = self%shared%of%claims - 1
-      if (self%shared%of%claims == 0) then
-        handle = self%shared%of%handle
-        release_handle => self%shared%of%release
-        call return_cell(self%shared%of)
+    this = first
+    do while (associated(this%own%of))
+      nullify (release_handle)
+      handle = c_null_ptr
+      next = stake()
+      ignored = lock(c_loc(mutex))
+      if (is_current(this%own)) then
+        next = this%own%of%displaced
+        call return_cell(this%own%of)
+        this%shared%of%claims = this%shared%of%claims - 1
+        if (this%shared%of%claims == 0) then
+          handle = this%shared%of%whole
+          release_handle => this%shared%of%release
+          call return_cell(this%shared%of)
+        end if
       end if
-    end if
-    ignored = unlock(c_loc(mutex))
-    if (associated(release_handle)) call release_handle(handle)
-  end subroutine give_up
+      ignored = unlock(c_loc(mutex))
+      if (associated(release_handle)) call release_handle(handle)
+      this = next
+    end do
+  end subroutine drop
 
   recursive subroutine forget_replaced(self)
     type(claim), intent(inout), target :: self
-    if (.not. (associated(self%replaced) .and. c_associated(self%home, c_loc(self)))) return
+    if (.not. (associated(self%replaced) .and. is_home(self))) return
     deallocate (self%replaced%held)
     deallocate (self%replaced)
   end subroutine forget_replaced
@@ -236,6 +284,7 @@ contains
   subroutine return_cell(returned)
     type(cell), intent(in), pointer :: returned
     returned%generation = returned%generation + 1
+    returned%displaced = stake()
     returned%next_free => free_cells
     free_cells => returned
   end subroutine return_cell

@@ -1,11 +1,12 @@
 !> A model from PyTorch, on plain arrays or on tensors.
 module tensorx_programs
-  use, intrinsic :: iso_c_binding, only: c_bool, c_char, c_loc, c_null_char, c_null_ptr, c_ptr, &
-      c_size_t
+  use, intrinsic :: iso_c_binding, only: c_bool, c_char, c_f_pointer, c_loc, c_null_char, &
+      c_null_ptr, c_ptr, c_size_t
   use, intrinsic :: iso_fortran_env, only: int8, int16, int32, int64, real32, real64
   use tensorx_constants, only: TX_CPU, TX_DEVICE_CPU, TX_ERR_INVALID_ARGUMENT, TX_OK, &
-      tx_device
-  use tensorx_c, only: c_tx_gradients, c_tx_is_grad_enabled, c_tx_last_error, c_tx_ones_like, &
+      TX_PROGRAM_TORCHSCRIPT, tx_device
+  use tensorx_c, only: c_tx_copy, c_tx_gradients, c_tx_is_grad_enabled, c_tx_is_read_only, &
+      c_tx_last_error, c_tx_ones_like, c_tx_program_kind, &
       c_tx_program_buffers, c_tx_program_forward, c_tx_program_input_count, c_tx_program_load, &
       c_tx_program_load_state_dict, c_tx_program_output_count, c_tx_program_parameters, &
       c_tx_program_release, c_tx_program_run, c_tx_program_save, c_tx_program_set_requires_grad, &
@@ -13,14 +14,22 @@ module tensorx_programs
       c_tx_set_requires_grad, c_tx_to_device
   use tensorx_errors, only: decimal, is_true, read_c_string, refuse, report
   use tensorx_ownership, only: borrow, hold, holder, share
-  use tensorx_arrays, only: check_fit, describe, fill, tx_array, wrap_array
+  use tensorx_arrays, only: check_fit, describe, fill_apart, tx_array, wrap_array
   use tensorx_tensors, only: take, tx_tensor
   use tensorx_lists, only: borrow_list, check_position, release_all, take_list, tx_list
   use tensorx_weights, only: get_state, put_state, tx_weights
   use tensorx_random, only: device_or_cpu
+  use tensorx_inputs, only: forget_inputs, kept_inputs, lend_input, return_input
+  use tensorx_traps, only: pause_traps, paused_traps, resume_traps
   implicit none (type, external)
   private
   public :: tx_program
+
+  !> What the owners of one model share.
+  type :: loaded
+    type(c_ptr) :: handle
+    type(kept_inputs) :: kept
+  end type loaded
 
   !> Assignment shares the model. Several threads may run one at once.
   type, extends(holder) :: tx_program
@@ -28,6 +37,8 @@ module tensorx_programs
     logical :: reverse_axes = .false.
     type(tx_device) :: device = TX_CPU
     integer(c_size_t) :: inputs = 0, outputs = 0
+    !> NULL if inputs go to a GPU, or to TorchScript, which may change a tensor's shape or gradient.
+    type(kept_inputs), pointer :: kept => null()
   contains
     procedure, private :: assign, run_arrays, gradient_arrays, forward_tensor, forward_list
     generic :: assignment(=) => assign
@@ -58,7 +69,17 @@ contains
     self%device = other%device
     self%inputs = other%inputs
     self%outputs = other%outputs
+    self%kept => other%kept
   end subroutine assign
+
+  recursive subroutine unload(place) bind(c, name="")
+    type(c_ptr), value :: place
+    type(loaded), pointer :: whole
+    call c_f_pointer(place, whole)
+    call forget_inputs(whole%kept)
+    call c_tx_program_release(whole%handle)
+    deallocate (whole)
+  end subroutine unload
 
   !> Loads an exported archive, a TorchScript module or a compiled package. `model` picks one of
   !> several in the file. With `reverse_axes`, a plain array's last index is the model's first.
@@ -71,20 +92,30 @@ contains
     integer, intent(out), optional :: stat
     character(*), intent(inout), optional :: errmsg
     character(:, c_char), allocatable, target :: name
+    type(loaded), pointer :: whole
+    type(paused_traps) :: traps
     type(c_ptr) :: chosen, handle
+    integer(int32) :: form
     integer :: status
     chosen = c_null_ptr
     if (present(model)) then
       name = trim(model) // c_null_char
       chosen = c_loc(name)
     end if
+    call pause_traps(traps)
     status = c_tx_program_load(trim(path) // c_null_char, chosen, device_or_cpu(device), handle)
+    call resume_traps(traps)
     if (status == TX_OK) then
-      call hold(self, handle, c_tx_program_release)
+      allocate (whole)
+      whole%handle = handle
+      call hold(self, handle, unload, c_loc(whole))
       self%reverse_axes = is_true(reverse_axes)
       self%device = device_or_cpu(device)
-      status = c_tx_program_input_count(handle, self%inputs)
+      status = c_tx_program_kind(handle, form)
+      self%kept => whole%kept
+      if (form == TX_PROGRAM_TORCHSCRIPT .or. .not. is_on_host(self)) nullify (self%kept)
     end if
+    if (status == TX_OK) status = c_tx_program_input_count(handle, self%inputs)
     if (status == TX_OK) status = c_tx_program_output_count(handle, self%outputs)
     call report(status, stat, errmsg)
   end subroutine load
@@ -101,6 +132,11 @@ contains
     if (status == TX_OK) status = c_tx_program_save(handle, trim(path) // c_null_char)
     call report(status, stat, errmsg)
   end subroutine save_program
+
+  pure recursive logical function is_on_host(self)
+    type(tx_program), intent(in) :: self
+    is_on_host = self%device%device_type == TX_DEVICE_CPU
+  end function is_on_host
 
   pure recursive integer function input_count(self)
     class(tx_program), intent(in) :: self
@@ -132,7 +168,7 @@ contains
     type(tx_array), intent(in) :: arrays(2)
     integer, intent(out), optional :: stat
     character(*), intent(inout), optional :: errmsg
-    type(c_ptr) :: handles(2)
+    type(c_ptr) :: handles(3)
     call run_with(self, arrays(1:1), arrays(2:2), handles, stat, errmsg)
   end subroutine run_pair
 
@@ -141,32 +177,45 @@ contains
     type(tx_array), intent(in) :: inputs(:), outputs(:)
     integer, intent(out), optional :: stat
     character(*), intent(inout), optional :: errmsg
-    type(c_ptr) :: handles(size(inputs) + size(outputs) + 1)
+    type(c_ptr) :: handles(2 * size(inputs) + size(outputs) + 1)
     call run_with(self, inputs, outputs, handles, stat, errmsg)
   end subroutine run_arrays
 
-  !> `handles` is room for the inputs' and then the outputs'.
+  !> `handles` is room for the inputs' and the outputs', and then for what each input holds.
   recursive subroutine run_with(self, inputs, outputs, handles, stat, errmsg)
     class(tx_program), intent(in) :: self
     type(tx_array), intent(in) :: inputs(:), outputs(:)
     type(c_ptr), intent(out), contiguous, target :: handles(:)
     integer, intent(out), optional :: stat
     character(*), intent(inout), optional :: errmsg
+    type(paused_traps) :: traps
     type(c_ptr) :: model
-    integer(c_size_t) :: n, count
+    integer(c_size_t) :: n, m, count, k
     integer :: status
     n = size(inputs)
+    m = n + size(outputs)
     handles = c_null_ptr
     call open_model(self, model, status, size(outputs))
-    call send(self, inputs, "an input", handles, status)
+    if (status == TX_OK .and. associated(self%kept)) then
+      do k = 1, n
+        call lend_input(self%kept, inputs(k), self%reverse_axes, handles(k), handles(m + k), status)
+      end do
+    else
+      call send(self, inputs, "an input", handles, status)
+    end if
     if (status == TX_OK) then
+      call pause_traps(traps)
       status = c_tx_program_run(model, c_loc(handles), n, c_loc(handles(n + 1)), self%outputs, &
           count)
+      call resume_traps(traps)
       if (status /= TX_OK) call explain(self, status)
     end if
-    call check_all(self, outputs, "output", handles(n + 1:), status)
-    call fill_all(self, outputs, handles(n + 1:), status)
-    call release_all(handles)
+    call check_all(self, outputs, "output", handles(n + 1:m), status)
+    call fill_all(self, outputs, handles(n + 1:m), status)
+    call release_all(handles(n + 1:m))
+    do k = 1, n
+      call return_input(handles(k), handles(m + k))
+    end do
     call report(status, stat, errmsg)
   end subroutine run_with
 
@@ -181,7 +230,7 @@ contains
     integer :: k
     do k = 1, size(arrays)
       call wrap_array(arrays(k), name, self%reverse_axes, .true., handles(k), status)
-      if (status /= TX_OK .or. self%device%device_type == TX_DEVICE_CPU) cycle
+      if (status /= TX_OK .or. is_on_host(self)) cycle
       on_host = handles(k)
       status = c_tx_to_device(on_host, self%device, handles(k))
       call c_tx_release(on_host)
@@ -199,17 +248,27 @@ contains
         " (as the model sees the arrays, with their axes reversed)")
   end subroutine explain
 
+  !> Checks the results, and copies each that lies in an input, which filling may overwrite.
   recursive subroutine check_all(self, arrays, name, handles, status)
     class(tx_program), intent(in) :: self
     type(tx_array), intent(in) :: arrays(:)
     character(*), intent(in) :: name
-    type(c_ptr), intent(in) :: handles(:)
+    type(c_ptr), intent(inout) :: handles(:)
     integer, intent(inout) :: status
     character(:), allocatable :: message
+    logical(c_bool) :: is_lent
+    type(c_ptr) :: lent
     integer :: k, code
     if (status /= TX_OK) return
     do k = 1, size(arrays)
       call check_fit(arrays(k), "the array", self%reverse_axes, handles(k), status)
+      is_lent = .false.
+      if (status == TX_OK) status = c_tx_is_read_only(handles(k), is_lent)
+      if (is_lent) then
+        lent = handles(k)
+        status = c_tx_copy(lent, handles(k))
+        call c_tx_release(lent)
+      end if
       if (status == TX_OK) cycle
       call read_c_string(c_tx_last_error(), message)
       call refuse(code, status, name // " " // trim(decimal(k)) // ": " // message)
@@ -224,7 +283,7 @@ contains
     integer, intent(inout) :: status
     integer :: k
     do k = 1, size(arrays)
-      call fill(arrays(k), self%reverse_axes, handles(k), status)
+      call fill_apart(arrays(k), self%reverse_axes, handles(k), status)
     end do
   end subroutine fill_all
 
@@ -273,6 +332,7 @@ contains
     ! Each has a handle to spare, so that it has an address.
     type(c_ptr), target :: x(size(inputs) + 1), y(size(outputs) + 1), seed(1)
     type(c_ptr), target :: leaves(size(by) + 1), dx(size(by) + 1)
+    type(paused_traps) :: traps
     type(c_ptr) :: model, plain
     logical(c_bool) :: was_enabled
     integer(c_size_t) :: count
@@ -298,6 +358,7 @@ contains
       leaves(k) = x(by(k))
     end do
 
+    call pause_traps(traps)
     was_enabled = YES
     if (status == TX_OK) status = c_tx_is_grad_enabled(was_enabled)
     if (.not. was_enabled) status = c_tx_set_grad_enabled(YES)
@@ -318,6 +379,7 @@ contains
     if (status == TX_OK) status = c_tx_gradients(c_loc(y(of)), 1_c_size_t, c_loc(leaves), &
         size(by, kind=c_size_t), c_loc(seed), 1_c_size_t, NO, NO, &
         c_loc(dx), size(dx, kind=c_size_t), count)
+    call resume_traps(traps)
     call check_all(self, gradients, "gradient", dx, status)
     call fill_all(self, outputs, y, status)
     call fill_all(self, gradients, dx, status)
@@ -333,14 +395,17 @@ contains
     character(*), intent(inout), optional :: errmsg
     type(tx_tensor) :: y
     type(c_ptr), target :: input, output
+    type(paused_traps) :: traps
     type(c_ptr) :: model
     integer(c_size_t) :: count
     integer :: status
     call open_model(self, model, status, 1)
     call borrow(x, "forward: x", input, status)
     if (status == TX_OK) then
+      call pause_traps(traps)
       status = c_tx_program_forward(model, c_loc(input), 1_c_size_t, c_loc(output), 1_c_size_t, &
           count)
+      call resume_traps(traps)
     end if
     if (status == TX_OK) call take(y, output)
     call report(status, stat, errmsg)
@@ -354,13 +419,16 @@ contains
     character(*), intent(inout), optional :: errmsg
     type(tx_list) :: outputs
     type(c_ptr), target :: handles(self%outputs + 1)
+    type(paused_traps) :: traps
     type(c_ptr) :: model, first
     integer(c_size_t) :: n, count
     integer :: status
     call open_model(self, model, status)
     call borrow_list(inputs, "forward: inputs", status, first, n)
     if (status == TX_OK) then
+      call pause_traps(traps)
       status = c_tx_program_forward(model, first, n, c_loc(handles), self%outputs, count)
+      call resume_traps(traps)
     end if
     if (status == TX_OK) call take_list(outputs, handles(:self%outputs))
     call report(status, stat, errmsg)

@@ -27,6 +27,10 @@ include "generated/operators.f90"
 
 include "generated/arithmetic.f90"
 
+include "inputs.f90"
+
+include "traps.f90"
+
 include "programs.f90"
 
 include "optimizers.f90"

@@ -15,7 +15,7 @@ program lifetimes
 
   integer :: scenario
 
-  do scenario = 1, 16
+  do scenario = 1, 17
     call play(scenario)
     if (tx_live_tensor_count() /= 0) print *, "scenario", scenario, "kept", tx_live_tensor_count()
   end do
@@ -138,6 +138,8 @@ contains
     case (15)
       a = twice(plus(a, b))
       call check(of(a) == 6, "a result that is used twice")
+    case (16)
+      call overlaps()
     case default
       call a%release()
       b = tx_copy(a, stat, message)
@@ -145,6 +147,47 @@ contains
       call check(.not. b%is_set(), "a failed result")
     end select
   end subroutine play
+
+  !> Each assignment between sections of one array, beside the same on integers. 0 is not set.
+  subroutine overlaps()
+    type(tx_tensor) :: v(4)
+    integer :: n(4), step, k
+    n = 0
+    do step = 1, 150
+      select case (mod(step / 5, 6))
+      case (0)
+        v(2:) = v(:3)
+        n(2:) = n(:3)
+      case (1)
+        v = [v(2:), v(1)]
+        n = [n(2:), n(1)]
+      case (2)
+        v = v(4:1:-1)
+        n = n(4:1:-1)
+      case (3)
+        v(:3) = v(2:)
+        n(:3) = n(2:)
+      case (4)
+        v = v([3, 3, 4, 1])
+        n = n([3, 3, 4, 1])
+      case default
+        v(:2) = [v(2), v(1)]
+        n(:2) = [n(2), n(1)]
+      end select
+      do k = 1, 4
+        call check(v(k)%is_set() .eqv. n(k) /= 0, "an element that is not set")
+        if (n(k) /= 0) call check(of(v(k)) == n(k), "an overlapping assignment")
+      end do
+      k = 1 + mod(step / 7, 4)
+      v(k) = tx_tensor(step)
+      n(k) = step
+      if (mod(step, 3) == 0) then
+        call v(5 - k)%release()
+        n(5 - k) = 0
+      end if
+      call check(tx_live_tensor_count() <= 4 + 2 * size(v), "an element keeps one more at most")
+    end do
+  end subroutine overlaps
 
   integer function of(t)
     type(tx_tensor), intent(in) :: t

@@ -9,6 +9,20 @@ class Same(nn.Module):
         return x.clone()
 
 
+class Swap(nn.Module):
+    """Its outputs lie in its inputs' memory."""
+
+    def forward(self, a, b):
+        return b, a.view(-1)
+
+
+class Guarded(nn.Module):
+    """Computes invalid values, and drops them."""
+
+    def forward(self, x):
+        return torch.where(x > 0, x.log(), 0)
+
+
 class Weighted(nn.Module):
     """Tells the two indices apart."""
 
@@ -41,6 +55,8 @@ def export(folder):
 
     save("weighted", Weighted(), ones(2, 3), sizes=({0: torch.export.Dim("rows")},))
     save("energy", Energy(), ones(3, 2), ones(3), torch.ones(3, dtype=torch.int32))
+    save("swap", Swap(), ones(3), ones(3))
+    save("guarded", Guarded(), ones(3))
     save("line", Line(), ones(2, 2))
 
 

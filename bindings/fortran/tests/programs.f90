@@ -11,6 +11,9 @@ program programs
   call ranks()
   call indices()
   call several()
+  call shared_memory()
+  call repeated()
+  call traps()
   call refusals()
   call threads()
   call check(tx_live_tensor_count() == 0, "every handle is released")
@@ -147,6 +150,69 @@ contains
     outputs = model%forward(tx_list(tx_wrap(position), tx_wrap(charge), tx_wrap(kind)))
     call check_values(outputs%at(2), [8, 9, 10], "on tensors")
   end subroutine several
+
+  subroutine shared_memory()
+    type(tx_program) :: model
+    real(real64), target :: a(3), b(3), first(3), second(3), slope(3)
+    real(real64) :: x(2, 3)
+    a = weights
+    b = -weights
+    call model%load("swap.pt2")
+    call model%run([tx_array(a), tx_array(b)], [tx_array(a), tx_array(b)])
+    call check(all(near(a, -weights) .and. near(b, weights)), "outputs that lie in the inputs")
+    first = 7
+    call model%gradient([tx_array(a), tx_array(b)], [tx_array(first), tx_array(second)], &
+        [tx_array(slope)], by=[2], dy=tx_array(first))
+    call check(all(nint(slope) == 7 .and. near(first, b)), "a gradient that lies in dy")
+    x = 2
+    call model%load("weighted.pt2")
+    call model%run(x, x)
+    call check(all(near(x(2, :), 4 * weights)), "one array as input and output")
+  end subroutine shared_memory
+
+  !> A model keeps the handles of its inputs. Each call here starts at the same address.
+  subroutine repeated()
+    type(tx_program) :: model
+    real(real64), target :: x(4, 6), a(3), b(3)
+    real(real64) :: y(4, 3)
+    integer :: step, k, rows, gap
+    call model%load("weighted.pt2")
+    do step = 0, 15
+      x = reshape([(k + step, k=1, size(x))], shape(x))
+      rows = 2 + ibits(step, 1, 1)
+      gap = 1 + ibits(step, 2, 1)
+      call model%run(x(:rows, :3 * gap:gap), y(:rows, :))
+      call check(all(near(y(:rows, :), x(:rows, :3 * gap:gap)**2 * spread(weights, 1, rows))), &
+          "new values, shapes and strides at an old address")
+      call model%run(x(2:1:-1, :3), y(3:, :))
+      call check(all(near(y(3, :), x(2, :3)**2 * weights)), "new values, with a negative stride")
+    end do
+    call model%load("swap.pt2")
+    do step = 1, 2
+      x = step
+      call model%run([tx_array(x(:3, 1)), tx_array(x(:3, 1))], [tx_array(a), tx_array(b)])
+      call check(all(nint(a) == step .and. nint(b) == step), "one array as two inputs")
+    end do
+    call model%release()
+    call check(tx_live_tensor_count() == 0, "the handles go with the model")
+  end subroutine repeated
+
+  subroutine traps()
+    use, intrinsic :: ieee_exceptions, only: ieee_get_halting_mode, ieee_invalid, &
+        ieee_set_halting_mode, ieee_support_halting, ieee_usual
+    real(real64), parameter :: x(3) = [-1, 0, 1]
+    type(tx_program) :: model
+    real(real64) :: y(3), dx(3)
+    logical :: halts
+    if (ieee_support_halting(ieee_invalid)) call ieee_set_halting_mode(ieee_usual, .true.)
+    call model%load("guarded.pt2")
+    call model%gradient(x, y, dx)
+    call model%run(x, y)
+    call check(all(nint(y) == 0) .and. nint(dx(3)) == 1, "a model in a host that traps")
+    call check_values(model%forward(tx_tensor(x)), [0, 0, 0], "the same on tensors")
+    call ieee_get_halting_mode(ieee_invalid, halts)
+    call check(halts .eqv. ieee_support_halting(ieee_invalid), "the host's traps are on again")
+  end subroutine traps
 
   subroutine refusals()
     type(tx_program) :: model

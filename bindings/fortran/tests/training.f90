@@ -90,6 +90,7 @@ contains
     call check(all(abs(w - 3) < 1e-6_real64), "L-BFGS")
     optimizer = tx_adam(tx_list(fitted), lr=-1, stat=stat, errmsg=message)
     call check_refused(TX_ERR_INVALID_ARGUMENT, "lr")
+    call optimizer%release()
     call fitted%release()
   end subroutine on_own_arrays
 
