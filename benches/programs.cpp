@@ -3,6 +3,7 @@
 #include <ATen/Parallel.h>
 #include <ATen/ops/from_blob.h>
 #include <ATen/ops/ones.h>
+#include <sched.h>
 #include <torch/csrc/autograd/autograd.h>
 #include <torch/csrc/jit/serialization/import.h>
 
@@ -72,29 +73,45 @@ void gradient(const std::string& name, const tx_program* program, torch::jit::Mo
   compare(name + ", C, with gradient", "TorchScript", ours, peer);
 }
 
-void two_threads(const std::string& name, const tx_program* program) {
-  const auto runs = [&] {
+// Keeps this thread on one of the allowed cores, since a thread that wakes often shares its
+// waker's.
+void stay_on(const cpu_set_t& allowed, int place) {
+  for (int core = 0; core < CPU_SETSIZE; ++core) {
+    if (!CPU_ISSET(core, &allowed) || place-- != 0) continue;
+    cpu_set_t one{};
+    CPU_SET(core, &one);
+    sched_setaffinity(0, sizeof one, &one);
+  }
+}
+
+void two_threads(const std::string& work, const tx_program* first, const tx_program* second) {
+  const auto runs = [](const tx_program* program) {
     const Handle x = random_rows(1, 16);
-    for (int i = 0; i < 2000; ++i) run(tx_program_run, program, x);
+    for (int i = 0; i < 500; ++i) run(tx_program_run, program, x);
   };
+  cpu_set_t allowed;
+  sched_getaffinity(0, sizeof allowed, &allowed);
   std::barrier turn(2);
   bool is_over = false;
   const std::jthread other([&] {
+    stay_on(allowed, 1);
     for (turn.arrive_and_wait(); !is_over; turn.arrive_and_wait()) {
-      runs();
+      runs(second);
       turn.arrive_and_wait();
     }
   });
   const auto side_by_side = [&] {
     turn.arrive_and_wait();
-    runs();
+    runs(first);
     turn.arrive_and_wait();
   };
   const auto in_turn = [&] {
-    runs();
-    runs();
+    runs(first);
+    runs(second);
   };
-  compare(name + ", C, two threads", "one thread", side_by_side, in_turn, 51);
+  stay_on(allowed, 0);
+  compare(work, "one thread", side_by_side, in_turn);
+  sched_setaffinity(0, sizeof allowed, &allowed);
   is_over = true;
   turn.arrive_and_wait();
 }
@@ -115,12 +132,16 @@ int main(int argc, char** argv) {
   ok(tx_set_num_threads(1));
   for (const std::string activation : {"tanh", "relu"}) {
     const std::string name = activation + " network", file = "/" + activation + ".pt";
-    tx_program* program;
-    ok(tx_program_load((argv[1] + file + "2").c_str(), nullptr, TX_CPU, &program));
+    tx_program *program, *twin;
+    for (tx_program** each : {&program, &twin})
+      ok(tx_program_load((argv[1] + file + "2").c_str(), nullptr, TX_CPU, each));
     value(name, program, scripted(argv[2] + file), 1);
     value(name, program, scripted(argv[2] + file), 64);
     gradient(name, program, scripted(argv[2] + file));
-    two_threads(name, program);
+    two_threads(name + ", C, two threads", program, program);
+    // With nothing in common, this is the best that the machine's two cores allow.
+    two_threads("  the same, with a program each", program, twin);
+    tx_program_release(twin);
     tx_program_release(program);
   }
 }
