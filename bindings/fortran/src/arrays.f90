@@ -28,6 +28,8 @@ module tensorx_arrays
     type(tx_dtype) :: dtype, stored
     integer :: width
     type(c_ptr) :: first
+    !> The address that a handle on the array would share, or 0 if there is none.
+    integer(int64) :: place = 0
     !> Strides are in elements.
     integer(int64) :: extents(MAX_RANK), strides(MAX_RANK)
   end type tx_array
@@ -53,13 +55,14 @@ contains
     integer, intent(in) :: width
     type(c_ptr), intent(in) :: corners(0:MAX_RANK)
     integer(int64) :: bytes
+    logical :: is_widened
     integer :: k
     array%state = USABLE
+    array%place = 0
     array%dtype = dtype
     array%stored = dtype
-    if (same_dtype(dtype, TX_BOOL) .and. width > 1) then
-      array%stored = tx_dtype(TX_INT8%code, int(8 * width, int8), 1)
-    end if
+    is_widened = dtype%code == TX_BOOL%code .and. width > 1
+    if (is_widened) array%stored = tx_dtype(TX_INT8%code, int(8 * width, int8), 1)
     array%width = width
     if (any(array%extents(:array%rank) <= 0)) then
       if (any(array%extents(:array%rank) < 0)) array%state = ASSUMED_SIZE
@@ -73,6 +76,7 @@ contains
       if (iand(bytes, width - 1_int64) /= 0) array%state = COMPONENT
       array%strides(k) = merge(1_int64, shifta(bytes, trailz(width)), array%extents(k) == 1)
     end do
+    if (array%state == USABLE .and. .not. is_widened) array%place = address(array%first)
   end subroutine measure
 
   pure recursive integer(c_intptr_t) function address(place)
@@ -80,12 +84,9 @@ contains
     address = transfer(place, address)
   end function address
 
-  !> The address that a handle on the array would share, or 0 if there is none.
   pure recursive integer(int64) function place_of(array)
     type(tx_array), intent(in) :: array
-    place_of = 0
-    if (array%state /= USABLE) return
-    if (same_dtype(array%dtype, array%stored)) place_of = address(array%first)
+    place_of = array%place
   end function place_of
 
   !> For two arrays that have a place.
@@ -93,7 +94,7 @@ contains
     type(tx_array), intent(in) :: a, b
     integer :: k
     is_same_array = .false.
-    if (address(a%first) /= address(b%first) .or. a%rank /= b%rank) return
+    if (a%place /= b%place .or. a%rank /= b%rank) return
     do k = 1, a%rank
       if (a%extents(k) /= b%extents(k) .or. a%strides(k) /= b%strides(k)) return
     end do
@@ -115,7 +116,9 @@ contains
   recursive subroutine inspect_descriptor(words, array)
     integer(c_intptr_t), intent(in) :: words(5)
     type(tx_array), intent(inout) :: array
-    if (words(5) > array%width) array%state = COMPONENT
+    if (words(5) <= array%width) return
+    array%state = COMPONENT
+    array%place = 0
   end subroutine inspect_descriptor
 
   recursive subroutine check_usable(array, name, status)
@@ -194,7 +197,6 @@ contains
     type(c_ptr), intent(in) :: handle
     integer, intent(inout) :: status
     integer(int64), pointer :: extents(:)
-    integer(int64) :: own(MAX_RANK)
     type(tx_dtype) :: dtype
     call check_usable(array, name, status)
     call extents_of(handle, extents, status)
@@ -205,11 +207,10 @@ contains
           ", but the tensor for it is " // trim(dtype_text(dtype)))
       return
     end if
-    call put_in_order(array%extents(:array%rank), reverse, own)
-    if (size(extents) == array%rank) then
-      if (all(extents == own(:array%rank))) return
-    end if
     if (reverse) extents => extents(size(extents):1:-1)
+    if (size(extents) == array%rank) then
+      if (all(extents == array%extents(:array%rank))) return
+    end if
     call refuse(status, TX_ERR_INVALID_ARGUMENT, name // " has the shape " // &
         trim(decimal(array%extents(:array%rank))) // ", but the tensor for it has " // &
         trim(decimal(extents)) // trim(merge(" with its axes reversed", repeat(" ", 23), reverse)))
@@ -267,7 +268,7 @@ contains
     logical :: is_plain, is_dense
     integer :: k
     if (status /= TX_OK) return
-    is_plain = place_of(array) /= 0 .and. array%rank > 0
+    is_plain = array%place /= 0 .and. array%rank > 0
     if (is_plain) is_plain = c_tx_device_of(handle, device) == TX_OK
     if (is_plain) is_plain = device%device_type == TX_CPU%device_type
     if (is_plain) is_plain = c_tx_data_ptr(handle, first) == TX_OK
@@ -333,7 +334,7 @@ contains
 
   pure recursive logical function same_dtype(a, b)
     type(tx_dtype), intent(in) :: a, b
-    same_dtype = a%code == b%code .and. a%bits == b%bits .and. a%lanes == b%lanes
+    same_dtype = transfer(a, 0_int32) == transfer(b, 0_int32)
   end function same_dtype
 
   !> PyTorch's name for it.

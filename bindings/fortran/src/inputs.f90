@@ -37,9 +37,11 @@ contains
     type(c_ptr), intent(out) :: handle, held
     integer, intent(inout) :: status
     type(slot), pointer :: s
+    integer(int64) :: place
     held = c_null_ptr
-    s => kept%slots(slot_of(array))
-    if (status == TX_OK .and. place_of(array) /= 0) then
+    place = place_of(array)
+    if (status == TX_OK .and. place /= 0) then
+      s => kept%slots(slot_of(place))
       if (try_lock(c_loc(s%mutex)) == 0) then
         if (.not. (c_associated(s%handle) .and. is_same_array(s%array, array))) then
           call c_tx_release(s%handle)
@@ -73,11 +75,11 @@ contains
   end subroutine forget_inputs
 
   !> Threads' stacks lie a large power of two apart, so it mixes in the high bits.
-  pure recursive integer function slot_of(array)
-    type(tx_array), intent(in) :: array
+  pure recursive integer function slot_of(place)
+    integer(int64), intent(in) :: place
     integer(int64), parameter :: MIXER = 2654435761_int64
     integer(int64) :: bits
-    bits = ibits(ieor(place_of(array), shiftr(place_of(array), 24)), 2, 31)
+    bits = ibits(ieor(place, shiftr(place, 24)), 2, 31)
     slot_of = int(ibits(bits * MIXER, 32 - SLOT_BITS, SLOT_BITS))
   end function slot_of
 

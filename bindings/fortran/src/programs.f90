@@ -162,14 +162,25 @@ contains
         trim(decimal(outputs)))
   end subroutine open_model
 
-  !> One input and one output, with nothing on the heap.
+  !> As `run_arrays` for one input and one output, where its loops and sections would show in the
+  !> time of a small network.
   recursive subroutine run_pair(self, arrays, stat, errmsg)
     class(tx_program), intent(in) :: self
     type(tx_array), intent(in) :: arrays(2)
     integer, intent(out), optional :: stat
     character(*), intent(inout), optional :: errmsg
-    type(c_ptr) :: handles(3)
-    call run_with(self, arrays(1:1), arrays(2:2), handles, stat, errmsg)
+    type(c_ptr), target :: x, y
+    type(c_ptr) :: model, held
+    integer :: status
+    y = c_null_ptr
+    call open_model(self, model, status, 1)
+    call lend(self, arrays(1), x, held, status)
+    call run_handles(self, model, c_loc(x), 1, c_loc(y), status)
+    call check_result(self, arrays(2), "output", 1, y, status)
+    call fill_apart(arrays(2), self%reverse_axes, y, status)
+    call c_tx_release(y)
+    call return_input(x, held)
+    call report(status, stat, errmsg)
   end subroutine run_pair
 
   recursive subroutine run_arrays(self, inputs, outputs, stat, errmsg)
@@ -177,69 +188,72 @@ contains
     type(tx_array), intent(in) :: inputs(:), outputs(:)
     integer, intent(out), optional :: stat
     character(*), intent(inout), optional :: errmsg
-    type(c_ptr) :: handles(2 * size(inputs) + size(outputs) + 1)
-    call run_with(self, inputs, outputs, handles, stat, errmsg)
-  end subroutine run_arrays
-
-  !> `handles` is room for the inputs' and the outputs', and then for what each input holds.
-  recursive subroutine run_with(self, inputs, outputs, handles, stat, errmsg)
-    class(tx_program), intent(in) :: self
-    type(tx_array), intent(in) :: inputs(:), outputs(:)
-    type(c_ptr), intent(out), contiguous, target :: handles(:)
-    integer, intent(out), optional :: stat
-    character(*), intent(inout), optional :: errmsg
-    type(paused_traps) :: traps
-    type(c_ptr) :: model
-    integer(c_size_t) :: n, m, count, k
-    integer :: status
-    n = size(inputs)
-    m = n + size(outputs)
-    handles = c_null_ptr
+    ! Each has a handle to spare, so that it has an address.
+    type(c_ptr), target :: x(size(inputs) + 1), y(size(outputs) + 1)
+    type(c_ptr) :: model, held(size(inputs))
+    integer :: status, k
+    y = c_null_ptr
     call open_model(self, model, status, size(outputs))
-    if (status == TX_OK .and. associated(self%kept)) then
-      do k = 1, n
-        call lend_input(self%kept, inputs(k), self%reverse_axes, handles(k), handles(m + k), status)
-      end do
-    else
-      call send(self, inputs, "an input", handles, status)
-    end if
-    if (status == TX_OK) then
-      call pause_traps(traps)
-      status = c_tx_program_run(model, c_loc(handles), n, c_loc(handles(n + 1)), self%outputs, &
-          count)
-      call resume_traps(traps)
-      if (status /= TX_OK) call explain(self, status)
-    end if
-    call check_all(self, outputs, "output", handles(n + 1:m), status)
-    call fill_all(self, outputs, handles(n + 1:m), status)
-    call release_all(handles(n + 1:m))
-    do k = 1, n
-      call return_input(handles(k), handles(m + k))
+    do k = 1, size(inputs)
+      call lend(self, inputs(k), x(k), held(k), status)
+    end do
+    call run_handles(self, model, c_loc(x), size(inputs), c_loc(y), status)
+    call check_all(self, outputs, "output", y, status)
+    call fill_all(self, outputs, y, status)
+    call release_all(y)
+    do k = 1, size(inputs)
+      call return_input(x(k), held(k))
     end do
     call report(status, stat, errmsg)
-  end subroutine run_with
+  end subroutine run_arrays
 
-  !> A read-only handle for each array, on the model's device.
-  recursive subroutine send(self, arrays, name, handles, status)
-    class(tx_program), intent(in) :: self
-    type(tx_array), intent(in) :: arrays(:)
+  recursive subroutine run_handles(self, model, inputs, input_count, outputs, status)
+    type(tx_program), intent(in) :: self
+    type(c_ptr), value :: model, inputs, outputs
+    integer, value :: input_count
+    integer, intent(inout) :: status
+    type(paused_traps) :: traps
+    integer(c_size_t) :: count
+    if (status /= TX_OK) return
+    call pause_traps(traps)
+    status = c_tx_program_run(model, inputs, int(input_count, c_size_t), outputs, self%outputs, &
+        count)
+    call resume_traps(traps)
+    if (status /= TX_OK) call explain(self, status)
+  end subroutine run_handles
+
+  !> As `send`, but for `return_input`, so that the model may keep the handle.
+  recursive subroutine lend(self, array, handle, held, status)
+    type(tx_program), intent(in) :: self
+    type(tx_array), intent(in) :: array
+    type(c_ptr), intent(out) :: handle, held
+    integer, intent(inout) :: status
+    held = c_null_ptr
+    if (status == TX_OK .and. associated(self%kept)) then
+      call lend_input(self%kept, array, self%reverse_axes, handle, held, status)
+    else
+      call send(self, array, "an input", handle, status)
+    end if
+  end subroutine lend
+
+  !> A read-only handle for the array, on the model's device.
+  recursive subroutine send(self, array, name, handle, status)
+    type(tx_program), intent(in) :: self
+    type(tx_array), intent(in) :: array
     character(*), intent(in) :: name
-    type(c_ptr), intent(inout) :: handles(:)
+    type(c_ptr), intent(out) :: handle
     integer, intent(inout) :: status
     type(c_ptr) :: on_host
-    integer :: k
-    do k = 1, size(arrays)
-      call wrap_array(arrays(k), name, self%reverse_axes, .true., handles(k), status)
-      if (status /= TX_OK .or. is_on_host(self)) cycle
-      on_host = handles(k)
-      status = c_tx_to_device(on_host, self%device, handles(k))
-      call c_tx_release(on_host)
-    end do
+    call wrap_array(array, name, self%reverse_axes, .true., handle, status)
+    if (status /= TX_OK .or. is_on_host(self)) return
+    on_host = handle
+    status = c_tx_to_device(on_host, self%device, handle)
+    call c_tx_release(on_host)
   end subroutine send
 
   !> The library's message about an input is in PyTorch's terms.
   recursive subroutine explain(self, status)
-    class(tx_program), intent(in) :: self
+    type(tx_program), intent(in) :: self
     integer, intent(inout) :: status
     character(:), allocatable :: message
     if (status /= TX_ERR_INVALID_ARGUMENT .or. .not. self%reverse_axes) return
@@ -248,31 +262,41 @@ contains
         " (as the model sees the arrays, with their axes reversed)")
   end subroutine explain
 
-  !> Checks the results, and copies each that lies in an input, which filling may overwrite.
+  !> Checks a result, and copies it if it lies in an input, which filling may overwrite.
+  recursive subroutine check_result(self, array, name, position, handle, status)
+    type(tx_program), intent(in) :: self
+    type(tx_array), intent(in) :: array
+    character(*), intent(in) :: name
+    integer, intent(in) :: position
+    type(c_ptr), intent(inout) :: handle
+    integer, intent(inout) :: status
+    character(:), allocatable :: message
+    logical(c_bool) :: is_lent
+    type(c_ptr) :: lent
+    integer :: code
+    if (status /= TX_OK) return
+    call check_fit(array, "the array", self%reverse_axes, handle, status)
+    is_lent = .false.
+    if (status == TX_OK) status = c_tx_is_read_only(handle, is_lent)
+    if (is_lent) then
+      lent = handle
+      status = c_tx_copy(lent, handle)
+      call c_tx_release(lent)
+    end if
+    if (status == TX_OK) return
+    call read_c_string(c_tx_last_error(), message)
+    call refuse(code, status, name // " " // trim(decimal(position)) // ": " // message)
+  end subroutine check_result
+
   recursive subroutine check_all(self, arrays, name, handles, status)
     class(tx_program), intent(in) :: self
     type(tx_array), intent(in) :: arrays(:)
     character(*), intent(in) :: name
     type(c_ptr), intent(inout) :: handles(:)
     integer, intent(inout) :: status
-    character(:), allocatable :: message
-    logical(c_bool) :: is_lent
-    type(c_ptr) :: lent
-    integer :: k, code
-    if (status /= TX_OK) return
+    integer :: k
     do k = 1, size(arrays)
-      call check_fit(arrays(k), "the array", self%reverse_axes, handles(k), status)
-      is_lent = .false.
-      if (status == TX_OK) status = c_tx_is_read_only(handles(k), is_lent)
-      if (is_lent) then
-        lent = handles(k)
-        status = c_tx_copy(lent, handles(k))
-        call c_tx_release(lent)
-      end if
-      if (status == TX_OK) cycle
-      call read_c_string(c_tx_last_error(), message)
-      call refuse(code, status, name // " " // trim(decimal(k)) // ": " // message)
-      return
+      call check_result(self, arrays(k), name, k, handles(k), status)
     end do
   end subroutine check_all
 
@@ -346,7 +370,9 @@ contains
     if (status == TX_OK .and. size(by) /= size(gradients)) call refuse(status, &
         TX_ERR_INVALID_ARGUMENT, "gradient: `by` has " // trim(decimal(size(by))) // &
         " items, but `gradients` has " // trim(decimal(size(gradients))))
-    call send(self, inputs, "an input", x, status)
+    do k = 1, size(inputs)
+      call send(self, inputs(k), "an input", x(k), status)
+    end do
     do k = 1, size(by)
       call check_position("gradient: an item of `by`", by(k), size(inputs), status)
       if (status /= TX_OK) exit
@@ -372,7 +398,7 @@ contains
 
     if (present(dy) .and. status == TX_OK) then
       call check_fit(dy, "gradient: dy", self%reverse_axes, y(of), status)
-      call send(self, [dy], "dy", seed, status)
+      call send(self, dy, "dy", seed(1), status)
     else if (status == TX_OK) then
       status = c_tx_ones_like(y(of), seed(1))
     end if

@@ -1,6 +1,31 @@
+module columns
+  use tensorx, only: tx_tensor
+  implicit none (type, external)
+  private
+  public :: column
+
+  !> With the assignment that the manual advises.
+  type :: column
+    type(tx_tensor) :: state
+  contains
+    procedure, private :: assign
+    generic :: assignment(=) => assign
+  end type column
+
+contains
+
+  impure elemental subroutine assign(to, from)
+    class(column), intent(inout) :: to
+    type(column), intent(in) :: from
+    to%state = from%state
+  end subroutine assign
+
+end module columns
+
 !> Each way to make, copy and drop a tensor. None needs libtorch, so valgrind can watch them.
 program lifetimes
   use checks, only: check, check_refused, message, stat
+  use columns, only: column
   use tensorx
   implicit none (type, external)
 
@@ -15,7 +40,7 @@ program lifetimes
 
   integer :: scenario
 
-  do scenario = 1, 17
+  do scenario = 1, 18
     call play(scenario)
     if (tx_live_tensor_count() /= 0) print *, "scenario", scenario, "kept", tx_live_tensor_count()
   end do
@@ -30,6 +55,7 @@ contains
     type(tx_list) :: list, other
     type(tx_weights) :: weights, more
     type(pair) :: p, q
+    type(column) :: row(3)
     type(bag) :: full, twin
     integer :: k
     a = tx_tensor(1)
@@ -140,6 +166,14 @@ contains
       call check(of(a) == 6, "a result that is used twice")
     case (16)
       call overlaps()
+    case (17)
+      do k = 1, 3
+        row(k)%state = tx_tensor(k)
+      end do
+      row(2:) = row(:2)
+      row = row(3:1:-1)
+      row(3) = row(1)
+      call check(all([(of(row(k)%state), k=1, 3)] == [2, 1, 2]), "a type with its own assignment")
     case default
       call a%release()
       b = tx_copy(a, stat, message)

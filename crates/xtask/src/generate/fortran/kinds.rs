@@ -34,6 +34,8 @@ pub const NUMBERS: &[Kind] = ALL.split_at(6).0;
 const SHARED: &[Kind] = ALL.split_at(9).0;
 
 const MAX_RANK: usize = 15;
+/// Above it an array is measured a dimension at a time, which is slower but takes less code.
+const MAX_DIRECT_RANK: usize = 3;
 const MAX_POINTER_RANK: usize = 7;
 const REVERSE: &str = "logical, intent(in), optional :: reverse_axes";
 const READ_ONLY: &str = "logical, intent(in), optional :: read_only";
@@ -76,7 +78,7 @@ pub fn array_procedures() -> String {
         let Kind { name, dtype, .. } = kind;
         let lines = [
             &array(kind, "in", "x"),
-            "type(tx_array), intent(out) :: array",
+            "type(tx_array), intent(inout) :: array",
             "type(c_ptr) :: corners(0:MAX_RANK)",
             "array%rank = rank(x)",
             "array%extents(:rank(x)) = shape(x, int64)",
@@ -110,20 +112,25 @@ fn corners(kind: Kind) -> String {
         "  corners(0) = c_loc(x)".into(),
     ];
     for rank in 1..=MAX_RANK {
-        let first: String = (1..rank).map(|dim| format!("l({dim}), ")).collect();
-        let next = format!("min(l({rank}) + 1, ubound(x, {rank}, int64))");
-        lines.extend([
-            format!("rank ({rank})"),
-            format!("  l(:{rank}) = lbound(x, kind=int64)"),
-            format!("  corners({rank}) = c_loc(x({first}{next}))"),
-            match rank {
-                1 => "  corners(0) = c_loc(x(l(1)))".into(),
-                _ => format!(
-                    "  call {name}(x({}l({rank})), corners)",
-                    ":, ".repeat(rank - 1)
-                ),
-            },
-        ]);
+        let corner = |along: usize| {
+            let index = |dim: usize| match dim == along {
+                true => format!("min(l({dim}) + 1, ubound(x, {dim}, int64))"),
+                false => format!("l({dim})"),
+            };
+            format!("  corners({along}) = c_loc(x({}))", joined(1..=rank, index))
+        };
+        lines.push(format!("rank ({rank})"));
+        if rank <= MAX_DIRECT_RANK {
+            lines.extend((1..=rank).map(|dim| format!("  l({dim}) = lbound(x, {dim}, int64)")));
+            lines.extend((0..=rank).map(corner));
+        } else {
+            let rest = ":, ".repeat(rank - 1);
+            lines.extend([
+                format!("  l(:{rank}) = lbound(x, kind=int64)"),
+                corner(rank),
+                format!("  call {name}(x({rest}l({rank})), corners)"),
+            ]);
+        }
     }
     lines.push("end select".into());
     procedure(&format!("{name}(x, corners)"), None, &lines)
