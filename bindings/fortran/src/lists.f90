@@ -180,7 +180,7 @@ contains
     type(c_ptr), intent(in) :: handle
     type(c_ptr) :: second
     second = c_null_ptr
-    if (c_associated(handle)) call report(c_tx_retain(handle, second))
+    if (c_associated(handle)) call report(int(c_tx_retain(handle, second)))
   end function retained
 
   recursive subroutine release_all(handles)

@@ -277,7 +277,7 @@ contains
   recursive integer function group_count(self)
     class(tx_optimizer), intent(in) :: self
     integer(c_size_t) :: count
-    call report(c_tx_optimizer_group_count(self%handle(), count))
+    call report(int(c_tx_optimizer_group_count(self%handle(), count)))
     group_count = int(count)
   end function group_count
 

@@ -112,7 +112,7 @@ contains
     type(c_ptr) :: first
     allocate (strides(self%rank()))
     if (size(strides) == 0) return
-    call report(c_tx_strides(self%handle(), first))
+    call report(int(c_tx_strides(self%handle(), first)))
     call c_f_pointer(first, own, shape(strides))
     strides = own
   end function tensor_strides
@@ -131,19 +131,19 @@ contains
   recursive function tensor_dtype(self) result(dtype)
     class(tx_tensor), intent(in) :: self
     type(tx_dtype) :: dtype
-    call report(c_tx_dtype_of(self%handle(), dtype))
+    call report(int(c_tx_dtype_of(self%handle(), dtype)))
   end function tensor_dtype
 
   recursive function tensor_device(self) result(device)
     class(tx_tensor), intent(in) :: self
     type(tx_device) :: device
-    call report(c_tx_device_of(self%handle(), device))
+    call report(int(c_tx_device_of(self%handle(), device)))
   end function tensor_device
 
   recursive logical function is_read_only(self)
     class(tx_tensor), intent(in) :: self
     logical(c_bool) :: flag
-    call report(c_tx_is_read_only(self%handle(), flag))
+    call report(int(c_tx_is_read_only(self%handle(), flag)))
     is_read_only = flag
   end function is_read_only
 
@@ -154,10 +154,10 @@ contains
     character(kind=c_char), allocatable, target :: room(:)
     integer(c_size_t) :: length
     type(c_ptr) :: first
-    call report(c_tx_to_string(self%handle(), c_null_ptr, 0_c_size_t, length))
+    call report(int(c_tx_to_string(self%handle(), c_null_ptr, 0_c_size_t, length)))
     allocate (room(length + 1))
     first = c_loc(room)
-    call report(c_tx_to_string(self%handle(), first, length + 1, length))
+    call report(int(c_tx_to_string(self%handle(), first, length + 1, length)))
     call read_c_string(first, values)
   end function text
 

@@ -1,6 +1,7 @@
 """Builds and runs the test programs, each of which prints what fails and then "done"."""
 
 import os
+import shlex
 import subprocess
 from pathlib import Path
 
@@ -28,6 +29,15 @@ def test_no_way_to_copy_a_tensor_leaks_or_frees_twice(level, build, folder):
     valgrind = Path(os.environ["TENSORX_VALGRIND"], "bin/valgrind")
     options = ["-q", "--error-exitcode=1", "--leak-check=full", "--errors-for-leak-kinds=definite"]
     check(run(valgrind, *options, build("lifetimes.f90", options=[level]), folder=folder))
+
+
+def test_the_module_builds_with_a_hosts_wider_default_kinds(folder, tmp_path):
+    flags = ["-frecursive", "-fdefault-integer-8", "-fdefault-real-8"]
+    here = Path(__file__).parent
+    sources = [SHARE / "tensorx.f90", here / "checks.f90", here / "training.f90"]
+    libraries = shlex.split(subprocess.check_output(["pkg-config", "--libs", "tensorx"], text=True))
+    subprocess.check_call([os.environ["FC"], *flags, *sources, *libraries], cwd=tmp_path)
+    check(run(tmp_path / "a.out", folder=folder))
 
 
 def test_two_mpi_ranks_train_together(build, folder, monkeypatch):
