@@ -24,7 +24,8 @@ module tensorx_arrays
     private
     integer :: state = UNSET
     integer :: rank
-    !> What a tensor has for it, and what its memory holds. They differ for a default logical.
+    !> The dtype that its tensor gets, and the dtype of its memory. They differ for a default
+    !> logical.
     type(tx_dtype) :: dtype, stored
     integer :: width
     type(c_ptr) :: first
@@ -101,8 +102,9 @@ contains
     is_same_array = same_dtype(a%dtype, b%dtype)
   end function is_same_array
 
-  !> For `particles%y`, gfortran gives a pointer argument the address of another component. Only
-  !> its descriptor shows that the array is such a one, so this reads it through another interface.
+  !> Detects an array of components, such as `particles%y`, for which gfortran gives a pointer
+  !> argument the address of the wrong component. Only the array's descriptor shows this, so the
+  !> descriptor is read by calling a procedure through a different interface.
   recursive subroutine check_span(x, array)
     type(*), intent(in), target :: x(..)
     type(tx_array), intent(inout) :: array

@@ -94,7 +94,8 @@ contains
     nullify (s%words, s%made)
   end function next
 
-  !> Ends a `pass_` that can fail, so that `finish` adds the operator's name to its message.
+  !> Ends a `pass_` that can fail. If it has failed, `finish` adds the operator's name to the
+  !> message.
   recursive subroutine passed(f)
     type(frame), intent(inout) :: f
     f%was_called = f%status == TX_OK
@@ -172,8 +173,8 @@ contains
     call passed(f)
   end subroutine pass_index_list
 
-  !> A new handle: on the positions plus `amount`, or on a mask or probabilities as they are. It is
-  !> never in place, since a backward pass may read the positions.
+  !> A new handle on the positions plus `amount`. A mask or probabilities are passed on unchanged.
+  !> The positions are never changed in place, since a backward pass may read them.
   recursive subroutine shift(handle, amount, shifted, status)
     type(c_ptr), intent(in) :: handle
     integer, intent(in) :: amount
@@ -230,7 +231,8 @@ contains
     f%slots(f%passed)%whole = counted
   end subroutine pass_dim
 
-  !> The last position that is wanted, where C takes the one after it.
+  !> The end of a range. Fortran gives the last position that is wanted, and C takes the one after
+  !> it.
   recursive subroutine pass_end(f, number)
     type(frame), intent(inout), target :: f
     integer, intent(in), optional :: number
@@ -240,7 +242,7 @@ contains
     if (number < -1) f%slots(f%passed)%whole = number + 1
   end subroutine pass_end
 
-  !> It is compared with classes, which all move down by one.
+  !> A class label. It is lowered by one, like the classes that it is compared with.
   recursive subroutine pass_label(f, number, default)
     type(frame), intent(inout), target :: f
     integer, intent(in), optional :: number, default
@@ -459,7 +461,7 @@ contains
     if (f%status == TX_OK) flag = f%result%flag
   end subroutine give_bool
 
-  !> A function has one type, so what a real cannot hold is refused.
+  !> The result is always a real, so a number that a real cannot hold exactly is refused.
   recursive subroutine give_scalar(f, number)
     type(frame), intent(inout) :: f
     real(real64), intent(out) :: number

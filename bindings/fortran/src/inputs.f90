@@ -1,5 +1,5 @@
-!> The handles of a model's latest inputs. A solver passes the same arrays in each step, and to show
-!> an array to libtorch again costs a tenth of a small network's run.
+!> A cache of the handles on a model's latest inputs. A solver passes the same arrays in each step,
+!> and wrapping an array for libtorch again costs a tenth of a small network's run.
 !>
 !> A kept handle is read-only, and is read only during a call that was given the same memory again.
 module tensorx_inputs
@@ -74,7 +74,7 @@ contains
     end do
   end subroutine forget_inputs
 
-  !> Threads' stacks lie a large power of two apart, so it mixes in the high bits.
+  !> Hashes an address. Threads' stacks lie a large power of two apart, so the high bits count too.
   pure recursive integer function slot_of(place)
     integer(int64), intent(in) :: place
     integer(int64), parameter :: MIXER = 2654435761_int64

@@ -1,12 +1,14 @@
 !> Shared ownership of a C handle, whichever objects the compiler finalizes or copies.
 !>
-!> gfortran 12 does not finalize a function's result, but it does deallocate the result's
-!> components, and finalizes those. So a holder has no finalizer, and its allocatable *claim* has.
+!> A *holder* is any object that has a handle, such as a tensor. gfortran 12 does not finalize a
+!> function's result, but it does deallocate the result's components, and finalizes those. So the
+!> finalizer is not on the holder, but on an allocatable component of it, the *claim*.
 !>
-!> Compilers also copy a holder with no defined assignment: for `source=`, in a constructor, and as
-!> a temporary. A claim records its own address, so such a copy knows that it owns nothing. It can
-!> be used for as long as the handle lives, and is refused after that. To tell which, it looks at a
-!> *cell*. Cells are reused but never freed, and each use of one has a new generation.
+!> Compilers also copy a holder without calling its defined assignment: for `source=`, in a
+!> constructor, and as a temporary. A claim records its own address, so such a copy knows that it
+!> owns nothing. The copy can be used for as long as the handle lives, and is refused after that. It
+!> finds out which from the handle's *cell*, a small record that is reused but never freed. Each
+!> reuse raises the cell's generation, so a copy with an older generation is out of date.
 !>
 !> In an assignment between arrays, gfortran reads the right side through shallow copies while it
 !> assigns to the left. So an assignment never changes a claim: it puts a new one in its place.
@@ -60,7 +62,8 @@ module tensorx_ownership
   type :: stake
     !> The handle's cell, which all of its owners share.
     type(lease) :: shared = lease()
-    !> A cell for this owner alone, since a copy may come to lie where its claim once did.
+    !> A cell for this owner alone. Addresses are not enough to tell owners apart, since a copy may
+    !> later get the address that its claim once had.
     type(lease) :: own = lease()
   end type stake
 
@@ -71,12 +74,14 @@ module tensorx_ownership
     !> What `release` is given.
     type(c_ptr) :: whole = c_null_ptr
     procedure(releaser), pointer, nopass :: release => null()
-    !> In an owner's cell: the stake that it last displaced, which goes when it does.
+    !> In an owner's cell: the stake that was last overwritten by an assignment from this owner. It
+    !> is dropped when this owner is.
     type(stake) :: displaced
     type(cell), pointer :: next_free => null()
   end type cell
 
   type, extends(stake) :: claim
+    !> The claim's own address. A copy that the compiler made has another address, and owns nothing.
     type(c_ptr) :: home = c_null_ptr
     !> Where the holder was when it got this claim.
     type(c_ptr) :: seat = c_null_ptr
@@ -125,9 +130,10 @@ contains
 
   !> Makes `self` one more owner of what `other` holds. The two may be the same.
   !>
-  !> An `other` that is away from its seat is a function's result, or an element in an assignment
-  !> between arrays, where a later one may want what `self` had. So that lasts until `other` goes,
-  !> which a result does with its statement, or until `self` changes again.
+  !> If `other` is not at the address where it got its claim (its `seat`), it is a function's
+  !> result, or an element in an assignment between arrays. A later element of that assignment may
+  !> still need what `self` held. So the old value is kept until `other` is finalized, or until
+  !> `self` changes again. A function's result is finalized at the end of its statement.
   recursive subroutine share(self, other)
     class(holder), intent(inout) :: self
     class(holder), intent(in) :: other
@@ -139,7 +145,7 @@ contains
     if (allocated(self%held)) then
       if (is_home(self%held)) old = self%held%stake
     end if
-    ! What has outlived its handle stays so, and is refused where it is used.
+    ! If `other` has outlived its handle, so has `self`. Either is refused where it is used.
     new%shared = source%shared
     ignored = lock(c_loc(mutex))
     if (is_current(new%shared)) then

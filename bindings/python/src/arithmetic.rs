@@ -14,8 +14,9 @@ use crate::ffi::tx_scalar;
 use crate::tensor::Tensor;
 use crate::{calls, create, foreign, output, scalar};
 
-/// The result of the operator for what `other` is, or `None` if it is not ours to take. Another
-/// library's array is shared: left to that library, the result would silently be no part of our graph.
+/// Applies the operator that suits the type of `other`, or returns `None` if we do not handle that
+/// type. Another library's array is imported and handled here. If it were left to that library, the
+/// result would silently be outside our autograd graph.
 #[inline(always)]
 fn apply<'py, R>(
     t: &Tensor,
@@ -96,8 +97,9 @@ fn no_modulo(modulo: Option<&Object<'_>>) -> PyResult<()> {
     }
 }
 
-/// Each operator has what to call for a tensor, for a number and for a number on the left, and then
-/// the first two in place. They are one block because a method and its reflection fill one slot.
+/// Each operator lists the functions to call for a tensor, for a number, and for a number on the
+/// left, and then the in-place versions of the first two. They are generated in one block because a
+/// method and its reflection share one slot of the Python type.
 macro_rules! binary_operators {
     ($(
         $plain:ident $reflected:ident: $tensor:expr, $number:expr, $left:expr;

@@ -70,7 +70,8 @@ fn define(
     })
 }
 
-/// Without the GIL, PyO3 only notes the references, so this is safe on any thread at any time.
+/// This is safe on any thread at any time: without the GIL, PyO3 only queues the references for
+/// release.
 unsafe extern "C" fn drop_callbacks(context: *mut c_void) {
     // SAFETY: the box from `define`, deleted once.
     drop(unsafe { Box::from_raw(context.cast::<Callbacks>()) });
@@ -130,7 +131,8 @@ unsafe fn call_back(
         Python::try_attach(|py| match run(py) {
             Ok(()) => ffi::TX_OK,
             Err(error) => {
-                // The traceback's frames would keep the kernel's tensors, and so fix the caller's.
+                // Clear the traceback's frames. They would keep the kernel's tensors alive, and
+                // then the caller's memory could never be resized.
                 let clear = |module: Bound<'_, PyModule>| {
                     (module.call_method1("clear_frames", (error.traceback(py),))).map(drop)
                 };

@@ -70,7 +70,8 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     add_submodule(module, "models", models::register)
 }
 
-/// Deleters and callbacks attach their thread to the main interpreter, and would wait for ever.
+/// Deleters and callbacks attach their thread to the main interpreter. Under a subinterpreter they
+/// would wait for ever.
 fn refuse_a_subinterpreter() -> PyResult<()> {
     // SAFETY: a module is set up on an attached thread. The main interpreter's id is 0.
     if unsafe { pyo3::ffi::PyInterpreterState_GetID(pyo3::ffi::PyInterpreterState_Get()) } != 0 {

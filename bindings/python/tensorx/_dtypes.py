@@ -16,7 +16,7 @@ float64 = "float64"
 complex64 = "complex64"
 complex128 = "complex128"
 
-# Not `float` and `int`, which `from tensorx import *` would put in place of Python's.
+# There are no aliases `float` and `int`: `from tensorx import *` would hide Python's own.
 half = float16
 double = float64
 short = int16

@@ -66,7 +66,8 @@ class Call:
             return {int: numpy.int64, float: numpy.float64}.get(type(value), type(value))(value)
 
         attributes = {f"value{at}": attribute(value) for at, value in self.known.items()}
-        # JAX reuses a call whose attributes are equal, as 1 and 1.0 or 0.0 and -0.0 are.
+        # JAX reuses a call whose attributes compare equal, as 1 and 1.0 do, or 0.0 and -0.0. Their
+        # spelling tells them apart.
         attributes["spelling"] = ascii(self.known)
         function = self.jax.ffi.ffi_call(
             TARGET,

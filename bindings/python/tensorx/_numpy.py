@@ -36,6 +36,6 @@ def apply(function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
             )
         return numpy.asarray(value)
 
-    # Not `function` itself, which would come back here for a tensor in any other container.
+    # Calling `function` itself would come back here, if a tensor is inside some other container.
     implementation = getattr(function, "_implementation", function)
     return implementation(*as_array(args), **{key: as_array(v) for key, v in kwargs.items()})

@@ -87,7 +87,8 @@ impl Drop for Autocast {
     }
 }
 
-/// What decides how a thread's operators run, to be taken up again later or on another thread.
+/// The thread's settings that decide how its operators run, saved so that they can be restored
+/// later or on another thread.
 #[derive(Clone, Copy)]
 pub(crate) struct Modes {
     records: bool,
@@ -103,7 +104,7 @@ pub(crate) struct InModes {
 }
 
 impl Modes {
-    /// For arithmetic of our own on parameters and gradients.
+    /// The modes under which tensorx does its own arithmetic on parameters and gradients.
     pub const PLAIN: Self = Self {
         records: false,
         autocast: [None; 2],

@@ -52,7 +52,8 @@ fn places_tried(search: &Search) -> impl Iterator<Item = String> {
 }
 
 fn conformance_lines(table: &'static Table) -> Vec<String> {
-    // The trials read schemas, and no fork or exit may come in the middle of one.
+    // The checks parse schemas, which needs the "C" locale. The gate keeps a fork or an exit from
+    // interrupting one.
     let _guest = (gate::enter(), CLocale::new());
     let assumptions: Vec<_> = conformance::assumptions(table).collect();
     let failures = assumptions.iter().filter_map(|assumption| {

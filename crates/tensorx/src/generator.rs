@@ -38,7 +38,8 @@ impl Generator {
     /// Goes on from a place that [`state`](Self::state) gave.
     pub fn set_state(&self, state: &Tensor) -> Result<()> {
         static SITE: Site = Site::new("generator_set_state", "tensorx::set_generator_state");
-        // libtorch reads the bytes as a struct, and those of a mapped file may lie anywhere.
+        // Copy the state to align it: libtorch reads it as a struct, and bytes from a mapped file
+        // may have any address.
         let aligned = || state.detach()?.to_device(Device::CPU)?.copy();
         let state = aligned().map_err(|error| error.within("generator_set_state"))?;
         SITE.call([self.into(), (&state).into()])
@@ -62,13 +63,13 @@ impl Generator {
     }
 }
 
-/// The place that the process's own generator for `device` has reached, as a tensor of bytes.
+/// The state of the default random number generator for `device`, as a tensor of bytes.
 pub fn get_rng_state(device: Device) -> Result<Tensor> {
     let state = Generator::default_for(device).and_then(|generator| generator.state());
     state.map_err(|error| error.within("get_rng_state"))
 }
 
-/// Makes the process's own generator for `device` go on from a place that [`get_rng_state`] gave.
+/// Restores the default random number generator for `device` to a state from [`get_rng_state`].
 pub fn set_rng_state(state: &Tensor, device: Device) -> Result<()> {
     let outcome = Generator::default_for(device).and_then(|generator| generator.set_state(state));
     outcome.map_err(|error| error.within("set_rng_state"))

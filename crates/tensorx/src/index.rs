@@ -9,8 +9,8 @@ use crate::dlpack::DLDataTypeCode;
 use crate::error::fail;
 use crate::{DType, Result, Scalar, Tensor, TensorOptions};
 
-/// One of the things between the commas of an index. Most are made with `into()`, from an integer,
-/// a range or a tensor.
+/// One item of an index: `t[1, 2:5]` has two. Most are made with `into()`, from an integer, a range
+/// or a tensor.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub enum Subscript<'a> {
@@ -30,7 +30,7 @@ pub enum Subscript<'a> {
     NewAxis,
     /// Every dimension that the other subscripts leave.
     Ellipsis,
-    /// A new dimension that holds everything or nothing.
+    /// A bool, which adds a dimension of size 1 if it is true, and of size 0 if it is false.
     Flag(bool),
     /// Positions of any integer dtype, or a bool mask over as many dimensions as it has.
     Tensor(&'a Tensor),
@@ -56,7 +56,8 @@ subscript_from! {
 }
 
 impl Subscript<'_> {
-    /// Itself, unless it is a tensor of no dimensions, which stands for its number.
+    /// Turns a tensor with no dimensions into the number that it holds. Any other subscript is
+    /// unchanged.
     fn plain(self) -> Result<Self> {
         let Self::Tensor(index) = self else {
             return Ok(self);
@@ -87,7 +88,8 @@ impl Subscript<'_> {
     }
 }
 
-/// `index` as libtorch takes it, which is no narrow integers, and bytes only as a mask.
+/// Converts an index tensor to int64, unless it is a bool mask. libtorch refuses narrow integers,
+/// and would take uint8 for a mask.
 fn for_libtorch(index: &Tensor) -> Result<Tensor> {
     if matches!(index.dtype(), DType::BOOL | DType::I64) {
         return Ok(index.clone());
@@ -130,7 +132,8 @@ impl Selection {
             fail!(Index, "an index may hold only one ...");
         }
         let (mut view, mut indices) = (None, Vec::new());
-        // The next dimension of the whole and of the view, and how many of the view's are indexed.
+        // `source` is the next dimension of the whole tensor, and `dim` the next of the view.
+        // `covered` counts the view's dimensions that have an index so far.
         let (mut source, mut dim, mut covered) = (0, 0, 0);
         for part in parts {
             let (t, width): (&Tensor, _) = (view.as_ref().unwrap_or(whole), part.width());

@@ -23,7 +23,8 @@ const ALIGNMENT: usize = 64;
 pub(crate) struct Owner {
     release: Option<Release>,
     context: *mut c_void,
-    /// The GPU whose work the release must wait for, or -1, and the bytes that then wait.
+    /// The GPU whose work must finish before the release, or -1. `gpu_bytes` is the size of the
+    /// memory that waits.
     gpu: AtomicI32,
     gpu_bytes: AtomicUsize,
 }
@@ -151,7 +152,8 @@ pub(crate) struct Memory {
     pub lasting_snapshot: Option<Box<OnceLock<Arc<Node>>>>,
     /// The writable tensor that this is a read-only alias of. Autograd counts their writes as one.
     pub source: Option<Arc<Node>>,
-    /// Whether its true owner sees to the order of its reuse on a GPU, as a kernel's caller does.
+    /// Whether the memory is only lent to us, as it is to a kernel. The lender then makes sure that
+    /// a GPU has finished with it before it is reused.
     pub is_borrowed: bool,
 }
 

@@ -61,7 +61,8 @@ enum Model {
 }
 
 impl Model {
-    /// Absent if the archive is for [`Compiled`] to load, or to explain.
+    /// Loads an exported archive or a TorchScript module. Returns `None` for anything else, which
+    /// [`Compiled`] then loads or refuses with a reason.
     fn interpreted(file: Region<'_>, name: Option<&str>, device: Device) -> Result<Option<Self>> {
         let mut zip = Zip::open(file.clone())?;
         let compiled = |name| format!("data/aotinductor/{name}");
@@ -122,7 +123,8 @@ impl Model {
         }
         let _no_grad = NoGrad::new()?;
         let mut outputs = self.forward(inputs)?;
-        // An output may be an input or a parameter, or come from a region that turns recording on.
+        // Even with recording off, an output may require a gradient: it may be an input or a
+        // parameter, or come from a region that turns recording on.
         for output in &mut outputs {
             if output.requires_grad()? {
                 *output = output.detach()?;
@@ -221,8 +223,8 @@ impl Program {
     /// then of the keywords, with nested ones in order. A number is a tensor with no dims. `None`,
     /// strings and inputs that the export fixed are left out. Autograd does not record it.
     ///
-    /// Each input's dtype, device and shape is checked first, as far as the file states them. One
-    /// that the model cannot take as it lies goes through a copy.
+    /// Each input's dtype, device and shape is checked first, as far as the file states them. An
+    /// input whose layout the model cannot take is copied.
     pub fn run(&self, inputs: &[impl Borrow<Tensor>]) -> Result<Vec<Tensor>> {
         operation("program_run", || self.0.run(&borrowed(inputs)))
     }
@@ -275,8 +277,8 @@ impl Program {
         operation("program_load_state_dict", || self.0.state()?.load(state))
     }
 
-    /// Saves the model with its present weights, as the kind of file that it was loaded from. After
-    /// a failure or a kill, `path` is the old file, whole.
+    /// Saves the model with its present weights, as the kind of file that it was loaded from. If
+    /// saving fails or the process is killed, any old file at `path` is left intact.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
         let path = path.as_ref();
         let saved = match &*self.0 {

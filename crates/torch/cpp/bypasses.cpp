@@ -26,7 +26,8 @@ at::Tensor bypass_linear(const Operator& op, std::span<const Value> args, bool i
 
 at::Tensor bypass_max_pool(const Operator& op, std::span<const Value> args, bool is_recorded) {
   const at::Tensor* input = tensor_at(args, 0);
-  // The gradient would come in the other layout, and change the sums of the layers before.
+  // Not when autograd records: the gradient would come out channels-last, which changes the order
+  // of the sums in earlier layers.
   if (is_recorded || input == nullptr || !pools_faster_by_channel(*input)) return {};
   const SkipKeys skip(thread_keys(), op.idle_keys);
   Stack stack;
@@ -43,7 +44,7 @@ constexpr std::pair<std::string_view, Bypass> kBypasses[] = {
 }  // namespace
 
 void choose_bypass(Operator& op) {
-  // With a kernel of its own for the CPU, an operator is no longer the composite that we know.
+  // A bypass imitates the composite operator. It does not apply if there is a CPU kernel instead.
   if (!op.handle || op.handle->hasKernelForDispatchKey(c10::DispatchKey::CPU)) return;
   for (const auto& [name, bypass] : kBypasses) {
     if (op.schema.name() == name && op.schema.overload_name().empty()) op.bypass = bypass;

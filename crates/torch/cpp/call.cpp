@@ -75,7 +75,7 @@ bool is_out_tensor(const Operator& op, size_t index) {
   return op.schema.arguments()[index].is_out() && (op.parameters[index].flags & LIST) == 0;
 }
 
-// Several kernels take an `out=` tensor to be contiguous, and write beside one that is not.
+// Several kernels assume that an `out=` tensor is contiguous, and write outside one that is not.
 bool is_out_with_gaps(const Operator& op, const Stack& stack, size_t index) {
   if (op.pointwise || !is_out_tensor(op, index) || !stack[index].isTensor()) return false;
   const at::Tensor& out = stack[index].toTensor();
@@ -173,9 +173,10 @@ Stack run_boxed(const Operator& op, const Value* args, size_t count) {
   if (sink.wants_results) emit_tensor(std::move(result), sink);
 }
 
-// A composite operator is taken apart under the autograd keys. Without them, a lazy argument would
-// be resolved first, and what should be a view of it would be a view of that copy. A sparse
-// kernel would count the writes to its own temporaries against its argument.
+// Runs with no dispatch key skipped, which lazy and sparse arguments need. A composite operator is
+// decomposed under the autograd keys. Without them a lazy argument would first be copied, and what
+// should be a view of it would be a view of the copy. And a sparse kernel's writes to its own
+// temporaries would count as writes to its argument.
 [[gnu::noinline]] void run_with_every_key(const Operator& op, const Value* args, size_t count,
                                           const Sink& sink, bool fits_lane) {
   const SavedTensorHooks hooks(false);
@@ -202,7 +203,7 @@ Stack run_boxed(const Operator& op, const Value* args, size_t count) {
         this_thread.modes_aside = outer;
       });
   if (!is_autocasting(this_thread)) return run(op, args, count, sink, thread_keys());
-  // A lane may go straight to the CPU's kernel, past the one that casts.
+  // A lane may call the CPU kernel directly, which would skip autocast.
   const Autocasting cast(this_thread.autocast);
   const SavedTensorHooks hooks(false);
   call_boxed(op, args, count, sink);

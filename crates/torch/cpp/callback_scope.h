@@ -1,4 +1,4 @@
-// Gives a callback the thread as its caller had it, and takes it back afterwards.
+// Restores the caller's thread settings while a callback runs, and ours again afterwards.
 #pragma once
 
 #include <utility>

@@ -34,7 +34,8 @@ inline std::vector<at::Tensor> run_callback(const c10::IValue& capsule,
                                     &gradients, give)) {
     throw Raised(error, callback.release_error);
   }
-  // libtorch may keep a gradient that nobody else holds as a leaf's own, and add to it later.
+  // libtorch may adopt a gradient that nobody else holds as a leaf's own, and add to it later. So
+  // one whose memory is shared with another tensor is copied.
   for (at::Tensor& gradient : gradients) {
     if (gradient.defined() && gradient.use_count() == 1 && gradient.has_storage() &&
         gradient.storage().use_count() > 1)

@@ -23,14 +23,16 @@ std::optional<int64_t> only_allocating_stream(c10::Device device);
 // The core sets it once it has seen that a kernel has ended CUDA.
 inline std::atomic<bool> cuda_has_ended = false;
 
-// Keeps for good what libtorch's CUDA allocators gave the tensor and its gradient. To free a block
-// that several streams have used they record an event, and end the process if that fails.
+// Leaks, on purpose, the memory that libtorch's CUDA allocators gave the tensor and its gradient.
+// To free a block that several streams have used they record an event, and end the process if that
+// fails.
 void abandon_cuda_memory(const c10::TensorImpl& tensor);
 
 inline std::atomic<bool> per_thread_stream_was_current = false;
 
-// The engine runs each step on the stream of its forward pass, from a thread of its own, where the
-// per-thread stream is another one. So once that has been used, passes stay on the calling thread.
+// Keeps backward passes on the calling thread once the per-thread stream has been used. The engine
+// normally runs each step on its forward pass's stream from a thread of its own, and there the same
+// handle would mean a different stream.
 class BackwardThreads {
  public:
   BackwardThreads()

@@ -17,8 +17,8 @@ namespace {
 // What `set_thread_count` was last given, or 0.
 std::atomic<int> asked_count{0};
 
-// Whether the process's first thread has come through a fork. OpenMP's workers do not, though its
-// record of them does.
+// Whether the main thread was made by a fork. OpenMP's worker threads do not survive a fork, but
+// OpenMP still believes that they exist.
 std::atomic<bool> first_thread_is_alone{false};
 
 bool is_alone() { return first_thread_is_alone && syscall(SYS_gettid) == getpid(); }
@@ -38,11 +38,12 @@ bool is_a_forked_child() {
          (flags & kForkedWithoutExec) != 0;
 }
 
-// Works out a thread's count at its first call, and after it or the host's has been set.
+// Works out a thread's count: at its first call, and again after ours or the host's has changed.
 [[gnu::cold]] void settle(Team& team, unsigned generation) {
   const int hosts = openmp.count();
   const int asked = asked_count;
-  // Each of the two sets OpenMP's count. libtorch would do the first in the middle of an operator.
+  // Both of these calls set OpenMP's count. Make them now, or libtorch would make the first in the
+  // middle of an operator.
   const int usual = at::get_num_threads();
   if (asked != 0 && team.settled_in != generation) at::init_num_threads();
   if (host_uses_libtorch()) {

@@ -52,8 +52,8 @@ void set_thread_count(int count);
 // Call this once, as the backend loads.
 void watch_for_forks();
 
-// Runs code that asks OpenMP for a fixed number of threads. A thread that has come through a fork
-// would wait for workers that are not there, so it hands the work to a new one.
+// Runs code that asks OpenMP for a fixed number of threads. The thread that survived a fork would
+// wait for workers that no longer exist, so it hands the work to a new thread.
 void run_with_whole_team(const std::function<void()>& work);
 
 }  // namespace tensorx

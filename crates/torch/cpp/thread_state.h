@@ -36,7 +36,8 @@ using AutocastTypes = std::array<int8_t, 2>;
 
 // How many threads this one's operators use; see team.h.
 struct Team {
-  // The generation in which the rest was worked out, and the same again if `own_count` is 0.
+  // The generation in which this was last worked out. `follows_host_in` is the same if `own_count`
+  // is 0.
   unsigned settled_in = 0;
   unsigned follows_host_in = 0;
   // 0 if it is the host's, whatever that becomes.

@@ -35,7 +35,7 @@ class Generator {
 
 namespace detail {
 
-/// Null stands for the process's own generator, so one that was moved from must not become that.
+/// A null handle means the default generator, so a moved-from `Generator` must not pass for one.
 inline tx_generator* handle_of(Generator* generator) {
   if (generator != nullptr && generator->get() == nullptr) {
     throw Error(TX_ERR_INVALID_ARGUMENT, "the tx::Generator was moved from");

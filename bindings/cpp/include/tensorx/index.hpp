@@ -22,8 +22,8 @@ inline constexpr tx_subscript ellipsis{TX_SUBSCRIPT_ELLIPSIS, 0, 0, 0, nullptr};
 /// A new dimension of size 1.
 inline constexpr tx_subscript new_axis{TX_SUBSCRIPT_NEW_AXIS, 0, 0, 0, nullptr};
 
-/// One of the things between the commas of an index: a position, a `Slice`, `ellipsis`, `new_axis`,
-/// a bool, or a tensor of positions or bools, which it borrows.
+/// One item of an index: a position, a `Slice`, `ellipsis`, `new_axis`, a bool, or a tensor of
+/// positions or bools, which it borrows.
 struct Subscript : tx_subscript {
   constexpr Subscript(tx_subscript subscript) noexcept : tx_subscript(subscript) {}
   Subscript(const Tensor& positions)

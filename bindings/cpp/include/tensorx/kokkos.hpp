@@ -154,7 +154,7 @@ struct Needs<Kokkos::View<DataType, Properties...>> {
   using Layout = typename View::array_layout;
   static constexpr bool cuda =
       !Kokkos::SpaceAccessibility<Kokkos::HostSpace, typename View::memory_space>::accessible;
-  // Below two dimensions, either order gives a View of either layout.
+  // With fewer than two dimensions, row-major and column-major are the same.
   static constexpr bool columns =
       std::is_same_v<Layout, Kokkos::LayoutLeft> && size_t{View::traits::rank} > 1;
   static constexpr bool rows = !columns && !std::is_same_v<Layout, Kokkos::LayoutStride> &&

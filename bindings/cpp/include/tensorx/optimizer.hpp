@@ -56,8 +56,8 @@ void load_named(Load load, Handle* handle, const NamedTensors& state) {
 
 }  // namespace detail
 
-/// Updates parameters, where they lie, from their gradients, as `torch.optim` does. A call that
-/// throws leaves the parameters and the state as they were.
+/// Updates parameters in place from their gradients, as `torch.optim` does. A call that throws
+/// leaves the parameters and the state as they were.
 class Optimizer {
  public:
   /// `kind` is a `TX_OPTIMIZER_` value, which lists its options. The first group is `params`,
@@ -89,7 +89,7 @@ class Optimizer {
   /// Sets the learning rate of every group.
   void set_lr(double lr) { check(tx_optimizer_set_lr(get(), lr)); }
 
-  /// Drops every parameter's gradient, or else fills it with zeros where it lies.
+  /// Drops every parameter's gradient, or else fills it with zeros in place.
   void zero_grad(bool set_to_none = true) { check(tx_optimizer_zero_grad(get(), set_to_none)); }
 
   /// Updates each parameter that has a gradient.
@@ -118,8 +118,8 @@ class Optimizer {
   NamedTensors state_dict() const {
     return detail::named_tensors(detail::output_of<tx_weights*>(tx_optimizer_state_dict, get()));
   }
-  /// Goes on from a copy of the state of an optimizer of this kind, with parameters of these
-  /// shapes.
+  /// Restores a copy of a state. It must come from an optimizer of this kind, with parameters of
+  /// the same shapes.
   void load_state_dict(const NamedTensors& state) {
     detail::load_named(tx_optimizer_load_state_dict, get(), state);
   }

@@ -11,8 +11,8 @@
 
 namespace tx {
 
-/// A model from `torch.export.save`, `torch.jit.save` or AOTInductor, which runs with no Python.
-/// Each is a program, and a compiled package holds native code, so load only one that you trust.
+/// A model from `torch.export.save`, `torch.jit.save` or AOTInductor, which runs with no Python. A
+/// model file is a program, and a compiled package holds native code, so load only what you trust.
 class Program {
  public:
   /// Loads it onto `device`. `model` picks one of several in a `.pt2` file, or a method of a
@@ -91,7 +91,8 @@ class Program {
     check(tx_program_load_state_dict(handle_.get(), names.data(), tensors.data(), names.size()));
   }
 
-  /// Saves the model with its present weights. A failure or a kill leaves the old file whole.
+  /// Saves the model with its present weights. If saving fails or the process is killed, any old
+  /// file is left intact.
   void save(const std::string& path) const {
     check(tx_program_save(handle_.get(), detail::c_string(path)));
   }
@@ -107,7 +108,8 @@ class Program {
         detail::output_of<tx_program*>(tx_program_method, handle_.get(), detail::c_string(name)));
   }
 
-  /// Puts a TorchScript module in training or evaluation mode. The other kinds keep their export's.
+  /// Puts a TorchScript module in training or evaluation mode. The other kinds throw, since their
+  /// mode was fixed at export.
   void set_training(bool flag) { check(tx_program_set_training(handle_.get(), flag)); }
 
  private:

@@ -35,13 +35,13 @@ class AutocastGuard {
   std::optional<DType> previous_;
 };
 
-/// The place that the process's own generator for `device` has reached, as a tensor of bytes.
+/// The state of the default random number generator for `device`, as a tensor of bytes.
 inline Tensor get_rng_state(Device device = Device::cpu()) {
   detail::check_abi();
   return Tensor::adopt(detail::output_of<tx_tensor*>(tx_get_rng_state, device));
 }
 
-/// Makes that generator go on from a place that `get_rng_state` gave.
+/// Restores that generator to a state from `get_rng_state`.
 inline void set_rng_state(const Tensor& state, Device device = Device::cpu()) {
   check(tx_set_rng_state(detail::handle_of(state), device));
 }
@@ -80,9 +80,9 @@ Hook register_hook(const Tensor& tensor, HookFn hook) {
                                           new HookFn(std::move(hook))));
 }
 
-/// Gives `function(Span<Tensor> inputs)`, a `Tensor` or a vector of at most 1,024, but keeps none
-/// of its inner results for the backward pass, which runs it again instead; see `tx_checkpoint`. So
-/// what it captures by reference must live as long as the graph.
+/// Returns `function(Span<Tensor> inputs)`, which is a `Tensor` or a vector of at most 1,024,
+/// without keeping its intermediate results. The backward pass runs `function` again to get them;
+/// see `tx_checkpoint`. So what it captures by reference must live as long as the graph.
 template <class Function>
 auto checkpoint(TensorList inputs, Function function, bool preserve_rng_state = true) {
   constexpr bool gives_one =

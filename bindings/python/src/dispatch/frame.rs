@@ -33,7 +33,8 @@ enum Kept<'py> {
     Handles(Vec<*mut tx_tensor>, Vec<Object<'py>>),
 }
 
-/// It must not move once it has an argument, which may point into it.
+/// The C arguments of one call. It must not move once it holds one, since arguments may point into
+/// it.
 pub struct Frame<'py> {
     pub name: &'static str,
     words: [Word; MOST_WORDS],

@@ -42,7 +42,8 @@ enum Misfit {
     Unknown(usize),
     Twice(&'static str),
     Missing(&'static str),
-    /// With the parameter's place. Converting it gives the message, and may even succeed.
+    /// The argument at this position has the wrong type. It is converted later to get the message,
+    /// and that conversion may even succeed.
     Type(usize),
 }
 
@@ -71,7 +72,8 @@ impl<'py> Call<'_, 'py> {
             let Some(misfit) = misfit else {
                 return Ok(form);
             };
-            // Of forms that are as near, the one with the most parameters has the most to say.
+            // Among forms that are equally near, prefer the one with the most parameters: its error
+            // says most.
             let rank = |form: &Form, misfit: &Misfit| (misfit.nearness(), form.params.len());
             if nearest
                 .as_ref()

@@ -16,7 +16,8 @@ pub(super) type Gradients = Vec<Option<Tensor>>;
 
 struct Function(Box<dyn Fn(Vec<Tensor>) -> Result<Gradients> + Send + Sync>);
 
-/// Gives `call` the closure as an argument, which the backend may keep.
+/// Wraps the closure as an operator's argument, and passes that to `call`. The backend may keep the
+/// closure after `call` has returned.
 pub(super) fn with_callback<R>(
     closure: impl Fn(Vec<Tensor>) -> Result<Gradients> + Send + Sync + 'static,
     call: impl FnOnce(Arg<'_>) -> R,

@@ -14,12 +14,14 @@ use crate::{Device, Result, Tensor, Value, get_rng_state, set_rng_state};
 
 type Function = dyn Fn(&[Tensor]) -> Result<Vec<Tensor>> + Send + Sync;
 
-/// Gives `function(inputs)`, but keeps none of its inner results for the backward pass, which runs
-/// it again instead. Gradients also reach the tensors that it uses without being given them.
+/// Computes `function(inputs)` without keeping its intermediate results. The backward pass runs
+/// `function` again to get them. Gradients also reach the tensors that `function` captures, such as
+/// weights.
 ///
-/// The second run has the first one's autocast. With `preserve_rng_state` it also draws the same
-/// numbers from the process's generators, for the CPU and for the inputs' devices. `function` must
-/// do the same work each time, and must not write to its inputs. It may run on another thread.
+/// The second run uses the same autocast setting as the first. With `preserve_rng_state` it also
+/// draws the same numbers from the process's generators, for the CPU and for the inputs' devices.
+/// `function` must do the same work each time, and must not write to its inputs. It may run on
+/// another thread.
 pub fn checkpoint(
     inputs: &[impl Borrow<Tensor>],
     preserve_rng_state: bool,
@@ -97,8 +99,9 @@ fn write_counts(tensors: &[Tensor]) -> Result<Vec<i64>> {
     tensors.iter().map(write_count).collect()
 }
 
-/// Where the outputs that require a gradient are, and a view of each. The view has a node inside
-/// the function's part of the graph even if the output came from outside.
+/// Finds the outputs that require a gradient, and returns their positions and a view of each.
+/// Taking a view gives each one a node inside the function's part of the graph, even if the
+/// function returned a tensor from outside.
 fn recorded_among(outputs: &[Tensor]) -> Result<(Vec<usize>, Vec<Tensor>)> {
     let (mut places, mut views) = (Vec::new(), Vec::new());
     for (place, output) in outputs.iter().enumerate() {
@@ -115,14 +118,15 @@ struct SecondRun {
     random: RandomStates,
     modes: Modes,
     input_count: usize,
-    /// Of the outputs that required a gradient in the first run.
+    /// The positions of the outputs that required a gradient in the first run.
     places: Vec<usize>,
 }
 
 impl SecondRun {
-    /// `tensors` are the inputs, the sources that the backend found, the gradients of the outputs
-    /// that were used, and the indices of those outputs. An input that takes a gradient is a source
-    /// too, and gets it there.
+    /// Runs the function again and differentiates it. `tensors` holds, in order: the inputs; the
+    /// *sources*, which are the tensors from outside that the function depends on; the gradients of
+    /// the outputs that were used; and one tensor with those outputs' indices. An input that takes
+    /// a gradient is also among the sources, and its gradient is returned in that position.
     fn gradients(&self, tensors: &[Tensor]) -> Result<Gradients> {
         let (tensors, used) = tensors.split_at(tensors.len() - 1);
         let used = used[0].to_i64_vec()?;
@@ -187,7 +191,7 @@ struct Rewound(RandomStates);
 
 impl Drop for Rewound {
     fn drop(&mut self) {
-        // The generators have just given them, and so will take them.
+        // This cannot fail: the states were just read from these same generators.
         let _ = self.0.set();
     }
 }

@@ -83,7 +83,8 @@ fn attach(inputs: &[Arg<'_>], outputs: &[Arg<'_>], function: Function) -> Result
     )
 }
 
-/// A hook as a callback of the backend's, under the rules for a custom function's gradients.
+/// Wraps a hook as a callback for the backend. The gradient that it returns is checked in the same
+/// way as a custom function's.
 pub(super) fn checked_hook(
     hook: impl Fn(&Tensor) -> Result<Option<Tensor>> + Send + Sync + 'static,
 ) -> impl Fn(Vec<Tensor>) -> Result<Gradients> + Send + Sync {

@@ -12,8 +12,9 @@ use crate::tensor::LibtorchDevice;
 use crate::usage::Registered;
 use crate::{Arg, Result, Tensor};
 
-/// What [`Tensor::register_hook`] and [`register_memory_hook`](crate::register_memory_hook) give.
-/// Dropping it leaves the hook in place.
+/// The handle that [`Tensor::register_hook`] and
+/// [`register_memory_hook`](crate::register_memory_hook) return. Dropping it leaves the hook in
+/// place.
 #[derive(Debug)]
 pub struct Hook(Hooked);
 

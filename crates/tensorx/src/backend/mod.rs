@@ -39,9 +39,9 @@ pub(crate) struct Trail {
     pub libtorch: Search,
     /// Major, minor and patch of the libtorch that was found.
     pub torch_version: Option<[u8; 3]>,
-    /// It has no steps if there was no libtorch to find a backend for.
+    /// The places that were searched for a backend. It is empty if no libtorch was found.
     pub backend: Search,
-    /// Why `libtorch_cuda.so` did not load, though it and a driver are there.
+    /// Why `libtorch_cuda.so` failed to load, if the file and a CUDA driver are both present.
     pub cuda_fault: Option<String>,
 }
 

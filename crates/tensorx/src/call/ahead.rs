@@ -1,5 +1,5 @@
-//! For a caller that settles an operator's arguments once, and then enters [`Operator::invoke`] with
-//! them many times.
+//! Support for a caller that prepares an operator's arguments once, and then calls
+//! [`Operator::invoke`] with them many times, as an exported program does.
 
 use tensorx_backend_abi::{Kind, WRITTEN};
 
@@ -35,7 +35,7 @@ impl Operator {
         self.gives_one_tensor
     }
 
-    /// The form that gives the same result in its first argument, if there is one.
+    /// The in-place version of this operator, if it has one that computes the same result.
     pub(crate) fn in_place_form(&self) -> Result<Option<&'static Self>> {
         if !self.policy.same_in_place || !self.takes_shortcuts || self.policy.looks_at_calls() {
             return Ok(None);
@@ -46,8 +46,8 @@ impl Operator {
         })
     }
 
-    /// Whether this, an [in-place form](Self::in_place_form), may stand in for its operator on
-    /// `args`, given that the caller has no more use for its handle on the first.
+    /// Whether this [in-place form](Self::in_place_form) may be called on `args` instead of the
+    /// ordinary operator. The caller must have no further use for the first argument.
     #[inline]
     pub(crate) fn may_overwrite(&self, args: &[Arg<'_>]) -> bool {
         let [Arg::Tensor(target), rest @ ..] = args else {
@@ -72,7 +72,8 @@ impl Operator {
         unsafe { (self.table.may_overwrite)(native.as_ptr(), other) }
     }
 
-    /// Fails unless `args`, and so any others of the same kinds, suit the schema as they are.
+    /// Checks that `args` match the schema with no conversion. If they do, so will any later
+    /// arguments of the same kinds.
     pub(crate) fn check_bound(&self, args: &[Arg<'_>]) -> Result<()> {
         let mut bound = bind::Bound::new();
         let bound = bind::bind(self, args, &[], &mut bound)?;

@@ -1,8 +1,8 @@
 //! The one pipeline of a call, from bound arguments to results.
 //!
-//! In full it is: the policy's guards, the plan for writes, stand-ins for read-only memory, the
-//! backend, and a recovery from its failure. [`Operator::invoke`] goes straight to the backend when
-//! the first three have nothing to do, and is the only place that decides so.
+//! The steps are: run the policy's guards, plan the writes, replace read-only tensors by writable
+//! *stand-ins*, call the backend, and try to recover if it fails. When the first three have nothing
+//! to do, [`Operator::invoke`] goes straight to the backend. No other code makes that decision.
 
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -29,8 +29,8 @@ fn device_in(args: &[Arg<'_>]) -> Option<Device> {
     })
 }
 
-/// An operator with nothing to do gives its argument back. If PyTorch shares that tensor, the new
-/// handle needs an anchor of its own.
+/// An operator with nothing to do returns its own argument. If that tensor is shared with PyTorch,
+/// the new handle must keep its memory alive too: see [`Tensor::anchor_memory`].
 fn anchor_results(args: &[Arg<'_>], results: &impl Results) -> Result<()> {
     for arg in args {
         match arg {
@@ -111,14 +111,16 @@ impl Operator {
         Ok(results)
     }
 
-    /// Whether a first attempt on read-only memory is known to fail, or must not be risked.
+    /// Whether to use stand-ins from the start, because running on the read-only tensors themselves
+    /// is known to fail, or would not be safe to repeat.
     #[inline]
     fn needs_stand_ins(&self, args: &[Arg<'_>]) -> bool {
         self.asks_to_write.load(Relaxed) && any_read_only(args)
     }
 
-    /// Makes the best of a failure without stand-ins. An operator that a second run would harm has
-    /// had them from the start, and so never comes here with read-only memory.
+    /// Handles the failure of a run that had no stand-ins. If read-only memory was the cause, it
+    /// runs the operator again with them. That is safe: an operator that must not run twice gets
+    /// stand-ins on its first run, and so never arrives here with read-only memory.
     #[cold]
     fn recover<R: Results>(&self, args: &[Arg<'_>], error: TensorError) -> Result<R> {
         let has_remedy = || any_read_only(args) || readers::may_copy_sparse(self, args);
@@ -132,7 +134,8 @@ impl Operator {
         outcome.or_else(|error| self.retry_or_explain(args, true, error))
     }
 
-    /// If memory ran out, the memory hooks get to release some.
+    /// If memory ran out, runs the memory hooks and, where it is safe, tries once more. A failure
+    /// that remains is passed to `explain`.
     #[cold]
     fn retry_or_explain<R: Results>(
         &self,

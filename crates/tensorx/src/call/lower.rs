@@ -72,7 +72,8 @@ pub(super) fn lower_plain(args: &[Arg<'_>], values: &mut [Value]) -> bool {
     true
 }
 
-/// Anything but a list. Each tensor is the next of `uses`, or itself if there are none.
+/// Lowers one argument that is not a list. For a tensor, it passes the one that the next of `uses`
+/// has chosen, or the tensor itself if `uses` is empty.
 #[inline(always)]
 fn lower_item<'a>(arg: &Arg<'_>, uses: &mut impl Iterator<Item = &'a Use<'a>>) -> Result<Value> {
     Ok(match *arg {

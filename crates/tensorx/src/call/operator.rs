@@ -47,7 +47,8 @@ pub struct Operator {
     pub(crate) takes_shortcuts: bool,
     /// Whether a call with ordinary arguments needs nothing but the backend.
     pub(super) may_go_direct: bool,
-    /// Whether a run that found no memory has left no trace, so that another may follow.
+    /// Whether it is safe to run again after running out of memory, because a failed run changes
+    /// nothing.
     pub(super) may_retry: bool,
     /// Whether read-only arguments get stand-ins from the start.
     pub(super) asks_to_write: AtomicBool,
@@ -104,8 +105,9 @@ impl Described {
     }
 }
 
-/// Whether someone else loaded libtorch under a locale with a decimal comma. A default that is known
-/// to be 0.01 tells. `schema` is that of `name`, which is being looked up.
+/// Whether the host loaded libtorch under a locale with a decimal comma, which makes it drop the
+/// fractions of its default values. We find out from one default that is known to be 0.01. `name`
+/// and `schema` belong to the operator that is being looked up.
 fn has_misread_defaults(name: &str, schema: &str) -> Result<bool> {
     const WITNESS: &str = "aten::leaky_relu";
     let is_cut = |schema: &str| schema.contains("negative_slope=0.)");
@@ -188,11 +190,13 @@ impl Operator {
             .filter(|at| !policy.touches_no_element && policy.writes_in_place(*at, &params[*at]))
             .collect();
         let returned = schema.rsplit_once("->").map_or("", |(_, tail)| tail);
-        // libtorch may miss a write to any tensor but an in-place operator's own, which it gives back.
+        // libtorch reliably tells autograd of a write only for an in-place operator's first
+        // argument, which is also its result.
         let counts_its_writes =
             is_aten && (written.is_empty() || (written == [0] && returned.contains('!')));
         let pointwise = flags & abi::POINTWISE != 0;
-        // A kernel may have written its output by the time that it is refused a pointer to an input.
+        // A second run can be wrong: a kernel may already have written its output when it fails to
+        // get a writable pointer to a read-only input.
         let may_run_twice =
             written.is_empty() || is_builtin || (is_aten && (pointwise || policy.repeatable));
         let takes_shortcuts = flags & abi::PLAIN == 0;

@@ -17,8 +17,8 @@ pub(super) fn any_read_only(args: &[Arg<'_>]) -> bool {
     args.iter().flat_map(Arg::tensors).any(is_read_only)
 }
 
-/// Whether a second run could get past a refusal from the parts of a sparse tensor. Those may be
-/// read-only while the whole is not.
+/// Whether to run again on copies of the sparse arguments. The tensors that a sparse one is built
+/// from may be read-only, even though it is not marked so itself.
 pub(super) fn may_copy_sparse(operator: &Operator, args: &[Arg<'_>]) -> bool {
     let may_run_twice = operator.policy.only_reads || !operator.asks_to_write.load(Relaxed);
     may_run_twice && !operator.writes && args.iter().flat_map(Arg::tensors).any(is_in_parts)
@@ -54,10 +54,11 @@ pub(super) fn stand_in(operator: &Operator, uses: &mut [Use<'_>]) -> Result<Vec<
     Ok(copies)
 }
 
-/// Refuses a call after all if it has written to a copy.
+/// Fails if the kernel has written to its copy of a read-only tensor.
 ///
-/// To read a copy on a GPU is to wait for it. So there it is read only outside a graph capture, and
-/// only for an operator that is not ATen's: the policy table has what those write undeclared.
+/// Comparing a copy on a GPU means waiting for that GPU. So the check is skipped there during a
+/// graph capture. It is also skipped there for ATen's own operators, whose undeclared writes are
+/// all listed in the policy table.
 pub(super) fn check_unchanged(operator: &Operator, copies: &[[Tensor; 2]]) -> Result<()> {
     let may_read = |device: Device| {
         device.is_host_accessible()

@@ -63,7 +63,8 @@ pub(super) fn plan<'a>(operator: &Operator, args: &[Arg<'a>]) -> Result<SmallVec
                 // On a snapshot, the mark would be lost.
                 _ if policy.touches_no_element => tensor.native().map(drop),
                 Role::Read => tensor.check_operable(),
-                // libtorch gets these right only for an in-place operator's own tensor.
+                // libtorch writes correctly to a lazily conjugated or negated tensor only if that
+                // is an in-place operator's first argument.
                 Role::Written
                     if tensor.node().form == Form::Lazy && !operator.counts_its_writes =>
                 {
@@ -94,8 +95,8 @@ pub(super) fn plan<'a>(operator: &Operator, args: &[Arg<'a>]) -> Result<SmallVec
     Ok(uses)
 }
 
-/// Tells autograd of the writes that libtorch will not. It comes before the call, since the call
-/// may itself save what it writes.
+/// Tells autograd of the writes that libtorch will not report. This must come before the call,
+/// because the call may save the written tensor for the backward pass.
 pub(super) fn announce(operator: &Operator, uses: &[Use<'_>]) -> Result<()> {
     if operator.writes && !operator.counts_its_writes {
         for used in uses.iter().filter(|used| used.role == Role::Written) {

@@ -41,7 +41,8 @@ pub fn is_leaf(t: &Tensor) -> Result<bool> {
     }
 }
 
-/// libtorch sums a starting gradient down to its output's shape. One element for one is harmless.
+/// Refuses a starting gradient of the wrong shape, which libtorch would silently sum down to the
+/// output's. Shapes may differ if both have one element.
 fn check_start(output: &Tensor, grad: &Tensor) -> Result<()> {
     if grad.shape() != output.shape() && (grad.numel(), output.numel()) != (1, 1) {
         fail!(
@@ -107,7 +108,7 @@ pub fn grad(t: &Tensor) -> Result<Option<Tensor>> {
         return Ok(None);
     }
     let grad: Option<Tensor> = op!("tensorx::grad", t)?;
-    // PyTorch has the gradient of a tensor that it shares.
+    // If `t` is shared with PyTorch, so is its gradient.
     if let Some(grad) = grad.as_ref().filter(|_| t.node().is_anchored()) {
         grad.anchor_memory()?;
     }

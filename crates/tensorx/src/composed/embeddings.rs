@@ -29,7 +29,8 @@ fn limit_norms(t: &Tensor, weight: &Tensor, max_norm: Option<f64>, norm_type: f6
     let Some(max_norm) = max_norm else {
         return Ok(());
     };
-    // The kernel would have scaled some rows by the time that it met a wrong position.
+    // Check the indices first. The kernel would notice a bad one only after it had scaled some
+    // rows.
     weight.detach()?.index_select(0, &t.ravel()?)?;
     op!(
         "aten::embedding_renorm_",
@@ -139,7 +140,7 @@ pub fn embedding_bag(
         )
     };
     if max_norm.is_some() {
-        // Whatever the kernel refuses, it must refuse before a row is scaled.
+        // A trial run, so that bad arguments are refused before any row is scaled.
         look_up()?;
     }
     limit_norms(t, weight, max_norm, norm_type)?;

@@ -62,7 +62,8 @@ pub fn huber_loss(
     delta: f64,
     weight: Option<&Tensor>,
 ) -> Result<Tensor> {
-    // The kernel's gradient would divide by the count of the input's elements, not of the losses.
+    // Broadcast first. Otherwise the gradient of a mean would be divided by the number of input
+    // elements, not by the number of losses.
     let both = Tensor::broadcast_tensors(&[t, target])?;
     let Some(weight) = weight else {
         return op!("aten::huber_loss", &both[0], &both[1], how, delta);
@@ -84,7 +85,7 @@ fn reduced(each: Tensor, how: i64) -> Result<Tensor> {
     }
 }
 
-/// The losses times `weight`, whose sum takes the place of their count in a mean.
+/// Multiplies the losses by `weight` and reduces them. A mean divides by the sum of the weights.
 fn weighted(t: &Tensor, each: Tensor, weight: &Tensor, how: i64) -> Result<Tensor> {
     check_same_shape(t, "weight", weight)?;
     match how {

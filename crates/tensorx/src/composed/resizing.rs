@@ -71,7 +71,8 @@ fn fractional_max_pool(
     let (dtype, device) = (t.dtype(), t.device());
     let samples = match random_samples {
         None => Tensor::rand(&shape, TensorOptions { dtype, device })?,
-        // The kernel places its windows by these, with no check. A graph cannot read them, only limit them.
+        // The kernel places its windows by these samples, and does not check them. During a CUDA
+        // graph capture we cannot read them, so we force them into range.
         Some(given) if crate::cuda::is_captured(given.device()) => given.clamp(0.0, 1.0)?.frac()?,
         Some(given)
             if given
@@ -143,7 +144,7 @@ pub fn fractional_max_pool3d(
     )
 }
 
-/// The extents that a pooling had before it gave `t`, and its stride and padding.
+/// Returns the extents of the image that was pooled to give `t`, then the stride and the padding.
 fn unpooled(
     t: &Tensor,
     axes: usize,

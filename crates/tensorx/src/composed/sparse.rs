@@ -101,7 +101,8 @@ pub fn col_indices(t: &Tensor) -> Result<Tensor> {
     op!("aten::col_indices", t).and_then(|part: Tensor| part.to_read_only())
 }
 
-/// The dispatcher cannot tell a layout, but only coordinates can be coalesced.
+/// No operator reports a tensor's layout. But `is_coalesced` succeeds only for a sparse tensor in
+/// coordinate form.
 pub fn is_sparse(t: &Tensor) -> Result<bool> {
     Ok(t.node().form == Form::Opaque && t.is_coalesced().is_ok())
 }

@@ -57,7 +57,8 @@ impl Update<'_> {
                 param.dtype()
             );
         }
-        // The kernels refuse a number that their arithmetic cannot hold, but only in their turn.
+        // The kernels refuse a number that is too large for their dtype, but by then earlier
+        // kernels would have run. So check them all first.
         let largest = match param.dtype() {
             DType::F64 => f64::MAX,
             _ => f32::MAX.into(),

@@ -27,7 +27,8 @@ pub(crate) struct Region<'a> {
     len: u64,
     /// The CRC-32 that a copy of the whole region is checked against.
     checksum: Option<u32>,
-    /// The most that an archive in these bytes may unpack to. It is that of the outermost file.
+    /// The most bytes that an archive in this region may unpack to. A nested archive inherits the
+    /// outermost file's limit.
     pub(super) allowance: u64,
 }
 
@@ -117,7 +118,8 @@ impl<'a> Region<'a> {
         Ok(tensor)
     }
 
-    /// The bytes where they lie, unchecked, if they are in a block already. Else a copy.
+    /// The bytes as a block. If they are in one already, they are shared and their checksum is not
+    /// verified. Otherwise they are copied.
     pub fn to_block(&self) -> Result<Block> {
         let (start, len) = (self.start as usize, self.len as usize);
         match &self.origin {

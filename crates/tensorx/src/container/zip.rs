@@ -22,7 +22,8 @@ pub(crate) struct Zip<'a> {
 
 impl<'a> Zip<'a> {
     pub fn open(region: Region<'a>) -> Result<Self> {
-        // Else a truncated archive would pass for another that is stored inside it.
+        // The archive must start at the first byte. Otherwise a truncated archive could be mistaken
+        // for another that is stored inside it.
         let from_the_start = Config {
             archive_offset: ArchiveOffset::Known(0),
         };
@@ -70,7 +71,7 @@ impl<'a> Zip<'a> {
         folders.min_by_key(|folder| folder.len()).map(String::from)
     }
 
-    /// A stored file where it lies, or a compressed one unpacked.
+    /// The contents of a file: its bytes within the archive, or unpacked ones if it is compressed.
     pub fn get(&mut self, name: &str) -> Result<Region<'a>> {
         let Some(&place) = self.places.get(name) else {
             return Err(corrupt(format_args!("it lacks {}", quoted(name))));

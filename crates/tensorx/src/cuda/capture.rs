@@ -1,7 +1,7 @@
 //! Notices a graph capture.
 //!
-//! The driver cannot be asked whether any stream of a GPU captures, only whether a given one does.
-//! So every stream is asked that is known to be alive: the blocking ones, libtorch's pool, those
+//! The driver can say whether a given stream is capturing, but not whether any stream of a GPU is.
+//! So we ask about every stream that we know to be alive: the blocking ones, libtorch's pool, those
 //! that threads have made current through us, and the calling thread's own.
 
 use std::collections::BTreeMap;
@@ -18,7 +18,8 @@ use crate::{Device, Result, Value};
 struct Known {
     /// By GPU. libtorch never destroys them.
     pools: BTreeMap<i32, Vec<Stream>>,
-    /// By GPU, and then by the address of the thread's [`User`].
+    /// The streams that threads have made current through us. The key is the GPU's index and the
+    /// address of the thread's [`User`].
     adopted: BTreeMap<(i32, usize), Stream>,
 }
 
@@ -31,8 +32,9 @@ fn known() -> MutexGuard<'static, Known> {
     KNOWN.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// A thread that has asked libtorch for its stream. It is made after libtorch's record of that
-/// stream and so ends before it, and the record must not be read afterwards.
+/// Marks a thread that has asked libtorch for its current stream. libtorch's thread-local record of
+/// that stream is made first, and so outlives this marker. Once the marker is gone, the record must
+/// not be read.
 struct User {
     process: u32,
 }
@@ -53,13 +55,15 @@ impl Drop for User {
     }
 }
 
-/// Notes that libtorch has `stream` as this thread's. It is asked from other threads only if it
-/// `is_adopted` through us: its owner may have PyTorch replace any other, and then destroy it.
+/// Notes that `stream` is this thread's current stream in libtorch. Other threads ask about it only
+/// if it was made current through us (`is_adopted`). Any other stream could be replaced through
+/// PyTorch and then destroyed, without our knowing.
 pub(super) fn note_current(index: i32, stream: Stream, is_adopted: bool) {
     let _ = USER.try_with(|user| {
         IS_USER.set(true);
         let (key, adopted) = ((index, ptr::from_ref(user).addr()), &mut known().adopted);
-        // The default streams are blocking ones, and the legacy one answers for those.
+        // The default streams need no entry: they are blocking streams, and asking about the legacy
+        // stream covers all of those.
         if is_adopted && ![Stream::LEGACY, Stream::PER_THREAD].contains(&stream) {
             adopted.insert(key, stream);
         } else if adopted.get(&key) != Some(&stream) {
@@ -68,7 +72,7 @@ pub(super) fn note_current(index: i32, stream: Stream, is_adopted: bool) {
     });
 }
 
-/// Learns of libtorch what [`any_capture`] needs, before a deleter does.
+/// Asks libtorch now for the streams that [`any_capture`] checks, so that a deleter need not.
 pub(crate) fn watch_for_captures(index: i32) -> Result<()> {
     if !libtorch_is_present(index)? {
         return Ok(());
@@ -93,7 +97,7 @@ pub(super) fn any_capture(gpu: tensorx_cuda::Device) -> bool {
     let index = gpu.index();
     let current = IS_USER.get().then(|| CudaStream::current(index).ok());
     let own = current.flatten().and_then(|stream| stream.real().ok());
-    // It is held while they are asked, so that no thread lets go of its stream meanwhile.
+    // Hold the lock while asking, so that no thread gives up its stream meanwhile.
     let known = known();
     let adopted = known.adopted.range((index, 0)..=(index, usize::MAX));
     let others =

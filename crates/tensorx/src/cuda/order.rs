@@ -72,7 +72,8 @@ fn is_foreign(node: &Node) -> bool {
 }
 
 impl Tensor {
-    /// The GPU of pinned or managed memory, whose label has the index 0 whichever that is.
+    /// The GPU that pinned or managed memory belongs to. The tensor's device cannot tell, since its
+    /// index is always 0 for such memory.
     pub(super) fn home_gpu(&self) -> Option<tensorx_cuda::Device> {
         Some(tensorx_cuda::locate(self.geometry().data).ok()??.device)
     }
@@ -120,14 +121,15 @@ impl Tensor {
     fn leave_gpu_on(&self, stream: CudaStream) -> Result<()> {
         let index = self.device().device_id;
         let own = ours(index);
-        // A consumer that asks for no wait works on our stream, or sees to the order itself.
+        // A consumer that asks for no wait either works on our stream or orders the work itself.
         let theirs = if stream == CudaStream::NO_WAIT {
             own
         } else {
             stream
         };
         make_wait(index, theirs, own, theirs)?;
-        // Foreign memory that leaves on the stream that it came on has only passed through.
+        // Foreign memory that is exported on the stream that it was imported on needs no hold: it
+        // has only passed through.
         if theirs == own && is_foreign(self.node()) {
             return Ok(());
         }

@@ -61,14 +61,16 @@ fn runtime_version() -> Result<Version> {
     Ok(runtime)
 }
 
-/// The backend's flag that a kernel has ended CUDA. Null until libtorch's CUDA is initialized.
+/// The backend's flag that a failed kernel has made CUDA unusable. Null until libtorch has
+/// initialized CUDA.
 static HAS_ENDED: AtomicPtr<AtomicBool> = AtomicPtr::new(ptr::null_mut());
 
 fn is_initialized() -> bool {
     !HAS_ENDED.load(Ordering::Acquire).is_null()
 }
 
-/// Keeps libtorch from freeing CUDA's memory any more, which could end the process.
+/// Sets that flag, so that libtorch frees no more CUDA memory. Freeing any could now end the
+/// process.
 pub(super) fn note_the_end() {
     // SAFETY: it is null or a static of the backend's, which is never unloaded.
     if let Some(flag) = unsafe { HAS_ENDED.load(Ordering::Acquire).as_ref() } {
@@ -114,7 +116,8 @@ pub(crate) fn diagnose() -> Result<String> {
     ))
 }
 
-/// Adds to a failure on a GPU that CUDA is lost for good, if it is. libtorch's words do not tell.
+/// If CUDA has become unusable for good, adds that to the error. libtorch's message does not say
+/// so.
 #[cold]
 pub(crate) fn explain_failure(error: TensorError) -> TensorError {
     if error.kind() != ErrorKind::Device || !is_initialized() {

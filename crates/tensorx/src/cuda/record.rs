@@ -15,7 +15,7 @@ use crate::error::fail;
 use crate::guest::gate;
 use crate::{Arg, Result, Tensor};
 
-/// What a storage of libtorch's had for its deleter.
+/// The original deleter of one of libtorch's storages, and its context. Dropping this calls it.
 struct Allocation(Release, *mut c_void);
 
 // SAFETY: libtorch frees a storage on any thread.
@@ -42,8 +42,8 @@ unsafe extern "C" fn release_storage(
 }
 
 impl Tensor {
-    /// Says that `stream` uses the tensor, so that its memory is not freed or reused before the
-    /// work that is queued when its last owner lets go. The host does not wait.
+    /// Says that `stream` uses the tensor. When the tensor's last owner releases it, its memory is
+    /// not freed or reused until the work queued by then has finished. The host does not wait.
     ///
     /// Call it for a tensor that is used on another stream than the one it was made on. Unlike
     /// PyTorch's, it works on foreign memory too, and the stream need not outlive the tensor. It
@@ -61,8 +61,9 @@ impl Tensor {
         })
     }
 
-    /// Makes the release of the memory wait for its GPU, unless libtorch is known to have allocated
-    /// it on `only_user` and so reuses it in that stream's order.
+    /// Makes the release of the memory wait for its GPU's queued work. No wait is needed if
+    /// libtorch is known to have allocated the memory on the stream `only_user`, because libtorch
+    /// then reuses it only for later work on that stream.
     pub(super) fn hold_for_work(&self, only_user: Option<Stream>) -> Result<()> {
         let gpu = match self.device().device_type {
             DLDeviceType::CUDA => gpu_if_any(self.device().device_id)?,

@@ -3,9 +3,9 @@
 //! Operators may have used it on any thread's stream, and such a stream may be gone by now. So the
 //! memory waits for an event that covers the whole GPU, which costs an operator nothing.
 //!
-//! Recording such an event spoils any graph capture on the GPU, so what is released during one is
-//! held. Only a later call takes it up again: a thread of ours that watched for the capture's end
-//! could record its event just as the next capture began.
+//! Recording such an event would spoil any graph capture on that GPU, so memory released during a
+//! capture is held. A later call gives it back. No background thread can do so: having seen one
+//! capture end, it might record its event just as the next began.
 
 use std::cell::Cell;
 use std::collections::BTreeSet;
@@ -115,7 +115,8 @@ fn work(index: i32, queue: mpsc::Receiver<Job>, progress: &Progress) {
     }
 }
 
-/// Gives the memory back after a wait, unless that has failed and the work may still be running.
+/// Gives the memory back after a wait. If the wait failed and the work may still be running, the
+/// memory is held instead.
 fn settle(index: i32, released: Released, wait: tensorx_cuda::Result<()>) {
     if wait.is_err_and(|error| error.is_passing()) {
         hold(index, released);

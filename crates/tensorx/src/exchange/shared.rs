@@ -40,7 +40,8 @@ impl Tensor {
         let tensor: Self = SITE.call([(address.as_ptr() as i64).into()])?;
         tensor.anchor_memory()?;
         if tensor.device() != Device::CPU {
-            // This may be our first sight of CUDA, and a failure is explained only after that.
+            // This may be our first use of CUDA, and later failures can be explained only once it
+            // has been checked.
             let _ = cuda::check_usable(tensor.device().device_id);
         }
         Ok(tensor)
@@ -64,9 +65,10 @@ impl Tensor {
         share().map_err(|error: crate::TensorError| error.within("to_torch"))
     }
 
-    /// Nothing can stop PyTorch's `tensor.data = other`, after which libtorch's tensor no longer
-    /// holds the memory that this handle points to. So a second one does. Nor can anything stop
-    /// `share_memory_()`, which would free that memory under both.
+    /// Keeps this handle's memory alive whatever PyTorch does to the tensor that it shares with us.
+    /// After `tensor.data = other`, libtorch's tensor no longer holds that memory, so the node
+    /// keeps a second tensor that does: its *anchor*. `share_memory_()` would free the memory under
+    /// both, so the backend also makes it last as long as the storage.
     pub(crate) fn anchor_memory(&self) -> Result<()> {
         static DETACH: Site = Site::new("", "aten::detach");
         static MAKE_LAST: Site = Site::new("", "tensorx::make_memory_last");

@@ -1,7 +1,8 @@
 //! The gate that every thread passes on its way into libtorch, and that a fork or an exit closes.
 //!
-//! A child inherits the locks that other threads held, and an exit destroys libtorch's statics under
-//! them. So both first stop new calls and wait for those that are running.
+//! A forked child inherits the locks that other threads held, and an exit destroys libtorch's
+//! statics while other threads use them. So both first stop new calls, and wait for those that are
+//! running.
 //!
 //! Passing costs two plain stores to a flag of the thread's own, and one load. Whoever closes the
 //! gate pays for the memory barrier, on behalf of every thread.
@@ -37,7 +38,7 @@ static IS_CHILD: AtomicBool = AtomicBool::new(false);
 
 thread_local! {
     static IS_EXITING: Cell<bool> = const { Cell::new(false) };
-    /// Whether the others had all left when this thread last forked.
+    /// Whether all other threads had left libtorch when this thread last forked.
     static FORKED_ALONE: Cell<bool> = const { Cell::new(true) };
     static MAIN_THREAD: ClosesAtExit = const { ClosesAtExit };
 }
@@ -74,7 +75,7 @@ pub(crate) fn enter() -> Result<Inside> {
 
 #[cold]
 fn first_presence() -> &'static Presence {
-    /// For threads that are ending. Nobody waits for those.
+    /// Used by threads that are ending. A fork or an exit does not wait for those.
     static UNWATCHED: Presence = Presence::new();
     census::enrol();
     census::own_presence().unwrap_or(&UNWATCHED)
@@ -102,7 +103,8 @@ pub(crate) fn outside<T>(host_code: impl FnOnce() -> T) -> T {
     };
     flag.store(false, Release);
     let result = host_code();
-    // libtorch's frames are above, so the only way on is back in.
+    // libtorch's functions are still on the stack, so we must re-enter even if the gate stays
+    // closed.
     if !step_in(flag) && wait(flag).is_err() {
         flag.store(true, Relaxed);
     }
@@ -131,7 +133,7 @@ fn wait(flag: &AtomicBool) -> Result<()> {
         if is_exiting {
             return Ok(());
         }
-        // An error could end a thread in a way that spoils the exit, so it rather waits to be ended.
+        // Wait instead of failing: an error could end this thread in a way that disturbs the exit.
         flag.store(false, Release);
         if state & EXITING != 0 && start.elapsed() > PATIENCE {
             STATE.fetch_or(EXIT_IS_SLOW, SeqCst);
@@ -216,8 +218,9 @@ pub(crate) fn watch_main_thread() {
     }
 }
 
-/// For an `exit` on any other thread. It destroys statics in the reverse order of their making, and
-/// libtorch makes some at an operator's first run.
+/// Closes the gate when a thread other than the main one calls `exit`. Exit handlers and static
+/// destructors run newest first, and libtorch makes some statics when an operator first runs. So
+/// the handler is registered again, to run before those are destroyed.
 pub(crate) fn close_before_newer_destructors() {
     // SAFETY: a function that is there for as long as this library.
     unsafe { libc::atexit(close_for_exit) };

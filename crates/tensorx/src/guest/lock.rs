@@ -10,12 +10,13 @@ use super::gate::{self, Inside};
 use crate::Result;
 
 pub(crate) struct Held<'a, T> {
-    /// First, so that it is released before the gate is left.
+    /// Declared first, so that the mutex is unlocked before the thread leaves the gate.
     guard: MutexGuard<'a, T>,
     _inside: Inside,
 }
 
-/// Fails instead of waiting in a child whose fork gave up on another thread.
+/// Locks `mutex`. In a child that was forked while another thread was still inside the gate, it
+/// fails instead, since the mutex may never be unlocked.
 pub(crate) fn hold<T>(mutex: &Mutex<T>) -> Result<Held<'_, T>> {
     let inside = gate::enter()?;
     Ok(Held {

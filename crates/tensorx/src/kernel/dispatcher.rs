@@ -41,7 +41,7 @@ pub(crate) fn offer_to_libtorch(name: &str) -> Result<()> {
     }
     if OFFERED.load(SeqCst) < announced {
         let all: Vec<_> = registry::all().values().cloned().collect();
-        // A refusal is kept for whoever asks for that operator.
+        // Ignore errors here. Each is stored, and reported to whoever asks for that operator.
         all.iter().for_each(|defined| drop(offer(defined)));
         OFFERED.fetch_max(announced, SeqCst);
     }

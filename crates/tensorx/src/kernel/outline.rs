@@ -48,8 +48,9 @@ fn tensors_of<'a>(args: &[ShapeArg<'a>]) -> impl Iterator<Item = (&'a [i64], DTy
 }
 
 impl Defined {
-    /// Puts those of a pass in the empty `results`. A backward pass has one for each tensor argument,
-    /// which is empty if that argument takes no gradient.
+    /// Describes the results of a forward or backward pass in `results`, which must be empty. A
+    /// backward pass has one result for each tensor argument, and that result is empty if the
+    /// argument takes no gradient.
     pub(super) fn outline(
         &self,
         pass: Pass,
@@ -62,7 +63,8 @@ impl Defined {
         if pass == Pass::Forward {
             return Ok(());
         }
-        // Anyone can call the operator that holds the backward kernel, which trusts its sizes.
+        // Check the gradients too. The backward kernel trusts their sizes, and anyone can call it
+        // by name.
         for (index, (result, (shape, dtype))) in
             results.iter().zip(tensors_of(gradients)).enumerate()
         {

@@ -50,7 +50,7 @@ pub(super) fn find(name: &str) -> Result<Arc<Defined>> {
     }
 }
 
-/// `count` names with commas between them, where `*` gives none.
+/// Parses `count` names that are separated by commas. A `*` becomes `None`.
 fn choices<T: FromStr<Err: Display>>(list: &str, count: usize) -> Result<Vec<Option<T>>> {
     let names = pieces(list);
     if names.len() != count {
@@ -173,7 +173,8 @@ pub fn keep_library_loaded(code: *const c_void) {
         if libc::dladdr(code.cast(), &mut info) != 0 && !info.dli_fname.is_null() {
             let flags = libc::RTLD_LAZY | libc::RTLD_NOLOAD | libc::RTLD_NODELETE;
             if libc::dlopen(info.dli_fname, flags).is_null() {
-                // It is the program itself. The host must not find our error.
+                // The code is in the executable, which is never unloaded. Clear the error so that
+                // the host does not see it.
                 libc::dlerror();
             }
         }

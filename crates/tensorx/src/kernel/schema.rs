@@ -9,7 +9,7 @@ use crate::error::fail;
 /// PyTorch's own limit on an operator's arguments.
 const MOST_VALUES: usize = 64;
 const LONGEST: usize = 1 << 14;
-/// What the name of the operator that holds a backward kernel ends in.
+/// The suffix that names the operator for a backward kernel.
 const BACKWARD: &str = "__backward";
 const TYPES: [&str; 8] = [
     "Tensor", "int", "SymInt", "float", "complex", "Scalar", "bool", "str",
@@ -234,7 +234,8 @@ impl Schema {
         own.chain(std::iter::repeat_n("Tensor", self.result_count))
     }
 
-    /// That operator's schema. It has a result for each tensor, empty for one that is not floating.
+    /// The backward operator's schema. It has a result for each tensor argument, which is empty if
+    /// that argument is not floating.
     pub fn backward_text(&self) -> String {
         let mut text = self.backward_name();
         for (index, ty) in self.backward_types().enumerate() {

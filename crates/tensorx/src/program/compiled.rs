@@ -121,8 +121,8 @@ impl Compiled {
         Ok(outputs.into_list().unwrap_or_default())
     }
 
-    /// Gives an input what the model may have written to its copy. `written` may lack an input that
-    /// a GPU's kernel, or an operator, writes.
+    /// Copies back to an input whatever the model may have written to its copy. `written` cannot be
+    /// relied on here: it may miss a write by a GPU kernel or by an operator.
     fn write_back(&self, index: usize, input: &Tensor, copy: &Tensor) -> Result<()> {
         static UNCOUNTED: Site = Site::new("", "aten::data");
         // To compare the two on a GPU would be to wait for it.
@@ -131,7 +131,8 @@ impl Compiled {
                 return Ok(());
             }
             if check_writable(input).is_ok() {
-                // The values may be the same, which must not stop a backward pass that saved them.
+                // Write without telling autograd. The values may not have changed, and then a
+                // backward pass that saved them must still work.
                 let same: Tensor = UNCOUNTED.call([input.into()])?;
                 return same.copy_(copy);
             }
@@ -149,8 +150,9 @@ impl Compiled {
         outcome.map_err(|error| error.about(format_args!("the model writes to input {index}")))
     }
 
-    /// As [`run`](Self::run) for a caller that expects autograd to record it, which it cannot. A
-    /// gradient would silently lack this term.
+    /// As [`run`](Self::run), for a caller that expects autograd to record the call. A compiled
+    /// package cannot be recorded, so an input that requires a gradient is refused. Otherwise that
+    /// gradient would silently lack this model's term.
     pub fn run_beside_autograd(&self, inputs: &[&Tensor]) -> Result<Vec<Value>> {
         for (index, input) in inputs.iter().enumerate() {
             if input.requires_grad()? && crate::is_grad_enabled()? {
@@ -232,7 +234,8 @@ fn ports(source: &str, signature: &Signature, nesting: Option<&Nesting>) -> Port
     Ports::new(inputs.map(input).collect(), outputs.map(output).collect())
 }
 
-/// A package does not record its PyTorch. One from another shows itself by what it links to.
+/// A package does not record which PyTorch compiled it. A failure to link is the sign that it was
+/// another version.
 fn explain_failure_to_link(error: TensorError) -> TensorError {
     let text = error.cause_text();
     let Some((_, symbol)) = text.split_once("undefined symbol: ") else {

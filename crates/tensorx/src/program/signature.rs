@@ -21,7 +21,7 @@ pub(super) struct Signature {
     pub output_count: usize,
     /// Whether it has weights that its library does not hold.
     pub lacks_weights: bool,
-    /// Whether it tells which inputs a model on a GPU takes on the CPU.
+    /// Whether the source says which inputs stay on the CPU when the model runs on a GPU.
     pub states_devices: bool,
 }
 
@@ -33,7 +33,8 @@ struct Input {
     dims: Vec<Dim>,
     /// The dims whose stride the source does not give, from the innermost out.
     unstated: Vec<usize>,
-    /// Whether the results depend on that order, and the code does not settle it.
+    /// Whether the order of `unstated` is a guess: the results depend on it, and the code does not
+    /// show it.
     is_guessed: bool,
 }
 
@@ -43,7 +44,8 @@ struct Dim {
     stride: Option<Expression>,
     min: Option<i64>,
     max: Option<i64>,
-    /// The distance between its sizes, where it is a multiple of a symbol that no other dim gives.
+    /// The gap between the sizes that it may have. It is set when the size is a multiple of a
+    /// symbol that no other dim gives.
     step: Option<i64>,
 }
 
@@ -207,8 +209,8 @@ impl Signature {
         Some(symbols)
     }
 
-    /// Notes the step of a dim from which older versions take a symbol as `(1.0/2.0)*size`, perhaps
-    /// with a shift, and gives that quotient.
+    /// Older versions compute a symbol from a dim as `(1.0/2.0)*size`, perhaps with a shift. This
+    /// records the divisor as that dim's step, and returns the quotient.
     fn fraction_of_dim(
         &mut self,
         text: &str,
@@ -224,7 +226,8 @@ impl Signature {
         Some(Expression::Binary(Operation::FloorDivide, sides))
     }
 
-    /// Shapes that keep to the rules but for the bounds, with a large prime in each free size.
+    /// Example shapes in which each free size is a different large prime, times its step. They
+    /// follow the rules between sizes, but may exceed the bounds.
     fn prime_shapes(&self) -> Vec<Vec<i64>> {
         let is_prime = |n: &i64| (2..).take_while(|k| k * k <= *n).all(|k| n % k != 0);
         let mut primes = (1000..).filter(is_prime);
@@ -274,7 +277,8 @@ impl Signature {
                     value: shape[dim],
                     varies: !matches!(input.dims[dim].extent, Some(Expression::Number(_))),
                 };
-                // A dim of size 1 may lie anywhere, so it stops no other from moving in.
+                // A dim of size 1 fits anywhere. Count it as the outer one, so that it does not
+                // keep other dims from moving inwards.
                 if shape[inner] == 1 || shape[outer] == 1 {
                     return Some(shape[outer] == 1);
                 }
@@ -290,7 +294,8 @@ impl Signature {
                     input.unstated.swap(place, place + 1);
                 }
             }
-            // Another order is never certain: a view of a row-major input can give the same code.
+            // Any order but row-major remains a guess, because a view of a row-major input can
+            // produce the same code.
             let dims = input.unstated.iter().rev().filter(|dim| shape[**dim] != 1);
             let is_row_major =
                 dims.is_sorted() && pairs.all(|place| is_in_order(input, place) == Some(true));

@@ -167,7 +167,8 @@ fn set_aside_overlapping(copies: &mut [Copy<'_>]) -> Result<()> {
     let spans = copies.iter().map(|copy| copy.target.geometry().span());
     let mut spans: Vec<_> = spans.collect();
     spans.sort_unstable_by_key(|span| span.start);
-    // With each end raised to the highest so far, one span answers for all before it.
+    // Raise each span's end to the highest so far. Then a single span shows whether any earlier one
+    // overlaps.
     for index in 1..spans.len() {
         spans[index].end = spans[index].end.max(spans[index - 1].end);
     }

@@ -111,9 +111,9 @@ impl<'a> Strides<'a> {
         }
     }
 
-    /// Whether the dim `inner` of `tensor` lies inside `outer`, if the code shows it. `unit` is the
-    /// stride of whichever is inside, if no other dim lies further in. `twins` are the strides of
-    /// the buffers that could be laid out as the tensor is.
+    /// Whether the dim `inner` of `tensor` has a smaller stride than `outer`, if the code shows it.
+    /// `unit` is the smaller of their two strides, assuming that no other dim lies further in.
+    /// `twins` are the strides of the buffers that might have the same layout as `tensor`.
     pub fn is_inside(
         &self,
         tensor: &str,
@@ -129,7 +129,8 @@ impl<'a> Strides<'a> {
                     let mut all = strides.iter().filter(|stride| **stride != 0);
                     return all.any(|stride| spans(stride, inner) && !spans(stride, outer));
                 }
-                // A small size divides too many numbers, so only the very strides count.
+                // A small fixed size divides too many numbers by chance, so look for the exact
+                // strides.
                 let wanted = [unit, unit.saturating_mul(inner.value)];
                 wanted.iter().all(|stride| strides.contains(stride))
             };
@@ -166,8 +167,8 @@ fn agreed(answers: impl IntoIterator<Item = Option<bool>>) -> Option<bool> {
         .filter(|first| answers.all(|it| it == *first))
 }
 
-/// Whether the code takes the tensor's memory as it lies. libtorch's operators, to which it may
-/// pass the tensor itself, follow any strides.
+/// Whether the code reads the tensor's memory directly, and so depends on its layout. Passing the
+/// tensor to one of libtorch's operators does not count, since those accept any strides.
 pub(super) fn reads_memory_of(body: &str, tensor: &str) -> bool {
     let on_a_gpu = |line: &str| {
         line.trim_start().starts_with("call_") && line.split([',', '(', ' ']).any(|it| it == tensor)

@@ -64,7 +64,8 @@ pub(super) fn check_gpu(
 ) -> Result<()> {
     let (major, minor) = crate::cuda_compute_capability(device.device_id)?;
     let own = major * 10 + minor;
-    // From 9.0 on, Triton uses what only that very capability has.
+    // From compute capability 9.0 on, Triton's kernels run only on the exact capability that they
+    // were built for.
     let runs = |built: i32| built == own || (built < 90 && built / 10 == major && built < own);
     let noted = metadata.get("AOTI_COMPUTE_CAPABILITY");
     let noted = noted.and_then(|text| text.as_str()?.parse().ok());

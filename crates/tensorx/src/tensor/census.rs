@@ -27,7 +27,8 @@ struct Counter {
     next: AtomicPtr<Counter>,
 }
 
-/// What others keep for each thread. It is here to share the look-up.
+/// The gate's and the memory accounting's data for one thread. It lives here so that one
+/// thread-local look-up finds it all.
 pub(crate) struct Presence {
     /// The gate's flag: whether the thread is in libtorch.
     pub inside: AtomicBool,

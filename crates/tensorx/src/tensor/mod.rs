@@ -34,7 +34,8 @@ impl Tensor {
         Self(ManuallyDrop::new(node))
     }
 
-    /// Takes a closure so that the node is written where it will stay. It is charged there.
+    /// Takes a closure so that the node is built at its final address, with no move. `charge` then
+    /// accounts for its memory.
     #[inline(always)]
     fn with_new_node(
         make: impl FnOnce() -> Node,
@@ -48,7 +49,8 @@ impl Tensor {
         ))
     }
 
-    /// Makes a new leaf weigh as much again, for the gradient that it will hold with no handle.
+    /// Charges a new leaf for its future gradient as well. libtorch will hold that gradient, and no
+    /// handle will account for it.
     pub(crate) fn expecting_gradient(mut self) -> Self {
         if let Some(node) = Arc::get_mut(&mut self.0) {
             let bytes = (node.geometry.numel as usize).saturating_mul(node.geometry.item_size());

@@ -89,7 +89,8 @@ fn wrap(node: &Node, memory: &Arc<Memory>) -> Result<Tensor> {
         }
     }
     let bytes = geometry.span().len();
-    // Before the loan, which only the backend can give back.
+    // Enter the gate before lending the memory. Entering can fail, and only the backend can end the
+    // loan.
     let _inside = crate::guest::gate::enter()?;
     let (release, context) = Memory::lend(memory, bytes);
     let description = Description {

@@ -46,7 +46,8 @@ impl Node {
         !self.anchor.load(Ordering::Acquire).is_null()
     }
 
-    /// Takes the native tensor of `twin`, which nothing else uses, unless another thread was first.
+    /// Makes the native tensor of `twin`, which nothing else uses, this node's anchor. It does
+    /// nothing if another thread has set an anchor first.
     pub fn anchor_to(&self, twin: &Self) {
         let (null, native) = (std::ptr::null_mut(), twin.native.load(Ordering::Acquire));
         let moved =

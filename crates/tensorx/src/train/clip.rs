@@ -12,7 +12,7 @@ use crate::error::fail;
 use crate::tensor::LibtorchDevice;
 use crate::{Device, Result, Tensor};
 
-/// The gradients that have elements, each of them writable, apart by device and dtype.
+/// The gradients that are not empty, grouped by device and dtype. Each must be writable.
 pub(super) fn gradient_batches(
     params: &[impl Borrow<Tensor>],
 ) -> Result<Vec<(Device, Vec<Tensor>)>> {

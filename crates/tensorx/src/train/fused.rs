@@ -58,7 +58,7 @@ struct Batch {
     copies: Vec<(Tensor, Tensor)>,
 }
 
-/// A parameter's state with the parts that this step makes.
+/// A parameter's state, including the parts that this step has had to create.
 struct Grown {
     group: usize,
     place: usize,
@@ -66,7 +66,8 @@ struct Grown {
     moments: Vec<Tensor>,
 }
 
-/// Everything is allocated before anything is written. `overflowed` is 1 for a step to leave out.
+/// Everything is allocated before anything is written. If `overflowed` holds 1, the step is
+/// skipped.
 pub(super) fn step(groups: &mut [Group], overflowed: Option<&Tensor>) -> Result<()> {
     let mut batches: Vec<(Key, Batch)> = Vec::new();
     let (mut grown, mut needs_the_flag) = (Vec::new(), false);
@@ -109,7 +110,8 @@ pub(super) fn step(groups: &mut [Group], overflowed: Option<&Tensor>) -> Result<
             let own_dtype = parameter.tensor.dtype();
             // On the CPU, some versions' SGD leaves most of a 16-bit parameter unchanged.
             let widens = is_sgd && own_dtype.bits == 16 && parameter.device == Device::CPU;
-            // State of zeros is as good as none, so a GPU need not be asked whether the step counts.
+            // State that is all zeros acts like no state. So it can be created without waiting for
+            // the GPU to say whether this step is skipped.
             let may_start_at_zero = overflowed.is_some()
                 && parameter.device != Device::CPU
                 && (!is_sgd || options.get("dampening") == 0.0);
@@ -136,7 +138,8 @@ pub(super) fn step(groups: &mut [Group], overflowed: Option<&Tensor>) -> Result<
             "the graph that is being captured makes the optimizer's state, so each replay will start it anew; take a step before the capture",
         );
     }
-    // A kernel that leaves the step out would not start the momentum either.
+    // A kernel that skips the step would leave a new momentum unset, so in that case the flag must
+    // be read here.
     if let Some(overflowed) = overflowed.filter(|_| needs_the_flag)
         && overflowed.item()?.is_nonzero()
     {

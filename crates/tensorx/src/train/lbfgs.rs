@@ -9,7 +9,7 @@ use crate::autocast::Modes;
 use crate::composed::op;
 use crate::{DType, Result, Tensor, TensorOptions};
 
-/// A pair whose curvature is below this teaches nothing.
+/// A step whose curvature is below this is not added to the history.
 const LEAST_CURVATURE: f64 = 1e-10;
 
 /// What earlier iterations have left. Its tensors are never written, so a clone is a snapshot.
@@ -93,7 +93,7 @@ impl<'a> Snapshot<'a> {
 
 impl Drop for Snapshot<'_> {
     fn drop(&mut self) {
-        // A copy between two tensors of one shape allocates nothing.
+        // This cannot run out of memory: a copy between tensors of one shape allocates nothing.
         let _ = self.restore();
     }
 }

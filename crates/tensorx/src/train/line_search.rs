@@ -4,9 +4,9 @@
 
 use crate::Result;
 
-/// The share of the starting slope's promise that the loss must keep.
+/// The loss must fall by at least this fraction of what the starting slope predicts.
 const DECREASE: f64 = 1e-4;
-/// The share of the starting slope that may be left.
+/// The slope's magnitude must shrink to this fraction of the starting slope's.
 const FLATNESS: f64 = 0.9;
 /// An interval that moves no parameter by this much is not narrowed further.
 const NARROWEST: f64 = 1e-9;

@@ -16,7 +16,7 @@ use crate::guest::gate;
 use crate::guest::lock::{Held, hold};
 use crate::{NoGrad, Result, Tensor, Weights};
 
-/// Updates parameters, where they lie, from their gradients. It follows `torch.optim` step for step.
+/// Updates parameters in place from their gradients. It follows `torch.optim` step for step.
 ///
 /// An option is a name and a number, and a flag is 0 or 1; [`OptimizerKind`] lists them. A call that
 /// is refused leaves the parameters and the state as they were.
@@ -214,7 +214,7 @@ impl Optimizer {
         })
     }
 
-    /// Drops every parameter's gradient, or fills it with zeros where it lies.
+    /// Drops every parameter's gradient, or fills it with zeros in place.
     pub fn zero_grad(&self, set_to_none: bool) -> Result<()> {
         let clear = if set_to_none {
             Tensor::zero_grad_set_to_none
@@ -240,7 +240,8 @@ impl Optimizer {
                 "L-BFGS needs a closure that computes the loss and its gradients"
             );
         }
-        // A fork then comes before the turn or after it, and the child can step.
+        // Enter the gate first, so that no fork happens while the turn is held. The child could
+        // never take a step otherwise.
         let _inside = gate::enter()?;
         let _turn = self.take_turn()?;
         self.update(overflowed)
@@ -284,8 +285,8 @@ impl Optimizer {
         })
     }
 
-    /// Goes on from a copy of `state`, which must come from an optimizer of this kind whose groups
-    /// had parameters of these shapes, in this order.
+    /// Restores the optimizer from a copy of `state`. That must come from an optimizer of this
+    /// kind, whose groups had parameters of the same shapes in the same order.
     pub fn load_state_dict(&self, state: &[(impl AsRef<str>, impl Borrow<Tensor>)]) -> Result<()> {
         named("optimizer_load_state_dict", || {
             let _turn = self.take_turn()?;

@@ -14,7 +14,7 @@ pub(super) struct Parameter {
     pub tensor: Tensor,
     /// As libtorch sees it.
     pub device: Device,
-    /// The tensor's own if it has no gaps, and else row-major. Its moments lie so too.
+    /// The strides of its moments: the tensor's own if it has no gaps, and otherwise row-major.
     strides: Vec<i64>,
     /// Adam's count, in float32 on the parameter's device, where a CUDA graph can raise it.
     pub step: Option<Tensor>,

@@ -1,7 +1,8 @@
 //! Keeps the parameters of several processes, or *ranks*, alike, over the caller's own collectives.
 //!
-//! A rank that left early would make the others wait for ever. So the ranks first agree that all can
-//! go on and have the same parameters, and a rank that fails later still takes part to the end.
+//! A rank that returned early would leave the others waiting for ever. So the ranks first agree
+//! that all can go on and have the same parameters. A rank that fails after that still takes part
+//! in every remaining collective.
 
 use std::borrow::Borrow;
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -52,7 +53,7 @@ struct Ranks<'a>(&'a mut dyn FnMut(Collective<'_>) -> Result<()>);
 impl Ranks<'_> {
     /// Fails on every rank if `own` has failed on any. Else tells whether all gave the same `values`.
     fn meet<T>(&mut self, own: Result<T>, values: [i64; 2]) -> Result<(T, [bool; 2])> {
-        // The largest of the complements is the complement of the least.
+        // The maximum of `!x` is `!` of the minimum of `x`, so one collective finds both extremes.
         let mut all = [
             own.is_err().into(),
             values[0],
@@ -215,8 +216,8 @@ fn terms(params: &[&Tensor], settings: impl Hash, offers: Vec<bool>) -> Terms {
     }
 }
 
-/// Gives every rank's `params` the values of rank `root`'s, where they lie. They may have any dtype,
-/// layout and device, and travel in buckets of about `bucket_bytes`.
+/// Overwrites every rank's `params`, in place, with the values of rank `root`'s. They may have any
+/// dtype, layout and device, and are sent in buckets of about `bucket_bytes`.
 ///
 /// Every rank must call it. If they disagree on a shape, a dtype or a setting, or one cannot write a
 /// tensor, all of them fail and nothing changes.
@@ -357,7 +358,7 @@ fn average(
     ranks.meet(bucket.outcome, [0; 2]).map(drop)
 }
 
-/// Writes the gradient where it lies, or makes a new one if that cannot be done.
+/// Overwrites the existing gradient, or makes a new one if that cannot be done.
 fn store_gradient(each: &Cargo<'_>, bytes: &mut [u8]) -> Result<()> {
     let is_usable = |grad: &Tensor| grad.data_ptr().is_ok() && check_writable(grad).is_ok();
     if let Some(grad) = each.param.grad()?.filter(is_usable) {

@@ -276,7 +276,7 @@ impl GradScaler {
         })
     }
 
-    /// Goes on from what [`state_dict`](Self::state_dict) gave, at the start of an iteration.
+    /// Restores the scaler from a [`state_dict`](Self::state_dict), at the start of an iteration.
     pub fn load_state_dict(&self, state: &[(impl AsRef<str>, impl Borrow<Tensor>)]) -> Result<()> {
         named("grad_scaler_load_state_dict", || {
             let mut entries = Entries::new(state)?;

@@ -12,11 +12,12 @@ use super::{Tally, hooks};
 use crate::Device;
 use crate::tensor::census;
 
-/// A block of at most this size is not looked up, so it counts for each tensor on it.
+/// A block of at most this size is not tracked by its address, so it counts once for each tensor
+/// that uses it.
 const SMALL: usize = 4096;
 
-/// What a node weighs beside its block. It is several times its size, since a view or a node of the
-/// graph holds more than it shows.
+/// The weight of a node, apart from its block. This is several times a node's real size, because a
+/// view or a node of the autograd graph keeps more memory alive than we can see.
 const NODE_WEIGHT: i64 = 4096;
 
 /// A producer may claim a block of any size, which must not overflow the sums.
@@ -36,11 +37,12 @@ fn shard_of(start: usize) -> &'static Shard {
     &SHARDS[((start as u64).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 56) as usize]
 }
 
-/// It must end before the block is freed, since another may then get its address.
+/// The memory that one node accounts for. A charge must end before its block is freed, because
+/// another block may then get the same address.
 #[repr(u8)]
 pub(crate) enum Charge {
     None,
-    /// The common case, which only the thread's tally hears of.
+    /// The common case, which is recorded only in the thread's tally.
     SmallOnHost(Amount),
     Other(Other),
 }
@@ -121,7 +123,7 @@ impl Other {
         let added = match place {
             Some(place) if !is_small => shard_of(start).with(|blocks| {
                 let block = (blocks.entry((start, place))).or_insert(Block { bytes: 0, nodes: 0 });
-                // Foreign memory may be wrapped again with a longer reach.
+                // The same foreign address may be wrapped again with a larger size.
                 let added = (bytes as i64 - block.bytes).max(0);
                 block.bytes += added;
                 block.nodes += 1;

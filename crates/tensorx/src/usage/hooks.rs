@@ -88,8 +88,8 @@ pub(super) fn raise_alarm(place: Place, has_run_out: bool) {
     }
 }
 
-/// Says that an allocation on `device` has failed. Tells whether a hook has heard so already, which
-/// makes another try worth while.
+/// Reports that an allocation on `device` has failed. Returns whether a hook ran as a result, in
+/// which case another try is worthwhile.
 #[cold]
 pub(crate) fn ran_out(device: Device) -> bool {
     let Some(place) = Place::of(device).filter(|_| !IS_IN_HOOK.get()) else {
@@ -106,7 +106,8 @@ pub(crate) fn reserve<T>(items: &mut Vec<T>, count: usize) -> bool {
     attempt() || (ran_out(Device::CPU) && attempt())
 }
 
-/// Tells whether there was a hook to hear it. Where none may run, the alarm stays on.
+/// Runs the hooks, and returns whether there were any. If hooks may not run at this point, the
+/// alarm stays raised.
 #[cold]
 pub(super) fn answer_alarm() -> bool {
     let may_run = !gate::is_inside() && !IS_IN_HOOK.get() && !thread::panicking();

@@ -71,7 +71,8 @@ impl Place {
         ledger.bytes.fetch_add(bytes, Relaxed);
         let now = (ledger.weight.fetch_add(weight, Relaxed)).wrapping_add(weight);
         let limit = mild.load(Relaxed);
-        // The limits follow the weight down, or a model that is gone would leave room for garbage.
+        // Lower the limits as the weight falls. Otherwise, after a large model is freed, as much
+        // garbage could pile up unnoticed.
         if limit / 2 > now.saturating_add(STEP) {
             mild.store(limit_above(now, STEP), Relaxed);
             severe.fetch_min(limit_above(now, 2 * STEP), Relaxed);
@@ -83,7 +84,7 @@ impl Place {
     pub fn pace(self, relieve: impl Fn(Pressure)) {
         let (ledger, [mild, severe]) = (self.ledger(), &self.ledger().limits);
         let weight = || ledger.weight.load(Relaxed);
-        // Raising a limit first leaves the work to one thread.
+        // Only the thread that raises a limit runs the hooks for it.
         let claim = |limit: &AtomicI64, step| {
             let raised = |old| (weight() > old).then(|| limit_above(weight(), step));
             limit.fetch_update(Relaxed, Relaxed, raised).is_ok()

@@ -1,8 +1,9 @@
 //! How much memory the tensors hold, and the hooks that hear when it is time to collect garbage.
 //!
-//! Each node has a [`Charge`] for the block of memory that it is on. Charges add up in a *ledger*
-//! for each device, the host's by way of a [`Tally`] for each thread. Beside bytes they add up
-//! *weight*, which also stands for what a tensor holds unseen. The weight decides when hooks run.
+//! Each node has a [`Charge`] for its block of memory. Charges add up in a *ledger* for each
+//! device. Those in host memory pass through each thread's own [`Tally`] first. A ledger counts
+//! bytes and also *weight*: the bytes plus an estimate of the memory that tensors keep alive
+//! indirectly. The weight decides when hooks run.
 
 mod charge;
 mod hooks;
@@ -23,11 +24,11 @@ use crate::{Device, Result};
 
 /// The bytes on `device` that handles and exports keep alive.
 ///
-/// A block of memory counts whole and once, however many views share it; only one of up to 4 KiB
-/// counts for each tensor on it. Foreign memory counts if it came with an owner, and pinned and
-/// managed memory count as the CPU's. Sparse tensors do not count, nor does what only libtorch
-/// holds, such as a gradient that has not been asked for. It is exact when no other thread is making
-/// or releasing a tensor.
+/// A block of memory counts in full and only once, however many views share it. The exception is a
+/// block of up to 4 KiB, which counts once for each tensor that uses it. Foreign memory counts if
+/// it came with an owner, and pinned and managed memory count as the CPU's. Sparse tensors do not
+/// count, nor does what only libtorch holds, such as a gradient that has not been asked for. The
+/// figure is exact when no other thread is making or releasing a tensor.
 pub fn live_bytes(device: Device) -> Result<u64> {
     device.validate().map_err(invalid)?;
     let Some(place) = ledger::Place::of(device) else {
@@ -42,7 +43,8 @@ pub fn live_bytes(device: Device) -> Result<u64> {
     Ok(u64::try_from(sum).unwrap_or(0))
 }
 
-/// For wherever the thread may have gained weight. `tally` is its own.
+/// Runs the hooks if this thread's alarm is raised. Call it wherever the thread may have gained
+/// weight. `tally` is the thread's own.
 #[inline(always)]
 pub(crate) fn answer_any_alarm(tally: Option<&Tally>) {
     if tally.is_some_and(|tally| tally.is_alarmed.load(Relaxed)) {

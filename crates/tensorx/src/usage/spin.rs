@@ -1,4 +1,5 @@
-//! A lock that a fork's handlers can hold with no guard. Only a look-up ever runs under it.
+//! A lock that can be taken and released by separate calls, as a fork's handlers need. Only short
+//! look-ups run under it.
 
 use std::cell::UnsafeCell;
 use std::sync::atomic::AtomicBool;

@@ -59,7 +59,8 @@ impl Tally {
         self.set(self.untold.load(Relaxed) - amount.0);
     }
 
-    /// It watches both halves: a thread that releases another's tensors may gain bytes and no weight.
+    /// Stores the sum, and tells the ledger if the bytes or the weight have moved too far. Both are
+    /// checked: a thread that releases another's tensors may gain bytes and no weight.
     #[inline(always)]
     fn set(&self, sum: i64) {
         const MIDDLE: i64 = Amount::new(GRAIN, GRAIN).0;

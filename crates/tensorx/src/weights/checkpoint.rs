@@ -73,8 +73,8 @@ impl Checkpoint {
     }
 }
 
-/// Nothing runs here in any case. But a file that asks for these was made to attack, and its owner
-/// should hear so before giving it to Python.
+/// Refuses a pickle that names a function for running commands. We would never run it. But such a
+/// file is an attack, and its owner should be told before loading it in Python.
 fn refuse_commands(pickle: &Pickle<'_>) -> Result<()> {
     for object in &pickle.objects {
         if let Object::Global(module, name) = *object
@@ -174,8 +174,9 @@ struct Walk<'a> {
 }
 
 impl Walk<'_> {
-    /// A foreign object is left out if all its storages are given under other names. Trainers save
-    /// a module among the settings, or a scheduler with its optimizer, beside the state dicts.
+    /// Fails if skipping the objects that only Python can rebuild would lose a tensor. Skipping one
+    /// is fine if all its storages also appear under other names. That is common: trainers save a
+    /// module among the settings, or a scheduler with its optimizer, beside the state dicts.
     fn refuse_what_would_be_lost(&mut self) -> Result<()> {
         let given: HashSet<&str> = self.tensors.iter().map(|it| it.storage.as_str()).collect();
         let mut is_unseen = std::mem::take(&mut self.leads_to_tensor);

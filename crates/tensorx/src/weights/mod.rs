@@ -131,7 +131,8 @@ fn copy_of(tensor: &Tensor) -> Result<Tensor> {
     Ok(copy)
 }
 
-/// Absent if the file is for [`Safetensors`] to read, or to explain.
+/// Returns `None` for any other kind of file, which [`Safetensors`] then reads or refuses with a
+/// reason.
 fn read(source: &Source) -> Result<Option<Weights>> {
     let file = Block::map(source)?;
     let tensors = match source.kind()? {

@@ -24,7 +24,8 @@ pub(super) fn read_npz(zip: &mut Zip<'_>) -> Result<Named> {
         let about = |error: crate::TensorError| error.about(format_args!("array {}", quoted(name)));
         match read_npy(&zip.get(&file)?.to_block()?).map_err(about) {
             Ok(tensor) => tensors.push((name.to_owned(), tensor)),
-            // Labels and settings often travel beside the numbers.
+            // Skip such an array with a warning: archives often hold labels and settings beside the
+            // numbers.
             Err(error) if error.kind() == ErrorKind::Unsupported => {
                 warn(&format!("left out {error}"));
             }

@@ -141,7 +141,7 @@ impl<'a> Pickle<'a> {
     }
 }
 
-/// Each method gives nothing if the pickle is malformed there.
+/// The pickle's stack machine. Each method returns `None` if the pickle is malformed at that point.
 struct Machine<'a> {
     input: &'a [u8],
     objects: Vec<Object<'a>>,

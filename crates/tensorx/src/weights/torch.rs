@@ -36,7 +36,8 @@ pub(super) fn read_legacy(file: &Block) -> Result<Named> {
             "it is a pickle that torch.save did not write; save the tensors with torch.save or as safetensors"
         );
     }
-    // The magic number, a version and the writer's system. The data is little-endian on any.
+    // Skip three pickles: the magic number, a version, and a description of the writer's system.
+    // The data is little-endian on every system.
     for _ in 0..3 {
         Pickle::read(&mut rest)?;
     }

@@ -20,7 +20,8 @@ C10_IMPORT void set_autocast_cache_enabled(bool enabled);
 
 namespace tensorx {
 
-// Whether autocast is on is part of the thread's keys, so a NoModes must outlive this to undo it.
+// Turns autocast on for one call. It does not turn it off again: that is part of the thread's
+// dispatch keys, so it must be used inside a NoModes, which restores them.
 class Autocasting {
  public:
   explicit Autocasting(const AutocastTypes& types)

@@ -10,8 +10,8 @@
 
 namespace tensorx {
 
-// Unlike a view it counts no reference to the tensor or its storage, so threads that share a weight
-// write to no common cache line. Each thread keeps the objects for its next ones.
+// Unlike a view, it holds no reference to the tensor or its storage. So threads that share a weight
+// do not contend for its reference count. Each thread keeps a few of these objects for reuse.
 class BorrowedMatrix {
  public:
   using Pair = std::array<int64_t, 2>;
@@ -38,7 +38,7 @@ class BorrowedMatrix {
   const at::Tensor& operator*() const { return matrix_; }
 
  private:
-  // A thread has room for spares only between its first matrix and its end.
+  // Lets a thread keep spare matrices from its first use of one, and frees them when it ends.
   struct Opening {
     Opening() {
       this_thread.matrices.opened = true;

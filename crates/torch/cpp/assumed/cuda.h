@@ -13,7 +13,7 @@ namespace tensorx {
 // The id of a foreign stream is its handle.
 inline constexpr c10::StreamId kPerThreadStream = 2;
 
-// The pool gives its streams in turn. It has this many for each priority, from 0 down.
+// The pool hands out its streams in rotation. It has this many for each priority, from 0 down.
 inline constexpr int kPoolStreams = 32;
 inline constexpr int kPoolPriorities = 4;
 
@@ -30,7 +30,7 @@ struct CudaAllocator : c10::Allocator {
   virtual void unused_5() = 0;
   virtual void unused_6() = 0;
   virtual void unused_7() = 0;
-  // 2.7 has no parameter, and takes no notice of the two registers.
+  // In 2.7 this has no parameter. Passing one is harmless, since it travels in two registers.
   virtual void emptyCache(std::pair<uint64_t, uint64_t> pool = {0, 0}) = 0;
   virtual void unused_9() = 0;
   virtual void unused_10() = 0;
@@ -64,7 +64,7 @@ inline HandleOfStream find_handle_of_stream() {
   return reinterpret_cast<HandleOfStream>(function);
 }
 
-// libtorch has a stream only once that library is loaded.
+// A CUDA stream exists only once libtorch's CUDA library is loaded, so the look-up is never early.
 inline int64_t cuda_handle_of(c10::Stream stream) {
   static const HandleOfStream handle_of = find_handle_of_stream();
   if (handle_of == nullptr) throw lacks("a stream's handle in this build of libtorch", 11);

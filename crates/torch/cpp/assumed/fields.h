@@ -5,7 +5,8 @@
 
 namespace tensorx {
 
-// A word that holds a borrowed TensorImpl pointer, seen as a tensor without touching its count.
+// Views a word that holds a borrowed TensorImpl pointer as a tensor, without changing its reference
+// count.
 inline const at::Tensor& borrow_tensor(const uint64_t& word) {
   static_assert(sizeof(at::Tensor) == sizeof(word));
   return reinterpret_cast<const at::Tensor&>(word);

@@ -13,7 +13,7 @@ using ThreadKeys = c10::impl::PODLocalDispatchKeySet;
 
 inline ThreadKeys& thread_keys() { return c10::impl::raw_local_dispatch_key_set; }
 
-// c10's ExcludeDispatchKeyGuard, without its calls into another library.
+// Does what c10's ExcludeDispatchKeyGuard does, but inline, with no call into another library.
 class SkipKeys {
  public:
   SkipKeys(ThreadKeys& keys, c10::DispatchKeySet skipped) : keys_(keys), before_(keys.excluded_) {
@@ -36,14 +36,16 @@ inline bool is_ordinary_cpu(const c10::TensorImpl& impl) {
   return impl.key_set() == kOrdinary;
 }
 
-// Negated, conjugated or zero, with memory that does not say so.
+// Whether the tensor is marked as negated, conjugated or zero, so that its memory does not hold its
+// values.
 inline bool is_lazy(const c10::TensorImpl& impl) {
   return impl.is_neg() || impl.is_conj() || impl._is_zerotensor();
 }
 
-// ADInplaceOrView makes views share their base's version counter and bumps it on a write, which is
-// how a write to a tensor saved for backward is caught. It may go only where libtorch's own
-// autograd kernel drops it too: not for a view, a write, or a composite that may hide either.
+// The dispatch keys that the operator may skip when nothing needs a gradient. ADInplaceOrView makes
+// views share their base's version counter, and raises it on a write. That is how a write to a
+// tensor saved for backward is caught. So it is skipped only where libtorch's own autograd kernel
+// skips it too: never for a view, a write, or a composite that may hide either.
 inline c10::DispatchKeySet idle_keys_of(const c10::OperatorHandle& handle) {
   using K = c10::DispatchKey;
   if (!handle.hasComputedKernelForDispatchKey(K::CPU)) return {};

@@ -20,7 +20,8 @@ at::Tensor product(const at::Tensor& left, const at::Tensor& right) {
   return at::_ops::mm::redispatch(kCpuKernel, left, right);
 }
 
-// The one product that libtorch's own nodes come to. Autograd can record it in turn.
+// Computes the input's gradient with the same single product that libtorch's own nodes would.
+// Autograd can record that product in turn.
 struct LinearBackward : ag::Node {
   std::string name() const override { return "LinearBackward"; }
 
@@ -49,7 +50,8 @@ at::Tensor recorded_linear(const at::Tensor& input, const at::Tensor& weight,
   const auto is_fixed = [](const at::Tensor& it) {
     return !it.requires_grad() && !has_tangent(it);
   };
-  // For an input that could be column-major, libtorch takes the product the other way round.
+  // An input whose last dim is 1 also counts as column-major, and libtorch would then transpose the
+  // product. It takes the usual path.
   if (!is_fixed(weight) || (bias != nullptr && !is_fixed(*bias)) || has_tangent(input) ||
       input.dim() == 0 || input.sizes().back() == 1 || !is_row_major(input)) {
     return {};

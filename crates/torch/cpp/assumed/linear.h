@@ -1,5 +1,4 @@
-// What `linear` comes down to on the CPU, without the views and the copy by which libtorch gets
-// there.
+// `linear` on the CPU, computed as libtorch does but without its intermediate views and its copy.
 #pragma once
 
 #include <ATen/EmptyTensor.h>
@@ -16,9 +15,9 @@ namespace tensorx {
 
 inline constexpr c10::DispatchKeySet kCpuKernel(c10::DispatchKey::CPU);
 
-// For ordinary CPU tensors that autograd does not record. The product is libtorch's, on the
-// operands that its own `linear` would give it. The result is undefined for any call but the usual
-// one.
+// For ordinary CPU tensors that autograd does not record. It calls libtorch's matrix product on the
+// same operands as libtorch's `linear` would. It returns an undefined tensor for any call that it
+// does not handle.
 inline at::Tensor direct_linear(const at::Tensor& input, const at::Tensor& weight,
                                 const at::Tensor* bias) {
   const auto shape = input.sizes();

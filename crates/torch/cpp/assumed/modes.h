@@ -52,8 +52,8 @@ class NoModes {
   std::optional<DispatchModes> dispatch_modes_;
 };
 
-// Turns the thread's saved-tensor hooks off or on, if it has any. libtorch holds them back while
-// it believes that a compiler is tracing.
+// Turns the thread's saved-tensor hooks off or on, if it has any. It sets the flag which tells
+// libtorch that a compiler is tracing, because libtorch then skips those hooks.
 class SavedTensorHooks {
  public:
   explicit SavedTensorHooks(bool on) {

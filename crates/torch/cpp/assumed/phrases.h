@@ -16,16 +16,17 @@ enum class Meaning {
   NoSuchKernel,
   NoKernelForGpu,
   DType,
-  // These two make the call run again, with scratch results or on a copy.
+  // After either of these two errors the call runs again, with scratch results or on a copy.
   FixedLayout,
   ReadOnly,
-  // The cause has ended: a backtrace or general advice follows.
+  // Marks the end of an error's cause. A backtrace or general advice follows.
   Tail,
-  // The cause begins: a kernel's whole source comes before.
+  // Marks the start of an error's cause, after the whole source of a kernel.
   AfterSource,
 };
 
-// Whether `text` has one of the phrases with that meaning, other than one that an echo holds.
+// Whether `text` contains a phrase with that meaning. A phrase inside one of the `echoes`, the
+// call's own string arguments, does not count.
 bool says(std::string_view text, Meaning meaning, const Echoes& echoes);
 
 // Whether `text` complains of an element type by its name or its kind. Errors about a dtype are

@@ -10,7 +10,8 @@
 
 namespace tensorx {
 
-// The channels fill a vector, and the images outweigh the extra calls.
+// Whether there are enough channels to fill a vector register, and enough elements to repay the
+// extra calls.
 inline bool pools_faster_by_channel(const at::Tensor& input) {
   return input.dim() == 4 && input.scalar_type() == c10::kFloat && input.sizes()[1] >= 16 &&
          input.numel() >= 1 << 14 && is_row_major(input);

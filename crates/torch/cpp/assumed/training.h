@@ -12,7 +12,8 @@ namespace tensorx {
 // The function that `register_hook` added last for the tensor's present value, if it is a `Hook`.
 template <class Hook>
 Hook* last_hook(const at::Tensor& tensor) {
-  // A view whose base has been written gets its new node, and with it an empty list, only here.
+  // Called for its effect: if a view's base has been written, this gives the view its new node, and
+  // with it an empty list of hooks.
   tensor.grad_fn();
   const auto& hooks = ag::impl::materialize_autograd_meta(tensor)->cpp_hooks_list_;
   return hooks && !hooks->empty() ? hooks->back().template target<Hook>() : nullptr;

@@ -14,7 +14,7 @@
 namespace tensorx {
 namespace {
 
-// Shows `goes_on` each edge below `outputs`, and follows those for which it is true.
+// Calls `goes_on` for each edge below `outputs`, and follows the edge if it returns true.
 template <class Visit>
 void walk_edges(const ag::variable_list& outputs, Visit goes_on) {
   std::unordered_set<ag::Node*> seen;
@@ -60,9 +60,10 @@ const Builtin kGraphSources("graph_sources", [](Stack& stack) {
   stack = {std::move(sources)};
 });
 
-// The gradients that arrive at the sources, and go no further. For the length of the pass each
-// source is replaced by a new leaf, so none of its hooks runs and none counts through another.
-// The outputs past the last starting gradient were not used.
+// Computes the gradients of the sources, without going on into the graph behind them. During the
+// pass each source is replaced by a new leaf. So no source's hooks run, and no gradient is counted
+// twice where one source depends on another. Outputs beyond the last starting gradient were not
+// used.
 const Builtin kGradientsAtSources("gradients_at_sources", [](Stack& stack) {
   auto outputs = stack[0].toTensorVector();
   std::unordered_map<ag::Edge, ag::Edge> replacements;
@@ -80,7 +81,7 @@ const Builtin kGradientsAtSources("gradients_at_sources", [](Stack& stack) {
     for (auto& [edge, original] : moved) *edge = std::move(original);
   });
   std::unordered_set<ag::Edge> reached;
-  // For each leaf that is no source, how many edges lead to it from outside this run's graph.
+  // For each leaf that is not a source, the number of edges to it from outside this run's graph.
   std::unordered_map<ag::Node*, int64_t> outside_edges;
   walk_edges(outputs, [&](ag::Edge& edge) {
     const auto replacement = replacements.find(edge);
@@ -92,8 +93,9 @@ const Builtin kGradientsAtSources("gradients_at_sources", [](Stack& stack) {
     edge = replacement->second;
     return false;
   });
-  // A missed leaf may be one that the function makes for itself in each run. It is not if a leaf
-  // that another graph uses has taken its place.
+  // Every source should have been reached. A leaf may be missed harmlessly, if the function makes a
+  // new one for itself in each run. But if this run used a leaf that another graph also uses, the
+  // function has switched to a different tensor.
   const bool is_exchanged =
       std::ranges::any_of(outside_edges, [](const auto& entry) { return entry.second > 0; });
   for (const auto& entry : replacements) {

@@ -31,7 +31,8 @@ const Builtin kSetCudnnBenchmark("set_cudnn_benchmark", [](Stack& stack) {
   stack.clear();
 });
 
-// Gives the address of a flag, which the core sets from within calls of ours too.
+// Returns the address of the flag `cuda_has_ended`. The core sets it directly, because it may need
+// to do so in the middle of another call.
 const Builtin kCudaInitialize("cuda_initialize", [](Stack& stack) {
   at::globalContext().lazyInitDevice(c10::kCUDA);
   stack = {reinterpret_cast<int64_t>(&cuda_has_ended)};
@@ -83,7 +84,8 @@ const Builtin kCudaSetStream("cuda_set_stream", [](Stack& stack) {
   stack.clear();
 });
 
-// Whole rounds leave the pool where it was, and a second one finds what another thread took.
+// Lists the pool's streams. Taking whole rounds leaves the pool's position unchanged, and the
+// second round finds any stream that another thread took during the first.
 const Builtin kCudaPoolStreams("cuda_pool_streams", [](Stack& stack) {
   std::set<int64_t> handles;
   for (int priority = 0; priority > -kPoolPriorities; --priority) {

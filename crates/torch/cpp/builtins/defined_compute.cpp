@@ -65,7 +65,7 @@ class KernelRun {
     shapes.reserve(schema_.arguments().size());
     for (size_t i = first_; i < stack_.size(); ++i) {
       if (!stack_[i].isTensor()) {
-        // To read a number that is a symbol would tie the trace to its present value.
+        // Reading a symbolic number would make the trace valid only for its present value.
         add(kernel_.needs_numbers ? stack_[i] : c10::IValue(0));
         continue;
       }

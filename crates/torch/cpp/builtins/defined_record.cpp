@@ -45,7 +45,8 @@ struct DefinedBackward : ag::Node {
     return gradients;
   }
 
-  // The engine would sum a gradient that is too large, and cast one of integers.
+  // Refuses a gradient of the wrong shape or of integers, which the engine would silently sum or
+  // cast.
   void check_fits(const at::Tensor& gradient, const at::Tensor& input) const {
     bool fits = takes_gradient(gradient) && gradient.dim() == input.dim();
     for (int64_t dim = 0; fits && dim < input.dim(); ++dim)

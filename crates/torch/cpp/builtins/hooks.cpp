@@ -16,8 +16,9 @@ struct HookList {
   std::map<uint64_t, c10::IValue> callbacks;
 };
 
-// The one hook of libtorch's that runs all of ours on a tensor. Its own list never shrinks, and
-// must not change while another thread's backward pass reads it.
+// The single libtorch hook that runs all of our hooks on a tensor. We keep a list of our own
+// because libtorch's never shrinks, and must not change while another thread's backward pass reads
+// it.
 struct RunHooks {
   std::shared_ptr<HookList> list;
 

@@ -19,7 +19,8 @@ struct Lasting {
 };
 
 std::mutex mutex;
-// What living storages have let go of. Each later share or release frees what is no longer needed.
+// The old memory of storages that are still alive. Each later share or release frees the entries
+// that are no longer needed.
 auto& replaced = *new std::list<std::unique_ptr<Lasting>>();
 std::atomic<bool> any_replaced = false;
 

@@ -53,8 +53,8 @@ void load_program(Stack& stack) {
   auto held = c10::make_intrusive<HeldProgram>();
   if (device.is_cuda()) held->gpu = device;
   const auto on_device = held->on_its_device();
-  // The runner for several threads blocks until the run before has ended, which no graph can
-  // capture. So on a GPU the core keeps the runs apart instead.
+  // libtorch's thread-safe runner blocks until the previous run has ended, and a CUDA graph cannot
+  // capture that. So on a GPU we use the single-threaded one, and the core keeps the runs apart.
   const bool single_threaded = device.is_cuda();
   held->runner = maker->second(path, 1, device.str(), folder_of(path), single_threaded);
   if (stack[1].isString()) load_weights_file(*held->runner, stack[1].toStringRef());

@@ -157,8 +157,8 @@ class Decoder {
   size_t leaf_ = 0;
 };
 
-// A value of `type` whose leaves are the names of their types. A list or dict is a leaf, unless
-// `made` shows all of its items.
+// Describes `type` as a nested value whose leaves are names of types. A list or dict counts as one
+// leaf, unless `made`, the value in the method's graph, shows all of its items.
 IValue outline(const c10::TypePtr& type, const torch::jit::Value* made = nullptr, int depth = 0) {
   const auto* node = made != nullptr ? made->node() : nullptr;
   const auto is_made_by = [&](c10::Symbol maker) {
@@ -245,7 +245,7 @@ void call(Stack& stack) {
   const auto& parameters = method.function().getSchema().arguments();
   const auto keywords = stack[2].toListRef();
   const std::vector<int64_t> codes = stack[3].toIntVector();
-  // The arguments are the values that lie inside no other.
+  // Count the arguments, which are the values that are not nested in another.
   size_t given = 0;
   for (size_t i = 0, inside = 0; i < codes.size(); ++i) {
     inside == 0 ? ++given : --inside;

@@ -1,4 +1,5 @@
-//! What autograd must hear of, and the calls whose gradient it would get wrong.
+//! Guards for autograd. They note values that leave the graph, and refuse or adjust the calls whose
+//! gradient libtorch would get wrong.
 
 use super::{Given, Verdict, aten, is_integral, is_recorded};
 use crate::call::tensor_list;
@@ -12,7 +13,8 @@ pub fn note_escape([source]: [Given<'_>; 1]) -> Result<()> {
     Ok(())
 }
 
-/// Refuses a gradient by `source` that libtorch is known to get wrong.
+/// Refuses to record a call if `source` requires a gradient, because libtorch is known to get that
+/// gradient wrong.
 pub fn no_gradient([source]: [Given<'_>; 1]) -> Result<()> {
     if is_recorded(&source.tensors())? {
         fail!(
@@ -32,7 +34,7 @@ pub fn true_if_absent([flag]: [Given<'_>; 1]) -> Result<Verdict> {
     })
 }
 
-/// Clears the half of a recorded triangular factor that the value does not depend on.
+/// When autograd is recording, zeroes the half of a triangular factor that the operator ignores.
 pub fn one_triangle([factor, upper]: [Given<'_>; 2]) -> Result<Verdict> {
     let Some(matrix) = factor.tensor().filter(|matrix| matrix.ndim() >= 2) else {
         return Ok(Verdict::Proceed);
@@ -50,7 +52,7 @@ pub fn one_triangle([factor, upper]: [Given<'_>; 2]) -> Result<Verdict> {
     ]))
 }
 
-/// Casts the integer operands of a recorded call to the widest floating one's dtype.
+/// When autograd is recording, casts the integer operands to the dtype of the widest floating one.
 pub fn floating_operands<const N: usize>(operands: [Given<'_>; N]) -> Result<Verdict> {
     let tensors = operands
         .iter()
@@ -69,7 +71,7 @@ pub fn floating_operands<const N: usize>(operands: [Given<'_>; N]) -> Result<Ver
     }
 }
 
-/// Passes none for an empty list of dims. Both mean every dim.
+/// Replaces an empty list of dims by `None`. Both mean every dim.
 pub fn every_dim([dims]: [Given<'_>; 1]) -> Result<Verdict> {
     Ok(match dims.arg {
         Arg::Ints([]) | Arg::List([]) => Verdict::With(vec![dims.replaced_by(Value::None)]),
@@ -77,7 +79,8 @@ pub fn every_dim([dims]: [Given<'_>; 1]) -> Result<Verdict> {
     })
 }
 
-/// Gives an empty vector among the blocks of a diagonal the one row that it stands for.
+/// Reshapes each empty vector among the blocks of a block diagonal to one row with no columns,
+/// which is how the operator counts it.
 pub fn empty_blocks([blocks]: [Given<'_>; 1]) -> Result<Verdict> {
     let blocks = blocks.tensors();
     if !blocks.iter().any(|block| block.shape() == [0]) {

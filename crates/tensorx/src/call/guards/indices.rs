@@ -75,7 +75,7 @@ pub fn rows_from_either_end([matrix, index]: [Given<'_>; 2]) -> Result<()> {
     check_given(index, rows.map(|&rows| -rows..rows))
 }
 
-/// A place in a list, from before its first item to after its last.
+/// Checks that `place` is between 0 and the list's length, both included.
 pub fn in_list([list, place]: [Given<'_>; 2]) -> Result<()> {
     let length = list.arg.items().len() as i64;
     match place.int() {
@@ -95,7 +95,7 @@ pub fn has_a_first([list]: [Given<'_>; 1]) -> Result<()> {
     }
 }
 
-/// A source with an element for each position that a mask picks in its target.
+/// Checks that `source` has an element for each position that `mask` selects in `target`.
 pub fn enough_for_mask([target, mask, source]: [Given<'_>; 3]) -> Result<()> {
     let (Some(target), Some(mask), Some(values)) =
         (target.tensor(), mask.tensor(), source.tensor())

@@ -41,7 +41,7 @@ pub fn attention(
     .map(Verdict::Gives)
 }
 
-/// The input, then any number of tensors with an element for each of its channels.
+/// Checks that each tensor after the first, which is the input, has one element for each channel.
 pub fn channels<const N: usize>(given: [Given<'_>; N]) -> Result<()> {
     let Some(input) = given[0].tensor() else {
         return Ok(());
@@ -101,7 +101,8 @@ pub fn grid([input, grid, mode, padding]: [Given<'_>; 4]) -> Result<()> {
     Ok(())
 }
 
-/// A tensor with the sizes of its batch, its channels and all the rest.
+/// Checks that the input has the stated batch size, number of channels, and product of its other
+/// sizes.
 pub fn stated_sizes([input, batch, channels, rest]: [Given<'_>; 4]) -> Result<()> {
     let Some([n, c, others @ ..]) = input.tensor().map(Tensor::shape) else {
         return input.refuse("needs a batch and a channel dimension");
@@ -117,7 +118,7 @@ pub fn stated_sizes([input, batch, channels, rest]: [Given<'_>; 4]) -> Result<()
     Ok(())
 }
 
-/// Images with elements, whose channels fall into the groups.
+/// Checks that the images are not empty, and that their channels divide evenly into the groups.
 pub fn channel_groups([input, groups]: [Given<'_>; 2]) -> Result<()> {
     let images = input.tensor().filter(|input| input.numel() != 0);
     let Some(&[_, channels, _, ..]) = images.map(Tensor::shape) else {
@@ -131,7 +132,7 @@ pub fn channel_groups([input, groups]: [Given<'_>; 2]) -> Result<()> {
     }
 }
 
-/// The tensor in which a random slope is kept for each element of the input.
+/// Checks `noise`, the tensor that receives a random slope for each element of the input.
 pub fn noise([input, noise, training]: [Given<'_>; 3]) -> Result<()> {
     match (input.tensor(), noise.tensor()) {
         (Some(x), Some(kept))

@@ -42,7 +42,7 @@ pub fn private_copy([given]: [Given<'_>; 1]) -> Result<Verdict> {
     Ok(Verdict::With(vec![given.replaced_by(copy)]))
 }
 
-/// A [`private_copy`] of a tensor whose last dimension has one element.
+/// Gives the kernel a [`private_copy`] if the tensor's last dimension has one element.
 pub fn private_if_single([given]: [Given<'_>; 1]) -> Result<Verdict> {
     match given.tensor().and_then(|tensor| tensor.shape().last()) {
         None | Some(1) => private_copy([given]),

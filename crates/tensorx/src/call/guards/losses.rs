@@ -20,7 +20,8 @@ pub fn broadcast([input, target]: [Given<'_>; 2]) -> Result<Verdict> {
     ))
 }
 
-/// The `out=` form of a loss, which is right only for one value for each element.
+/// Checks a loss that is called with `out=`. libtorch gets that right only when there is no
+/// reduction and `out` has the input's shape.
 pub fn unreduced([input, reduction, out]: [Given<'_>; 3]) -> Result<()> {
     let [input, result] = [input, out].map(|given| given.tensor().map(Tensor::shape));
     if reduction.int() != Some(0) || input != result {

@@ -5,7 +5,7 @@ use crate::call::tensor_list;
 use crate::error::fail;
 use crate::{Result, Tensor};
 
-/// The pivots of an LDL factorization, and the batch that they must be broadcast to.
+/// Checks the pivots of an LDL factorization, and the batch that they are broadcast to.
 pub fn ldl_pivots([factor, pivots, sides]: [Given<'_>; 3]) -> Result<Verdict> {
     let (Some(ld), Some(swaps), Some(b)) = (factor.tensor(), pivots.tensor(), sides.tensor())
     else {
@@ -20,7 +20,7 @@ pub fn ldl_pivots([factor, pivots, sides]: [Given<'_>; 3]) -> Result<Verdict> {
     for row in host_ints(swaps)?.unwrap_or_default().chunks(order as usize) {
         let mut row = row.iter();
         while let Some(pivot) = row.next() {
-            // A block of two rows has the same negative pivot in both.
+            // A negative pivot marks a 2-by-2 block, and must appear twice in a row.
             if !(1..=order).contains(&pivot.saturating_abs())
                 || (*pivot < 0 && row.next() != Some(pivot))
             {
@@ -43,7 +43,7 @@ pub fn ldl_pivots([factor, pivots, sides]: [Given<'_>; 3]) -> Result<Verdict> {
     ]))
 }
 
-/// The pivots of an LU factorization, of which each matrix has one for each step.
+/// Checks the shape of an LU factorization's pivots: `min(rows, columns)` for each matrix.
 pub fn lu_pivots([factor, pivots, are_used]: [Given<'_>; 3]) -> Result<()> {
     let (Some(lu), Some(swaps)) = (factor.tensor(), pivots.tensor()) else {
         return Ok(());
@@ -63,7 +63,8 @@ pub fn lu_pivots([factor, pivots, are_used]: [Given<'_>; 3]) -> Result<()> {
     }
 }
 
-/// A matrix with elements, and the numbers of its columns and rows if they are given too.
+/// Checks that `matrix` is not empty, and that `columns` and `rows`, if given, multiply to its
+/// number of elements.
 pub fn filled([matrix, columns, rows]: [Given<'_>; 3]) -> Result<()> {
     let Some(given) = matrix.tensor() else {
         return Ok(());
@@ -87,7 +88,8 @@ pub fn filled([matrix, columns, rows]: [Given<'_>; 3]) -> Result<()> {
     }
 }
 
-/// Pairs of a weight and its offsets, of which it must have one for each row.
+/// The arguments are pairs of a weight and its offsets. Checks that there is one offset for each
+/// row of the weight.
 pub fn row_offsets<const N: usize>(given: [Given<'_>; N]) -> Result<()> {
     for pair in given.chunks(2) {
         if let (Some(weight), Some(offsets)) = (pair[0].tensor(), pair[1].tensor())

@@ -1,8 +1,8 @@
 //! Checks that libtorch leaves out, where it would crash or silently do something else. The policy
 //! table says which operators each one guards, and why.
 //!
-//! A guard passes over arguments that libtorch refuses by itself. It reads values only on the host,
-//! since reading a GPU's would make every call wait for it.
+//! A guard ignores arguments that libtorch refuses by itself. It reads a tensor's values only if
+//! they are in host memory, because reading a GPU's would make every call wait for that GPU.
 
 pub(super) mod choices;
 pub(super) mod graph;

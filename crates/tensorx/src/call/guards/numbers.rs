@@ -23,7 +23,8 @@ pub fn divisor([dividend, divisor]: [Given<'_>; 2]) -> Result<()> {
     Ok(())
 }
 
-/// Where `operand`, taken as `dtype`, equals `value`; `None` unless it is in host memory.
+/// A mask of the elements of `operand` that equal `value` once they are cast to `dtype`. It is
+/// `None` unless `operand` is in host memory.
 fn equals(operand: Given<'_>, dtype: DType, value: i64) -> Result<Option<Tensor>> {
     let operand = match (operand.tensor(), operand.int()) {
         (Some(tensor), _) if tensor.device().is_host_accessible() => tensor.clone(),
@@ -55,7 +56,8 @@ pub fn quotient([dividend, divisor, rounding]: [Given<'_>; 3]) -> Result<()> {
     Ok(())
 }
 
-/// The gap between a floating dtype's values just below `size`, which is infinite past the largest.
+/// The distance between neighbouring values of a floating dtype, just below `size`. It is infinite
+/// if `size` is beyond the dtype's range.
 fn spacing(dtype: DType, size: f64) -> Option<f64> {
     let (digits, least_exponent, largest) = match dtype {
         DType::F16 => (11, -14, 65504.0),
@@ -175,7 +177,7 @@ pub fn share([given]: [Given<'_>; 1]) -> Result<()> {
     }
 }
 
-/// The ends of a uniform draw, whose defaults are 1/8 and 1/3.
+/// Checks the bounds of the range that slopes are drawn from. They default to 1/8 and 1/3.
 pub fn slopes([lower, upper]: [Given<'_>; 2]) -> Result<()> {
     let end = |given: Given<'_>, usual| given.scalar().map_or(usual, Scalar::to_f64);
     let (lower, upper) = (end(lower, 0.125), end(upper, 1.0 / 3.0));
@@ -188,7 +190,7 @@ pub fn slopes([lower, upper]: [Given<'_>; 2]) -> Result<()> {
     Ok(())
 }
 
-/// A count for which libtorch makes a tensor of that many dimensions.
+/// Checks a count that libtorch uses as the number of dimensions of a new tensor.
 pub fn rank([count]: [Given<'_>; 1]) -> Result<()> {
     match count.int() {
         Some(rank) if rank > MAX_RANK as i64 => {

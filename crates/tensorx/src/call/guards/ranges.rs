@@ -1,4 +1,4 @@
-//! Offsets and lengths that cut a tensor into runs, which kernels follow without looking.
+//! Guards for the offsets and lengths that cut a tensor into pieces. Kernels use them unchecked.
 
 use super::indices::check_within;
 use super::{Given, host_ints, is_recorded, size_along};
@@ -40,7 +40,7 @@ pub fn piece_sizes([sizes]: [Given<'_>; 1]) -> Result<()> {
     check_total(sizes, &sizes.arg.ints().collect::<Vec<_>>(), 1)
 }
 
-/// A single count stands for every slice of `input`.
+/// Checks the numbers of repeats. A single count applies to every slice of `input`.
 pub fn repeats([counts, input, dim]: [Given<'_>; 3]) -> Result<()> {
     let Some(each) = counts.tensor().map(host_ints).transpose()?.flatten() else {
         return Ok(());
@@ -108,7 +108,7 @@ pub fn segments([data, lengths, offsets]: [Given<'_>; 3]) -> Result<()> {
     Ok(())
 }
 
-/// The labels of a CTC loss. What pads them may be anything.
+/// Checks the labels of a CTC loss. The padding after them may hold any value.
 pub fn labels([scores, targets, input_lengths, lengths, blank]: [Given<'_>; 5]) -> Result<()> {
     let ints = |given: Given<'_>| match given.tensor() {
         Some(tensor) => host_ints(tensor).map(Option::unwrap_or_default),

@@ -1,4 +1,5 @@
-//! The parts of a sparse tensor, which its constructors take on trust and every operator follows.
+//! Guards for the parts of a sparse tensor. libtorch's constructors do not check the indices, and
+//! every later operator trusts them.
 
 use super::indices::check_within;
 use super::ranges::check_offsets;
@@ -30,7 +31,8 @@ pub fn any_layout([offsets, indices, values, size, layout]: [Given<'_>; 5]) -> R
     }
 }
 
-/// `AXIS` is the compressed one of a matrix's two. The indices of a row may come in any order.
+/// Checks a compressed sparse tensor. `AXIS` says which of a matrix's two axes is compressed. The
+/// indices within a row may come in any order.
 pub fn compressed<const AXIS: usize, const IN_BLOCKS: bool>(
     [offsets, indices, values, size]: [Given<'_>; 4],
 ) -> Result<()> {
@@ -41,7 +43,8 @@ pub fn compressed<const AXIS: usize, const IN_BLOCKS: bool>(
     };
     let size: Option<Vec<i64>> =
         (!matches!(size.arg, Arg::Default)).then(|| size.arg.ints().collect());
-    // The offsets in each matrix, its stored values, and the limit of its indices.
+    // For each matrix: the number of offsets, the number of stored values, and the bound on an
+    // index.
     let counts = || {
         let (&lines, batch) = starts.shape().split_last().filter(|last| *last.0 > 0)?;
         let &[stored] = places.shape().strip_prefix(batch)? else {

@@ -21,7 +21,7 @@ pub fn sizes<const N: usize>(given: [Given<'_>; N]) -> Result<()> {
     Ok(())
 }
 
-/// Lists that must each hold `LENGTH` sizes, unless one number stands for all.
+/// Checks that each list holds `LENGTH` sizes, or a single one that applies to every axis.
 pub fn lengths<const LENGTH: usize, const N: usize>(lists: [Given<'_>; N]) -> Result<()> {
     for list in lists {
         let length = list.arg.ints().count();
@@ -32,7 +32,7 @@ pub fn lengths<const LENGTH: usize, const N: usize>(lists: [Given<'_>; N]) -> Re
     Ok(())
 }
 
-/// A batch of volumes, and lists with a size for each of their axes.
+/// Checks that the input is a batch of volumes, and that each list has a size for each axis.
 pub fn volumes([input, lists @ ..]: [Given<'_>; 4]) -> Result<()> {
     if input.tensor().is_some_and(|tensor| tensor.ndim() != 5) {
         return input.refuse("must have 5 dimensions");
@@ -48,7 +48,7 @@ fn on_axis(sizes: Given<'_>, axis: usize) -> Option<i128> {
     own.or(first).map(i128::from)
 }
 
-/// Refuses the gradient of a max pool over `RANK` axes if a dilated window steps over the input.
+/// Refuses to record a max pool over `RANK` axes if a dilated window misses the input altogether.
 pub fn reach_the_input<const RANK: usize>(
     [input, kernel, stride, padding, dilation, ceil_mode]: [Given<'_>; 6],
 ) -> Result<()> {
@@ -86,7 +86,8 @@ pub fn reach_the_input<const RANK: usize>(
     Ok(())
 }
 
-/// A kernel that `convolution` calls only for operands with elements. An empty batch is harmless.
+/// Refuses empty operands, which `convolution` itself never passes to these kernels. An empty batch
+/// is harmless. It also checks that `kernel` matches the weight's shape.
 pub fn has_elements([input, weight, kernel]: [Given<'_>; 3]) -> Result<()> {
     let (Some(x), Some(w)) = (input.tensor(), weight.tensor()) else {
         return Ok(());

@@ -22,12 +22,15 @@ struct Row {
 
 /// Which of ATen's operators a row is about.
 enum Operators {
-    /// Names, apart by white space. `add` is every overload, `add.Tensor` one, and `add.default`
-    /// the one with no name. A name that ends in `?` is missing from some supported PyTorch.
+    /// Names, separated by white space. `add` means every overload, `add.Tensor` one of them, and
+    /// `add.default` the one with no name. A name that ends in `?` is missing from some supported
+    /// version of PyTorch.
     Named(&'static str),
-    /// Each that has an integer parameter, or a list of integers, of this name.
+    /// Every operator that has a parameter of this name, whose type is an integer or a list of
+    /// them.
     WithInts(&'static str),
-    /// Each that the backend gives this flag, unless it [touches no element](Rule::TouchesNoElement).
+    /// Every operator for which the backend sets this flag, unless it [touches no
+    /// element](Rule::TouchesNoElement).
     Flagged(i64),
 }
 
@@ -43,19 +46,21 @@ enum Rule {
     Guard(Params, Judge),
     /// Runs after the operator has failed, and may give a better error.
     Explain(Params, Judge),
-    /// It writes every parameter but the first, unless that is there and false. The kernel gets
-    /// copies, whose values are put in place once it has succeeded.
+    /// It updates running statistics. The first parameter is the flag that turns this on, if the
+    /// operator has one, and the others are the statistics. The kernel writes to copies, which are
+    /// copied back once it has succeeded.
     KeepsStatistics(Params),
     /// Its schema declares a write, but no element changes.
     TouchesNoElement,
-    /// It writes one value everywhere, so positions may share an element.
+    /// It writes one value everywhere, so the target may be a broadcast view.
     Fills,
     /// It neither writes to its inputs nor gives a view of one, so it may be shown read-only
     /// memory as writable.
     OnlyReads,
     /// A second run after a failed one gives what one run would.
     Repeatable,
-    /// Its form that ends in `_` leaves the same bits in a floating first argument.
+    /// Its in-place form, whose name ends in `_`, gives the same bits when the first argument is
+    /// floating.
     SameInPlace,
 }
 
@@ -168,8 +173,8 @@ impl Policy {
         Ok(policy)
     }
 
-    /// For a libtorch that read its schemas under a decimal comma, and so cut each default at its
-    /// point. Any default that is now a whole real number may have had a fraction.
+    /// Marks the defaults that libtorch may have misread. Under a locale with a decimal comma it
+    /// drops their fractions, so any floating default that is now a whole number is in doubt.
     pub fn doubt_defaults(&mut self, schema: &str, params: &[Param]) {
         let is_whole = |param: &Param| {
             let (_, rest) = schema.split_once(&format!(" {}=", param.name))?;
@@ -204,7 +209,7 @@ impl Policy {
         judge_all(&self.guards, params, args)
     }
 
-    /// Fails if it can say better than libtorch what was wrong with a call.
+    /// Called after libtorch has failed. Returns a clearer error, if a rule can give one.
     pub fn explain(&self, params: &[Param], args: &[Arg<'_>]) -> Result<()> {
         judge_all(&self.explainers, params, args).map(drop)
     }

@@ -119,7 +119,7 @@ unsafe fn number_at(dtype: DType, value: *const c_void) -> Result<Scalar> {
 /// A kernel's tensor for one of XLA's buffers.
 struct Lent {
     tensor: Tensor,
-    /// XLA's memory. It is not the tensor's if the kernel might keep that.
+    /// XLA's memory. If the kernel might keep its tensors, the tensor is on a copy instead.
     buffer: *mut c_void,
     bytes: usize,
 }
@@ -259,7 +259,8 @@ impl<'a> Call<'a> {
     }
 }
 
-/// A compiled function may have been stored, and the operator defined otherwise since.
+/// Checks the call against the definition. A compiled function may have been saved, and the
+/// operator defined differently since then.
 fn check(defined: &Defined, pass: Pass, values: &[Value], outputs: &[Lent]) -> Result<()> {
     let args = values.iter().filter_map(|value| match value {
         Value::Tensor(tensor) => Some(ShapeArg::Tensor(tensor.shape(), tensor.dtype())),

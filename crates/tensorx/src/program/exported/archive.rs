@@ -47,7 +47,8 @@ pub(super) enum Group {
     Constants,
 }
 
-/// Tied tensors are equal in this, and so become one.
+/// Where a tensor's elements are stored. Tensors for which this is equal are tied, and are loaded
+/// as one.
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct Stored {
     storage: usize,

@@ -96,7 +96,8 @@ impl Control {
                 let rest = operands.split_off(*carried);
                 let all = |state: &[Value]| [state, &rest].concat();
                 if !holds(&test.run(all(&operands))?)? {
-                    // The graph around may write to a result, which must not change an operand.
+                    // The loop never ran. Return copies, because the outer graph may write to a
+                    // result and that must not change an operand.
                     return operands.iter().map(copy).collect();
                 }
                 loop {

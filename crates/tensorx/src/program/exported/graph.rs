@@ -42,8 +42,9 @@ pub(super) enum Action {
     /// The commonest call: at most [`FEW`] operands, with no list to build, and one tensor as result.
     Short {
         operator: &'static Operator,
-        /// If it is the last to read its first operand: its form that works in place, and that
-        /// operand's slot. The operand becomes the result if nothing else holds it.
+        /// Set if no later step reads the first operand: the operator's in-place form, and that
+        /// operand's slot. The result then overwrites the operand, provided that nothing else holds
+        /// it.
         reuse: Option<(&'static Operator, Slot)>,
         target: Slot,
     },
@@ -345,7 +346,7 @@ impl Graph {
         Ok(values)
     }
 
-    /// Finds each value's last use, and sends nowhere those that have none.
+    /// Finds the last use of each value, and discards at once the values that are never used.
     pub fn plan_releases(&mut self) {
         fn prune(target: &mut Target, is_read: &[bool]) {
             match target {

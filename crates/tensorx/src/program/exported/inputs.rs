@@ -38,11 +38,12 @@ struct Expected {
     device: Device,
     /// The dims from the innermost out, as the example had them. Absent if it was not strided.
     order: Option<Vec<usize>>,
-    /// Present if the graph may hold the example's own strides and offset, as `as_strided` takes them.
+    /// Set if the graph may have the example input's strides and offset built in, as arguments of
+    /// `as_strided`.
     spacing: Option<Spacing>,
 }
 
-/// How an example lay in its storage. What was not a fixed number is 0.
+/// The strides and offset of an example input. One that was not a fixed number is 0.
 #[derive(Debug)]
 struct Spacing {
     strides: Vec<i64>,
@@ -127,7 +128,8 @@ impl<'a> Describer<'a> {
             let range = self.document.range_constraints.get(&self.names[symbol]);
             let range = range.copied().unwrap_or_default();
             let size = |value: i64| value.checked_mul(scale)?.checked_add(shift);
-            // The exporter notes 2 or more for any dim that varies, and PyTorch runs it on 0 and 1.
+            // The exporter records a minimum of 2 for every dim that varies, but PyTorch also
+            // accepts the sizes 0 and 1.
             let least = range.min_val.map(|min| if min == 2 { 0 } else { min });
             dim.min = least.and_then(size).unwrap_or(0).max(0);
             dim.max = range.max_val.and_then(size);
@@ -285,7 +287,7 @@ impl Place {
 
 impl Rules {
     fn add_guards(&mut self, guards: &[String], ports: &[Port]) {
-        // Guards call the items of `*args` by position, where the arguments' names have a suffix.
+        // A guard names an item of `*args` as `args.0`, while its port is named `args_0`.
         let key = |name: &str| name.replace('.', "_");
         let mut inputs: HashMap<String, usize> = HashMap::new();
         for (place, port) in ports.iter().enumerate() {
@@ -293,7 +295,8 @@ impl Rules {
             inputs.entry(key(&port.name)).or_insert(place);
             inputs.insert(port.name.clone(), place);
         }
-        // Each input is given the example's layout before the graph sees it.
+        // Guards on strides and offsets are skipped: each input is given the example's layout
+        // before the graph sees it.
         let is_of_layout =
             |text: &&String| text.contains(".stride()") || text.contains(".storage_offset()");
         for text in guards.iter().filter(|text| !is_of_layout(text)) {
@@ -388,8 +391,9 @@ impl Rules {
         Ok(())
     }
 
-    /// A copy of input number `input` in the example's layout, unless it has that. The graph lacks
-    /// the copies that the example did not need, so a view in it could fail or take wrong elements.
+    /// Copies input number `input` to the layout of the example that the model was exported with,
+    /// unless it has that layout already. The graph contains only the copies that the example
+    /// needed, so with another layout a view could fail or pick the wrong elements.
     pub fn relaid(&self, input: usize, tensor: &Tensor) -> Result<Option<Tensor>> {
         let Some(Expected {
             order: Some(order),

@@ -33,7 +33,7 @@ impl<'a> Context<'a> {
     }
 }
 
-/// Stands for any run's values while the types of arguments are checked.
+/// A frame of dummy values, used to check the types of arguments before any run.
 struct Placeholders(Tensor);
 
 impl Frame for Placeholders {
@@ -41,7 +41,8 @@ impl Frame for Placeholders {
         Ok(&self.0)
     }
 
-    /// The backend converts any number to any parameter that takes this one.
+    /// An integer serves for every number: a parameter that accepts one accepts any number, which
+    /// the backend converts.
     fn number(&self, _: Slot) -> Result<Scalar> {
         Ok(Scalar::Int(0))
     }
@@ -64,7 +65,7 @@ pub(super) struct Lowering<'a, 'b> {
 /// A graph, and for each of its inputs whether a node writes to it directly.
 pub(super) type Lowered = (Graph, Vec<bool>);
 
-/// An input that has a value in `fixed` is no input of the result.
+/// Lowers a graph. An input that has a value in `fixed` becomes a constant.
 pub(super) fn lower(
     source: &schema::Graph,
     fixed: &[Option<Value>],
@@ -107,8 +108,8 @@ fn origin(node: &Node) -> String {
     node + &shortened(&place.unwrap_or_default())
 }
 
-/// Operators that give a tensor another layout in place, which no tensor of ours allows, and those
-/// that give the same as a view. Later nodes use the result.
+/// Pairs of an operator that changes a tensor's layout in place, which tensorx forbids, and one
+/// that returns the same thing as a view. The view will do, because later nodes use the result.
 const AS_VIEWS: [(&str, &str); 9] = [
     ("aten::as_strided_", "aten::as_strided"),
     ("aten::resize_", "aten::resize"),
@@ -220,7 +221,8 @@ impl<'a, 'b> Lowering<'a, 'b> {
             return Ok(());
         }
         let measure = match name.as_str() {
-            // It holds by the checks of the inputs, but for a device that has been changed.
+            // The checks of the inputs already ensure this, except for the device, which loading
+            // may have changed on purpose.
             "aten::_assert_tensor_metadata" => return Ok(()),
             "aten::from_file" => fail!(Unsupported, "a program may not open files"),
             "aten::sym_size.int" | "aten::size.int" => Some(Measure::Size),
@@ -261,7 +263,8 @@ impl<'a, 'b> Lowering<'a, 'b> {
         Ok(())
     }
 
-    /// Notes what is missing, and goes on as if the node had run, to find all that is.
+    /// Records what is missing, and carries on as if the node had been lowered, so that one error
+    /// can list everything that is missing.
     pub fn skip(&mut self, missing: &str, node: &Node) {
         self.context.missing.insert(shortened(missing));
         self.define_all(&node.outputs);
@@ -324,7 +327,8 @@ impl<'a, 'b> Lowering<'a, 'b> {
         while let Some(Operand::Default) = operands.last() {
             operands.pop();
         }
-        // A node names no outputs where there is none to use, and one where there are none at all.
+        // The archive lists no output if none is used, and one output if the operator has no
+        // results. Either way, make the count match.
         let targets = match operator.result_count() {
             count if targets.iter().all(|it| matches!(it, Target::Nowhere)) => {
                 vec![Target::Nowhere; count]

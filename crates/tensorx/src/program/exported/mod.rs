@@ -42,7 +42,8 @@ pub(super) struct Exported {
     pub ports: Ports,
     pub state: State,
     rules: Rules,
-    /// It takes the caller's leaves, then `updated_state`. All other state is bound into it.
+    /// Its inputs are the caller's tensors and numbers, then `updated_state`. All other state is
+    /// built into it as constants.
     graph: Graph,
     /// The inputs that the model is known to write.
     written: Vec<usize>,
@@ -147,7 +148,8 @@ impl<'a> Sources<'a> {
         Ok(sources)
     }
 
-    /// A strict export leaves unused weights out of the graph, and gives tied ones the same name.
+    /// Adds the weights that the graph does not name. A strict export leaves unused weights out of
+    /// the graph, and gives tied ones the same name.
     fn complete_state(&mut self, archive: &mut Archive<'_>, placement: &Placement) -> Result<()> {
         let (members, mut names) = (&mut self.state.0, HashSet::new());
         members.retain(|member| names.insert(member.name.clone()));
@@ -172,7 +174,8 @@ impl<'a> Sources<'a> {
         Ok(())
     }
 
-    /// Puts the caller's before the others, among things that belong to the inputs not fixed.
+    /// `all` has an item for each input that is not fixed. Moves the items of the caller's inputs
+    /// to the front.
     fn callers_first<T>(&self, all: Vec<T>) -> Vec<T> {
         let mut marked: Vec<(&bool, T)> = self.is_callers.iter().zip(all).collect();
         marked.sort_by_key(|(is_callers, _)| !**is_callers);

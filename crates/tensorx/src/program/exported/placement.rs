@@ -49,7 +49,8 @@ impl Placement {
                 is_cuda: false,
                 dtype,
             },
-            // It did nothing to the exported device's tensors, and must not now.
+            // The region had no effect on the device that the model was exported on, so it must
+            // have none on the new device.
             _ => Mode::Unchanged,
         }
     }

@@ -38,7 +38,8 @@ pub(super) fn refuse_to_replace_several(path: &Path) -> Result<()> {
     Ok(())
 }
 
-/// Keeps the first error and drops what follows. The zip crate would print a second to stderr.
+/// A writer that stores its first error and ignores all later writes. If the zip crate saw a second
+/// error, it would print it to stderr.
 struct Patient<'a> {
     out: &'a mut dyn Write,
     error: Option<io::Error>,

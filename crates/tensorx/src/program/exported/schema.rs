@@ -138,7 +138,8 @@ pub(super) struct Subgraph {
     pub graph: Graph,
 }
 
-/// Also the smaller unions of the schema, whose variants are among these.
+/// A node's argument. It also stands for the schema's smaller unions, whose variants are all among
+/// these.
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[allow(clippy::enum_variant_names)]
@@ -174,7 +175,7 @@ pub(super) enum Argument {
     AsDevice(Device),
     AsGraph(Box<Subgraph>),
     AsOperator(String),
-    /// What no operator that libtorch can be given from C takes.
+    /// Kinds of argument that cannot be passed to libtorch through our interface.
     #[serde(alias = "as_nested_tensors", alias = "as_string_to_argument")]
     #[serde(alias = "as_int_lists", alias = "as_float_lists")]
     #[serde(rename = "as_custom_obj")]
@@ -199,7 +200,7 @@ impl Argument {
         }
     }
 
-    /// What a smaller union holds, or else the argument itself.
+    /// Unwraps a symbolic number or an optional tensor. Any other argument is returned as it is.
     pub fn inner(&self) -> &Self {
         match self {
             Self::AsSymInt(inner)

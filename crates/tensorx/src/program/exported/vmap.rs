@@ -27,7 +27,8 @@ pub(super) fn prepares_vmap(node: &Node) -> bool {
     function(node) == Some("lazy_load_decompositions")
 }
 
-/// A tensor that goes in or out, with the dim that holds the batch, and its name on the other side.
+/// A tensor that enters or leaves a `vmap`. `dim` holds the batch, and `becomes` is the tensor's
+/// name on the other side.
 struct Crossing<'a> {
     tensor: &'a Argument,
     dim: i64,

@@ -26,7 +26,8 @@ fn misshapen() -> crate::TensorError {
 impl Lowering<'_, '_> {
     pub fn wrapper(&mut self, name: &str, node: &Node) -> Result<()> {
         use Argument::{AsBool, AsOperator, AsString};
-        // Their keywords are hints for a compiler, but for those of a wrapped operator.
+        // Only positional arguments are read here. Keywords are hints for a compiler, unless they
+        // belong to a wrapped operator.
         let positional = node.inputs.iter().filter(|input| input.name.is_empty());
         let given: Vec<&Argument> = positional.map(|input| &input.arg).collect();
         let (control, operands) = match (name, given.as_slice()) {
@@ -146,8 +147,9 @@ impl Lowering<'_, '_> {
         }
     }
 
-    /// An operator that writes, run on copies, which follow its own results as outputs. In the form
-    /// with `bases` the copies are of whole tensors, and each written argument is a view of one.
+    /// Lowers a call of an operator that writes to its arguments, by running it on copies. The
+    /// outputs are the operator's own results, then those copies. With `has_bases`, whole tensors
+    /// are copied, and each written argument is a view of one of them.
     fn on_copies(&mut self, name: &str, node: &Node, has_bases: bool) -> Result<()> {
         let Some(operator) = self.find(name)? else {
             self.define_all(&node.outputs);
