@@ -13,7 +13,7 @@ native code, so load only one that you trust.
 
 `program(inputs...)` takes the tensors or arrays in the order of the flattened Python arguments, and
 gives a vector of tensors. Their values are as in Python: an index among them counts from 0.
-Autograd does not record it; see [`forward`](@ref) and [`call`](@ref).
+Autograd records it, except for a compiled package. [`call`](@ref) takes nested values.
 """
 struct Program
     loaded::Resource{C.tx_program}
@@ -48,9 +48,10 @@ function run_flat(run, program::Program, tensors)
     end
 end
 
-(program::Program)(tensors::TensorLike...) = run_flat(C.tx_program_run, program, tensors)
+(program::Program)(tensors::TensorLike...) = program_kind(program) === :compiled ?
+    run_flat(C.tx_program_run, program, tensors) : forward(program, tensors...)
 
-"As `program(tensors...)`, but autograd records it."
+"As `program(tensors...)`, but a compiled package refuses an input that requires a gradient."
 forward(program::Program, tensors::TensorLike...) = run_flat(C.tx_program_forward, program, tensors)
 
 function c_items(make, items, roots)

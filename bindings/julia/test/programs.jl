@@ -45,7 +45,9 @@ end
     s = 1 ./ (1 .+ exp.(-z))
     expected = ((s .+ z .* s .* (1 .- s)) .* p["net.2.weight"]) * p["net.0.weight"]
     @test only(gradient(t -> only(TX.forward(model, t)), Tensor(x))) ≈ expected
+    @test only(gradient(t -> only(model(t)), x)) ≈ expected
     TX.set_requires_grad!(model)
+    @test !requires_grad(no_grad(() -> only(model(x))))
     TX.backward(call(model, x))
     @test TX.grad(TX.parameters(model)["net.2.bias"]) == [3]
     @test isempty(TX.buffers(model))

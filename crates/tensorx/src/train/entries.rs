@@ -109,7 +109,7 @@ impl<'a> Entries<'a> {
         match self.0.keys().next() {
             Some(name) => fail!(
                 InvalidArgument,
-                "the state's {} has no place here",
+                "the state's {} has no place here; pass only the entries that state_dict gave",
                 quoted(name)
             ),
             None => Ok(()),

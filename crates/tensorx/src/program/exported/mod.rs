@@ -217,7 +217,7 @@ fn refuse_missing(missing: &BTreeSet<String>) -> Result<()> {
     let advice = if names.iter().any(|name| !name.contains("::")) {
         "export it after run_decompositions(), which replaces most Python functions"
     } else {
-        "load the library of a custom operator first; for PyTorch's own, use a newer libtorch or export after run_decompositions()"
+        "load the library of a custom operator, or define it, before the model; for PyTorch's own, use a newer libtorch or export after run_decompositions()"
     };
     fail!(
         Unsupported,
