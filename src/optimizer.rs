@@ -68,7 +68,8 @@ unsafe fn pairs<'a>(
 /// later groups start from the same `options`.
 ///
 /// Each parameter must be a writable leaf, floating or complex, that shares no element with another.
-/// It may be foreign memory with any strides that are not negative.
+/// It may be foreign memory with any strides that are not negative. The optimizer keeps handles of
+/// its own, so you may release yours.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tx_optimizer_new(
     kind: i32,

@@ -44,7 +44,7 @@ unsafe fn together(
     let collective = collective.ok_or_else(|| bad_argument("collective", "is NULL"))?;
     let mut exchange = |asked: Collective<'_>| {
         let (operation, root, data, count) = match asked {
-            Collective::Max(items) => parts(TX_COLLECTIVE_MAX_INT64, 0, items),
+            Collective::MaxI64(items) => parts(TX_COLLECTIVE_MAX_INT64, 0, items),
             Collective::SumF32(items) => parts(TX_COLLECTIVE_SUM_FLOAT32, 0, items),
             Collective::SumF64(items) => parts(TX_COLLECTIVE_SUM_FLOAT64, 0, items),
             Collective::Broadcast(root, items) => parts(TX_COLLECTIVE_BROADCAST, root, items),

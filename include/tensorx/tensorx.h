@@ -2458,7 +2458,8 @@ void tx_hook_release(tx_hook *hook);
  * later groups start from the same `options`.
  *
  * Each parameter must be a writable leaf, floating or complex, that shares no element with another.
- * It may be foreign memory with any strides that are not negative.
+ * It may be foreign memory with any strides that are not negative. The optimizer keeps handles of
+ * its own, so you may release yours.
  */
 tx_status tx_optimizer_new(int32_t kind,
                            tx_tensor *const *params,
@@ -3571,14 +3572,14 @@ tx_status tx_bitwise_right_shift_scalar_(tx_tensor *t, tx_scalar other);
 tx_status tx_scalar_bitwise_right_shift(tx_scalar input, const tx_tensor *other, tx_tensor **out);
 
 /**
- * A tensor like this one with `value`, which has no dimensions, in every element.
+ * A tensor like this one with `value` in every element.
  */
-tx_status tx_fill(const tx_tensor *t, const tx_tensor *value, tx_tensor **out);
+tx_status tx_fill(const tx_tensor *t, tx_scalar value, tx_tensor **out);
 
 /**
- * `fill` with a number as `value`.
+ * A tensor like this one with `value`, which has no dimensions, in every element.
  */
-tx_status tx_fill_scalar(const tx_tensor *t, tx_scalar value, tx_tensor **out);
+tx_status tx_fill_tensor(const tx_tensor *t, const tx_tensor *value, tx_tensor **out);
 
 /**
  * Sets every element to the one element of `value`.
@@ -4584,12 +4585,7 @@ tx_status tx_keep_where_scalar(const tx_tensor *t,
 /**
  * Writes `value` wherever the bool `mask` holds.
  */
-tx_status tx_masked_fill_(tx_tensor *t, const tx_tensor *mask, const tx_tensor *value);
-
-/**
- * `masked_fill_` with a number as `value`.
- */
-tx_status tx_masked_fill_scalar_(tx_tensor *t, const tx_tensor *mask, tx_scalar value);
+tx_status tx_masked_fill_(tx_tensor *t, const tx_tensor *mask, tx_scalar value);
 
 /**
  * A copy with the one element of `value` wherever the bool `mask` holds.
@@ -4598,6 +4594,11 @@ tx_status tx_masked_fill_tensor(const tx_tensor *t,
                                 const tx_tensor *mask,
                                 const tx_tensor *value,
                                 tx_tensor **out);
+
+/**
+ * `masked_fill_tensor` in place.
+ */
+tx_status tx_masked_fill_tensor_(tx_tensor *t, const tx_tensor *mask, const tx_tensor *value);
 
 /**
  * The sum of all elements.

@@ -2562,29 +2562,29 @@ pub unsafe extern "C" fn tx_scalar_bitwise_right_shift(
     })
 }
 
-/// A tensor like this one with `value`, which has no dimensions, in every element.
+/// A tensor like this one with `value` in every element.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tx_fill(
-    t: *const tx_tensor,
-    value: *const tx_tensor,
-    out: *mut *mut tx_tensor,
-) -> tx_status {
-    // SAFETY: the header's pointer conventions.
-    shared_guard("fill", &|| unsafe {
-        HandleOut::new(out, "out")?.put(borrow(t, "t")?.fill(&*borrow(value, "value")?)?)
-    })
-}
-
-/// `fill` with a number as `value`.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn tx_fill_scalar(
     t: *const tx_tensor,
     value: tx_scalar,
     out: *mut *mut tx_tensor,
 ) -> tx_status {
     // SAFETY: the header's pointer conventions.
-    shared_guard("fill_scalar", &|| unsafe {
-        HandleOut::new(out, "out")?.put(borrow(t, "t")?.fill_scalar(value.get("value")?)?)
+    shared_guard("fill", &|| unsafe {
+        HandleOut::new(out, "out")?.put(borrow(t, "t")?.fill(value.get("value")?)?)
+    })
+}
+
+/// A tensor like this one with `value`, which has no dimensions, in every element.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tx_fill_tensor(
+    t: *const tx_tensor,
+    value: *const tx_tensor,
+    out: *mut *mut tx_tensor,
+) -> tx_status {
+    // SAFETY: the header's pointer conventions.
+    shared_guard("fill_tensor", &|| unsafe {
+        HandleOut::new(out, "out")?.put(borrow(t, "t")?.fill_tensor(&*borrow(value, "value")?)?)
     })
 }
 
@@ -4573,24 +4573,11 @@ pub unsafe extern "C" fn tx_keep_where_scalar(
 pub unsafe extern "C" fn tx_masked_fill_(
     t: *mut tx_tensor,
     mask: *const tx_tensor,
-    value: *const tx_tensor,
-) -> tx_status {
-    // SAFETY: the header's pointer conventions.
-    shared_guard("masked_fill_", &|| unsafe {
-        borrow(t, "t")?.masked_fill_(&*borrow(mask, "mask")?, &*borrow(value, "value")?)
-    })
-}
-
-/// `masked_fill_` with a number as `value`.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn tx_masked_fill_scalar_(
-    t: *mut tx_tensor,
-    mask: *const tx_tensor,
     value: tx_scalar,
 ) -> tx_status {
     // SAFETY: the header's pointer conventions.
-    shared_guard("masked_fill_scalar_", &|| unsafe {
-        borrow(t, "t")?.masked_fill_scalar_(&*borrow(mask, "mask")?, value.get("value")?)
+    shared_guard("masked_fill_", &|| unsafe {
+        borrow(t, "t")?.masked_fill_(&*borrow(mask, "mask")?, value.get("value")?)
     })
 }
 
@@ -4608,6 +4595,19 @@ pub unsafe extern "C" fn tx_masked_fill_tensor(
             borrow(t, "t")?
                 .masked_fill_tensor(&*borrow(mask, "mask")?, &*borrow(value, "value")?)?,
         )
+    })
+}
+
+/// `masked_fill_tensor` in place.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tx_masked_fill_tensor_(
+    t: *mut tx_tensor,
+    mask: *const tx_tensor,
+    value: *const tx_tensor,
+) -> tx_status {
+    // SAFETY: the header's pointer conventions.
+    shared_guard("masked_fill_tensor_", &|| unsafe {
+        borrow(t, "t")?.masked_fill_tensor_(&*borrow(mask, "mask")?, &*borrow(value, "value")?)
     })
 }
 

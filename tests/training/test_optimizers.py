@@ -165,6 +165,8 @@ def test_bad_parameters_are_refused_by_position():
         tx.SGD([good], nesterov=True)
     with pytest.raises(ValueError, match="needs a closure"):
         tx.LBFGS([good]).step()
+    with pytest.raises(TypeError, match="only a base class"):
+        tx.Optimizer([good])
 
 
 @pytest.mark.parametrize(

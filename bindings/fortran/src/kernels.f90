@@ -42,14 +42,15 @@ module tensorx_kernels
 contains
 
   !> Defines an operator for `tx_call` and for models, as C's `tx_define_operator` does. Its
-  !> tensors are in Fortran's order, or row-major with `reverse_axes`.
+  !> tensors are in Fortran's order, or row-major with `reverse_axes`. Set `keeps_tensors` if a
+  !> kernel keeps one after it returns: under JAX it then works on copies.
   recursive subroutine tx_define_operator(schema, kernel, shapes, backward, dtypes, reverse_axes, &
-      stat, errmsg)
+      keeps_tensors, stat, errmsg)
     character(*), intent(in) :: schema, shapes
     procedure(tx_kernel) :: kernel
     procedure(tx_kernel), optional :: backward
     character(*), intent(in), optional :: dtypes
-    logical, intent(in), optional :: reverse_axes
+    logical, intent(in), optional :: reverse_axes, keeps_tensors
     integer, intent(out), optional :: stat
     character(*), intent(inout), optional :: errmsg
     character(:, c_char), allocatable, target :: c_schema, c_shapes, c_dtypes
@@ -66,6 +67,7 @@ contains
     definition%shapes = c_loc(c_shapes)
     definition%kernel = c_funloc(run_forward)
     definition%order = merge(TX_ORDER_ROW_MAJOR, TX_ORDER_COLUMN_MAJOR, is_true(reverse_axes))
+    definition%keeps_tensors = merge(1, 0, is_true(keeps_tensors))
     if (present(dtypes)) then
       c_dtypes = trim(dtypes) // c_null_char
       definition%dtypes = c_loc(c_dtypes)

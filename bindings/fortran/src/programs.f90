@@ -523,12 +523,12 @@ contains
   end function state_dict
 
   !> Copies new values in. If they do not fit, nothing changes.
-  recursive subroutine load_state_dict(self, weights, stat, errmsg)
+  recursive subroutine load_state_dict(self, state, stat, errmsg)
     class(tx_program), intent(in) :: self
-    type(tx_weights), intent(in) :: weights
+    type(tx_weights), intent(in) :: state
     integer, intent(out), optional :: stat
     character(*), intent(inout), optional :: errmsg
-    call put_state(self, c_tx_program_load_state_dict, weights, stat, errmsg)
+    call put_state(self, c_tx_program_load_state_dict, state, stat, errmsg)
   end subroutine load_state_dict
 
   include "generated/program_kinds.inc"

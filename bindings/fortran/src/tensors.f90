@@ -31,7 +31,7 @@ module tensorx_tensors
     procedure :: dtype => tensor_dtype
     procedure :: device => tensor_device
     procedure :: is_read_only
-    procedure :: text
+    procedure :: to_string
     include "generated/tensor_bindings.inc"
   end type tx_tensor
 
@@ -148,7 +148,7 @@ contains
   end function is_read_only
 
   !> The values, for printing.
-  recursive function text(self) result(values)
+  recursive function to_string(self) result(values)
     class(tx_tensor), intent(in) :: self
     character(:), allocatable :: values
     character(kind=c_char), allocatable, target :: room(:)
@@ -159,7 +159,7 @@ contains
     first = c_loc(room)
     call report(int(c_tx_to_string(self%handle(), first, length + 1, length)))
     call read_c_string(first, values)
-  end function text
+  end function to_string
 
   !> The same values in Fortran's order, for `pointer`. It copies only if it must.
   recursive function tx_column_major(t, stat, errmsg) result(ordered)

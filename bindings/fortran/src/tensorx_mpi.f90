@@ -1,13 +1,14 @@
 !> Data-parallel training over the program's own MPI. Compile this file with your program.
 !>
 !> Every rank of the communicator must make the same call, on a thread that may call MPI. If the
-!> ranks disagree on their parameters, all get an error and none waits.
+!> ranks disagree on their parameters, all get an error and none waits. `comm` is by default
+!> `MPI_COMM_WORLD`.
 module tensorx_mpi
   use, intrinsic :: iso_c_binding, only: c_f_pointer, c_funloc, c_int32_t, c_loc, c_ptr, c_size_t
   use, intrinsic :: iso_fortran_env, only: int8, int64, real32, real64
   use mpi_f08, only: MPI_Allreduce, MPI_Bcast, MPI_BYTE, MPI_Comm, MPI_Comm_size, &
-      MPI_Error_string, MPI_IN_PLACE, MPI_INTEGER8, MPI_MAX, MPI_MAX_ERROR_STRING, MPI_REAL4, &
-      MPI_REAL8, MPI_SUCCESS, MPI_SUM
+      MPI_COMM_WORLD, MPI_Error_string, MPI_IN_PLACE, MPI_INTEGER8, MPI_MAX, &
+      MPI_MAX_ERROR_STRING, MPI_REAL4, MPI_REAL8, MPI_SUCCESS, MPI_SUM
   use tensorx_constants, only: TX_COLLECTIVE_MAX_INT64, TX_COLLECTIVE_SUM_FLOAT32, &
       TX_COLLECTIVE_SUM_FLOAT64, TX_ERR_CALLBACK, TX_OK
   use tensorx_c, only: c_tx_average_gradients, c_tx_broadcast_parameters
@@ -23,35 +24,41 @@ module tensorx_mpi
 contains
 
   !> Gives every rank's `params` the values of rank `root`'s, by default rank 0's.
-  subroutine tx_mpi_broadcast(params, comm, root, stat, errmsg)
+  subroutine tx_mpi_broadcast(params, root, comm, stat, errmsg)
     type(tx_list), intent(in) :: params
-    type(MPI_Comm), intent(in), target :: comm
     integer, intent(in), optional :: root
+    type(MPI_Comm), intent(in), optional :: comm
     integer, intent(out), optional :: stat
     character(*), intent(inout), optional :: errmsg
     type(frame), target :: f
+    type(MPI_Comm), target :: among
+    among = MPI_COMM_WORLD
+    if (present(comm)) among = comm
     call begin(f, "tx_mpi_broadcast")
     call pass_list(f, "params", params)
     call pass_int(f, root, 0)
     if (f%status == TX_OK) f%status = c_tx_broadcast_parameters(f%slots(1)%at, f%slots(1)%count, &
-        int(f%slots(2)%whole, c_int32_t), BUCKET_BYTES, c_funloc(collective), c_loc(comm))
+        int(f%slots(2)%whole, c_int32_t), BUCKET_BYTES, c_funloc(collective), c_loc(among))
     call finish(f, stat, errmsg)
   end subroutine tx_mpi_broadcast
 
   !> Replaces the gradients of `params` by their mean over the ranks, in which this rank counts
   !> `weight` times: by default 1, or the size of its batch.
-  subroutine tx_mpi_average_gradients(params, comm, weight, stat, errmsg)
+  subroutine tx_mpi_average_gradients(params, weight, comm, stat, errmsg)
     type(tx_list), intent(in) :: params
-    type(MPI_Comm), intent(in), target :: comm
     class(*), intent(in), optional :: weight
+    type(MPI_Comm), intent(in), optional :: comm
     integer, intent(out), optional :: stat
     character(*), intent(inout), optional :: errmsg
     type(frame), target :: f
+    type(MPI_Comm), target :: among
+    among = MPI_COMM_WORLD
+    if (present(comm)) among = comm
     call begin(f, "tx_mpi_average_gradients")
     call pass_list(f, "params", params)
     call pass_float(f, "weight", weight, 1)
     if (f%status == TX_OK) f%status = c_tx_average_gradients(f%slots(1)%at, f%slots(1)%count, &
-        f%slots(2)%float, BUCKET_BYTES, c_funloc(collective), c_loc(comm))
+        f%slots(2)%float, BUCKET_BYTES, c_funloc(collective), c_loc(among))
     call finish(f, stat, errmsg)
   end subroutine tx_mpi_average_gradients
 

@@ -159,7 +159,7 @@ contains
     call report(status, stat, errmsg)
   end subroutine set
 
-  !> All of them, in the order of their names.
+  !> All of them, in the order that `name` counts them.
   recursive function tensors(self) result(list)
     class(tx_weights), intent(in) :: self
     type(tx_list) :: list

@@ -17,7 +17,7 @@ program ranks
   call model%load("line.pt2")
   params = model%parameters()
   call tx_fill_(params%at(1), 10 + rank)
-  call tx_mpi_broadcast(params, MPI_COMM_WORLD, root=1)
+  call tx_mpi_broadcast(params, root=1)
   x = 1 + 4 * rank
   call model%run(x, y)
   call check(all(nint(y) == 22 * (1 + 4 * rank)), "rank 1's weights")
@@ -26,10 +26,10 @@ program ranks
   single = tx_set_requires_grad(tx_ones(1))
   call params%append(single)
   call tx_backward(tx_sum(model%forward(tx_tensor(x))) + tx_sum(single * 4 * rank))
-  call tx_mpi_average_gradients(params, MPI_COMM_WORLD, weight=1 + 2 * rank)
+  call tx_mpi_average_gradients(params, 1 + 2 * rank, MPI_COMM_WORLD)
   call check_values(tx_grad(params%at(1)), [8, 8], "a weighted mean")
   call check_values(tx_grad(single), [3], "in single precision")
-  call tx_mpi_broadcast(params, MPI_COMM_WORLD, 2, stat, message)
+  call tx_mpi_broadcast(params, 2, MPI_COMM_WORLD, stat=stat, errmsg=message)
   call check_refused(TX_ERR_CALLBACK, "not a rank")
   call MPI_Finalize()
   print *, "done"

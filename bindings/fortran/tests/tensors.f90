@@ -48,7 +48,7 @@ contains
     call check_refused(TX_ERR_INVALID_ARGUMENT, "not allocated")
     call assumed_size(a)
     t = tx_tensor([1, 2])
-    call check(t%text() == "tensor([1, 2], dtype=int32)", "text")
+    call check(t%to_string() == "tensor([1, 2], dtype=int32)", "to_string")
   end subroutine sharing
 
   subroutine assumed_size(a)

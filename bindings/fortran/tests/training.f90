@@ -119,7 +119,8 @@ contains
   subroutine kernels()
     character(*), parameter :: schema = "lab::rows(Tensor x, float factor, int shift) -> Tensor"
     type(tx_tensor) :: x, y
-    call tx_define_operator(schema, scaled_rows, "(n,m)->(n,m)", dtypes="float64")
+    call tx_define_operator(schema, scaled_rows, "(n,m)->(n,m)", dtypes="float64", &
+        keeps_tensors=.true.)
     x = tx_tensor(reshape([real(real64) :: 1, 2, 3, 4, 5, 6], [2, 3]))
     call check_values(tx_call("lab::rows", x, 10.0, 1), [11, 31, 51, 41, 81, 121], "a kernel")
     y = tx_call("lab::rows", x, -1.0, 0, stat=stat, errmsg=message)

@@ -118,14 +118,17 @@ class Optimizer:
     `foreach` and `fused` are accepted and change nothing, since every step is fused.
     """
 
-    def __init__(
-        self, kind: int, params: _Params, differentiable: bool = False, **defaults: Any
-    ) -> None:
+    # The library's `TX_OPTIMIZER_` value.
+    _kind: int
+
+    def __init__(self, params: _Params, differentiable: bool = False, **defaults: Any) -> None:
+        if not hasattr(self, "_kind"):
+            raise TypeError("Optimizer is only a base class; use SGD, Adam, AdamW or LBFGS")
         if differentiable:
             raise NotImplementedError("autograd cannot record an optimizer's step")
         self.defaults = defaults
         self.param_groups: list[MutableMapping[str, Any]] = []
-        self._stepper = training.Stepper(kind, _options(defaults))
+        self._stepper = training.Stepper(self._kind, _options(defaults))
         items = _listed(params)
         if not items:
             raise ValueError("an optimizer needs parameters, but `params` is empty")
@@ -183,6 +186,8 @@ class Optimizer:
 class SGD(Optimizer):
     """`torch.optim.SGD`. With `capturable`, a replayed CUDA graph sees a new `lr`."""
 
+    _kind = 1
+
     def __init__(
         self,
         params: _Params,
@@ -199,7 +204,6 @@ class SGD(Optimizer):
         fused: bool | None = None,
     ) -> None:
         super().__init__(
-            1,
             params,
             differentiable,
             lr=lr,
@@ -214,6 +218,8 @@ class SGD(Optimizer):
 
 class Adam(Optimizer):
     """`torch.optim.Adam`. With `capturable`, a replayed CUDA graph sees a new `lr`."""
+
+    _kind = 2
 
     def __init__(
         self,
@@ -232,7 +238,6 @@ class Adam(Optimizer):
         decoupled_weight_decay: bool = False,
     ) -> None:
         super().__init__(
-            2,
             params,
             differentiable,
             lr=lr,
@@ -248,6 +253,8 @@ class Adam(Optimizer):
 
 class AdamW(Optimizer):
     """`torch.optim.AdamW`. With `capturable`, a replayed CUDA graph sees a new `lr`."""
+
+    _kind = 3
 
     def __init__(
         self,
@@ -265,7 +272,6 @@ class AdamW(Optimizer):
         fused: bool | None = None,
     ) -> None:
         super().__init__(
-            3,
             params,
             differentiable,
             lr=lr,
@@ -281,6 +287,8 @@ class AdamW(Optimizer):
 class LBFGS(Optimizer):
     """`torch.optim.LBFGS`. It has one group, and its `step` needs a closure."""
 
+    _kind = 4
+
     def __init__(
         self,
         params: _Params,
@@ -295,7 +303,6 @@ class LBFGS(Optimizer):
         maximize: bool = False,
     ) -> None:
         super().__init__(
-            4,
             params,
             lr=lr,
             max_iter=max_iter,

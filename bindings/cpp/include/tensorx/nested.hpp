@@ -15,12 +15,6 @@ namespace tx {
 /// An argument from `tuple_of` or `dict_of`. Like any other, it borrows tensors and strings.
 class NestedArgument {
  public:
-  template <class... Items>
-  explicit NestedArgument(int32_t kind, const Items&... items) : kind_(kind) {
-    (add(items), ...);
-    for (const Argument& item : held_->items) held_->values.push_back(item.get());
-  }
-
   operator Argument() const noexcept {
     tx_value value = tx_value_list(held_->values.data(), held_->values.size());
     value.kind = kind_;
@@ -28,6 +22,17 @@ class NestedArgument {
   }
 
  private:
+  template <class... Items>
+  friend NestedArgument tuple_of(const Items&... items);
+  template <class... Items>
+  friend NestedArgument dict_of(const Items&... items);
+
+  template <class... Items>
+  explicit NestedArgument(int32_t kind, const Items&... items) : kind_(kind) {
+    (add(items), ...);
+    for (const Argument& item : held_->items) held_->values.push_back(item.get());
+  }
+
   struct Held {
     std::vector<Argument> items;
     std::vector<tx_value> values;
@@ -61,14 +66,6 @@ NestedArgument dict_of(const Items&... items) {
 /// whole alive.
 class NestedResult {
  public:
-  /// The value that `function(args..., &value)` gives.
-  template <class Function, class... Args>
-  static NestedResult of(Function function, Args... args) {
-    const auto whole = std::make_shared<Value>();
-    check(function(args..., &whole->value_));
-    return NestedResult({whole, &whole->value_});
-  }
-
   /// One of the `TX_KIND_` values.
   int32_t kind() const noexcept { return value_->kind; }
   /// The number of items of a tuple, list or dict.
@@ -107,6 +104,16 @@ class NestedResult {
   operator Tensor() const { return to<Tensor>(); }
 
  private:
+  friend class Program;
+
+  /// The value that `function(args..., &value)` gives.
+  template <class Function, class... Args>
+  static NestedResult of(Function function, Args... args) {
+    const auto whole = std::make_shared<Value>();
+    check(function(args..., &whole->value_));
+    return NestedResult({whole, &whole->value_});
+  }
+
   explicit NestedResult(std::shared_ptr<const tx_value> value) : value_(std::move(value)) {}
 
   NestedResult part(const tx_value& item) const { return NestedResult({value_, &item}); }

@@ -93,7 +93,7 @@ module tensorx_c
       c_tx_bitwise_left_shift_scalar_, c_tx_scalar_bitwise_left_shift, c_tx_bitwise_right_shift, &
       c_tx_bitwise_right_shift_scalar, c_tx_bitwise_right_shift_, &
       c_tx_bitwise_right_shift_scalar_, c_tx_scalar_bitwise_right_shift, c_tx_fill, &
-      c_tx_fill_scalar, c_tx_fill_tensor_, c_tx_fill_diagonal_, c_tx_neg, c_tx_neg_, c_tx_abs, &
+      c_tx_fill_tensor, c_tx_fill_tensor_, c_tx_fill_diagonal_, c_tx_neg, c_tx_neg_, c_tx_abs, &
       c_tx_abs_, c_tx_sign, c_tx_sign_, c_tx_exp, c_tx_exp_, c_tx_log, c_tx_log_, c_tx_sqrt, &
       c_tx_sqrt_, c_tx_sin, c_tx_sin_, c_tx_cos, c_tx_cos_, c_tx_floor, c_tx_floor_, c_tx_ceil, &
       c_tx_ceil_, c_tx_round, c_tx_round_, c_tx_reciprocal, c_tx_reciprocal_, c_tx_relu, &
@@ -127,7 +127,7 @@ module tensorx_c
       c_tx_logical_and, c_tx_logical_and_, c_tx_logical_or, c_tx_logical_or_, c_tx_logical_xor, &
       c_tx_logical_xor_, c_tx_where, c_tx_where_scalar, c_tx_scalar_where, &
       c_tx_scalar_where_scalar, c_tx_keep_where, c_tx_keep_where_scalar, c_tx_masked_fill_, &
-      c_tx_masked_fill_scalar_, c_tx_masked_fill_tensor, c_tx_sum, c_tx_prod, c_tx_mean, &
+      c_tx_masked_fill_tensor, c_tx_masked_fill_tensor_, c_tx_sum, c_tx_prod, c_tx_mean, &
       c_tx_min, c_tx_max, c_tx_var, c_tx_std, c_tx_norm, c_tx_all, c_tx_any, c_tx_sum_dim, &
       c_tx_mean_dim, c_tx_min_dim, c_tx_max_dim, c_tx_var_dim, c_tx_std_dim, c_tx_argmax, &
       c_tx_argmin, c_tx_cumsum, c_tx_topk, c_tx_sort, c_tx_cdist, c_tx_cdist_p, c_tx_sort_full, &
@@ -3133,18 +3133,18 @@ module tensorx_c
       import
       implicit none (type, external)
       type(c_ptr), value :: t
-      type(c_ptr), value :: value
+      type(tx_scalar), value :: value
       type(c_ptr), intent(inout) :: out
       integer(c_int32_t) :: c_tx_fill
     end function c_tx_fill
-    function c_tx_fill_scalar(t, value, out) bind(c, name="tx_fill_scalar")
+    function c_tx_fill_tensor(t, value, out) bind(c, name="tx_fill_tensor")
       import
       implicit none (type, external)
       type(c_ptr), value :: t
-      type(tx_scalar), value :: value
+      type(c_ptr), value :: value
       type(c_ptr), intent(inout) :: out
-      integer(c_int32_t) :: c_tx_fill_scalar
-    end function c_tx_fill_scalar
+      integer(c_int32_t) :: c_tx_fill_tensor
+    end function c_tx_fill_tensor
     function c_tx_fill_tensor_(t, value) bind(c, name="tx_fill_tensor_")
       import
       implicit none (type, external)
@@ -4522,17 +4522,9 @@ module tensorx_c
       implicit none (type, external)
       type(c_ptr), value :: t
       type(c_ptr), value :: mask
-      type(c_ptr), value :: value
+      type(tx_scalar), value :: value
       integer(c_int32_t) :: c_tx_masked_fill_
     end function c_tx_masked_fill_
-    function c_tx_masked_fill_scalar_(t, mask, value) bind(c, name="tx_masked_fill_scalar_")
-      import
-      implicit none (type, external)
-      type(c_ptr), value :: t
-      type(c_ptr), value :: mask
-      type(tx_scalar), value :: value
-      integer(c_int32_t) :: c_tx_masked_fill_scalar_
-    end function c_tx_masked_fill_scalar_
     function c_tx_masked_fill_tensor(t, mask, value, out) bind(c, name="tx_masked_fill_tensor")
       import
       implicit none (type, external)
@@ -4542,6 +4534,14 @@ module tensorx_c
       type(c_ptr), intent(inout) :: out
       integer(c_int32_t) :: c_tx_masked_fill_tensor
     end function c_tx_masked_fill_tensor
+    function c_tx_masked_fill_tensor_(t, mask, value) bind(c, name="tx_masked_fill_tensor_")
+      import
+      implicit none (type, external)
+      type(c_ptr), value :: t
+      type(c_ptr), value :: mask
+      type(c_ptr), value :: value
+      integer(c_int32_t) :: c_tx_masked_fill_tensor_
+    end function c_tx_masked_fill_tensor_
     function c_tx_sum(t, out) bind(c, name="tx_sum")
       import
       implicit none (type, external)

@@ -40,7 +40,7 @@ module tensorx_operators
       c_tx_bitwise_left_shift_scalar, c_tx_bitwise_left_shift_, c_tx_bitwise_left_shift_scalar_, &
       c_tx_scalar_bitwise_left_shift, c_tx_bitwise_right_shift, c_tx_bitwise_right_shift_scalar, &
       c_tx_bitwise_right_shift_, c_tx_bitwise_right_shift_scalar_, &
-      c_tx_scalar_bitwise_right_shift, c_tx_fill, c_tx_fill_scalar, c_tx_fill_tensor_, &
+      c_tx_scalar_bitwise_right_shift, c_tx_fill, c_tx_fill_tensor, c_tx_fill_tensor_, &
       c_tx_fill_diagonal_, c_tx_neg, c_tx_neg_, c_tx_abs, c_tx_abs_, c_tx_sign, c_tx_sign_, &
       c_tx_exp, c_tx_exp_, c_tx_log, c_tx_log_, c_tx_sqrt, c_tx_sqrt_, c_tx_sin, c_tx_sin_, &
       c_tx_cos, c_tx_cos_, c_tx_floor, c_tx_floor_, c_tx_ceil, c_tx_ceil_, c_tx_round, &
@@ -77,7 +77,7 @@ module tensorx_operators
       c_tx_logical_not_, c_tx_logical_and, c_tx_logical_and_, c_tx_logical_or, c_tx_logical_or_, &
       c_tx_logical_xor, c_tx_logical_xor_, c_tx_where, c_tx_where_scalar, c_tx_scalar_where, &
       c_tx_scalar_where_scalar, c_tx_keep_where, c_tx_keep_where_scalar, c_tx_masked_fill_, &
-      c_tx_masked_fill_scalar_, c_tx_masked_fill_tensor, c_tx_sum, c_tx_prod, c_tx_mean, &
+      c_tx_masked_fill_tensor, c_tx_masked_fill_tensor_, c_tx_sum, c_tx_prod, c_tx_mean, &
       c_tx_min, c_tx_max, c_tx_var, c_tx_std, c_tx_norm, c_tx_all, c_tx_any, c_tx_sum_dim, &
       c_tx_mean_dim, c_tx_min_dim, c_tx_max_dim, c_tx_var_dim, c_tx_std_dim, c_tx_argmax, &
       c_tx_argmin, c_tx_cumsum, c_tx_topk, c_tx_sort, c_tx_cdist, c_tx_cdist_p, c_tx_sort_full, &
@@ -255,7 +255,7 @@ module tensorx_operators
       tx_gcd, tx_gcd_, tx_lcm, tx_lcm_, tx_bitwise_left_shift, tx_bitwise_left_shift_scalar, &
       tx_bitwise_left_shift_, tx_bitwise_left_shift_scalar_, tx_scalar_bitwise_left_shift, &
       tx_bitwise_right_shift, tx_bitwise_right_shift_scalar, tx_bitwise_right_shift_, &
-      tx_bitwise_right_shift_scalar_, tx_scalar_bitwise_right_shift, tx_fill, tx_fill_scalar, &
+      tx_bitwise_right_shift_scalar_, tx_scalar_bitwise_right_shift, tx_fill, tx_fill_tensor, &
       tx_fill_tensor_, tx_fill_diagonal_, tx_neg, tx_neg_, tx_abs, tx_abs_, tx_sign, tx_sign_, &
       tx_exp, tx_exp_, tx_log, tx_log_, tx_sqrt, tx_sqrt_, tx_sin, tx_sin_, tx_cos, tx_cos_, &
       tx_floor, tx_floor_, tx_ceil, tx_ceil_, tx_round, tx_round_, tx_reciprocal, tx_reciprocal_, &
@@ -285,7 +285,7 @@ module tensorx_operators
   public :: tx_isfinite, tx_isreal, tx_signbit, tx_logical_not, tx_logical_not_, tx_logical_and, &
       tx_logical_and_, tx_logical_or, tx_logical_or_, tx_logical_xor, tx_logical_xor_, tx_where, &
       tx_where_scalar, tx_scalar_where, tx_scalar_where_scalar, tx_keep_where, &
-      tx_keep_where_scalar, tx_masked_fill_, tx_masked_fill_scalar_, tx_masked_fill_tensor, &
+      tx_keep_where_scalar, tx_masked_fill_, tx_masked_fill_tensor, tx_masked_fill_tensor_, &
       tx_sum, tx_prod, tx_mean, tx_min, tx_max, tx_var, tx_std, tx_norm, tx_all, tx_any, &
       tx_sum_dim, tx_mean_dim, tx_min_dim, tx_max_dim, tx_var_dim, tx_std_dim, tx_argmax, &
       tx_argmin, tx_cumsum, tx_topk, tx_sort, tx_cdist, tx_cdist_p, tx_sort_full, tx_argsort, &
@@ -3171,38 +3171,37 @@ contains
     call finish(f, stat, errmsg)
   end function tx_scalar_bitwise_right_shift
 
-  !> A tensor like this one with `value`, which has no dimensions, in every element.
+  !> A tensor like this one with `value` in every element.
   recursive function tx_fill(t, value, stat, errmsg) result(out)
-    type(tx_tensor), intent(in) :: t
-    type(tx_tensor), intent(in) :: value
-    integer, intent(out), optional :: stat
-    character(*), intent(inout), optional :: errmsg
-    type(tx_tensor) :: out
-    type(frame), target :: f
-    call begin(f, "tx_fill")
-    call pass_tensor(f, "t", t)
-    call pass_tensor(f, "value", value)
-    if (f%status == TX_OK) f%status = c_tx_fill(f%slots(1)%at, f%slots(2)%at, f%tensors(1))
-    call give_tensor(f, out)
-    call finish(f, stat, errmsg)
-  end function tx_fill
-
-  !> `fill` with a number as `value`.
-  recursive function tx_fill_scalar(t, value, stat, errmsg) result(out)
     type(tx_tensor), intent(in) :: t
     class(*), intent(in) :: value
     integer, intent(out), optional :: stat
     character(*), intent(inout), optional :: errmsg
     type(tx_tensor) :: out
     type(frame), target :: f
-    call begin(f, "tx_fill_scalar")
+    call begin(f, "tx_fill")
     call pass_tensor(f, "t", t)
     call pass_scalar(f, "value", value)
-    if (f%status == TX_OK) f%status = c_tx_fill_scalar(f%slots(1)%at, f%slots(2)%scalar, &
-        f%tensors(1))
+    if (f%status == TX_OK) f%status = c_tx_fill(f%slots(1)%at, f%slots(2)%scalar, f%tensors(1))
     call give_tensor(f, out)
     call finish(f, stat, errmsg)
-  end function tx_fill_scalar
+  end function tx_fill
+
+  !> A tensor like this one with `value`, which has no dimensions, in every element.
+  recursive function tx_fill_tensor(t, value, stat, errmsg) result(out)
+    type(tx_tensor), intent(in) :: t
+    type(tx_tensor), intent(in) :: value
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    type(tx_tensor) :: out
+    type(frame), target :: f
+    call begin(f, "tx_fill_tensor")
+    call pass_tensor(f, "t", t)
+    call pass_tensor(f, "value", value)
+    if (f%status == TX_OK) f%status = c_tx_fill_tensor(f%slots(1)%at, f%slots(2)%at, f%tensors(1))
+    call give_tensor(f, out)
+    call finish(f, stat, errmsg)
+  end function tx_fill_tensor
 
   !> Sets every element to the one element of `value`.
   recursive subroutine tx_fill_tensor_(t, value, stat, errmsg)
@@ -5984,34 +5983,18 @@ contains
   recursive subroutine tx_masked_fill_(t, mask, value, stat, errmsg)
     type(tx_tensor), intent(in) :: t
     type(tx_tensor), intent(in) :: mask
-    type(tx_tensor), intent(in) :: value
+    class(*), intent(in) :: value
     integer, intent(out), optional :: stat
     character(*), intent(inout), optional :: errmsg
     type(frame), target :: f
     call begin(f, "tx_masked_fill_")
     call pass_tensor(f, "t", t)
     call pass_tensor(f, "mask", mask)
-    call pass_tensor(f, "value", value)
-    if (f%status == TX_OK) f%status = c_tx_masked_fill_(f%slots(1)%at, f%slots(2)%at, f%slots(3)%at)
-    call finish(f, stat, errmsg)
-  end subroutine tx_masked_fill_
-
-  !> `masked_fill_` with a number as `value`.
-  recursive subroutine tx_masked_fill_scalar_(t, mask, value, stat, errmsg)
-    type(tx_tensor), intent(in) :: t
-    type(tx_tensor), intent(in) :: mask
-    class(*), intent(in) :: value
-    integer, intent(out), optional :: stat
-    character(*), intent(inout), optional :: errmsg
-    type(frame), target :: f
-    call begin(f, "tx_masked_fill_scalar_")
-    call pass_tensor(f, "t", t)
-    call pass_tensor(f, "mask", mask)
     call pass_scalar(f, "value", value)
-    if (f%status == TX_OK) f%status = c_tx_masked_fill_scalar_(f%slots(1)%at, f%slots(2)%at, &
+    if (f%status == TX_OK) f%status = c_tx_masked_fill_(f%slots(1)%at, f%slots(2)%at, &
         f%slots(3)%scalar)
     call finish(f, stat, errmsg)
-  end subroutine tx_masked_fill_scalar_
+  end subroutine tx_masked_fill_
 
   !> A copy with the one element of `value` wherever the bool `mask` holds.
   recursive function tx_masked_fill_tensor(t, mask, value, stat, errmsg) result(out)
@@ -6031,6 +6014,23 @@ contains
     call give_tensor(f, out)
     call finish(f, stat, errmsg)
   end function tx_masked_fill_tensor
+
+  !> `masked_fill_tensor` in place.
+  recursive subroutine tx_masked_fill_tensor_(t, mask, value, stat, errmsg)
+    type(tx_tensor), intent(in) :: t
+    type(tx_tensor), intent(in) :: mask
+    type(tx_tensor), intent(in) :: value
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    type(frame), target :: f
+    call begin(f, "tx_masked_fill_tensor_")
+    call pass_tensor(f, "t", t)
+    call pass_tensor(f, "mask", mask)
+    call pass_tensor(f, "value", value)
+    if (f%status == TX_OK) f%status = c_tx_masked_fill_tensor_(f%slots(1)%at, f%slots(2)%at, &
+        f%slots(3)%at)
+    call finish(f, stat, errmsg)
+  end subroutine tx_masked_fill_tensor_
 
   !> The sum of all elements.
   recursive function tx_sum(t, dim, keepdim, dtype, stat, errmsg) result(out)

@@ -1278,10 +1278,10 @@ const TX_SVD_DRIVER_GESVDA = 2
     @uninterrupted @ccall gc_safe=true library.tx_scalar_bitwise_right_shift(input::tx_scalar, other::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_fill(t, value, out) =
-    @uninterrupted @ccall gc_safe=true library.tx_fill(t::Ptr{tx_tensor}, value::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_fill(t::Ptr{tx_tensor}, value::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
 
-@inline tx_fill_scalar(t, value, out) =
-    @uninterrupted @ccall gc_safe=true library.tx_fill_scalar(t::Ptr{tx_tensor}, value::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
+@inline tx_fill_tensor(t, value, out) =
+    @uninterrupted @ccall gc_safe=true library.tx_fill_tensor(t::Ptr{tx_tensor}, value::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_fill_tensor_(t, value) =
     @uninterrupted @ccall gc_safe=true library.tx_fill_tensor_(t::Ptr{tx_tensor}, value::Ptr{tx_tensor})::tx_status
@@ -1851,13 +1851,13 @@ const TX_SVD_DRIVER_GESVDA = 2
     @uninterrupted @ccall gc_safe=true library.tx_keep_where_scalar(t::Ptr{tx_tensor}, condition::Ptr{tx_tensor}, other::tx_scalar, out::Ptr{Ptr{tx_tensor}})::tx_status
 
 @inline tx_masked_fill_(t, mask, value) =
-    @uninterrupted @ccall gc_safe=true library.tx_masked_fill_(t::Ptr{tx_tensor}, mask::Ptr{tx_tensor}, value::Ptr{tx_tensor})::tx_status
-
-@inline tx_masked_fill_scalar_(t, mask, value) =
-    @uninterrupted @ccall gc_safe=true library.tx_masked_fill_scalar_(t::Ptr{tx_tensor}, mask::Ptr{tx_tensor}, value::tx_scalar)::tx_status
+    @uninterrupted @ccall gc_safe=true library.tx_masked_fill_(t::Ptr{tx_tensor}, mask::Ptr{tx_tensor}, value::tx_scalar)::tx_status
 
 @inline tx_masked_fill_tensor(t, mask, value, out) =
     @uninterrupted @ccall gc_safe=true library.tx_masked_fill_tensor(t::Ptr{tx_tensor}, mask::Ptr{tx_tensor}, value::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status
+
+@inline tx_masked_fill_tensor_(t, mask, value) =
+    @uninterrupted @ccall gc_safe=true library.tx_masked_fill_tensor_(t::Ptr{tx_tensor}, mask::Ptr{tx_tensor}, value::Ptr{tx_tensor})::tx_status
 
 @inline tx_sum(t, out) =
     @uninterrupted @ccall gc_safe=true library.tx_sum(t::Ptr{tx_tensor}, out::Ptr{Ptr{tx_tensor}})::tx_status

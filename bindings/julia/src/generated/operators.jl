@@ -39,7 +39,7 @@ public zeros, ones, rand, randn, randperm, empty, scalar_tensor, logspace, zeros
     clamp_max_tensor!, gcd, gcd!, lcm, lcm!, bitwise_left_shift, bitwise_left_shift_scalar,
     bitwise_left_shift!, bitwise_left_shift_scalar!, scalar_bitwise_left_shift,
     bitwise_right_shift, bitwise_right_shift_scalar, bitwise_right_shift!,
-    bitwise_right_shift_scalar!, scalar_bitwise_right_shift, fill, fill_scalar, fill_tensor!,
+    bitwise_right_shift_scalar!, scalar_bitwise_right_shift, fill, fill_tensor, fill_tensor!,
     fill_diagonal!, neg!, abs, abs!, sign, sign!, exp, exp!, log, log!, sqrt, sqrt!, sin, sin!,
     cos, cos!, floor, floor!, ceil, ceil!, round, round!, reciprocal!, sigmoid!, tanh, tanh!,
     silu!, bitwise_and_scalar, bitwise_and!, bitwise_and_scalar!, bitwise_or_scalar,
@@ -57,7 +57,7 @@ public zeros, ones, rand, randn, randperm, empty, scalar_tensor, logspace, zeros
     isin_scalar, isnan, isinf, isposinf, isneginf, isfinite, isreal, signbit, logical_not,
     logical_not!, logical_and, logical_and!, logical_or, logical_or!, logical_xor, logical_xor!,
     where, where_scalar, scalar_where, scalar_where_scalar, keep_where, keep_where_scalar,
-    masked_fill!, masked_fill_scalar!, masked_fill_tensor, sum, prod, mean, min, max, var, std,
+    masked_fill!, masked_fill_tensor, masked_fill_tensor!, sum, prod, mean, min, max, var, std,
     norm, all, any, argmax, argmin, cumsum, sort, sort_full, argsort, msort, searchsorted,
     searchsorted_scalar, bucketize, unique, unique_consecutive, dist, pdist, pairwise_distance,
     cosine_similarity, cdist_full, renorm, renorm!, reshape, transpose, repeat, triu, triu!,
@@ -1900,22 +1900,22 @@ end
 """
     fill(t, value)
 
-A tensor like this one with `value`, which has no dimensions, in every element.
+A tensor like this one with `value` in every element.
 """
-function fill(t::Tensor, value::TensorLike)
+function fill(t::Tensor, value::Number)
     out_ = Ref{Handle}()
-    check(C.tx_fill(t, as_tensor(value), out_))
+    check(C.tx_fill(t, c_scalar(value), out_))
     return adopt(out_[])
 end
 
 """
-    fill_scalar(t, value)
+    fill_tensor(t, value)
 
-`fill` with a number as `value`.
+A tensor like this one with `value`, which has no dimensions, in every element.
 """
-function fill_scalar(t::Tensor, value::Number)
+function fill_tensor(t::Tensor, value::TensorLike)
     out_ = Ref{Handle}()
-    check(C.tx_fill_scalar(t, c_scalar(value), out_))
+    check(C.tx_fill_tensor(t, as_tensor(value), out_))
     return adopt(out_[])
 end
 
@@ -4025,21 +4025,9 @@ end
 
 Writes `value` wherever the bool `mask` holds. Broadcasting aligns the leading dimensions.
 """
-function masked_fill!(t::Tensor, mask::TensorLike, value::TensorLike)
+function masked_fill!(t::Tensor, mask::TensorLike, value::Number)
     mask = aligned_to(t, mask)
-    value = aligned_to(t, value)
-    check(C.tx_masked_fill_(t, as_tensor(mask), as_tensor(value)))
-    return t
-end
-
-"""
-    masked_fill_scalar!(t, mask, value)
-
-`masked_fill_` with a number as `value`. Broadcasting aligns the leading dimensions.
-"""
-function masked_fill_scalar!(t::Tensor, mask::TensorLike, value::Number)
-    mask = aligned_to(t, mask)
-    check(C.tx_masked_fill_scalar_(t, as_tensor(mask), c_scalar(value)))
+    check(C.tx_masked_fill_(t, as_tensor(mask), c_scalar(value)))
     return t
 end
 
@@ -4054,6 +4042,18 @@ function masked_fill_tensor(t::Tensor, mask::TensorLike, value::TensorLike)
     out_ = Ref{Handle}()
     check(C.tx_masked_fill_tensor(t, as_tensor(mask), as_tensor(value), out_))
     return adopt(out_[])
+end
+
+"""
+    masked_fill_tensor!(t, mask, value)
+
+`masked_fill_tensor` in place. Broadcasting aligns the leading dimensions.
+"""
+function masked_fill_tensor!(t::Tensor, mask::TensorLike, value::TensorLike)
+    mask = aligned_to(t, mask)
+    value = aligned_to(t, value)
+    check(C.tx_masked_fill_tensor_(t, as_tensor(mask), as_tensor(value)))
+    return t
 end
 
 """
@@ -11159,7 +11159,7 @@ const LATER_OPERATORS = (
     bitwise_left_shift_scalar, bitwise_left_shift!, bitwise_left_shift_scalar!,
     scalar_bitwise_left_shift, bitwise_right_shift, bitwise_right_shift_scalar,
     bitwise_right_shift!, bitwise_right_shift_scalar!, scalar_bitwise_right_shift, fill,
-    fill_scalar, fill_tensor!, fill_diagonal!, neg!, abs!, sign!, exp!, log!, sqrt!, sin!, cos!,
+    fill_tensor, fill_tensor!, fill_diagonal!, neg!, abs!, sign!, exp!, log!, sqrt!, sin!, cos!,
     floor!, ceil!, round!, reciprocal!, sigmoid!, tanh!, silu!, bitwise_and_scalar,
     bitwise_and!, bitwise_and_scalar!, bitwise_or_scalar, bitwise_or!, bitwise_or_scalar!,
     bitwise_xor_scalar, bitwise_xor!, bitwise_xor_scalar!, bitwise_not!, tan, tan!, asin, asin!,
@@ -11175,7 +11175,7 @@ const LATER_OPERATORS = (
     allclose, isin, isin_scalar, isnan, isinf, isposinf, isneginf, isfinite, isreal, signbit,
     logical_not, logical_not!, logical_and, logical_and!, logical_or, logical_or!, logical_xor,
     logical_xor!, where, where_scalar, scalar_where, scalar_where_scalar, keep_where,
-    keep_where_scalar, masked_fill!, masked_fill_scalar!, masked_fill_tensor, sort_full,
+    keep_where_scalar, masked_fill!, masked_fill_tensor, masked_fill_tensor!, sort_full,
     argsort, msort, searchsorted, searchsorted_scalar, bucketize, unique, unique_consecutive,
     dist, pdist, pairwise_distance, cosine_similarity, cdist_full, renorm, renorm!, triu!,
     tril!, view, view_dtype, view_as, reshape_as, expand_as, broadcast_to, broadcast_tensors,

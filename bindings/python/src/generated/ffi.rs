@@ -1685,14 +1685,10 @@ unsafe extern "C" {
         other: *const tx_tensor,
         out: *mut *mut tx_tensor,
     ) -> tx_status;
-    pub fn tx_fill(
+    pub fn tx_fill(t: *const tx_tensor, value: tx_scalar, out: *mut *mut tx_tensor) -> tx_status;
+    pub fn tx_fill_tensor(
         t: *const tx_tensor,
         value: *const tx_tensor,
-        out: *mut *mut tx_tensor,
-    ) -> tx_status;
-    pub fn tx_fill_scalar(
-        t: *const tx_tensor,
-        value: tx_scalar,
         out: *mut *mut tx_tensor,
     ) -> tx_status;
     pub fn tx_fill_tensor_(t: *mut tx_tensor, value: *const tx_tensor) -> tx_status;
@@ -2161,11 +2157,6 @@ unsafe extern "C" {
     pub fn tx_masked_fill_(
         t: *mut tx_tensor,
         mask: *const tx_tensor,
-        value: *const tx_tensor,
-    ) -> tx_status;
-    pub fn tx_masked_fill_scalar_(
-        t: *mut tx_tensor,
-        mask: *const tx_tensor,
         value: tx_scalar,
     ) -> tx_status;
     pub fn tx_masked_fill_tensor(
@@ -2173,6 +2164,11 @@ unsafe extern "C" {
         mask: *const tx_tensor,
         value: *const tx_tensor,
         out: *mut *mut tx_tensor,
+    ) -> tx_status;
+    pub fn tx_masked_fill_tensor_(
+        t: *mut tx_tensor,
+        mask: *const tx_tensor,
+        value: *const tx_tensor,
     ) -> tx_status;
     pub fn tx_sum(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;
     pub fn tx_prod(t: *const tx_tensor, out: *mut *mut tx_tensor) -> tx_status;

@@ -925,10 +925,10 @@ class Tensor:
         """`bitwise_right_shift` in place."""
     def bitwise_right_shift_scalar_(self, other: _Number) -> Tensor:
         """`bitwise_right_shift_scalar` in place."""
-    def fill(self, value: Tensor | _Number) -> Tensor:
+    def fill(self, value: _Number | Tensor) -> Tensor:
+        """A tensor like this one with `value` in every element. Or: A tensor like this one with `value`, which has no dimensions, in every element."""
+    def fill_tensor(self, value: Tensor) -> Tensor:
         """A tensor like this one with `value`, which has no dimensions, in every element."""
-    def fill_scalar(self, value: _Number) -> Tensor:
-        """`fill` with a number as `value`."""
     def fill_tensor_(self, value: Tensor) -> Tensor:
         """Sets every element to the one element of `value`."""
     def fill_diagonal_(self, fill_value: _Number, wrap: bool = False) -> Tensor:
@@ -997,12 +997,12 @@ class Tensor:
         """Keeps the elements where the bool `condition` holds, and takes the rest from `other`."""
     def keep_where_scalar(self, condition: Tensor, other: _Number) -> Tensor:
         """`keep_where` with a number as `other`."""
-    def masked_fill_(self, mask: Tensor, value: Tensor | _Number) -> Tensor:
+    def masked_fill_(self, mask: Tensor, value: _Number | Tensor) -> Tensor:
         """Writes `value` wherever the bool `mask` holds."""
-    def masked_fill_scalar_(self, mask: Tensor, value: _Number) -> Tensor:
-        """`masked_fill_` with a number as `value`."""
     def masked_fill_tensor(self, mask: Tensor, value: Tensor) -> Tensor:
         """A copy with the one element of `value` wherever the bool `mask` holds."""
+    def masked_fill_tensor_(self, mask: Tensor, value: Tensor) -> Tensor:
+        """`masked_fill_tensor` in place."""
     def empty_like(self, *, dtype: _DType | None = None, layout: _Choice | None = None, device: _Device | None = None, pin_memory: bool = False, memory_format: _Choice | None = None, requires_grad: bool = False) -> Tensor:
         """A tensor like this one, whose elements are not set."""
     def zeros_like_full(self, *, dtype: _DType | None = None, layout: _Choice | None = None, device: _Device | None = None, pin_memory: bool = False, memory_format: _Choice | None = None, requires_grad: bool = False) -> Tensor:
@@ -2839,7 +2839,7 @@ bitwise_right_shift_scalar = Tensor.bitwise_right_shift_scalar
 bitwise_right_shift_ = Tensor.bitwise_right_shift_
 bitwise_right_shift_scalar_ = Tensor.bitwise_right_shift_scalar_
 fill = Tensor.fill
-fill_scalar = Tensor.fill_scalar
+fill_tensor = Tensor.fill_tensor
 fill_tensor_ = Tensor.fill_tensor_
 fill_diagonal_ = Tensor.fill_diagonal_
 eq = Tensor.eq
@@ -2872,8 +2872,8 @@ logical_xor_ = Tensor.logical_xor_
 keep_where = Tensor.keep_where
 keep_where_scalar = Tensor.keep_where_scalar
 masked_fill_ = Tensor.masked_fill_
-masked_fill_scalar_ = Tensor.masked_fill_scalar_
 masked_fill_tensor = Tensor.masked_fill_tensor
+masked_fill_tensor_ = Tensor.masked_fill_tensor_
 empty_like = Tensor.empty_like
 zeros_like_full = Tensor.zeros_like_full
 ones_like_full = Tensor.ones_like_full
@@ -3766,7 +3766,7 @@ __all__ = [
     "fill",
     "fill_",
     "fill_diagonal_",
-    "fill_scalar",
+    "fill_tensor",
     "fill_tensor_",
     "fix",
     "fix_",
@@ -4018,8 +4018,8 @@ __all__ = [
     "margin_ranking_loss",
     "masked_fill",
     "masked_fill_",
-    "masked_fill_scalar_",
     "masked_fill_tensor",
+    "masked_fill_tensor_",
     "masked_scatter",
     "masked_scatter_",
     "masked_select",

@@ -15,6 +15,7 @@ use crate::{ErrorKind, TensorError};
 
 /// How deep the lists, tuples and dicts of a checkpoint, or of a program's inputs and outputs, may
 /// be nested.
+#[doc(hidden)]
 pub const MAX_NESTING: usize = 32;
 
 pub(crate) fn corrupt(cause: impl std::fmt::Display) -> TensorError {

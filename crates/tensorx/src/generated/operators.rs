@@ -1878,18 +1878,18 @@ impl Tensor {
         typed::call(&SITE, [input.into(), other.into()])
     }
 
-    /// A tensor like this one with `value`, which has no dimensions, in every element.
+    /// A tensor like this one with `value` in every element.
     #[inline]
-    pub fn fill(&self, value: &Tensor) -> Result<Tensor> {
-        static SITE: Site = Site::new("fill", "aten::fill.Tensor");
+    pub fn fill(&self, value: impl Into<Scalar>) -> Result<Tensor> {
+        let value: Scalar = value.into();
+        static SITE: Site = Site::new("fill", "aten::fill.Scalar");
         typed::call(&SITE, [self.into(), value.into()])
     }
 
-    /// `fill` with a number as `value`.
+    /// A tensor like this one with `value`, which has no dimensions, in every element.
     #[inline]
-    pub fn fill_scalar(&self, value: impl Into<Scalar>) -> Result<Tensor> {
-        let value: Scalar = value.into();
-        static SITE: Site = Site::new("fill_scalar", "aten::fill.Scalar");
+    pub fn fill_tensor(&self, value: &Tensor) -> Result<Tensor> {
+        static SITE: Site = Site::new("fill_tensor", "aten::fill.Tensor");
         typed::call(&SITE, [self.into(), value.into()])
     }
 
@@ -3427,16 +3427,9 @@ impl Tensor {
 
     /// Writes `value` wherever the bool `mask` holds.
     #[inline]
-    pub fn masked_fill_(&self, mask: &Tensor, value: &Tensor) -> Result<()> {
-        static SITE: Site = Site::new("masked_fill_", "aten::masked_fill_.Tensor");
-        typed::call(&SITE, [self.into(), mask.into(), value.into()])
-    }
-
-    /// `masked_fill_` with a number as `value`.
-    #[inline]
-    pub fn masked_fill_scalar_(&self, mask: &Tensor, value: impl Into<Scalar>) -> Result<()> {
+    pub fn masked_fill_(&self, mask: &Tensor, value: impl Into<Scalar>) -> Result<()> {
         let value: Scalar = value.into();
-        static SITE: Site = Site::new("masked_fill_scalar_", "aten::masked_fill_.Scalar");
+        static SITE: Site = Site::new("masked_fill_", "aten::masked_fill_.Scalar");
         typed::call(&SITE, [self.into(), mask.into(), value.into()])
     }
 
@@ -3444,6 +3437,13 @@ impl Tensor {
     #[inline]
     pub fn masked_fill_tensor(&self, mask: &Tensor, value: &Tensor) -> Result<Tensor> {
         static SITE: Site = Site::new("masked_fill_tensor", "aten::masked_fill.Tensor");
+        typed::call(&SITE, [self.into(), mask.into(), value.into()])
+    }
+
+    /// `masked_fill_tensor` in place.
+    #[inline]
+    pub fn masked_fill_tensor_(&self, mask: &Tensor, value: &Tensor) -> Result<()> {
+        static SITE: Site = Site::new("masked_fill_tensor_", "aten::masked_fill_.Tensor");
         typed::call(&SITE, [self.into(), mask.into(), value.into()])
     }
 

@@ -23,7 +23,7 @@ use crate::{DType, ErrorKind, NoGrad, Result, Tensor, TensorError, usage};
 #[derive(Debug)]
 pub enum Collective<'a> {
     /// Each element becomes the largest of the ranks'.
-    Max(&'a mut [i64]),
+    MaxI64(&'a mut [i64]),
     /// Each element becomes the sum of the ranks'.
     SumF32(&'a mut [f32]),
     /// Likewise.
@@ -61,7 +61,7 @@ impl Ranks<'_> {
             values[1],
             !values[1],
         ];
-        (self.0)(Collective::Max(&mut all))?;
+        (self.0)(Collective::MaxI64(&mut all))?;
         let own = own?;
         if all[0] != 0 {
             fail!(
@@ -97,7 +97,7 @@ impl Ranks<'_> {
         let facts = terms.tensors.iter().zip(&terms.offers);
         let mut all =
             Vec::from_iter(facts.flat_map(|(own, offers)| [*own, !*own, (*offers).into()]));
-        (self.0)(Collective::Max(&mut all))?;
+        (self.0)(Collective::MaxI64(&mut all))?;
         if let Some(index) = all.chunks(3).position(|facts| facts[0] != !facts[1]) {
             fail!(
                 InvalidArgument,

@@ -339,11 +339,11 @@
   /// `bitwise_right_shift_scalar` in place.
   inline const Tensor& bitwise_right_shift_scalar_(Scalar other) const;
 
-  /// A tensor like this one with `value`, which has no dimensions, in every element.
-  inline Tensor fill(const Tensor& value) const;
+  /// A tensor like this one with `value` in every element.
+  inline Tensor fill(Scalar value) const;
 
-  /// `fill` with a number as `value`.
-  inline Tensor fill_scalar(Scalar value) const;
+  /// A tensor like this one with `value`, which has no dimensions, in every element.
+  inline Tensor fill_tensor(const Tensor& value) const;
 
   /// Sets every element to the one element of `value`.
   inline const Tensor& fill_tensor_(const Tensor& value) const;
@@ -897,13 +897,13 @@
   inline Tensor keep_where_scalar(const Tensor& condition, Scalar other) const;
 
   /// Writes `value` wherever the bool `mask` holds.
-  inline const Tensor& masked_fill_(const Tensor& mask, const Tensor& value) const;
-
-  /// `masked_fill_` with a number as `value`.
-  inline const Tensor& masked_fill_scalar_(const Tensor& mask, Scalar value) const;
+  inline const Tensor& masked_fill_(const Tensor& mask, Scalar value) const;
 
   /// A copy with the one element of `value` wherever the bool `mask` holds.
   inline Tensor masked_fill_tensor(const Tensor& mask, const Tensor& value) const;
+
+  /// `masked_fill_tensor` in place.
+  inline const Tensor& masked_fill_tensor_(const Tensor& mask, const Tensor& value) const;
 
   /// The sum of all elements.
   inline Tensor sum() const;
@@ -3206,8 +3206,8 @@
   }
 
   template <int = 0>
-  Tensor fill(Scalar value) const {
-    return fill_scalar(value);
+  Tensor fill(const Tensor& value) const {
+    return fill_tensor(value);
   }
 
   template <int = 0>
@@ -3256,8 +3256,8 @@
   }
 
   template <int = 0>
-  const Tensor& masked_fill_(const Tensor& mask, Scalar value) const {
-    return masked_fill_scalar_(mask, value);
+  const Tensor& masked_fill_(const Tensor& mask, const Tensor& value) const {
+    return masked_fill_tensor_(mask, value);
   }
 
   template <int = 0>

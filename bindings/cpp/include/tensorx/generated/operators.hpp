@@ -925,15 +925,15 @@ inline Tensor scalar_bitwise_right_shift(Scalar input, const Tensor& other) {
   return Tensor::adopt(out_);
 }
 
-inline Tensor Tensor::fill(const Tensor& value) const {
+inline Tensor Tensor::fill(Scalar value) const {
   tx_tensor* out_{};
-  check(tx_fill(checked(), detail::handle_of(value), &out_));
+  check(tx_fill(checked(), value, &out_));
   return Tensor::adopt(out_);
 }
 
-inline Tensor Tensor::fill_scalar(Scalar value) const {
+inline Tensor Tensor::fill_tensor(const Tensor& value) const {
   tx_tensor* out_{};
-  check(tx_fill_scalar(checked(), value, &out_));
+  check(tx_fill_tensor(checked(), detail::handle_of(value), &out_));
   return Tensor::adopt(out_);
 }
 
@@ -2007,13 +2007,8 @@ inline Tensor Tensor::keep_where_scalar(const Tensor& condition, Scalar other) c
   return Tensor::adopt(out_);
 }
 
-inline const Tensor& Tensor::masked_fill_(const Tensor& mask, const Tensor& value) const {
-  check(tx_masked_fill_(checked(), detail::handle_of(mask), detail::handle_of(value)));
-  return *this;
-}
-
-inline const Tensor& Tensor::masked_fill_scalar_(const Tensor& mask, Scalar value) const {
-  check(tx_masked_fill_scalar_(checked(), detail::handle_of(mask), value));
+inline const Tensor& Tensor::masked_fill_(const Tensor& mask, Scalar value) const {
+  check(tx_masked_fill_(checked(), detail::handle_of(mask), value));
   return *this;
 }
 
@@ -2021,6 +2016,11 @@ inline Tensor Tensor::masked_fill_tensor(const Tensor& mask, const Tensor& value
   tx_tensor* out_{};
   check(tx_masked_fill_tensor(checked(), detail::handle_of(mask), detail::handle_of(value), &out_));
   return Tensor::adopt(out_);
+}
+
+inline const Tensor& Tensor::masked_fill_tensor_(const Tensor& mask, const Tensor& value) const {
+  check(tx_masked_fill_tensor_(checked(), detail::handle_of(mask), detail::handle_of(value)));
+  return *this;
 }
 
 inline Tensor Tensor::sum() const {
