@@ -9,13 +9,15 @@ use crate::inputs::{bad_argument, borrow_all};
 use crate::status::{guard, tx_status};
 use crate::types::{Context, tx_deleter, tx_tensor};
 
-/// Runs `forward` on `inputs` and puts its results in `out`, but keeps none of its inner results for
-/// the backward pass, which runs it again instead. Gradients also reach the tensors that it uses
-/// without being given them. It takes over `context`, which is deleted with the graph.
+/// Runs `forward` on `inputs` and puts its results in `out`, without keeping its intermediate
+/// results. The backward pass runs `forward` again to get them. Gradients also reach tensors that
+/// `forward` uses besides `inputs`, such as weights. It takes over `context`, which is deleted with
+/// the graph.
 ///
-/// The second run has the first one's autocast. With `preserve_rng_state` it also draws the same
-/// numbers from the process's generators. `forward` must do the same work each time, and must not
-/// write to its inputs. It may leave its last outputs NULL, and they are NULL in `out` too.
+/// The second run uses the same autocast setting as the first. With `preserve_rng_state` it also
+/// draws the same numbers from the process's generators. `forward` must do the same work each time,
+/// and must not write to its inputs. It may leave its last outputs NULL, and they are NULL in `out`
+/// too.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tx_checkpoint(
     forward: tx_forward_fn,
@@ -30,7 +32,7 @@ pub unsafe extern "C" fn tx_checkpoint(
     // SAFETY: the header's pointer conventions; the callback and its context go together.
     guard("checkpoint", || unsafe {
         let context = Context::new(context, deleter_or_null);
-        // The outputs may go to the array that holds the inputs.
+        // Copy the inputs first, since `out` may be the same array.
         let inputs = borrow_all(inputs, input_count, "inputs").map(<[Tensor]>::to_vec);
         fill(out, output_count, || {
             let forward = forward.ok_or_else(|| bad_argument("forward", "is NULL"))?;

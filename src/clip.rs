@@ -6,8 +6,8 @@ use crate::status::{guard, tx_status};
 use crate::types::tx_tensor;
 
 /// Scales the gradients of `params` so that their joint norm of order `norm_type`, usually 2, is at
-/// most `max_norm`. Gives the norm before, as a tensor, so it need not wait for a GPU. With
-/// `error_if_nonfinite` it does wait, and refuses a norm that is NaN or infinite.
+/// most `max_norm`. Gives the norm from before the scaling, as a tensor, so that it need not wait
+/// for a GPU. With `error_if_nonfinite` it does wait, and refuses a norm that is NaN or infinite.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tx_clip_grad_norm_(
     params: *const *mut tx_tensor,

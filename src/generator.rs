@@ -79,7 +79,7 @@ pub unsafe extern "C" fn tx_generator_set_state(
     })
 }
 
-/// The place that the process's own generator for `device` has reached, as a tensor of bytes.
+/// The state of the default random number generator for `device`, as a tensor of bytes.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tx_get_rng_state(
     device: tx_device,
@@ -91,7 +91,7 @@ pub unsafe extern "C" fn tx_get_rng_state(
     })
 }
 
-/// Makes the process's own generator for `device` go on from a place that `tx_get_rng_state` gave.
+/// Restores the default random number generator for `device` to a state from `tx_get_rng_state`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tx_set_rng_state(state: *const tx_tensor, device: tx_device) -> tx_status {
     // SAFETY: the header's pointer conventions.

@@ -129,7 +129,8 @@ pub unsafe extern "C" fn tx_grad_scaler_state_dict(
     })
 }
 
-/// Goes on from what `tx_grad_scaler_state_dict` gave. If that does not fit, nothing changes.
+/// Restores the scaler from a `tx_grad_scaler_state_dict`. If the state does not fit, nothing
+/// changes.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tx_grad_scaler_load_state_dict(
     scaler: *const tx_grad_scaler,

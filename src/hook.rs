@@ -10,9 +10,10 @@ use crate::outputs::{Handle, HandleOut};
 use crate::status::{guard, tx_status};
 use crate::types::{Context, tx_deleter, tx_tensor};
 
-/// A hook. It borrows `grad`, which may have any strides and must not be written to. It may put a
-/// tensor of the same shape, dtype and device in `replacement`, to be used in its place; tensorx
-/// takes that over whatever it returns. It fails as a `tx_forward_fn` does.
+/// A gradient hook. It borrows `grad`, which may have any strides and must not be written to. To
+/// replace the gradient, it puts a tensor of the same shape, dtype and device in `replacement`.
+/// tensorx takes over that handle even if the hook fails. It reports a failure as a `tx_forward_fn`
+/// does.
 pub type tx_hook_fn = Option<
     unsafe extern "C" fn(
         context: *mut c_void,

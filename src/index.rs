@@ -17,13 +17,13 @@ pub const TX_SUBSCRIPT_SLICE: i32 = 2;
 pub const TX_SUBSCRIPT_NEW_AXIS: i32 = 3;
 /// Every dimension that the other subscripts leave.
 pub const TX_SUBSCRIPT_ELLIPSIS: i32 = 4;
-/// A new dimension that holds everything, or nothing if `start` is 0.
+/// A bool, in `start`. It adds a dimension of size 1, or of size 0 if `start` is 0.
 pub const TX_SUBSCRIPT_FLAG: i32 = 5;
 /// Positions of any integer dtype, or a bool mask over as many dimensions as it has.
 pub const TX_SUBSCRIPT_TENSOR: i32 = 6;
 
-/// One of the things between the commas of an index, such as `{TX_SUBSCRIPT_AT, -1}`,
-/// `{TX_SUBSCRIPT_SLICE, 1, INT64_MAX, 2}` or `{TX_SUBSCRIPT_TENSOR, .tensor = mask}`.
+/// One item of an index, such as `{TX_SUBSCRIPT_AT, -1}`, `{TX_SUBSCRIPT_SLICE, 1, INT64_MAX, 2}`
+/// or `{TX_SUBSCRIPT_TENSOR, .tensor = mask}`.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct tx_subscript {

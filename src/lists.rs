@@ -8,8 +8,9 @@ use crate::outputs::Buffer;
 use crate::status::{guard, tx_status};
 use crate::types::tx_tensor;
 
-/// As the capacity of a NULL buffer, it makes an operator that gives a list of tensors set `*count`
-/// and keep the list for `tx_take_list`. So the operator runs once, however long its list is.
+/// Pass this as the capacity, with a NULL buffer, to an operator that gives a list of tensors. The
+/// operator sets `*count` and keeps the list for `tx_take_list`. So it runs only once, however long
+/// the list is.
 pub const TX_KEEP_LIST: usize = 2147483647;
 
 thread_local! {
@@ -44,16 +45,17 @@ impl Tensors {
             return self.buffer.put(tensors);
         }
         self.buffer.reserve(tensors.len(), 0)?;
-        // A list that was never taken goes first, since its deleters may call back in.
+        // First drop any list that was never taken, since its deleters may call back in.
         drop(exchange_kept(Vec::new()));
         exchange_kept(tensors);
         Ok(())
     }
 }
 
-/// Gives you the list that the calling thread's last operator with `TX_KEEP_LIST` kept; none if it
-/// has been taken. Whether or not this succeeds, the list is kept no longer. One that is not taken
-/// is released at the thread's next such operator, or at its end.
+/// Hands over the list that this thread's last operator with `TX_KEEP_LIST` kept, or an empty list
+/// if it has been taken already. The list is not kept after this call, even if the call fails. A
+/// list that is never taken is released at the thread's next such operator, or when the thread
+/// ends.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tx_take_list(
     buffer: *mut *mut tx_tensor,

@@ -23,8 +23,8 @@ pub const TX_OPTIMIZER_ADAMW: i32 = 3;
 /// "tolerance_change" (1e-9), "history_size" (100), and the flags "strong_wolfe" and "maximize".
 pub const TX_OPTIMIZER_LBFGS: i32 = 4;
 
-/// Updates parameters, where they lie, from their gradients, as `torch.optim` does. A call that is
-/// refused leaves the parameters and the state as they were. It takes one step at a time.
+/// Updates parameters in place from their gradients, as `torch.optim` does. A call that is refused
+/// leaves the parameters and the state as they were. It takes one step at a time.
 pub struct tx_optimizer(Optimizer);
 
 /// One of an optimizer's options, such as `{"lr", 0.01}`.
@@ -164,7 +164,7 @@ pub unsafe extern "C" fn tx_optimizer_set_lr(optimizer: *const tx_optimizer, lr:
     })
 }
 
-/// Drops every parameter's gradient, or else fills it with zeros where it lies.
+/// Drops every parameter's gradient, or else fills it with zeros in place.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tx_optimizer_zero_grad(
     optimizer: *const tx_optimizer,
@@ -218,8 +218,8 @@ pub unsafe extern "C" fn tx_optimizer_state_dict(
     })
 }
 
-/// Goes on from a copy of a state. It must come from an optimizer of this kind whose groups had
-/// parameters of these shapes, in this order.
+/// Restores the optimizer from a copy of a state. That must come from an optimizer of this kind,
+/// whose groups had parameters of the same shapes in the same order.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tx_optimizer_load_state_dict(
     optimizer: *const tx_optimizer,

@@ -43,7 +43,7 @@ unsafe fn optional_string<'a>(text: *const c_char, name: &str) -> Result<Option<
 /// tell which it is. `model_or_null` picks one of several models in a `.pt2` file, or a method of a
 /// TorchScript module.
 ///
-/// Each is a program, and a compiled package holds native code: load only what you trust.
+/// A model file is a program, and a compiled package holds native code: load only what you trust.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tx_program_load(
     path: *const c_char,
@@ -190,8 +190,8 @@ unsafe fn run_flat(
 /// order. A number is a tensor with no dims. `None`, strings and inputs that the export fixed are
 /// left out. Autograd does not record it.
 ///
-/// Each input's dtype, device and shape is checked first, as far as the file states them. One that
-/// the model cannot take as it lies goes through a copy.
+/// Each input's dtype, device and shape is checked first, as far as the file states them. An input
+/// whose layout the model cannot take is copied.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tx_program_run(
     program: *const tx_program,
@@ -320,8 +320,8 @@ pub unsafe extern "C" fn tx_program_load_state_dict(
     })
 }
 
-/// Saves the model with its present weights, as the kind of file that it was loaded from. After a
-/// failure or a kill, `path` is the old file, whole.
+/// Saves the model with its present weights, as the kind of file that it was loaded from. If saving
+/// fails or the process is killed, any old file at `path` is left intact.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tx_program_save(
     program: *const tx_program,

@@ -59,8 +59,8 @@ unsafe fn together(
     }
 }
 
-/// Gives every rank's `params` the values of rank `root`'s, where they lie. They may have any dtype,
-/// layout and device, and travel in buckets of about `bucket_bytes`.
+/// Overwrites every rank's `params`, in place, with the values of rank `root`'s. They may have any
+/// dtype, layout and device, and are sent in buckets of about `bucket_bytes`.
 ///
 /// Every rank must call it. If they disagree on a shape, a dtype or a setting, or one cannot write a
 /// tensor, all of them fail and nothing changes.

@@ -19,16 +19,17 @@ pub const TX_PRESSURE_EXHAUSTED: i32 = 3;
 
 const _: () = assert!(TX_PRESSURE_EXHAUSTED == Pressure::Exhausted as i32);
 
-/// Hears of `pressure`, one of the `TX_PRESSURE_` values, on `device`. Later releases may add values.
+/// A memory hook. It is told the `pressure` on `device`, which is one of the `TX_PRESSURE_` values.
+/// Later releases may add values.
 pub type tx_memory_hook_fn =
     Option<unsafe extern "C" fn(context: *mut c_void, device: tx_device, pressure: i32)>;
 
 /// The bytes on the CPU or on one GPU that handles and exports keep alive.
 ///
-/// A block of memory counts whole and once, however many views share it; only one of up to 4 KiB
-/// counts for each tensor on it. Foreign memory counts if it came with a deleter, and pinned and
-/// managed memory count as the CPU's. Sparse tensors do not count, nor does what only libtorch
-/// holds, such as a gradient that has not been asked for.
+/// A block of memory counts in full and only once, however many views share it. The exception is a
+/// block of up to 4 KiB, which counts once for each tensor that uses it. Foreign memory counts if
+/// it came with a deleter, and pinned and managed memory count as the CPU's. Sparse tensors do not
+/// count, nor does what only libtorch holds, such as a gradient that has not been asked for.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tx_live_bytes(device: tx_device, out: *mut u64) -> tx_status {
     // SAFETY: the header's pointer conventions.

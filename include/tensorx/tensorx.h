@@ -135,7 +135,7 @@ struct DLManagedTensorVersioned;
 #define TX_SUBSCRIPT_ELLIPSIS 4
 
 /**
- * A new dimension that holds everything, or nothing if `start` is 0.
+ * A bool, in `start`. It adds a dimension of size 1, or of size 0 if `start` is 0.
  */
 #define TX_SUBSCRIPT_FLAG 5
 
@@ -145,8 +145,9 @@ struct DLManagedTensorVersioned;
 #define TX_SUBSCRIPT_TENSOR 6
 
 /**
- * As the capacity of a NULL buffer, it makes an operator that gives a list of tensors set `*count`
- * and keep the list for `tx_take_list`. So the operator runs once, however long its list is.
+ * Pass this as the capacity, with a NULL buffer, to an operator that gives a list of tensors. The
+ * operator sets `*count` and keeps the list for `tx_take_list`. So it runs only once, however long
+ * the list is.
  */
 #define TX_KEEP_LIST 2147483647
 
@@ -722,8 +723,8 @@ typedef struct tx_hook tx_hook;
 typedef struct tx_operator tx_operator;
 
 /**
- * Updates parameters, where they lie, from their gradients, as `torch.optim` does. A call that is
- * refused leaves the parameters and the state as they were. It takes one step at a time.
+ * Updates parameters in place from their gradients, as `torch.optim` does. A call that is refused
+ * leaves the parameters and the state as they were. It takes one step at a time.
  */
 typedef struct tx_optimizer tx_optimizer;
 
@@ -916,8 +917,8 @@ typedef tx_status (*tx_backward_fn)(void *context,
                                     tx_tensor **grad_inputs);
 
 /**
- * One of the things between the commas of an index, such as `{TX_SUBSCRIPT_AT, -1}`,
- * `{TX_SUBSCRIPT_SLICE, 1, INT64_MAX, 2}` or `{TX_SUBSCRIPT_TENSOR, .tensor = mask}`.
+ * One item of an index, such as `{TX_SUBSCRIPT_AT, -1}`, `{TX_SUBSCRIPT_SLICE, 1, INT64_MAX, 2}`
+ * or `{TX_SUBSCRIPT_TENSOR, .tensor = mask}`.
  */
 typedef struct {
   /**
@@ -948,7 +949,8 @@ typedef struct {
 typedef void (*tx_warning_handler)(void *context, const char *message);
 
 /**
- * Hears of `pressure`, one of the `TX_PRESSURE_` values, on `device`. Later releases may add values.
+ * A memory hook. It is told the `pressure` on `device`, which is one of the `TX_PRESSURE_` values.
+ * Later releases may add values.
  */
 typedef void (*tx_memory_hook_fn)(void *context, tx_device device, int32_t pressure);
 
@@ -1101,9 +1103,10 @@ typedef struct {
 } tx_operator_definition;
 
 /**
- * A hook. It borrows `grad`, which may have any strides and must not be written to. It may put a
- * tensor of the same shape, dtype and device in `replacement`, to be used in its place; tensorx
- * takes that over whatever it returns. It fails as a `tx_forward_fn` does.
+ * A gradient hook. It borrows `grad`, which may have any strides and must not be written to. To
+ * replace the gradient, it puts a tensor of the same shape, dtype and device in `replacement`.
+ * tensorx takes over that handle even if the hook fails. It reports a failure as a `tx_forward_fn`
+ * does.
  */
 typedef tx_status (*tx_hook_fn)(void *context, const tx_tensor *grad, tx_tensor **replacement);
 
@@ -1627,12 +1630,12 @@ tx_status tx_generator_state(const tx_generator *generator, tx_tensor **out);
 tx_status tx_generator_set_state(tx_generator *generator, const tx_tensor *state);
 
 /**
- * The place that the process's own generator for `device` has reached, as a tensor of bytes.
+ * The state of the default random number generator for `device`, as a tensor of bytes.
  */
 tx_status tx_get_rng_state(tx_device device, tx_tensor **out);
 
 /**
- * Makes the process's own generator for `device` go on from a place that `tx_get_rng_state` gave.
+ * Restores the default random number generator for `device` to a state from `tx_get_rng_state`.
  */
 tx_status tx_set_rng_state(const tx_tensor *state, tx_device device);
 
@@ -1664,9 +1667,10 @@ tx_status tx_index_assign_scalar(tx_tensor *t,
                                  tx_scalar value);
 
 /**
- * Gives you the list that the calling thread's last operator with `TX_KEEP_LIST` kept; none if it
- * has been taken. Whether or not this succeeds, the list is kept no longer. One that is not taken
- * is released at the thread's next such operator, or at its end.
+ * Hands over the list that this thread's last operator with `TX_KEEP_LIST` kept, or an empty list
+ * if it has been taken already. The list is not kept after this call, even if the call fails. A
+ * list that is never taken is released at the thread's next such operator, or when the thread
+ * ends.
  */
 tx_status tx_take_list(tx_tensor **buffer, size_t capacity, size_t *count);
 
@@ -1716,10 +1720,10 @@ tx_status tx_set_backend_dir(const char *folder_or_null);
 /**
  * The bytes on the CPU or on one GPU that handles and exports keep alive.
  *
- * A block of memory counts whole and once, however many views share it; only one of up to 4 KiB
- * counts for each tensor on it. Foreign memory counts if it came with a deleter, and pinned and
- * managed memory count as the CPU's. Sparse tensors do not count, nor does what only libtorch
- * holds, such as a gradient that has not been asked for.
+ * A block of memory counts in full and only once, however many views share it. The exception is a
+ * block of up to 4 KiB, which counts once for each tensor that uses it. Foreign memory counts if
+ * it came with a deleter, and pinned and managed memory count as the CPU's. Sparse tensors do not
+ * count, nor does what only libtorch holds, such as a gradient that has not been asked for.
  */
 tx_status tx_live_bytes(tx_device device, uint64_t *out);
 
@@ -1979,8 +1983,8 @@ tx_status tx_cuda_stream_synchronize(int32_t index, tx_stream stream);
 tx_status tx_wait_for_stream(const tx_tensor *t, tx_stream stream);
 
 /**
- * Says that `stream` uses `t`, so that its memory is not freed or reused before the work that is
- * queued when its last owner lets go. The host does not wait.
+ * Says that `stream` uses `t`. When the last owner of `t` releases it, its memory is not freed or
+ * reused until the work queued by then has finished. The host does not wait.
  *
  * Call it for a tensor that is used on another stream than the one it was made on. Unlike
  * PyTorch's, it works on foreign memory too, and the stream need not outlive the tensor. It does
@@ -2062,7 +2066,7 @@ tx_status tx_to_torch_impl(const tx_tensor *t, tx_tensor **out, void **address);
  * tell which it is. `model_or_null` picks one of several models in a `.pt2` file, or a method of a
  * TorchScript module.
  *
- * Each is a program, and a compiled package holds native code: load only what you trust.
+ * A model file is a program, and a compiled package holds native code: load only what you trust.
  */
 tx_status tx_program_load(const char *path,
                           const char *model_or_null,
@@ -2118,8 +2122,8 @@ tx_status tx_program_outputs(const tx_program *program, tx_value *out);
  * order. A number is a tensor with no dims. `None`, strings and inputs that the export fixed are
  * left out. Autograd does not record it.
  *
- * Each input's dtype, device and shape is checked first, as far as the file states them. One that
- * the model cannot take as it lies goes through a copy.
+ * Each input's dtype, device and shape is checked first, as far as the file states them. An input
+ * whose layout the model cannot take is copied.
  */
 tx_status tx_program_run(const tx_program *program,
                          tx_tensor *const *inputs,
@@ -2179,8 +2183,8 @@ tx_status tx_program_load_state_dict(const tx_program *program,
                                      size_t count);
 
 /**
- * Saves the model with its present weights, as the kind of file that it was loaded from. After a
- * failure or a kill, `path` is the old file, whole.
+ * Saves the model with its present weights, as the kind of file that it was loaded from. If saving
+ * fails or the process is killed, any old file at `path` is left intact.
  */
 tx_status tx_program_save(const tx_program *program, const char *path);
 
@@ -2342,13 +2346,15 @@ tx_status tx_set_autocast(tx_device device, const tx_dtype *dtype_or_null);
 tx_status tx_autocast_dtype(tx_device device, bool *enabled, tx_dtype *dtype);
 
 /**
- * Runs `forward` on `inputs` and puts its results in `out`, but keeps none of its inner results for
- * the backward pass, which runs it again instead. Gradients also reach the tensors that it uses
- * without being given them. It takes over `context`, which is deleted with the graph.
+ * Runs `forward` on `inputs` and puts its results in `out`, without keeping its intermediate
+ * results. The backward pass runs `forward` again to get them. Gradients also reach tensors that
+ * `forward` uses besides `inputs`, such as weights. It takes over `context`, which is deleted with
+ * the graph.
  *
- * The second run has the first one's autocast. With `preserve_rng_state` it also draws the same
- * numbers from the process's generators. `forward` must do the same work each time, and must not
- * write to its inputs. It may leave its last outputs NULL, and they are NULL in `out` too.
+ * The second run uses the same autocast setting as the first. With `preserve_rng_state` it also
+ * draws the same numbers from the process's generators. `forward` must do the same work each time,
+ * and must not write to its inputs. It may leave its last outputs NULL, and they are NULL in `out`
+ * too.
  */
 tx_status tx_checkpoint(tx_forward_fn forward,
                         tx_deleter deleter_or_null,
@@ -2361,8 +2367,8 @@ tx_status tx_checkpoint(tx_forward_fn forward,
 
 /**
  * Scales the gradients of `params` so that their joint norm of order `norm_type`, usually 2, is at
- * most `max_norm`. Gives the norm before, as a tensor, so it need not wait for a GPU. With
- * `error_if_nonfinite` it does wait, and refuses a norm that is NaN or infinite.
+ * most `max_norm`. Gives the norm from before the scaling, as a tensor, so that it need not wait
+ * for a GPU. With `error_if_nonfinite` it does wait, and refuses a norm that is NaN or infinite.
  */
 tx_status tx_clip_grad_norm_(tx_tensor *const *params,
                              size_t params_count,
@@ -2425,7 +2431,8 @@ tx_status tx_grad_scaler_get_scale(const tx_grad_scaler *scaler, double *out);
 tx_status tx_grad_scaler_state_dict(const tx_grad_scaler *scaler, tx_weights **out);
 
 /**
- * Goes on from what `tx_grad_scaler_state_dict` gave. If that does not fit, nothing changes.
+ * Restores the scaler from a `tx_grad_scaler_state_dict`. If the state does not fit, nothing
+ * changes.
  */
 tx_status tx_grad_scaler_load_state_dict(const tx_grad_scaler *scaler,
                                          const char *const *names,
@@ -2509,7 +2516,7 @@ tx_status tx_optimizer_set_options(const tx_optimizer *optimizer,
 tx_status tx_optimizer_set_lr(const tx_optimizer *optimizer, double lr);
 
 /**
- * Drops every parameter's gradient, or else fills it with zeros where it lies.
+ * Drops every parameter's gradient, or else fills it with zeros in place.
  */
 tx_status tx_optimizer_zero_grad(const tx_optimizer *optimizer, bool set_to_none);
 
@@ -2534,8 +2541,8 @@ tx_status tx_optimizer_step_with(const tx_optimizer *optimizer,
 tx_status tx_optimizer_state_dict(const tx_optimizer *optimizer, tx_weights **out);
 
 /**
- * Goes on from a copy of a state. It must come from an optimizer of this kind whose groups had
- * parameters of these shapes, in this order.
+ * Restores the optimizer from a copy of a state. That must come from an optimizer of this kind,
+ * whose groups had parameters of the same shapes in the same order.
  */
 tx_status tx_optimizer_load_state_dict(const tx_optimizer *optimizer,
                                        const char *const *names,
@@ -2543,8 +2550,8 @@ tx_status tx_optimizer_load_state_dict(const tx_optimizer *optimizer,
                                        size_t count);
 
 /**
- * Gives every rank's `params` the values of rank `root`'s, where they lie. They may have any dtype,
- * layout and device, and travel in buckets of about `bucket_bytes`.
+ * Overwrites every rank's `params`, in place, with the values of rank `root`'s. They may have any
+ * dtype, layout and device, and are sent in buckets of about `bucket_bytes`.
  *
  * Every rank must call it. If they disagree on a shape, a dtype or a setting, or one cannot write a
  * tensor, all of them fail and nothing changes.

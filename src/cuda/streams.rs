@@ -89,8 +89,8 @@ pub unsafe extern "C" fn tx_wait_for_stream(t: *const tx_tensor, stream: tx_stre
     })
 }
 
-/// Says that `stream` uses `t`, so that its memory is not freed or reused before the work that is
-/// queued when its last owner lets go. The host does not wait.
+/// Says that `stream` uses `t`. When the last owner of `t` releases it, its memory is not freed or
+/// reused until the work queued by then has finished. The host does not wait.
 ///
 /// Call it for a tensor that is used on another stream than the one it was made on. Unlike
 /// PyTorch's, it works on foreign memory too, and the stream need not outlive the tensor. It does

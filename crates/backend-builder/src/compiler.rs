@@ -200,8 +200,9 @@ impl Compiler {
             "-nostdlib",
             "-Wl,--gc-sections,--strip-debug,-u,tensorx_backend",
         ]);
-        // Rust's standard library carries its bitcode too, which is twenty times the rest.
-        // Nothing refers to the unwind tables, and without them no exception could be caught.
+        // Rust's standard library also carries its bitcode, which is twenty times the size of the
+        // rest. The unwind tables must be kept although nothing refers to them: without them no
+        // exception could be caught.
         let scratch = TempDir::with_prefix("tensorx-")?;
         let script = scratch.path().join("script");
         fs::write(

@@ -1,4 +1,4 @@
-//! Graph captures, which many calls of the driver's would spoil.
+//! CUDA graph captures. Many of the driver's calls would make a capture that is under way fail.
 
 use std::ffi::c_int;
 use std::marker::PhantomData;
@@ -6,8 +6,8 @@ use std::marker::PhantomData;
 use crate::driver::Driver;
 use crate::{Device, Result, Stream, ffi};
 
-/// While it lives, this thread may wait for events and free memory beside a capture. In the
-/// driver's default mode either one spoils a capture, even another thread's.
+/// While it lives, this thread may wait for events and free memory during a capture. In the
+/// driver's default mode either would make the capture fail, even if it is another thread's.
 pub struct RelaxedCapture {
     driver: &'static Driver,
     /// The mode to go back to, if it was changed.

@@ -17,10 +17,10 @@ pub fn release_backend_name([major, minor, _]: Version) -> String {
 }
 
 impl Libtorch {
-    /// The file name of a backend that is built for this very libtorch. A nightly, a source build
-    /// and a release may share a version and differ in their ABI, so the name also depends on the
-    /// library's length, which a copy or a move keeps. A backend that another release of tensorx
-    /// left behind has another name too.
+    /// The file name of a backend that is built for this exact libtorch. A nightly, a source build
+    /// and a release may share a version and still differ in their ABI. So the name also depends on
+    /// the size of the library's file, which does not change when it is copied or moved. It also
+    /// differs between releases of tensorx.
     pub fn own_backend_name(&self) -> String {
         let [major, minor, _] = self.version;
         let length = self.path.metadata().map_or(0, |file| file.len());

@@ -16,8 +16,9 @@ pub(crate) fn open(path: &Path, flags: i32) -> Result<Library, String> {
     unsafe { Library::open(Some(path), RTLD_LOCAL | flags) }.map_err(|error| reason(&error))
 }
 
-/// The system loader maps a file without looking at its length, and the process ends with SIGBUS
-/// if a copy was cut short. A linker puts the table of sections last, so its end tells.
+/// Refuses a truncated library. The system loader maps a file without checking its length, and the
+/// process would end with SIGBUS. A linker puts the table of sections last, so the file is whole if
+/// that table is.
 pub(crate) fn check_whole(path: &Path) -> Result<(), String> {
     let lengths = || {
         let (mut file, mut header) = (File::open(path).ok()?, [0; 64]);

@@ -91,7 +91,7 @@ impl Libtorch {
         ))
     }
 
-    /// Opens the libtorch of a place that the search does not go past.
+    /// Opens the libtorch in `folder`. The search ends here, even if that fails.
     fn settle_on(folder: &Path, place: Place, search: &mut Search) -> Result<Self, String> {
         let found = search.step(place, Self::open_in(folder));
         found.map_err(|why| unusable(place, &why))
@@ -101,8 +101,9 @@ impl Libtorch {
         let path = folder.join("lib").join(NAME);
         if path.is_file() {
             library::check_whole(&path.with_file_name("libc10.so"))?;
-            // A library seeks its dependencies beside the name that it was opened by. In a tree of
-            // links they are beside the link; in conda's `torch` package, beside its target.
+            // A library looks for its dependencies beside the path that it was opened by. In a tree
+            // of symbolic links they are beside the link. In conda's `torch` package they are
+            // beside the link's target.
             let real = path.canonicalize().unwrap_or(path.clone());
             let library = library::open(&path, RTLD_LAZY)
                 .or_else(|_| library::open(&real, RTLD_LAZY))
@@ -174,8 +175,8 @@ impl Libtorch {
         Ok(())
     }
 
-    /// Some kernels are compiled at their first use. The compiler in older wheels finds its second
-    /// library only if that is loaded already, as `import torch` sees to.
+    /// Some kernels are compiled at their first use, by NVRTC. In older wheels NVRTC finds its
+    /// library of builtins only if that is loaded already. `import torch` loads it, and so must we.
     fn load_nvrtc_builtins(&self) {
         let Some(packages) = self.path.ancestors().nth(3) else {
             return;

@@ -135,8 +135,8 @@ fn installed_folders() -> Vec<(Place, PathBuf)> {
     folders
 }
 
-/// The libtorch folders that were noted at install. A program that has backends near it has an
-/// install of its own, and takes no notice of what another one noted.
+/// The libtorch folders that were recorded at install time. A program with backends near it has its
+/// own install, and ignores what other installs recorded.
 pub(crate) fn recorded_libtorches(hints: &Hints) -> Vec<PathBuf> {
     let near = near_folders(hints).into_iter();
     let mut folders: Vec<_> = near.filter_map(|(_, folder)| folder).collect();

@@ -22,8 +22,8 @@ pub fn choose(lib: &Path) -> Result<PathBuf> {
     Ok(folder)
 }
 
-/// A backend that no search finds yet. It lies on the file system that it is meant for, which
-/// allows code to run where a temporary folder may not.
+/// A newly built backend, in a folder where no search looks. That folder is on the destination's
+/// file system, because a temporary folder may not allow code to run.
 pub struct Draft(TempDir);
 
 impl Draft {
@@ -38,7 +38,8 @@ impl Draft {
         self.0.path().join("draft")
     }
 
-    /// Renames it into its folder. Of two builds at once the later wins, and either is whole.
+    /// Renames it into its folder. If two builds run at once, the later one wins, and the file is
+    /// never half written.
     pub fn publish(self, name: &str) -> Result<PathBuf> {
         let backend = self.0.path().with_file_name(name);
         fs::set_permissions(self.path(), Permissions::from_mode(0o755))

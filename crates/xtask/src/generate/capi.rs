@@ -111,7 +111,8 @@ fn function(entry: &Entry) -> Result<String> {
     } else {
         format!("unsafe {{ {body} }}")
     };
-    // The first release's operators are the commonest, and are worth a guard of their own.
+    // The first release's operators are the commonest, so each gets its own inlined copy of
+    // `guard`.
     let guard = match entry.is_first_release {
         true => format!("guard({name:?}, || {body})"),
         false => format!("shared_guard({name:?}, &|| {body})"),

@@ -18,7 +18,7 @@ const PRELUDE: &str = "#pragma once
 namespace tx {
 ";
 
-/// Makes an overload lose a tie to the function that has had the name before it.
+/// Makes an overload a template, so that an older function of the same name wins a tie.
 const YIELDING: &str = "template <int = 0>\n";
 
 pub fn files(table: &Table) -> Result<Vec<File>> {

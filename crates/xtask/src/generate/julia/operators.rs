@@ -305,7 +305,7 @@ fn c_argument(param: &Param) -> String {
     let (converted, c_type) = match (param.ty, param.ty.repr()) {
         (Type::Indices | Type::Labels, _) => (format!("indices_from_0({name})"), "Handle"),
         (Type::IndexTensors, _) => (format!("index_list({name})"), ""),
-        // It is compared with classes, which all move down by one.
+        // A class label. It is lowered by one, like the classes that it is compared with.
         (Type::Label, _) => (format!("{name} - 1"), "Int64"),
         (Type::Dim | Type::Position, _) => (format!("from_0({name}, :{name})"), "Int64"),
         (Type::Dims | Type::Positions, _) => (format!("dims_from_0({name})"), "Int64"),
