@@ -9,21 +9,21 @@ program online
   real(real64), target :: stencil(cells, 3), flux(cells)
   type(tx_program) :: model
   type(tx_optimizer) :: optimizer
-  type(tx_weights) :: state, progress
+  type(tx_weights) :: checkpoint
   type(tx_tensor) :: x, truth, loss, saved_step
   integer(int64) :: step, done
   character(6) :: mode
 
   call get_command_argument(1, mode)
-  call model%load(merge("trained.pt2", "closure.pt2", mode == "resume"))
+  call model%load("closure.pt2")
   call model%set_requires_grad(.true.)
   optimizer = tx_adam(model%parameters(), lr=0.01_real64)
   done = 0
   if (mode == "resume") then
-    call state%load("optimizer.safetensors")
-    call optimizer%load_state_dict(state)
-    call progress%load("progress.safetensors")
-    saved_step = progress%get("step")
+    call checkpoint%load("checkpoint.safetensors")
+    call model%load_state_dict(part("model."))
+    call optimizer%load_state_dict(part("optimizer."))
+    saved_step = checkpoint%get("step")
     call saved_step%get(done)
   end if
 
@@ -38,13 +38,35 @@ program online
     if (mod(step, 50_int64) == 0) print *, step, tx_item(loss)
   end do
 
-  call model%save("trained.pt2")
-  state = optimizer%state_dict()
-  call state%save("optimizer.safetensors")
-  call progress%set("step", tx_tensor(done + steps))
-  call progress%save("progress.safetensors")
+  ! One file is saved whole or not at all, so its parts agree even if the program is killed.
+  call set_part("model.", model%state_dict())
+  call set_part("optimizer.", optimizer%state_dict())
+  call checkpoint%set("step", tx_tensor(done + steps))
+  call checkpoint%save("checkpoint.safetensors")
 
 contains
+
+  !> Puts `state` in the checkpoint, with `prefix` before each name.
+  subroutine set_part(prefix, state)
+    character(*), intent(in) :: prefix
+    type(tx_weights), intent(in) :: state
+    integer :: k
+    do k = 1, state%size()
+      call checkpoint%set(prefix // state%name(k), state%get(state%name(k)))
+    end do
+  end subroutine set_part
+
+  !> What `set_part` put under `prefix`.
+  function part(prefix) result(state)
+    character(*), intent(in) :: prefix
+    type(tx_weights) :: state
+    character(:), allocatable :: name
+    integer :: k
+    do k = 1, checkpoint%size()
+      name = checkpoint%name(k)
+      if (index(name, prefix) == 1) call state%set(name(len(prefix) + 1:), checkpoint%get(name))
+    end do
+  end function part
 
   !> Stands for the expensive scheme that the network is to replace: a travelling wave's flux.
   subroutine simulate(time)

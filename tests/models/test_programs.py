@@ -104,9 +104,30 @@ def test_a_read_only_input_is_not_written(program):
 
 def test_outputs_are_outside_the_graph_and_outlive_the_program(probe_folder):
     x = tx.ones(2, 4, requires_grad=True)
-    outputs = tx.Program(probe_folder / "probe.pt2").run([x, *inputs(2)[1:]])
+    with pytest.warns(UserWarning, match="input 0 requires a gradient.*torch.export.save"):
+        outputs = tx.Program(probe_folder / "probe.pt2").run([x, *inputs(2)[1:]])
     assert not any(output.requires_grad for output in outputs)
     np.testing.assert_allclose(outputs[0].tolist(), [[1.8, 2.2, 2.6], [2.8, 3.2, 3.6]], rtol=1e-6)
+
+
+def test_run_warns_only_where_a_gradient_is_lost(probe_folder, recwarn):
+    program = tx.Program(probe_folder / "uncompiled.pt2")
+    x, rest = tx.ones(2, 4, requires_grad=True), inputs(2)[1:]
+    program.run([x.detach(), *rest])
+    program.forward([x, *rest])
+    with tx.no_grad():
+        program.run([x, *rest])
+    assert not recwarn.list
+    with pytest.warns(UserWarning, match="input 0 requires a gradient.*use `forward`"):
+        program.run([x, *rest])
+
+
+def test_differentiating_a_result_with_no_graph_names_the_way_out(probe_folder):
+    loss = tx.Program(probe_folder / "uncompiled.pt2").forward(inputs(2))[0].sum()
+    x = tx.ones([], requires_grad=True)
+    for ask in loss.backward, lambda: loss.backward(x), lambda: tx.gradients([loss], [x]):
+        with pytest.raises(ValueError, match=r"`set_requires_grad`.*`forward`"):
+            ask()
 
 
 def test_threads_share_a_program(program):

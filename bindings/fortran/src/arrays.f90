@@ -200,6 +200,7 @@ contains
     integer, intent(inout) :: status
     integer(int64), pointer :: extents(:)
     type(tx_dtype) :: dtype
+    character(:), allocatable :: note
     call check_usable(array, name, status)
     call extents_of(handle, extents, status)
     if (status == TX_OK) status = c_tx_dtype_of(handle, dtype)
@@ -213,9 +214,15 @@ contains
     if (size(extents) == array%rank) then
       if (all(extents == array%extents(:array%rank))) return
     end if
+    note = ""
+    if (reverse) note = " with its axes reversed"
+    if (size(extents) == array%rank) then
+      if (all(extents == array%extents(array%rank:1:-1))) note = note // &
+          "; it would fit with reverse_axes=" // trim(merge(".false.", ".true. ", reverse))
+    end if
     call refuse(status, TX_ERR_INVALID_ARGUMENT, name // " has the shape " // &
         trim(decimal(array%extents(:array%rank))) // ", but the tensor for it has " // &
-        trim(decimal(extents)) // trim(merge(" with its axes reversed", repeat(" ", 23), reverse)))
+        trim(decimal(extents)) // note)
   end subroutine check_fit
 
   !> Copies the tensor into an array that has passed `check_fit`.

@@ -256,10 +256,16 @@ contains
     type(tx_program), intent(in) :: self
     integer, intent(inout) :: status
     character(:), allocatable :: message
-    if (status /= TX_ERR_INVALID_ARGUMENT .or. .not. self%reverse_axes) return
+    if (status /= TX_ERR_INVALID_ARGUMENT) return
     call read_c_string(c_tx_last_error(), message)
-    call refuse(status, TX_ERR_INVALID_ARGUMENT, message // &
-        " (as the model sees the arrays, with their axes reversed)")
+    if (self%reverse_axes) then
+      call refuse(status, TX_ERR_INVALID_ARGUMENT, message // &
+          " (as the model sees the arrays, with their axes reversed by reverse_axes)")
+    else if (index(message(:index(message, "], but its dim ")), ",") > 0) then
+      ! The input has the right rank, of two or more, and a wrong extent.
+      call refuse(status, TX_ERR_INVALID_ARGUMENT, message // &
+          "; if your arrays have their axes in the opposite order, load with reverse_axes=.true.")
+    end if
   end subroutine explain
 
   !> Checks a result, and copies it if it lies in an input, which filling may overwrite.

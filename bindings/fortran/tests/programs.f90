@@ -115,7 +115,7 @@ contains
     call kept%gradient(transpose(x), last, last_dx, transpose(x + 1))
     call check(all(near(last_dx, transpose(dx))), "its gradient")
     call kept%run(x, y, stat, message)
-    call check_refused(TX_ERR_INVALID_ARGUMENT, "with their axes reversed")
+    call check_refused(TX_ERR_INVALID_ARGUMENT, "with their axes reversed by reverse_axes")
   end subroutine indices
 
   subroutine several()
@@ -225,7 +225,11 @@ contains
     call model%load("missing.pt2", stat=stat, errmsg=message)
     call check_refused(TX_ERR_IO, "missing.pt2")
     call model%run(x, wrong, stat, message)
+    call check(index(message, "it would fit with reverse_axes=.true.") > 0, "a reversed output")
     call check_refused(TX_ERR_INVALID_ARGUMENT, "shape (3, 2), but the tensor for it has (2, 3)")
+    call model%run(x, wrong(:2, :), stat, message)
+    call check(index(message, "reverse_axes") == 0, "an output that fits neither way")
+    call check_refused(TX_ERR_INVALID_ARGUMENT, "shape (2, 2)")
     call model%run(x, single, stat, message)
     call check_refused(TX_ERR_DTYPE, "is float32, but the tensor for it is float64")
     call model%run(real(x, real32), y, stat, message)
@@ -233,7 +237,7 @@ contains
     call check_refused(TX_ERR_DTYPE, "float64")
     call model%run(transpose(x), y, stat, message)
     call check(index(message, "[3, 2]") > 0, "an input's shape: " // trim(message))
-    call check_refused(TX_ERR_INVALID_ARGUMENT, "3")
+    call check_refused(TX_ERR_INVALID_ARGUMENT, "load with reverse_axes=.true.")
     message = "kept"
     call model%run(x, y, stat, message)
     call check(stat == TX_OK .and. message == "kept", "the model outlasts a failed load")

@@ -100,7 +100,10 @@ def test_the_solver_has_pytorchs_values_after_200000_steps_in_flat_memory(home):
 
 
 def test_online_training_has_pytorchs_losses_across_a_restart(home):
+    folder = home / "examples/fortran"
+    before = set(folder.iterdir())
     printed = output_of(home, "online") + output_of(home, "online", "resume")
+    assert set(folder.iterdir()) - before == {folder / "checkpoint.safetensors"}
     network = closure()
     optimizer = torch.optim.Adam(network.parameters(), lr=0.01)
     places = (torch.arange(1, 33)[:, None] + torch.arange(1, 4)).double()

@@ -13,7 +13,8 @@ native code, so load only one that you trust.
 
 `program(inputs...)` takes the tensors or arrays in the order of the flattened Python arguments, and
 gives a vector of tensors. Their values are as in Python: an index among them counts from 0.
-Autograd records it, except for a compiled package. [`call`](@ref) takes nested values.
+Autograd records it. A compiled package has no gradient, so [`gradient`](@ref) through one throws.
+[`call`](@ref) takes nested values.
 """
 struct Program
     loaded::Resource{C.tx_program}
@@ -48,8 +49,20 @@ function run_flat(run, program::Program, tensors)
     end
 end
 
-(program::Program)(tensors::TensorLike...) = program_kind(program) === :compiled ?
-    run_flat(C.tx_program_run, program, tensors) : forward(program, tensors...)
+refuse_gradient(_...) = throw(ArgumentError(
+    "a compiled package has no gradient; load the archive from torch.export.save instead, or " *
+    "detach the package's inputs to treat its results as constants"))
+
+function (program::Program)(tensors::TensorLike...)
+    program_kind(program) === :compiled || return forward(program, tensors...)
+    run() = run_flat(C.tx_program_run, program, tensors)
+    # Outside `gradient` the results stay plain tensors, and the library warns of a lost gradient.
+    IS_DIFFERENTIATING[] && is_grad_enabled() || return run()
+    sources = filter(t -> t isa Tensor && requires_grad(t), tensors)
+    isempty(sources) && return run()
+    # Only a backward pass that reaches the package fails.
+    return Tensor[custom_function((_...) -> run(), refuse_gradient, sources...)...]
+end
 
 "As `program(tensors...)`, but a compiled package refuses an input that requires a gradient."
 forward(program::Program, tensors::TensorLike...) = run_flat(C.tx_program_forward, program, tensors)

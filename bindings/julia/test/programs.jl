@@ -13,6 +13,19 @@ weight = Float32.(reshape(0:11, 3, 4)') / 10
     @test same == x
 end
 
+@testset "a compiled package has no gradient" begin
+    x = ones(Float32, 2, 4)
+    run(t) = program(t, [0, 0], zeros(4, 2), zeros(Float32, 2))[1]
+    y = x * weight
+    @test_throws "load the archive from torch.export.save" gradient(t -> sum(run(t)), x)
+    @test_throws "has no gradient" gradient(t -> sum(run(2t)) + sum(t), x)
+    @test only(gradient(t -> (run(t); sum(t)), x)) == x
+    @test only(gradient(t -> sum(run(TX.detach(t))) + sum(t), x)) == x
+    @test only(gradient(w -> sum(w .* run(x)), y)) ≈ y
+    result = @test_logs (:warn, r"input 0 requires a gradient") run(set_requires_grad(Tensor(x)))
+    @test !requires_grad(result) && result ≈ y
+end
+
 @test (TX.input_count(program), TX.output_count(program)) == (4, 3)
 @test_throws TensorError program(zeros(Float32, 2, 4))
 @test kind_of(() -> Program("missing.pt2")) === :io

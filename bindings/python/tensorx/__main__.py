@@ -3,6 +3,7 @@
 import argparse
 import os
 import shlex
+import signal
 import sys
 from typing import NoReturn
 
@@ -72,4 +73,6 @@ def main() -> int:
 
 
 if __name__ == "__main__":
+    # End quietly, as other commands do, when a reader such as `head` has had enough.
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     sys.exit(main())

@@ -1,6 +1,8 @@
 """Importing, threads, forks and exiting."""
 
 import os
+import signal
+import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -166,3 +168,12 @@ def test_python_exits_cleanly_with_graphs_errors_and_threads_alive():
         started.wait()
     """
     assert run_script(script) in ("survived", "")
+
+
+def test_the_doctor_ends_quietly_when_its_reader_has_gone():
+    reader, writer = os.pipe()
+    os.close(reader)
+    with open(writer, "wb") as pipe:
+        command = [sys.executable, "-m", "tensorx", "doctor"]
+        done = subprocess.run(command, stdout=pipe, stderr=subprocess.PIPE, timeout=600)
+    assert (done.returncode, done.stderr) == (-signal.SIGPIPE, b"")

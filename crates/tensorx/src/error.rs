@@ -1,7 +1,7 @@
 //! The crate's one error type.
 
 use std::error::Error;
-use std::fmt::Display;
+use std::fmt::{self, Debug, Display, Formatter};
 
 use tensorx_backend_abi::Fault;
 
@@ -86,9 +86,16 @@ impl From<Fault> for ErrorKind {
 }
 
 /// A failure: its kind, and a message that names the operation, the cause and any way out.
-#[derive(Debug, thiserror::Error)]
+#[derive(thiserror::Error)]
 #[error(transparent)]
 pub struct TensorError(Box<Details>);
+
+/// The message and then the kind. This is what `unwrap` prints, and a `main` that returns the error.
+impl Debug for TensorError {
+    fn fmt(&self, formatter: &mut Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{self} ({:?})", self.kind())
+    }
+}
 
 #[derive(Debug, thiserror::Error)]
 #[error("{}{}{cause}", operation, if operation.is_empty() { "" } else { ": " })]

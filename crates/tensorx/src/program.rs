@@ -118,6 +118,7 @@ impl Model {
     }
 
     fn run(&self, inputs: &[&Tensor]) -> Result<Vec<Tensor>> {
+        self.warn_of_lost_gradient(inputs)?;
         if let Self::Compiled(model) = self {
             return model.ports.flat(model.run(inputs)?);
         }
@@ -131,6 +132,26 @@ impl Model {
             }
         }
         Ok(outputs)
+    }
+
+    /// The outputs of `run` are constants, so a gradient by such an input would lack their term. It
+    /// is no error, since the caller may never ask for that gradient.
+    fn warn_of_lost_gradient(&self, inputs: &[&Tensor]) -> Result<()> {
+        for (index, input) in inputs.iter().enumerate() {
+            if input.requires_grad()? && crate::is_grad_enabled()? {
+                let way_out = match self {
+                    Self::Compiled(_) => {
+                        "a compiled package has none, so load the archive from torch.export.save"
+                    }
+                    _ => "use `forward` to record the run",
+                };
+                crate::warning::warn(&format!(
+                    "program_run: input {index} requires a gradient, but none will pass through the model; {way_out}, or detach the input if that is meant"
+                ));
+                break;
+            }
+        }
+        Ok(())
     }
 
     fn state(&self) -> Result<Cow<'_, State>> {

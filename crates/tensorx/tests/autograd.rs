@@ -90,3 +90,11 @@ fn a_gru_with_zero_weights_halves_its_state_at_each_step() -> Result<()> {
     assert!(RnnParams::new(params[..3].to_vec()).is_err());
     Ok(())
 }
+
+#[test]
+fn an_error_that_leaves_main_reads_as_its_message_and_kind() -> Result<()> {
+    let error = leaf(&[1.0])?.detach()?.backward().unwrap_err();
+    assert!(error.to_string().starts_with("backward: "));
+    assert_eq!(format!("{error:?}"), format!("{error} (InvalidArgument)"));
+    Ok(())
+}

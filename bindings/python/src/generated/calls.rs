@@ -954,7 +954,7 @@ pub fn is_leaf(py: Python<'_>, t: &Tensor) -> PyResult<bool> {
 
 #[inline]
 pub fn backward(py: Python<'_>, t: &Tensor) -> PyResult<()> {
-    gil::run_in_libtorch(py, Work::LONG, || {
+    gil::run(py, Work::LONG, || {
         // SAFETY: the arguments and outputs outlive the call.
         unsafe { ffi::tx_backward(t.as_ptr()) }
     })

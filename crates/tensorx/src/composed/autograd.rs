@@ -7,7 +7,7 @@ use super::op;
 use crate::call::{overlapping, tensor_list};
 use crate::error::fail;
 use crate::tensor::LibtorchDevice;
-use crate::{Arg, NoGrad, Result, Tensor};
+use crate::{Arg, NoGrad, Result, Tensor, TensorError};
 
 pub fn set_requires_grad(t: &Tensor, flag: bool) -> Result<Tensor> {
     if flag && !t.dtype().is_floating() && !t.dtype().is_complex() {
@@ -55,11 +55,29 @@ fn check_start(output: &Tensor, grad: &Tensor) -> Result<()> {
     Ok(())
 }
 
+/// Adds the way out to libtorch's refusal to differentiate a result that has no graph.
+fn explain_missing_graph(error: TensorError) -> TensorError {
+    let text = error.cause_text();
+    if !text.contains("does not require grad and does not have a grad_fn") {
+        return error;
+    }
+    TensorError::new(
+        error.kind(),
+        format_args!(
+            "{text}; call `set_requires_grad` on the inputs or the model first, compute with gradients enabled, and run a model with `forward`, since `run` is not recorded"
+        ),
+    )
+}
+
+pub fn backward(t: &Tensor) -> Result<()> {
+    backward_with(t, None, false)
+}
+
 pub fn backward_with(t: &Tensor, grad: Option<&Tensor>, retain_graph: bool) -> Result<()> {
     grad.map_or(Ok(()), |grad| check_start(t, grad))?;
     // libtorch may keep a view of the gradient as a leaf's own, and add to it in a later pass.
     let grad = grad.map(|grad| grad.detach()?.copy()).transpose()?;
-    op!("tensorx::backward", t, grad.as_ref(), retain_graph)
+    op!("tensorx::backward", t, grad.as_ref(), retain_graph).map_err(explain_missing_graph)
 }
 
 pub fn gradients(
@@ -101,6 +119,7 @@ pub fn gradients(
         retain_graph || create_graph,
         create_graph
     )
+    .map_err(explain_missing_graph)
 }
 
 pub fn grad(t: &Tensor) -> Result<Option<Tensor>> {

@@ -6982,8 +6982,7 @@ impl Tensor {
     /// Adds the gradient of this one-element tensor to the `grad` of each leaf that it depends on.
     #[inline]
     pub fn backward(&self) -> Result<()> {
-        static SITE: Site = Site::new("backward", "tensorx::backward");
-        SITE.call([self.into(), Arg::None, false.into()])
+        composed::backward(self).map_err(|error| error.within("backward"))
     }
 
     /// As `backward`, starting from `grad`. `retain_graph` allows another pass over the same graph.
