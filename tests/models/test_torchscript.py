@@ -64,7 +64,8 @@ def test_flat_lists_and_writes_to_an_input(program):
         ("count", "int"),
     ]
     assert (flat.input_count, flat.output_count) == (3, 3)
-    outputs = flat.run([first, tx.ones(2, requires_grad=True), np.array(3)])
+    with pytest.warns(UserWarning, match="input 1 requires a gradient"):
+        outputs = flat.run([first, tx.ones(2, requires_grad=True), np.array(3)])
     assert [output.tolist() for output in outputs] == [[4, 4], [1, 1], 6]
     assert first.tolist() == [3, 3] and not any(output.requires_grad for output in outputs)
     first.flags.writeable = False
