@@ -58,8 +58,10 @@ def describe(scope: str, node: cindex.Cursor) -> Iterator[str]:
         for child in node.get_children():
             yield from describe(f"{name}.", child)
     elif node.kind == KIND.FRIEND_DECL:
+        # Any friend but an operator is declared again where it belongs.
         for child in node.get_children():
-            yield from describe(scope, child)
+            if child.spelling.startswith("operator"):
+                yield from describe(scope, child)
     elif node.kind == KIND.CXX_BASE_SPECIFIER:
         yield f"type {scope[:-1]} is a {node.type.spelling}"
     elif node.kind == KIND.ENUM_CONSTANT_DECL:

@@ -13,6 +13,16 @@ is_ours(method::Method) = startswith(string(nameof(Base.moduleroot(method.module
 parameters(method::Method) = Base.rewrap_unionall(
     Tuple{Base.unwrap_unionall(method.sig).parameters[2:end]...}, method.sig)
 
+"Whether it is a constructor that Julia makes from a struct's fields, which are not public."
+function is_default_constructor(value, method::Method)
+    value isa Type && parentmodule(method) === TensorX || return false
+    layout = Base.unwrap_unionall(value)
+    layout isa DataType && isstructtype(layout) && parentmodule(layout) === TensorX || return false
+    taken = [string(type) for type in Base.unwrap_unionall(method.sig).parameters[2:end]]
+    fields = [string(type) for type in fieldtypes(layout)]
+    return length(taken) == length(fields) && (all(==("Any"), taken) || taken == fields)
+end
+
 "The name and the value of everything that TensorX may have a method for."
 function callables()
     found = Dict{Any,String}()
@@ -21,7 +31,8 @@ function callables()
         value = getglobal(home, name)
         value isa Union{Function,Type} && get!(found, value, "$(nameof(home)).$name")
     end
-    return Dict(name => filter(is_ours, collect(methods(value))) for (value, name) in found)
+    offered(value) = [m for m in methods(value) if is_ours(m) && !is_default_constructor(value, m)]
+    return Dict(name => offered(value) for (value, name) in found)
 end
 
 function fact(name::String, method::Method)

@@ -7,6 +7,8 @@ from pathlib import Path
 
 POSITIONAL = (Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD)
 VARIADIC = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
+# Bases that only share code, and that no program can name.
+HIDDEN_BASES = {"ThreadMode"}
 
 
 def facts(package: Path) -> list[str]:
@@ -14,6 +16,11 @@ def facts(package: Path) -> list[str]:
     modules = {package.name: package}
     for file in package.glob("[!_]*.py*"):
         modules[f"{package.name}.{file.stem}"] = file.with_suffix("")
+    # A private module that the package offers under a public name: `fft = _fft`.
+    for name, nodes in exports(package).items():
+        match nodes:
+            case [ast.Assign(value=ast.Name(id=stem))] if (package / f"{stem}.py").is_file():
+                modules[f"{package.name}.{name}"] = package / stem
     return [
         fact
         for module, path in modules.items()
@@ -92,7 +99,8 @@ def is_property(function: ast.FunctionDef) -> bool:
 def describe(name: str, node: ast.stmt) -> Iterator[str]:
     if isinstance(node, ast.ClassDef):
         yield f"class {name}"
-        yield from (f"class {name} is a {ast.unparse(base)}" for base in node.bases)
+        bases = map(ast.unparse, node.bases)
+        yield from (f"class {name} is a {base}" for base in bases if base not in HIDDEN_BASES)
         for member, nodes in definitions(node.body).items():
             for inner in nodes if is_public(member) else []:
                 yield from describe(f"{name}.{member}", inner)

@@ -251,8 +251,8 @@ pub unsafe extern "C" fn tx_program_call(
     })
 }
 
-/// The model's own parameters, by PyTorch's names. A tied one comes once. They require no gradient
-/// until `tx_program_set_requires_grad`.
+/// The model's own parameters, by PyTorch's names and sorted by them, byte by byte. A tied one comes
+/// once. They require no gradient until `tx_program_set_requires_grad`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tx_program_parameters(
     program: *const tx_program,

@@ -2152,8 +2152,8 @@ tx_status tx_program_call(const tx_program *program,
                           tx_value *out);
 
 /**
- * The model's own parameters, by PyTorch's names. A tied one comes once. They require no gradient
- * until `tx_program_set_requires_grad`.
+ * The model's own parameters, by PyTorch's names and sorted by them, byte by byte. A tied one comes
+ * once. They require no gradient until `tx_program_set_requires_grad`.
  */
 tx_status tx_program_parameters(const tx_program *program, tx_weights **out);
 

@@ -146,3 +146,9 @@ def test_a_checkpoint_may_make_leaves_of_its_own():
     w = leaf(5.0)
     tx.checkpoint(force, leaf(3.0)).sum().backward()
     assert w.grad.tolist() == [6]
+
+
+def test_both_kinds_of_hook_have_the_public_type():
+    leaf = tx.ones([1]).requires_grad_()
+    with leaf.register_hook(print) as first, tx.register_memory_hook(print) as second:
+        assert type(first) is type(second) is tx.Hook

@@ -492,7 +492,7 @@ contains
     call report(status, stat, errmsg)
   end subroutine set_training
 
-  !> The model's own parameters, for an optimizer.
+  !> The model's own parameters, sorted by name, for an optimizer.
   recursive function parameters(self, stat, errmsg) result(list)
     class(tx_program), intent(in) :: self
     integer, intent(out), optional :: stat

@@ -80,6 +80,7 @@ include("safetensors.jl")
 include("programs.jl")
 include("optimizers.jl")
 include("training.jl")
+include("ranks.jl")
 include("pressure.jl")
 include("precompile.jl")
 

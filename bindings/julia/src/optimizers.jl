@@ -21,6 +21,8 @@ release!(optimizer::Optimizer) = release!(optimizer.handle)
 parameter_list(t::Tensor) = HandleList((t,))
 parameter_list(named::AbstractDict) =
     parameter_list([named[name] for name in Base.sort!(collect(keys(named)))])
+# These come in the order of their hashes, which no saved state could rely on.
+parameter_list(tensors::Base.ValueIterator{<:Dict{String}}) = parameter_list(tensors.dict)
 function parameter_list(tensors)
     Base.all(t -> t isa Tensor, tensors) || throw(ArgumentError(
         "a parameter must be a Tensor, since an array has no gradient"))

@@ -40,3 +40,37 @@ end
     TX.set_rng_state!(state)
     @test Array(TX.rand(3)) == drawn
 end
+
+@testset "the values of a dictionary are taken in the order of its names" begin
+    named = Dict(string(n) => TX.set_requires_grad(Tensor(ones(n))) for n in 1:9)
+    state = TX.state_dict(TX.SGD(values(named)))
+    @test [state["state.$(n - 1).shape"][1] for n in 1:9] == 1:9
+end
+
+@testset "two ranks, as tasks, share parameters and gradients and fail together" begin
+    function on_both(work)
+        inboxes = [Channel(Inf), Channel(Inf)]
+        tasks = map(0:1) do rank
+            function collective(operation, data, root)
+                put!(inboxes[2 - rank], copy(data))
+                other = take!(inboxes[1 + rank])
+                data .= operation == :max ? max.(data, other) :
+                        operation == :sum ? data .+ other : root == rank ? data : other
+            end
+            @async try work(rank, collective) catch error error end
+        end
+        return fetch.(tasks)
+    end
+    results = on_both() do rank, collective
+        arrays = fill(1.0f0 + rank, 2), fill(5.0 + rank, 3)
+        params = [TX.set_requires_grad(Tensor(array)) for array in arrays]
+        TX.broadcast_parameters!(collective, params; root=1)
+        foreach(param -> TX.backward(sum(param) * (1 + 4rank)), params)
+        TX.average_gradients!(collective, params; weight=1 + 2rank)
+        return arrays, [Array(TX.grad(param)) for param in params]
+    end
+    @test results == fill((([2, 2], [6, 6, 6]), [[4, 4], [4, 4, 4]]), 2)
+    errors = on_both((rank, f) -> TX.broadcast_parameters!(f, rank == 0 ? [[1.0]] : Tensor([1.0])))
+    @test errors[1] isa ArgumentError && occursin("another rank", sprint(showerror, errors[2]))
+    @test_throws DomainError TX.broadcast_parameters!((_...) -> throw(DomainError(1)), Tensor([1.0]))
+end

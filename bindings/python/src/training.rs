@@ -2,6 +2,7 @@
 
 pub mod callbacks;
 mod optimizer;
+mod ranks;
 
 use std::ptr;
 
@@ -16,7 +17,10 @@ use crate::{dtype, ffi, output};
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<optimizer::Stepper>()?;
     module.add_class::<optimizer::Scaler>()?;
-    module.add_class::<callbacks::Hook>()?;
+    module.add_function(wrap_pyfunction!(ranks::broadcast, module)?)?;
+    module.add_function(wrap_pyfunction!(ranks::average, module)?)?;
+    module.add_function(wrap_pyfunction!(ranks::withdraw, module)?)?;
+    module.add_function(wrap_pyfunction!(callbacks::register_hook, module)?)?;
     module.add_function(wrap_pyfunction!(callbacks::checkpoint, module)?)?;
     module.add_function(wrap_pyfunction!(clip_norm, module)?)?;
     module.add_function(wrap_pyfunction!(clip_value, module)?)?;

@@ -13,6 +13,7 @@ use crate::status::check;
 use crate::training::callbacks::{Hook, context_of};
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_class::<Hook>()?;
     module.add_function(wrap_pyfunction!(live_bytes, module)?)?;
     module.add_function(wrap_pyfunction!(register_memory_hook, module)?)
 }

@@ -19,6 +19,7 @@ from ._models import *
 from ._native import *
 from ._native import __version__ as __version__
 from ._optimizers import *
+from ._ranks import *
 from ._training import *
 
 fft = _fft

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ._kernels import to_torch
-from ._native import Tensor, is_grad_enabled, tensor, training
+from ._native import Hook, Tensor, is_grad_enabled, tensor, training
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -101,13 +101,13 @@ def numpy(self: Tensor, *, force: bool = False) -> Any:
     return self.__array__()
 
 
-def register_hook(self: Tensor, hook: Callable[[Tensor], object]) -> training.Hook:
+def register_hook(self: Tensor, hook: Callable[[Tensor], object]) -> Hook:
     """Runs `hook(grad)` whenever a backward pass has computed the tensor's gradient.
 
     It must not write to `grad`, but may give another to use in its place. The result's `remove()`
     takes it off. A hook that refers to its own tensor keeps it alive until then.
     """
-    return training.Hook(self, hook)
+    return training.register_hook(self, hook)
 
 
 def stride(self: Tensor, dim: int | None = None) -> Any:

@@ -156,7 +156,7 @@ class Program:
         return self._runner.outputs()
 
     def parameters(self) -> dict[str, Tensor]:
-        """The model's own parameters, by PyTorch's names. A tied one comes once."""
+        """The model's own parameters, sorted by PyTorch's names. A tied one comes once."""
         return self._runner.parameters()
 
     def buffers(self) -> dict[str, Tensor]:

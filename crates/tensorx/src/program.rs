@@ -268,8 +268,8 @@ impl Program {
         })
     }
 
-    /// The model's own parameters, by PyTorch's names. A tied one comes once. They require no
-    /// gradient until [`set_requires_grad`](Self::set_requires_grad).
+    /// The model's own parameters, by PyTorch's names and sorted by them. A tied one comes once.
+    /// They require no gradient until [`set_requires_grad`](Self::set_requires_grad).
     pub fn parameters(&self) -> Result<Weights> {
         operation("program_parameters", || Ok(self.0.state()?.parameters()))
     }

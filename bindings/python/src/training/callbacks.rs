@@ -27,7 +27,7 @@ pub fn context_of(at: At<'_>, function: Object<'_>) -> PyResult<*mut c_void> {
 
 /// What `Tensor.register_hook` and `register_memory_hook` give. At the end of a `with` block it
 /// removes the hook.
-#[pyclass(frozen, module = "tensorx._native.training")]
+#[pyclass(frozen, module = "tensorx")]
 pub struct Hook(pub *mut tx_hook);
 
 // SAFETY: any thread may use or release a handle.
@@ -42,25 +42,25 @@ impl Drop for Hook {
     }
 }
 
+#[pyfunction]
+pub fn register_hook(py: Python<'_>, tensor: &Tensor, hook: Object<'_>) -> PyResult<Hook> {
+    let context = context_of(At("register_hook", "hook"), hook)?;
+    let mut made = Hook(ptr::null_mut());
+    // SAFETY: a live handle, and the callback and deleter fit the context.
+    gil::run(py, Work::NONE, || unsafe {
+        ffi::tx_register_hook(
+            tensor.as_ptr(),
+            Some(run_hook),
+            Some(drop_backward),
+            context,
+            &mut made.0,
+        )
+    })?;
+    Ok(made)
+}
+
 #[pymethods]
 impl Hook {
-    #[new]
-    fn new(py: Python<'_>, tensor: &Tensor, hook: Object<'_>) -> PyResult<Self> {
-        let context = context_of(At("register_hook", "hook"), hook)?;
-        let mut made = Self(ptr::null_mut());
-        // SAFETY: a live handle, and the callback and deleter fit the context.
-        gil::run(py, Work::NONE, || unsafe {
-            ffi::tx_register_hook(
-                tensor.as_ptr(),
-                Some(run_hook),
-                Some(drop_backward),
-                context,
-                &mut made.0,
-            )
-        })?;
-        Ok(made)
-    }
-
     /// Removes the hook. A second call does nothing.
     fn remove(&self, py: Python<'_>) -> PyResult<()> {
         // SAFETY: a live handle.

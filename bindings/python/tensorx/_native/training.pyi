@@ -1,20 +1,25 @@
 from collections.abc import Callable, Iterable
-from typing import Any, final
+from typing import Any, TypeAlias, final
 
-from . import Tensor
+from . import Hook, Tensor
 
 __all__ = [
-    "Hook",
     "Scaler",
     "Stepper",
     "autocast_dtype",
+    "average",
+    "broadcast",
     "checkpoint",
     "clip_norm",
     "clip_value",
+    "register_hook",
     "rng_state",
     "set_autocast",
     "set_rng_state",
+    "withdraw",
 ]
+
+_Exchange: TypeAlias = Callable[[str, bytearray, str, int], None]
 
 @final
 class Stepper:
@@ -38,13 +43,10 @@ class Scaler:
     def state_dict(self) -> dict[str, Tensor]: ...
     def load_state_dict(self, state: list[tuple[str, Tensor]]) -> None: ...
 
-@final
-class Hook:
-    def __new__(cls, tensor: Tensor, hook: Callable[[Tensor], object]) -> Hook: ...
-    def remove(self) -> None: ...
-    def __enter__(self) -> Hook: ...
-    def __exit__(self, *_exception: object) -> None: ...
-
+def register_hook(tensor: Tensor, hook: Callable[[Tensor], object]) -> Hook: ...
+def broadcast(params: Iterable[Tensor], root: int, bucket: int, exchange: _Exchange) -> None: ...
+def average(params: Iterable[Tensor], weight: float, bucket: int, exchange: _Exchange) -> None: ...
+def withdraw(exchange: _Exchange) -> None: ...
 def checkpoint(
     function: Callable[[tuple[Tensor, ...]], list[Tensor]],
     inputs: Iterable[Tensor],

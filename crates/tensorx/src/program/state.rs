@@ -38,20 +38,24 @@ fn identity(tensor: &Tensor) -> usize {
 
 impl State {
     /// A tied tensor comes once, under its first name, as in PyTorch's `named_parameters`.
-    fn distinct(&self, wanted: impl Fn(Role) -> bool) -> Weights {
+    fn distinct(&self, wanted: impl Fn(Role) -> bool) -> Vec<(String, Tensor)> {
         let mut seen = HashSet::new();
         let members = self.0.iter();
         let first = members.filter(|one| wanted(one.role) && seen.insert(identity(&one.tensor)));
         let named = first.map(|one| (one.name.clone(), one.tensor.clone()));
-        Weights::new(named.collect())
+        named.collect()
     }
 
+    /// Sorted by name. An optimizer's state goes by position, and this is the only order that a
+    /// binding's dictionary can also give.
     pub fn parameters(&self) -> Weights {
-        self.distinct(|role| role == Role::Parameter)
+        let mut named = self.distinct(|role| role == Role::Parameter);
+        named.sort_by(|a, b| a.0.cmp(&b.0));
+        Weights::new(named)
     }
 
     pub fn buffers(&self) -> Weights {
-        self.distinct(|role| role != Role::Parameter)
+        Weights::new(self.distinct(|role| role != Role::Parameter))
     }
 
     fn persistent(&self) -> impl Iterator<Item = &Member> {
