@@ -133,9 +133,9 @@ def test_additions_to_python_pass(package, tmp_path):
     edit(package / STUB, SOFTMAX, "def softmax(self, dim=-1, dtype=None, *, out=None)")
     edit(package / STUB, r"def library_path", "def new(x): ...\ndef library_path")
     edit(package / STUB, r"__all__ = \[", '__all__ = ["new",')
-    (package / "linalg.py").write_text("def solve(a, b): ...\ndef _private(): ...")
+    (package / "extra.py").write_text("def solve(a, b): ...\ndef _private(): ...")
     copy = Path(shutil.copy(Path(__file__).with_name("python.txt"), tmp_path))
     assert baseline.main(["--package", str(package), "--baselines", str(tmp_path), "--renew"]) == 0
     assert "def tensorx.new(x)\n" in copy.read_text()
-    assert "def tensorx.linalg.solve(a, b)\n" in copy.read_text()
+    assert "def tensorx.extra.solve(a, b)\n" in copy.read_text()
     assert "_private" not in copy.read_text()
