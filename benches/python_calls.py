@@ -1,7 +1,9 @@
 """The Python module beside PyTorch, tvm-ffi and NumPy."""
 
+import os
 import subprocess
 import sys
+import tempfile
 from collections.abc import Callable
 
 import numpy as np
@@ -11,9 +13,11 @@ import tvm_ffi
 from ratio import compare, statement
 
 
-def importing(module: str) -> Callable[[], float]:
+def importing(module: str, bytecode: str) -> Callable[[], float]:
+    """The first import compiles into the folder `bytecode`, as an install would have done."""
+    env = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": bytecode}
     code = f"from time import perf_counter_ns as now; t = now(); import {module}; print(now() - t)"
-    return lambda: float(subprocess.check_output([sys.executable, "-c", code]))
+    return lambda: float(subprocess.check_output([sys.executable, "-c", code], env=env))
 
 
 def main() -> None:
@@ -46,7 +50,9 @@ def main() -> None:
         compare(f"from_dlpack({name})", "tvm_ffi", own, peer, 201)
     own, peer = (statement("f(x)", f=np.from_dlpack, x=source) for source in (ours["a"], array))
     compare("np.from_dlpack(ours)", "np.from_dlpack(ndarray)", own, peer, 201)
-    compare("import tensorx", "import numpy", importing("tensorx"), importing("numpy"), 15)
+    with tempfile.TemporaryDirectory() as bytecode:
+        own, peer = (importing(module, bytecode) for module in ("tensorx", "numpy"))
+        compare("import tensorx", "import numpy", own, peer, 15)
 
 
 if __name__ == "__main__":
