@@ -34,7 +34,7 @@ static tx_status train(const char *digits, const char *weights, int rank, int ra
   tx_tensor *images = NULL, *labels = NULL;
   double share = 0;
   TRY(network_init(&net, (uint64_t)rank));
-  TRY(tx_mpi_broadcast(net.params, PARAMS, 0, MPI_COMM_WORLD));
+  TRY(tx_mpi_broadcast_parameters(net.params, PARAMS, 0, MPI_COMM_WORLD));
   TRY(tx_set_num_threads(1));
   TRY(tx_safetensors_open(digits, &file));
   TRY(own_rows(file, "images", rank, ranks, &share, &images));

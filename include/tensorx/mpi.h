@@ -40,8 +40,8 @@ static inline tx_status tx_mpi_collective(void *context, int32_t operation, int3
 }
 
 /* Gives every rank's `params` the values of rank `root`'s; see tx_broadcast_parameters. */
-static inline tx_status tx_mpi_broadcast(tx_tensor *const *params, size_t count, int root,
-                                         MPI_Comm comm) {
+static inline tx_status tx_mpi_broadcast_parameters(tx_tensor *const *params, size_t count,
+                                                    int root, MPI_Comm comm) {
   return tx_broadcast_parameters(params, count, root, TX_MPI_BUCKET_BYTES, tx_mpi_collective,
                                  &comm);
 }
@@ -58,10 +58,10 @@ static inline tx_status tx_mpi_average_gradients(tx_tensor *const *params, size_
 
 namespace tx::mpi {
 
-/// `tx_mpi_broadcast`, which throws.
-static inline void broadcast(const ParameterList &params, int root = 0,
-                             MPI_Comm comm = MPI_COMM_WORLD) {
-  check(tx_mpi_broadcast(params.data(), params.size(), root, comm));
+/// `tx_mpi_broadcast_parameters`, which throws.
+static inline void broadcast_parameters(const ParameterList &params, int root = 0,
+                                        MPI_Comm comm = MPI_COMM_WORLD) {
+  check(tx_mpi_broadcast_parameters(params.data(), params.size(), root, comm));
 }
 
 /// `tx_mpi_average_gradients`, which throws.

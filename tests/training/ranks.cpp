@@ -34,7 +34,7 @@ void run(int rank) {
   };
   std::vector<tx::Tensor> params = assorted(rank);
   params.push_back(tx::full({2}, rank, tx::int16));
-  tx::mpi::broadcast(params, 1);
+  tx::mpi::broadcast_parameters(params, 1);
   EXPECT(params.back().to_vector<int>() == std::vector<int>{1, 1});
   const auto ones = assorted(1), grads = assorted(4 * rank), means = assorted(3);
   for (size_t i = 0; i < ones.size(); i++) {
@@ -49,18 +49,23 @@ void run(int rank) {
   EXPECT(lonely.grad()->item<double>() == 2 && !params[means.size()].grad());
 
   const tx::Tensor own = tx::full({2}, rank), locked = rank ? own.to_read_only() : own;
-  EXPECT(fails_with("parameter 1", [&] { tx::mpi::broadcast({own, tx::zeros({2 + rank})}); }));
+  EXPECT(fails_with("parameter 1",
+                    [&] { tx::mpi::broadcast_parameters({own, tx::zeros({2 + rank})}); }));
   EXPECT(fails_with("parameter 0", [&] {
     tx::mpi::average_gradients({tx::zeros({1}, rank ? tx::float32 : tx::float64)});
   }));
-  EXPECT(fails_with("number of", [&] { tx::mpi::broadcast(std::vector<tx::Tensor>(rank, own)); }));
-  EXPECT(fails_with("root", [&] { tx::mpi::broadcast({own}, rank); }));
-  EXPECT(fails_with("root", [&] { tx::mpi::broadcast({own}, 2); }));
-  EXPECT(fails_with("operation",
-                    [&] { rank ? tx::mpi::broadcast({own}) : tx::mpi::average_gradients({own}); }));
-  EXPECT(fails_with(rank ? "read-only" : "another rank", [&] { tx::mpi::broadcast({locked}); }));
-  EXPECT(fails_with(rank ? "NULL" : "another rank",
-                    [&] { tx::mpi::broadcast(std::vector{rank ? tx::Tensor() : own}); }));
+  EXPECT(fails_with("number of",
+                    [&] { tx::mpi::broadcast_parameters(std::vector<tx::Tensor>(rank, own)); }));
+  EXPECT(fails_with("root", [&] { tx::mpi::broadcast_parameters({own}, rank); }));
+  EXPECT(fails_with("root", [&] { tx::mpi::broadcast_parameters({own}, 2); }));
+  EXPECT(fails_with("operation", [&] {
+    rank ? tx::mpi::broadcast_parameters({own}) : tx::mpi::average_gradients({own});
+  }));
+  EXPECT(fails_with(rank ? "read-only" : "another rank",
+                    [&] { tx::mpi::broadcast_parameters({locked}); }));
+  EXPECT(fails_with(rank ? "NULL" : "another rank", [&] {
+    tx::mpi::broadcast_parameters(std::vector{rank ? tx::Tensor() : own});
+  }));
   EXPECT(own.to_vector<int>() == std::vector<int>{rank, rank});
 }
 

@@ -17,14 +17,14 @@ module tensorx_mpi
   use tensorx_frames, only: begin, finish, frame, pass_float, pass_int, pass_list
   implicit none (type, external)
   private
-  public :: tx_mpi_average_gradients, tx_mpi_broadcast
+  public :: tx_mpi_average_gradients, tx_mpi_broadcast_parameters
 
   integer(c_size_t), parameter :: BUCKET_BYTES = 16 * 1024 * 1024
 
 contains
 
   !> Gives every rank's `params` the values of rank `root`'s, by default rank 0's.
-  subroutine tx_mpi_broadcast(params, root, comm, stat, errmsg)
+  subroutine tx_mpi_broadcast_parameters(params, root, comm, stat, errmsg)
     type(tx_list), intent(in) :: params
     integer, intent(in), optional :: root
     type(MPI_Comm), intent(in), optional :: comm
@@ -34,13 +34,13 @@ contains
     type(MPI_Comm), target :: among
     among = MPI_COMM_WORLD
     if (present(comm)) among = comm
-    call begin(f, "tx_mpi_broadcast")
+    call begin(f, "tx_mpi_broadcast_parameters")
     call pass_list(f, "params", params)
     call pass_int(f, root, 0)
     if (f%status == TX_OK) f%status = c_tx_broadcast_parameters(f%slots(1)%at, f%slots(1)%count, &
         int(f%slots(2)%whole, c_int32_t), BUCKET_BYTES, c_funloc(collective), c_loc(among))
     call finish(f, stat, errmsg)
-  end subroutine tx_mpi_broadcast
+  end subroutine tx_mpi_broadcast_parameters
 
   !> Replaces the gradients of `params` by their mean over the ranks, in which this rank counts
   !> `weight` times: by default 1, or the size of its batch.
