@@ -1,6 +1,6 @@
-//! Copies between the host and a device.
+//! Copies from a device to the host.
 //!
-//! Whether the driver's own copies block depends on the kind of host memory, so these always wait.
+//! Whether the driver's own copy blocks depends on the kind of host memory, so this always waits.
 
 use std::ffi::c_void;
 
@@ -28,30 +28,6 @@ impl Device {
         // SAFETY: the caller vouches for the memory until we return, and a `Stream` is live.
         self.in_context(|driver| unsafe {
             call!(driver, cuMemcpyDtoHAsync_v2(to, from, bytes, stream))?;
-            call!(driver, cuStreamSynchronize(stream))
-        })
-    }
-
-    /// Copies `bytes` bytes from the host after the work queued on `stream`, and waits for it.
-    ///
-    /// # Safety
-    ///
-    /// `to` must be this device's writable memory and `from` host memory, both that long, and
-    /// nothing else may write either or read `to` meanwhile.
-    pub unsafe fn copy_from_host(
-        self,
-        to: *mut c_void,
-        from: *const c_void,
-        bytes: usize,
-        stream: Stream,
-    ) -> Result<()> {
-        if bytes == 0 {
-            return Ok(());
-        }
-        let (to, stream) = (to.expose_provenance(), stream.as_raw());
-        // SAFETY: the caller vouches for the memory until we return, and a `Stream` is live.
-        self.in_context(|driver| unsafe {
-            call!(driver, cuMemcpyHtoDAsync_v2(to, from, bytes, stream))?;
             call!(driver, cuStreamSynchronize(stream))
         })
     }

@@ -85,7 +85,6 @@ function_table!(Functions {
     cuMemGetInfo_v2(*mut usize, *mut usize);
     cuPointerGetAttributes(c_uint, *mut c_int, *mut *mut c_void, CUdeviceptr);
     cuMemcpyDtoHAsync_v2(*mut c_void, CUdeviceptr, usize, CUstream);
-    cuMemcpyHtoDAsync_v2(CUdeviceptr, *const c_void, usize, CUstream);
     cuStreamSynchronize(CUstream);
     cuStreamIsCapturing(CUstream, *mut c_int);
     cuThreadExchangeStreamCaptureMode(*mut c_int);

@@ -63,24 +63,20 @@ fn an_address_tells_its_device_and_kind() {
 }
 
 #[test]
-fn copies_of_pinned_memory_have_finished_on_return() {
+fn a_copy_to_pinned_memory_has_finished_on_return() {
     simulated(|| {
         simulator::set_device(1);
         let (device, stream) = (Device::new(1).unwrap(), simulator::new_stream());
         let (there, here) = (simulator::device_memory(4), simulator::pinned_memory(4));
         // SAFETY: both allocations hold four bytes, and only this thread uses them.
         let result = unsafe {
-            here.cast::<[u8; 4]>().write([1, 2, 3, 4]);
-            simulator::hold(1, stream, false);
-            device.copy_from_host(there, here, 4, stream).unwrap();
             here.write_bytes(0, 4);
-
             simulator::hold(1, stream, false);
-            simulator::fill(there, 9, 1, stream);
+            simulator::fill(there, 9, 4, stream);
             device.copy_to_host(here, there, 4, stream).unwrap();
             here.cast::<[u8; 4]>().read()
         };
-        assert_eq!(result, [9, 2, 3, 4]);
+        assert_eq!(result, [9; 4]);
     });
 }
 
@@ -89,9 +85,7 @@ fn an_empty_copy_needs_no_memory() {
     simulated(|| {
         let (device, null) = (Device::new(0).unwrap(), ptr::null_mut());
         // SAFETY: no byte is copied.
-        unsafe {
-            assert_eq!(device.copy_to_host(null, null, 0, Stream::LEGACY), Ok(()));
-            assert_eq!(device.copy_from_host(null, null, 0, Stream::LEGACY), Ok(()));
-        }
+        let copied = unsafe { device.copy_to_host(null, null, 0, Stream::LEGACY) };
+        assert_eq!(copied, Ok(()));
     });
 }
