@@ -11,6 +11,9 @@ use crate::places::{self, BACKEND_PREFIX, Hints};
 use crate::trail::Search;
 use crate::{library, reason};
 
+/// The program in an install's `bin` that builds a backend.
+pub const BACKEND_COMMAND: &str = "tensorx-backend";
+
 /// The file name of the backend for PyTorch's own releases of `version`.
 pub fn release_backend_name([major, minor, _]: Version) -> String {
     format!("{BACKEND_PREFIX}{major}_{minor}.so")
@@ -73,13 +76,12 @@ pub fn find_backend(
 
 /// Names the command of the first install among these `lib` folders.
 fn how_to_build(libtorch: &Libtorch, folders: &[PathBuf]) -> String {
-    const COMMAND: &str = "tensorx-backend";
     let mut commands = folders
         .iter()
-        .map(|lib| lib.with_file_name("bin").join(COMMAND));
+        .map(|lib| lib.with_file_name("bin").join(BACKEND_COMMAND));
     let command = commands
         .find(|file| file.is_file())
-        .unwrap_or(COMMAND.into());
+        .unwrap_or(BACKEND_COMMAND.into());
     let words = [Some(command.as_path()), libtorch.folder()]
         .into_iter()
         .flatten();

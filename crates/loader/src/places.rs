@@ -12,7 +12,7 @@ use crate::trail::Place;
 pub(crate) const BACKEND_PREFIX: &str = "libtensorx_torch_";
 const BACKEND_VARIABLE: &str = "TENSORX_BACKEND_DIR";
 /// The file below an install's `lib` that names a libtorch folder, absolutely or from that `lib`.
-const RECORD: &str = "tensorx/libtorch-path";
+pub const RECORD: &str = "tensorx/libtorch-path";
 /// A wheel's `lib`, from `site-packages`.
 const WHEEL_LIB: &str = "tensorx/lib";
 
@@ -56,11 +56,20 @@ pub(crate) fn file_holding(address: *const ()) -> Option<PathBuf> {
             let bound = |text| usize::from_str_radix(text, 16).ok();
             let (start, end) = range.split_once('-')?;
             let path = &line[line.iter().position(|byte| *byte == b'/')?..];
-            let path = OsStr::from_bytes(path.strip_suffix(b" (deleted)").unwrap_or(path));
+            let path = path.strip_suffix(b" (deleted)").unwrap_or(path);
             (bound(start)?..bound(end)?)
                 .contains(&address.addr())
-                .then(|| path.into())
+                .then(|| unescaped(path))
         })
+}
+
+/// The kernel lists a newline in a mapped file's path as `\012`, and escapes nothing else.
+fn unescaped(listed: &[u8]) -> PathBuf {
+    let path = Path::new(OsStr::from_bytes(listed));
+    match path.to_str() {
+        Some(text) if !path.exists() => text.replace("\\012", "\n").into(),
+        _ => path.into(),
+    }
 }
 
 /// The library or program that this code is in.

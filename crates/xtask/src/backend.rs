@@ -7,13 +7,15 @@ use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use tempfile::TempDir;
 use tensorx_backend_builder::{BRIDGE, Compiler, headers::dotted, in_parallel};
 use tensorx_loader::release_backend_name;
 
+use crate::folders::{cache_dir, files_in, root};
 use crate::headers;
-use crate::shell::{cache_dir, cargo_build, files_in, root};
+use crate::prefix::Prefix;
+use crate::tools::cargo_build;
 use crate::versions::Torch;
 
 /// What the backends of all versions share.
@@ -74,7 +76,7 @@ impl Builder {
 
     /// Builds the backend for `torch` and returns its path.
     pub fn build(&self, torch: &Torch) -> Result<PathBuf> {
-        let version = torch.version()?;
+        let version = torch.supported_version()?;
         // Nightlies and source builds differ under one version number. A prefix such as conda's has
         // many other headers beside PyTorch's.
         let own_headers = match torch {
@@ -116,4 +118,20 @@ impl Builder {
             |backend| self.compiler.link(&objects, &self.bridge, backend),
         )
     }
+}
+
+/// Builds the backend for `subject` (see [`Torch::named`]) and returns its path in the cache.
+pub fn build(subject: &str) -> Result<PathBuf> {
+    let torch = Torch::named(subject)?;
+    // Refuses a wrong name before cargo starts.
+    torch.supported_version()?;
+    Builder::new()?.build(&torch)
+}
+
+/// The same, and puts it in `folder`.
+pub fn build_into(subject: &str, folder: &Path) -> Result<PathBuf> {
+    let built = build(subject)?;
+    let name = built.file_name().context("a backend has a name")?;
+    Prefix::new(folder).copy(&built, name)?;
+    Ok(folder.join(name))
 }

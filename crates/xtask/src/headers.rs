@@ -1,14 +1,16 @@
 //! Fetches PyTorch's headers, which are all that a backend's build needs of it.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Mutex;
 
 use anyhow::{Context, Result};
+use tempfile::TempDir;
 
+use crate::folders::{cache_dir, files_in};
 use crate::libtorch;
-use crate::shell::{cache_dir, dist_target, files_in, python, run};
+use crate::tools::{dist_target, python, run};
 use crate::versions::Torch;
 
 const UNPACK: &str = "\
@@ -37,37 +39,36 @@ pub fn of(torch: &Torch) -> Result<PathBuf> {
     if let Some(installed) = libtorch::in_cache(version).filter(|_| foreign.is_none()) {
         return Ok(installed.join("include"));
     }
-    let python = python();
-    let scratch = folder.with_file_name(format!("partial-{}", std::process::id()));
-    fs::create_dir_all(&scratch)?;
-    let fetched = (|| {
-        eprintln!("Fetching the headers of PyTorch {version}");
-        run(Command::new(&python)
-            .args([
-                "-m",
-                "pip",
-                "download",
-                "--quiet",
-                "--no-deps",
-                "--no-cache-dir",
-            ])
-            .args(foreign.map(|processor| format!("--platform=manylinux_2_28_{processor}")))
-            .args(["--only-binary=:all:", "--python-version=3.12", "--dest"])
-            .arg(&scratch)
-            .arg(format!("torch=={version}")))?;
-        let wheel = files_in(&scratch)?.pop().context("pip saved no wheel")?;
-        run(Command::new(&python)
-            .args(["-c", UNPACK])
-            .arg(wheel)
-            .arg(&scratch))?;
-        // Another build may have got there first, which is as good.
-        fs::rename(scratch.join("torch/include"), &folder)
-            .or_else(|error| if folder.exists() { Ok(()) } else { Err(error) })?;
-        anyhow::Ok(())
-    })();
-    fs::remove_dir_all(&scratch)?;
-    fetched.with_context(|| {
-        format!("could not fetch the headers of PyTorch {version}; `cargo xtask backend FOLDER` uses those of a libtorch that you have")
+    download(version, foreign.as_deref(), &folder).with_context(|| {
+        format!(
+            "could not fetch the headers of PyTorch {version}; `cargo xtask backend FOLDER` uses \
+             those of a libtorch that you have"
+        )
     })?;
     Ok(folder)
+}
+
+/// Puts a release's headers in `folder`: those for `processor`, or else for this machine's.
+fn download(version: &str, processor: Option<&str>, folder: &Path) -> Result<()> {
+    let parent = folder.parent().context("the cache is a folder")?;
+    fs::create_dir_all(parent)?;
+    let scratch = TempDir::with_prefix_in("partial-", parent)?;
+    let scratch = scratch.path();
+    eprintln!("Fetching the headers of PyTorch {version}");
+    run(Command::new(python())
+        .args(["-m", "pip", "download", "--quiet"])
+        .args(["--no-deps", "--no-cache-dir"])
+        .args(processor.map(|name| format!("--platform=manylinux_2_28_{name}")))
+        .args(["--only-binary=:all:", "--python-version=3.12", "--dest"])
+        .arg(scratch)
+        .arg(format!("torch=={version}")))?;
+    let wheel = files_in(scratch)?.pop().context("pip saved no wheel")?;
+    run(Command::new(python())
+        .args(["-c", UNPACK])
+        .args([&wheel, scratch]))?;
+    match fs::rename(scratch.join("torch/include"), folder) {
+        // Another build got there first, which is as good.
+        Err(_) if folder.exists() => Ok(()),
+        renamed => Ok(renamed?),
+    }
 }

@@ -3,22 +3,20 @@
 //! No file names the prefix, so an install can be staged elsewhere or moved.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use tensorx_backend_builder::{BRIDGE, SOURCE_FOLDER};
+use tensorx_loader::{BACKEND_COMMAND, RECORD};
 
 use crate::backend::Builder;
-use crate::libtorch;
+use crate::folders::{files_in, root};
 use crate::prefix::Prefix;
-use crate::shell::{cargo_build, env_path, files_in, python, root};
-use crate::versions::{self, Torch};
+use crate::tools::cargo_build;
+use crate::versions;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 const SONAME: &str = concat!("libtensorx.so.", env!("CARGO_PKG_VERSION_MAJOR"));
-const COMMAND: &str = "tensorx-backend";
-/// Names a libtorch folder, absolutely or from `lib`. The core reads it.
-const RECORD: &str = "lib/tensorx/libtorch-path";
 
 /// Builds everything and installs it below `folder`, with `libtorch` recorded as a place to look.
 pub fn install(folder: &Path, libtorch: Option<&Path>) -> Result<()> {
@@ -28,7 +26,10 @@ pub fn install(folder: &Path, libtorch: Option<&Path>) -> Result<()> {
     prefix.link(format!("lib/{SONAME}"), &real_name)?;
     prefix.link("lib/libtensorx.so", SONAME)?;
     if let Some(libtorch) = libtorch {
-        prefix.write(RECORD, libtorch.as_os_str().as_encoded_bytes())?;
+        prefix.write(
+            Path::new("lib").join(RECORD),
+            libtorch.as_os_str().as_encoded_bytes(),
+        )?;
     }
     prefix.finish()
 }
@@ -42,13 +43,13 @@ pub fn install_for_wheel(package: &Path) -> Result<()> {
     // A wheel holds no links, and a second copy could be loaded beside the first. This is a script
     // that sends the linker to the one.
     prefix.write("lib/libtensorx.so", format!("INPUT({SONAME})\n").as_bytes())?;
-    prefix.write(RECORD, b"../../torch")
+    prefix.write(Path::new("lib").join(RECORD), b"../../torch")
 }
 
 /// All that does not depend on the kind of install. Nothing is written unless everything builds.
 fn lay_out(prefix: &mut Prefix, library_name: &str) -> Result<()> {
     let library = cargo_build("tensorx-capi")?.join("libtensorx.so");
-    let command = cargo_build("tensorx-backend-builder")?.join(COMMAND);
+    let command = cargo_build("tensorx-backend-builder")?.join(BACKEND_COMMAND);
     let builder = Builder::new()?;
     let backends: Vec<_> = versions::to_install()?
         .iter()
@@ -57,7 +58,7 @@ fn lay_out(prefix: &mut Prefix, library_name: &str) -> Result<()> {
 
     let lib = Path::new("lib");
     prefix.copy(&library, lib.join(library_name))?;
-    prefix.copy(&command, Path::new("bin").join(COMMAND))?;
+    prefix.copy(&command, Path::new("bin").join(BACKEND_COMMAND))?;
     prefix.copy_tree(&builder.source, lib.join(SOURCE_FOLDER))?;
     prefix.copy(&builder.bridge, lib.join(SOURCE_FOLDER).join(BRIDGE))?;
     for built in backends {
@@ -98,53 +99,4 @@ fn with_includes(folder: &Path, name: &str) -> Result<String> {
         }
     });
     lines.collect()
-}
-
-/// Builds the backend for `subject` (see [`Torch::named`]) and returns its path in the cache.
-pub fn build_backend(subject: &str) -> Result<PathBuf> {
-    let torch = Torch::named(subject)?;
-    torch.version()?;
-    Builder::new()?.build(&torch)
-}
-
-/// The same, and puts it in `folder`.
-pub fn add_backend(subject: &str, folder: &Path) -> Result<PathBuf> {
-    let built = build_backend(subject)?;
-    let name = built.file_name().context("a backend has a name")?;
-    Prefix::new(folder).copy(&built, name)?;
-    Ok(folder.join(name))
-}
-
-/// The libtorch to record: `TENSORX_LIBTORCH`, or else one that has a backend here, from the user's
-/// Python or from the cache.
-pub fn choose_libtorch() -> Result<Option<PathBuf>> {
-    let installed = versions::to_install()?;
-    let lacks_backend = |folder: &Path| {
-        let own = Torch::Headers(folder.join("include"));
-        own.version().is_ok() && !installed.iter().any(|torch| torch.serves(&own))
-    };
-    let advise = |folder: &Path| {
-        let folder = folder.display();
-        eprintln!("This install has no backend for {folder}; PREFIX/bin/{COMMAND} builds one");
-    };
-    if let Some(named) = env_path("TENSORX_LIBTORCH") {
-        ensure!(
-            libtorch::is_one(&named),
-            "TENSORX_LIBTORCH is {}, which does not hold lib/libtorch_cpu.so",
-            named.display()
-        );
-        if lacks_backend(&named) {
-            advise(&named);
-        }
-        return Ok(Some(std::path::absolute(named)?));
-    }
-    match libtorch::of_python(&python()) {
-        Some(folder) if lacks_backend(&folder) => advise(&folder),
-        Some(folder) => return Ok(Some(folder)),
-        None => {}
-    }
-    Ok(installed.iter().find_map(|torch| match torch {
-        Torch::Release(version) => libtorch::in_cache(version),
-        Torch::Headers(_) => None,
-    }))
 }

@@ -5,19 +5,21 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::shell::cache_dir;
+use crate::folders::cache_dir;
 
-/// Prints the folder of `torch` without importing it, which would take seconds.
+/// Prints the folder of `torch` without importing it, which would take seconds. It first takes the
+/// working directory off the module path, as `-P` does from Python 3.11 on.
 const LOCATE: &str = "\
-import importlib.util, os, sys
+import sys
+sys.path = [folder for folder in sys.path if folder]
+import importlib.util, os
 sys.stdout.buffer.write(os.fsencode(os.path.dirname(importlib.util.find_spec('torch').origin)))";
 
 /// The `torch` package that `python` would import.
 pub fn of_python(python: &Path) -> Option<PathBuf> {
-    // `-P` keeps the working directory off the module path. During a build, pip hides the user's
-    // packages with the two variables.
+    // During a build, pip hides the user's packages with the two variables.
     let output = Command::new(python)
-        .args(["-P", "-c", LOCATE])
+        .args(["-c", LOCATE])
         .env_remove("PYTHONPATH")
         .env_remove("PYTHONNOUSERSITE")
         .output()

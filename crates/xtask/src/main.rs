@@ -1,18 +1,21 @@
 //! The build steps that cargo alone cannot do. The `Makefile` is their front door.
 
 mod backend;
+mod folders;
 mod generate;
 mod headers;
 mod install;
 mod libtorch;
 mod prefix;
-mod shell;
+mod record;
 mod table;
+mod tools;
 mod versions;
 
+use std::ffi::OsString;
 use std::path::Path;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, anyhow, bail};
 
 const USAGE: &str = "\
 usage: cargo xtask COMMAND
@@ -26,22 +29,24 @@ usage: cargo xtask COMMAND
   uninstall PREFIX                remove what `install` put there";
 
 fn main() -> Result<()> {
-    let args: Vec<String> = std::env::args().skip(1).collect();
+    let args = std::env::args_os().skip(1).map(OsString::into_string);
+    let args: Vec<String> = (args.collect::<Result<_, _>>())
+        .map_err(|arg| anyhow!("{arg:?} is not UTF-8; use another name"))?;
     let args: Vec<&str> = args.iter().map(String::as_str).collect();
     match args[..] {
         ["generate"] => generate::write()?,
         ["generate", "--check"] => generate::check()?,
         ["help" | "--help" | "-h"] | [_, "--help" | "-h"] => println!("{USAGE}"),
         [_, path, ..] if path.is_empty() || path.starts_with('-') => bail!(USAGE),
-        ["backend", torch] => println!("{}", install::build_backend(torch)?.display()),
+        ["backend", torch] => println!("{}", backend::build(torch)?.display()),
         ["backend", torch, "--into", folder] => {
             println!(
                 "{}",
-                install::add_backend(torch, Path::new(folder))?.display()
+                backend::build_into(torch, Path::new(folder))?.display()
             );
         }
         ["install", prefix] => {
-            let libtorch = install::choose_libtorch()?;
+            let libtorch = record::choose_libtorch()?;
             install::install(Path::new(prefix), libtorch.as_deref())?;
             match libtorch {
                 Some(folder) => eprintln!(

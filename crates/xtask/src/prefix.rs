@@ -8,7 +8,7 @@ use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::shell::files_in;
+use crate::folders::files_in;
 
 const LIST: &str = "lib/tensorx/installed-files";
 

@@ -3,12 +3,13 @@
 use std::path::PathBuf;
 use std::{env, fs};
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use tensorx_backend_builder::headers;
-use tensorx_loader::Version;
+use tensorx_loader::{OLDEST, Version};
 
+use crate::folders::{env_path, root};
 use crate::libtorch;
-use crate::shell::{env_path, python, root};
+use crate::tools::python;
 
 /// What a backend is built against.
 pub enum Torch {
@@ -42,6 +43,18 @@ impl Torch {
             Ok(&[major, minor, patch]) => Ok([major, minor, patch]),
             _ => bail!("{number} is neither a folder nor a PyTorch version such as 2.16.0"),
         }
+    }
+
+    /// Its version, unless that is too old for a backend.
+    pub fn supported_version(&self) -> Result<Version> {
+        let version = self.version()?;
+        ensure!(
+            version >= OLDEST,
+            "PyTorch {} is too old; tensorx needs {} or later",
+            headers::dotted(version),
+            headers::dotted(OLDEST)
+        );
+        Ok(version)
     }
 
     /// Whether its backend serves `other` too.

@@ -4,7 +4,7 @@ use anyhow::{Result, anyhow};
 use cbindgen::{Bindings, Builder, Config, Language};
 
 use super::{File, NOTICE};
-use crate::shell::root;
+use crate::folders::root;
 
 /// Every function, struct and constant of the C ABI.
 pub fn read_abi() -> Result<Bindings> {

@@ -16,7 +16,7 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::shell::root;
+use crate::folders::root;
 use crate::table::Table;
 
 /// The first line of each generated file, after its comment mark.
@@ -106,7 +106,7 @@ pub fn check() -> Result<()> {
     Ok(())
 }
 
-/// `text` in lines of at most 100 columns, each starting with `prefix`.
+/// `text` in lines of at most 96 columns, each starting with `prefix`.
 fn wrapped(prefix: &str, text: &str) -> String {
     let mut lines = vec![prefix.to_owned()];
     for word in text.split_whitespace() {

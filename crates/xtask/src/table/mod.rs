@@ -11,7 +11,7 @@ use std::fs;
 use anyhow::{Context, Result, ensure};
 pub use types::{Enum, Literal, Passed, Repr, Type};
 
-use crate::shell::{files_in, root};
+use crate::folders::{files_in, root};
 
 /// The file with the entries of the first release.
 const FIRST_RELEASE: &str = "operators.table";
@@ -30,7 +30,6 @@ impl Table {
     pub fn read() -> Result<Self> {
         let mut paths = vec![root().join(FIRST_RELEASE)];
         paths.extend(files_in(&root().join("operators"))?);
-        paths[1..].sort();
         let mut files = Vec::new();
         for path in paths {
             let name = path.strip_prefix(root())?.display().to_string();

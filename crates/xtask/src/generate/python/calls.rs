@@ -7,8 +7,8 @@ use std::fs;
 use anyhow::{Result, bail};
 
 use super::signatures::pace;
+use crate::folders::{files_in, root};
 use crate::generate::{File, joined};
-use crate::shell::{files_in, root};
 use crate::table::{Body, Entry, Output, Param, Repr, Table, Type};
 
 const PRELUDE: &str = "

@@ -6,8 +6,8 @@ use std::fs;
 use anyhow::{Context, Result};
 
 use super::form::{Function, Place, tuple_name};
+use crate::folders::root;
 use crate::generate::{File, NOTICE};
-use crate::shell::root;
 
 /// In the body of `Tensor`, the methods after this line are not functions of the module.
 const METHODS_ONLY: &str = "    # Methods only.";
