@@ -1,8 +1,8 @@
 # The front door. Each file in make/ adds its own suites, lints and benchmarks to the lists below.
 
-PREFIX ?= /usr/local
+include make/folders.mk
+
 PYTHON ?= python3
-TENSORX_CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/tensorx
 export PYTHON TENSORX_CACHE
 
 SHELL := bash
@@ -21,15 +21,12 @@ JOBS ?= $(shell nproc)
 # Makes the targets $(1), JOBS of them at a time, and prints each one's output in one piece.
 in_parallel = $(MAKE) --no-print-directory --jobs=$(JOBS) --output-sync=target IN_PARALLEL=1 $(1)
 
-TARGET := $(abspath $(or $(CARGO_TARGET_DIR),target))
-# The install that the tests, examples and benchmarks use.
-STAGE := $(TARGET)/stage
 SUITES :=
 LINTS :=
 BENCHES :=
 
 include make/setup.mk
-include $(filter-out make/setup.mk,$(sort $(wildcard make/*.mk)))
+include $(filter-out make/folders.mk make/setup.mk,$(sort $(wildcard make/*.mk)))
 
 .PHONY: help test lint bench generate stage install uninstall
 
@@ -39,6 +36,7 @@ help:
 	@echo "make test-all              the same, then the prebuilt files on every PyTorch, conda and Arm64"
 	@echo "make sweep                 mutate calls of every operator beside PyTorch, for a long time"
 	@echo "make lint                  run the linters and check the generated files"
+	@echo "make format                format the code"
 	@echo "make bench                 time tensorx beside its peers"
 	@echo "make generate              rewrite the generated files"
 	@echo "make install PREFIX=DIR    install the library, headers and package files"
@@ -62,12 +60,12 @@ stage: venv $(if $(word 2,$(STAGED_VERSIONS)),other-venvs)
 	TENSORX_TORCH_VERSIONS="$${TENSORX_TORCH_VERSIONS-$(STAGED_VERSIONS)}" \
 		TENSORX_LIBTORCH="$(LIBTORCH)" cargo xtask install "$(STAGE)"
 
-# Not every shell expands the tilde in PREFIX=~/.local.
-DESTINATION = $(DESTDIR)$(if $(filter ~/%,$(firstword $(PREFIX))),$(PREFIX:~/%=$(HOME)/%),$(PREFIX))
+# It goes through the environment, so that the shell does not interpret it.
+install uninstall: export DESTINATION = $(call as_typed,DESTDIR)$(call with_home,$(call as_typed,PREFIX))
 
 # An install under DESTDIR is for another machine, so it records no libtorch of this one.
 install: tools
-	cargo xtask install "$(DESTINATION)" $(if $(DESTDIR),--no-libtorch)
+	cargo xtask install "$$DESTINATION" $(if $(call as_typed,DESTDIR),--no-libtorch)
 
 uninstall:
-	cargo xtask uninstall "$(DESTINATION)"
+	cargo xtask uninstall "$$DESTINATION"

@@ -3,24 +3,22 @@
 BENCHES += aten cpp-calls rust-calls python-calls scaling compile-time
 LINTS += benches
 
-BENCH_BUILD := $(TARGET)/bench
+BENCH_BUILD := "$(TARGET)/bench"
 BENCH_CXX = $(CXX) -std=c++20 -O2 -DNDEBUG -Wall -Wextra -Wpedantic -Werror -pthread
-BENCH_LINK = $$($(IN_ENV) pkg-config --cflags --libs tensorx)
+BENCH_LINK = -I"$(STAGE)/include" -L"$(STAGE)/lib" -Wl,-rpath,"$(STAGE)/lib" -ltensorx
 BENCH_LIBTORCH = -isystem "$(LIBTORCH)/include" -L"$(LIBTORCH)/lib" -Wl,-rpath,"$(LIBTORCH)/lib" \
 	-ltorch_cpu -lc10
+# Builds the program benches/$(1).cpp, with the flags $(2).
+build_bench = mkdir -p $(BENCH_BUILD) && $(BENCH_CXX) benches/$(1).cpp -o $(BENCH_BUILD)/$(1) $(2) $(BENCH_LINK)
 
 .PHONY: bench-aten bench-cpp-calls bench-rust-calls bench-python-calls bench-scaling bench-compile-time lint-benches
 
-$(BENCH_BUILD)/against_aten: benches/against_aten.cpp benches/ratio.h | stage
-	mkdir -p $(@D)
-	$(BENCH_CXX) $< -o $@ $(BENCH_LIBTORCH) $(BENCH_LINK)
-
-bench-aten: $(BENCH_BUILD)/against_aten
-	$<
+bench-aten: stage
+	$(call build_bench,against_aten,$(BENCH_LIBTORCH))
+	$(BENCH_BUILD)/against_aten
 
 bench-cpp-calls: stage
-	mkdir -p $(BENCH_BUILD)
-	$(BENCH_CXX) benches/cpp_calls.cpp -o $(BENCH_BUILD)/cpp_calls $(BENCH_LINK)
+	$(call build_bench,cpp_calls)
 	$(BENCH_BUILD)/cpp_calls
 
 bench-rust-calls: stage

@@ -14,4 +14,4 @@ test-gpu: gpu-bundle
 
 test-cuda: gpu-bundle other-venvs
 	PYTHONPATH="$(PYTHON_STAGE)" TENSORX_GPU_BUNDLE="$(GPU_BUNDLE).tar.gz" \
-		TENSORX_OLDEST_PYTHON="$(call venv_of,$(OLDEST_TORCH))/bin/python" $(PYTEST) tests/cuda
+		TENSORX_OLDEST_TORCH_PYTHON=$(OLDEST_TORCH_PYTHON) $(PYTEST) tests/cuda

@@ -31,7 +31,7 @@ fortran-module: stage gfortran
 
 test-fortran: fortran-module other-venvs mpi-tools valgrind
 	$(FORTRAN_ENV) TENSORX_MPI="$(MPI)" TENSORX_VALGRIND="$(VALGRIND)" \
-		TENSORX_OLDEST_PYTHON=$(OLDEST_TORCH_PYTHON) \
+		TENSORX_OLDEST_TORCH_PYTHON=$(OLDEST_TORCH_PYTHON) \
 		PYTHONPATH="tests/models:tests/conformance" $(PYTEST) bindings/fortran/tests
 
 lint-fortran: venv

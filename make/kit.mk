@@ -27,7 +27,7 @@ go-example: go stage
 test-kit: python-stage julia-package rlib zig go-example
 	$(JULIA_ENV) $(FOR_RUST) PYTHONPATH="$(PYTHON_STAGE)" TENSORX_RLIB="$(RLIB)" \
 		TENSORX_ZIG_PYTHON="$(ZIG)/bin/python" ZIG_GLOBAL_CACHE_DIR="$(ZIG)/cache" \
-		$(IN_ENV) $(GO_ENV) python -m pytest tests/conformance examples/go $(KIT_OPTIONS)
+		$(IN_ENV) $(GO_ENV) python -m pytest tests/conformance examples/go
 
 lint-kit: go-example zig
 	MYPYPATH=scripts/conformance $(IN_ENV) mypy --strict --follow-imports=skip \

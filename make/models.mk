@@ -17,7 +17,6 @@ saved_by = $(TENSORX_CACHE)/programs/$(2)-$(firstword $(shell cksum < $(1)))
 NEWEST_ARCHIVES = $(call saved_by,tests/models/feature_models.py,$(TORCH))
 OLDEST_ARCHIVES = $(call saved_by,tests/models/feature_models.py,$(OLDEST_TORCH))
 TORCHSCRIPT_FILES = $(call saved_by,tests/models/script_models.py,$(OLDEST_TORCH))
-OLDEST_TORCH_PYTHON = "$(call venv_of,$(OLDEST_TORCH))/bin/python"
 # Where the tests in each language find them, after the target `model-files`.
 MODEL_FILES = TENSORX_NEWEST_ARCHIVES="$(NEWEST_ARCHIVES)" \
 	TENSORX_OLDEST_ARCHIVES="$(OLDEST_ARCHIVES)" TENSORX_TORCHSCRIPT_FILES="$(TORCHSCRIPT_FILES)"
@@ -30,7 +29,7 @@ MODELS_ENV = TENSORX_MPI="$(MPI)" OMPI_CC="$(CC)" \
 
 # Runs script $(1) to fill folder $(2), which appears only when it is whole. $(3) is another Python.
 compile_once = [ -d "$(2)" ] || { \
-	mkdir -p "$(dir $(2))"; draft=$$(mktemp -d "$(2).XXXXXX"); trap 'rm -rf "$$draft"' EXIT; \
+	mkdir -p "$$(dirname "$(2)")"; draft=$$(mktemp -d "$(2).XXXXXX"); trap 'rm -rf "$$draft"' EXIT; \
 	$(MODELS_ENV) $(IN_ENV) $(or $(3),python) $(1) "$$draft"; mv -T "$$draft" "$(2)" || [ -d "$(2)" ]; }
 
 .PHONY: probe-program minilm-program model-files mpi-tools

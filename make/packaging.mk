@@ -30,7 +30,7 @@ test-install: python-stage other-venvs oldest-python
 
 # The module that was built once, on the oldest PyTorch.
 test-other-torch: python-stage other-venvs
-	PYTHONPATH="$(PYTHON_STAGE)" $(IN_ENV) "$(call venv_of,$(OLDEST_TORCH))/bin/python" \
+	PYTHONPATH="$(PYTHON_STAGE)" $(IN_ENV) $(OLDEST_TORCH_PYTHON) \
 		-m pytest tests/operators/test_typed.py tests/operators/test_table_schemas.py \
 		tests/operators/test_sparse.py tests/versions
 

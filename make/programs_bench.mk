@@ -16,15 +16,9 @@ timed-models: venv other-venvs onnx-tools
 	@$(call compile_once,benches/program_models.py,$(TIMED_ARCHIVES))
 	@$(call compile_once,benches/program_models.py,$(TIMED_PEERS),PYTHONPATH="$(ONNX_PACKAGES)" $(OLDEST_TORCH_PYTHON))
 
-$(BENCH_BUILD)/programs: benches/programs.cpp benches/ratio.h | stage
-	mkdir -p $(@D)
-	$(BENCH_CXX) $< -o $@ $(BENCH_LIBTORCH) $(BENCH_LINK)
-
-$(BENCH_BUILD)/load_program: benches/load_program.cpp benches/ratio.h | stage
-	mkdir -p $(@D)
-	$(BENCH_CXX) $< -o $@ $(BENCH_LINK)
-
-bench-programs: python-stage timed-models $(BENCH_BUILD)/programs $(BENCH_BUILD)/load_program
+bench-programs: python-stage timed-models
+	$(call build_bench,programs,$(BENCH_LIBTORCH))
+	$(call build_bench,load_program)
 	$(BENCH_BUILD)/programs "$(TIMED_ARCHIVES)" "$(TIMED_PEERS)"
 	$(MODELS_ENV):"$(ONNX_PACKAGES)" $(IN_ENV) python benches/programs.py \
 		"$(TIMED_ARCHIVES)" "$(TIMED_PEERS)" $(BENCH_BUILD)/load_program

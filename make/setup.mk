@@ -6,14 +6,13 @@ OLDEST_TORCH := $(lastword $(ALL_TORCH_VERSIONS))
 # The ones that `make test` runs on.
 TORCH_VERSIONS := $(TORCH) $(OLDEST_TORCH)
 
-# The environment with PyTorch $(1), and its libtorch.
+# The environment with PyTorch $(1).
 venv_of = $(TENSORX_CACHE)/venv-$(1)
-libtorch_of = $(shell "$(call venv_of,$(1))/bin/python" -c \
-	'import sysconfig; print(sysconfig.get_path("platlib"))')/torch
 
 VENV := $(call venv_of,$(TORCH))
-LIBTORCH = $(call libtorch_of,$(TORCH))
-SITE_PACKAGES = $(dir $(LIBTORCH))
+SITE_PACKAGES = $(shell "$(VENV)/bin/python" -c 'import sysconfig; print(sysconfig.get_path("platlib"))')/
+LIBTORCH = $(SITE_PACKAGES)torch
+OLDEST_TORCH_PYTHON = "$(call venv_of,$(OLDEST_TORCH))/bin/python"
 
 # Runs a command with the environment's programs and the staged install in reach.
 IN_ENV = PATH="$(VENV)/bin:$$PATH" TENSORX_PREFIX="$(STAGE)" PKG_CONFIG_PATH="$(STAGE)/lib/pkgconfig"

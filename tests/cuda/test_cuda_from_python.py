@@ -33,7 +33,7 @@ def test_scenarios(machine, tmp_path):
 
 @pytest.mark.parametrize(("is_oldest", "cuda"), [(False, 13), (True, 12)])
 def test_a_compiled_package(tmp_path, is_oldest, cuda):
-    python = os.environ["TENSORX_OLDEST_PYTHON"] if is_oldest else sys.executable
+    python = os.environ["TENSORX_OLDEST_TORCH_PYTHON"] if is_oldest else sys.executable
     command = [python, SCENARIOS.with_name("package_scenarios.py")]
     check_passes(command, simulation.environment(tmp_path / "log", runtime_major=cuda))
 

@@ -10,7 +10,7 @@ import pytest
 import simulation
 
 ARCHIVE = Path(os.environ["TENSORX_GPU_BUNDLE"])
-OLDEST_PYTHON = os.environ["TENSORX_OLDEST_PYTHON"]
+OLDEST_PYTHON = os.environ["TENSORX_OLDEST_TORCH_PYTHON"]
 
 
 @pytest.fixture(scope="module")

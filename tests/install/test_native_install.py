@@ -6,6 +6,7 @@ import shutil
 
 import pytest
 from user_machine import (
+    CACHE,
     CHECKOUT,
     GRADIENT,
     NEWEST,
@@ -101,7 +102,7 @@ def test_the_recorded_libtorch_is_the_variables_else_pythons_else_the_caches(tmp
         run("cargo", "xtask", "install", tmp_path / "prefix", cwd=CHECKOUT, **variables)
         return (tmp_path / "prefix" / RECORD).read_text()
 
-    environment = Environment(tmp_path / "venv")
+    environment = Environment(tmp_path / "venv", CACHE / "python-3.10/bin/python")
     assert recorded(PYTHON=environment.python) == str(libtorch(NEWEST))
     environment.add_torch(OLDEST)
     assert recorded(PYTHON=environment.python) == str(environment.packages / "torch")
@@ -135,6 +136,15 @@ def test_a_reinstall_leaves_nothing_stale_and_uninstall_nothing_but_others_files
     assert f"there is no install in {prefix}" in again.stderr
 
 
+def test_a_prefix_may_hold_any_character(program, tmp_path):
+    prefix = tmp_path / 'a "b" `c` $d \'e\nf'
+    make("install", f"PREFIX={prefix}")
+    report = run_bare(program, "doctor", LD_LIBRARY_PATH=prefix / "lib")
+    assert f"backend: {prefix}/lib/{backend_name(NEWEST)}\n" in report
+    make("uninstall", f"PREFIX={prefix}")
+    assert files_below(tmp_path) == set()
+
+
 def test_a_checkout_builds_the_backend_for_a_version(moved, tmp_path):
     prefix = shutil.copytree(moved, tmp_path / "prefix", symlinks=True)
     backend = prefix / "lib" / backend_name(OLDEST)
@@ -157,6 +167,7 @@ def test_a_program_finds_the_pytorch_of_the_active_environment(staged, tmp_path)
     ("subject", "message"),
     [
         ("latest", "neither a folder nor a PyTorch version"),
+        ("2.6.0", "PyTorch 2.6.0 is too old"),
         ("/", "does not hold PyTorch's headers"),
     ],
 )

@@ -15,7 +15,7 @@ def folder(tmp_path_factory):
     """Where the programs are built and run, beside the models."""
     made = tmp_path_factory.mktemp("fortran")
     models.export(made)
-    subprocess.check_call([os.environ["TENSORX_OLDEST_PYTHON"], models.__file__], cwd=made)
+    subprocess.check_call([os.environ["TENSORX_OLDEST_TORCH_PYTHON"], models.__file__], cwd=made)
     return made
 
 
