@@ -27,7 +27,7 @@ def widest(dtype):
 
 
 def plain(value):
-    """A number of the file's as Python's."""
+    """Turns a number from the file's JSON notation into a Python number."""
     if isinstance(value, list):
         return complex(*map(float, value))
     return float(value) if isinstance(value, str) else value

@@ -18,7 +18,7 @@ STRICT = ["-Wall", "-Wextra", "-Wpedantic", "-Werror"]
 
 
 def carrier(dtype):
-    """The dtype in which the elements of `dtype` cross."""
+    """The dtype in which elements of `dtype` go to and from a replay."""
     return "int64" if dtype == "bool" else widest(dtype)
 
 
@@ -44,7 +44,7 @@ def quoted(text):
 
 
 def default_of(parameter):
-    """As the file would write it."""
+    """The parameter's default, in the notation of conformance.json."""
     default = parameter["default"]
     if parameter["type"] == "options":
         return {"dtype": default, "device": "cpu"}
@@ -68,7 +68,7 @@ def names_of(step):
 
 
 def decoded(item):
-    """A tensor has "words". A scalar's are the fields of a tx_scalar."""
+    """Decodes a result that a replay printed: a tensor's "words", or a tx_scalar's fields."""
     if "words" in item:
         values = np.array(item["words"], np.uint64).view(carrier(item["dtype"]))
         if values.dtype.kind == "c":

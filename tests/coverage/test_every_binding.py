@@ -104,7 +104,7 @@ def missing_from_julia(_):
 
 
 def missing_from_fortran(folder):
-    # Each `use` reads the whole module, so one names many.
+    # Each `use` statement reads the whole module, so the names go in batches.
     groups = ([*ASKED][at : at + 200] for at in range(0, len(ASKED), 200))
     uses = "".join("use tensorx, only: tx_" + ", &\ntx_".join(names) + "\n" for names in groups)
     (folder / "names.f90").write_text(f"{uses}end\n")

@@ -1,14 +1,12 @@
 """Definitions, and their calls through tensorx."""
 
 import re
-from pathlib import Path
 
 import lab
 import numpy as np
 import pytest
 import tensorx
 
-ROOT = Path(__file__).resolve().parents[2]
 A, X = np.arange(6.0).reshape(2, 3), np.array([1.0, -2.0, 0.5])
 
 
@@ -125,9 +123,3 @@ def test_a_stated_device_is_used_but_cannot_be_traced():
     assert tensorx.call("own::to_host", tensorx.ones(1)).tolist() == [1]
     with pytest.raises(RuntimeError, match="cannot be traced"):
         tensorx.torch_operator("own::to_host")(torch.ones(1, device="meta"))
-
-
-def test_the_manual_quotes_the_examples():
-    manual = (ROOT / "docs/kernels.md").read_text()
-    for name in "cube.c", "use_cube.py":
-        assert (ROOT / "examples/kernel" / name).read_text() in manual

@@ -8,10 +8,26 @@ import pytest
 ROOT = Path(__file__).parents[2]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("crates/*/README.md")])
 FENCED = re.compile(r"^```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
-OPENINGS = {
+# The file that each block of code on a page is taken from, or None for a sketch. Other tests run
+# these files. The guides of the languages that are not here are checked beside their bindings.
+QUOTED = {
     "README.md": ["examples/first_model/run.c"],
-    "docs/models.md": ["examples/classify/export.py", "examples/classify/classify.c"],
-    "docs/training.md": ["examples/first_model/export.py", "examples/first_model/train.cpp"],
+    "docs/cuda.md": ["tests/cuda/cuda_example.py"],
+    "docs/dlpack.md": ["tests/exchange/programs/tour.py", "tests/exchange/programs/hand_over.c"],
+    "docs/install.md": ["tests/install/programs/CMakeLists.txt", "tests/install/programs/main.rs"],
+    "docs/kernels.md": ["examples/kernel/cube.c", "examples/kernel/use_cube.py"],
+    "docs/models.md": [
+        "examples/classify/export.py",
+        "examples/classify/classify.c",
+        "examples/potential/train.cpp",
+    ],
+    "docs/rust.md": ["crates/tensorx/examples/tour.rs"],
+    "docs/training.md": [
+        "examples/first_model/export.py",
+        "examples/first_model/train.cpp",
+        "examples/resume/fit.py",
+        None,
+    ],
     "docs/weights.md": ["examples/weights/convert.py"],
 }
 
@@ -38,10 +54,10 @@ def test_each_link_leads_to_a_file_and_a_heading(page):
     assert [link for link in links if not leads_somewhere(page, link)] == []
 
 
-@pytest.mark.parametrize("page", OPENINGS)
-def test_a_page_opens_with_its_examples(page):
+@pytest.mark.parametrize("page", QUOTED)
+def test_a_page_quotes_its_examples(page):
     blocks = FENCED.findall((ROOT / page).read_text())
-    shown = [code for language, code in blocks if language != "sh"][: len(OPENINGS[page])]
-    for code, file in zip(shown, OPENINGS[page], strict=True):
-        lines = [line.strip() for line in (ROOT / file).read_text().splitlines()]
-        assert "\n".join(line.strip() for line in code.splitlines()) in "\n".join(lines), file
+    shown = [code for language, code in blocks if language not in ("sh", "text", "toml")]
+    for code, file in zip(shown, QUOTED[page], strict=True):
+        if file:
+            assert " ".join(code.split()) in " ".join((ROOT / file).read_text().split()), file

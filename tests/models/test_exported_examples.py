@@ -36,7 +36,6 @@ def test_a_short_c_program_classifies_photographs_with_no_python(tmp_path):
     assert "libtorch_cpu.so" in loaded and "libpython" not in loaded
     source = (EXAMPLES / "classify/classify.c").read_text()
     assert len(source.splitlines()) < 40
-    assert source in (EXAMPLES.parent / "docs/models.md").read_text()
 
 
 def test_cpp_trains_a_potential_on_forces_and_pytorch_loads_it(tmp_path):

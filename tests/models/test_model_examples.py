@@ -105,11 +105,3 @@ def test_the_library_does_not_depend_on_mpi():
     linked = run("readelf", "--dynamic", "--dyn-syms", "--wide", library)
     assert "tx_program_run" in linked
     assert "libmpi" not in linked and "MPI_" not in linked
-
-
-def test_the_manual_quotes_the_examples():
-    manual = (EXAMPLES.parent / "docs" / "models.md").read_text()
-    blocks = re.findall(r"```(?:c|cpp|python)\n(.*?)```", manual, re.S)
-    sources = "classify/export.py", "classify/classify.c", "potential/train.cpp"
-    for code, path in zip(blocks, sources, strict=True):
-        assert " ".join(code.split()) in " ".join((EXAMPLES / path).read_text().split())

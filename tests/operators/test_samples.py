@@ -31,7 +31,7 @@ DECLINED = {
     "fractional_max_pool2d": r"`random_samples` must lie in \[0, 1\)",
     "interpolate": 'got "(inter-area|lanczos)"',
 }
-# Where PyTorch's tests wrap the function, the same around ours.
+# PyTorch's tests wrap these functions, so ours get the same wrappers.
 WRAPPED = {
     "einsum": lambda tensors, equation: tensorx.einsum(equation, tensors),
     "linalg.lstsq.grad_oriented": lambda a, b, driver: a.linalg_lstsq(b, driver=driver)[:2],
@@ -147,7 +147,7 @@ def samples_of(info):
     needs_grad = info.supports_autograd and dtype in info.supported_backward_dtypes("cpu")
     needs_grad = needs_grad and (dtype.is_floating_point or dtype.is_complex)
     first = list(itertools.islice(info.sample_inputs("cpu", dtype, needs_grad), 8 * SAMPLES))
-    # One of each form of call, before a second of any.
+    # Takes one sample of each form of call before taking a second of any form.
     forms = defaultdict(list)
     for sample in first:
         values = (*sample.args, *sample.kwargs.values())

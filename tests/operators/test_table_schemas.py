@@ -35,7 +35,7 @@ PASSED_AS = {
 }
 # What the schema has and PyTorch's Python function does not.
 INTERNAL = {"elu": {"scale", "input_scale"}, "elu_": {"scale", "input_scale"}}
-# Entries that give a tensor of the argument's memory only where they can, or write by another rule.
+# Where the table and the schema rightly disagree on whether an argument is written.
 NOT_WRITTEN = {("requires_grad_", "self")}
 UNDECLARED_WRITES = {"running_mean", "running_var"}
 

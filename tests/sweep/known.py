@@ -88,7 +88,7 @@ DOMAINS = {
 
 
 def bends_the_gradient(call):
-    """Whether an argument bends it on purpose, cuts a rank, or hides a failure."""
+    """Whether an argument changes the gradient on purpose, cuts a rank, or hides a failure."""
     cut_offs = [call.get(name) or 0 for name in ("atol", "rtol", "rcond")]
     return (
         any(call.get(name) is not None for name in ("padding_idx", "max_norm"))
@@ -172,7 +172,7 @@ def narrow_scatter(t, src, dim, start):
     return result
 
 
-# PyTorch's form of the typed operators that are no one operator or function of its own.
+# What to compare with, for typed operators that match no single function of PyTorch's.
 REFERENCES = {
     "slice": torch.ops.aten.slice.Tensor,
     "grid_sample": torch.grid_sampler,

@@ -24,7 +24,7 @@ def paths(arguments):
 
 
 def resized(values, shape):
-    """Its elements over and over, so that an index stays in range."""
+    """Fills `shape` by repeating `values`, so that a tensor of indices stays in range."""
     count = math.prod(shape)
     if values.numel() == 0:
         return torch.ones(shape, dtype=values.dtype)

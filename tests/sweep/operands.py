@@ -17,7 +17,7 @@ class Operand:
     values: torch.Tensor
     layout: str = "plain"
     read_only: bool = False
-    # The vector that it is a piece of, with another operand, and where in it that piece starts.
+    # If it overlaps another operand: the vector that both are cut from, and this one's offset.
     shared: tuple | None = None
 
     def __repr__(self):

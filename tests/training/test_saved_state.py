@@ -62,11 +62,6 @@ def test_a_killed_run_ends_with_the_same_bits(tmp_path):
     assert float(whole[-1].split()[-1]) < 0.2
 
 
-def test_the_manual_shows_that_example():
-    example = (ROOT / "examples/resume/fit.py").read_text()
-    assert example[example.index("import os") :] in (ROOT / "docs/training.md").read_text()
-
-
 def test_the_random_state_is_pytorchs_and_a_bad_one_changes_nothing():
     tx.manual_seed(3)
     state = tx.get_rng_state()

@@ -95,7 +95,7 @@ static void a_capture_on_a_blocking_stream_is_noticed_unasked(void) {
   CHECK(times(&deleted) == 2);
 }
 
-// Nothing can tell of this capture, so it is spoiled. The memory must still wait for the work.
+// tensorx cannot see this capture, so a release spoils it. The deleter must still wait.
 static void an_unknown_capture_frees_nothing_early(void) {
   int deleted = 0;
   CUgraph graph;

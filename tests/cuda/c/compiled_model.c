@@ -1,5 +1,5 @@
-// Stands in for the library of a package that was compiled for a GPU, which takes one to make. It
-// calls CUDA as PyTorch's aoti_runtime headers do, and its one result is its one input.
+// Stands in for the library of a package compiled for a GPU, since making a real one needs a GPU.
+// It calls CUDA as PyTorch's aoti_runtime headers do, and returns its one input.
 #include <stdio.h>
 #include <stdlib.h>
 

@@ -94,7 +94,7 @@ class Capture(unittest.TestCase):
     def test_the_waiting_thread_spoils_no_capture(self):
         slow, deleted, graph = torch.cuda.Stream(0), [], torch.cuda.CUDAGraph()
         with slow_kernel_on(slow, is_waited_for=True), torch.cuda.stream(torch.cuda.Stream(0)):
-            # The wait for the second begins during the capture.
+            # Two releases: tensorx starts to wait for the second only during the capture.
             for _ in range(2):
                 array = Foreign(self.x, lambda: deleted.append(True))
                 tx.cuda.from_array_interface(array).narrow(0, 0, 1)

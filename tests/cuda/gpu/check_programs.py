@@ -30,7 +30,7 @@ class Model(torch.nn.Module):
 
 
 def lacking_headers():
-    """Of those that PyTorch and Triton compile a package for a GPU with."""
+    """The missing headers, of those that compiling a package for a GPU needs."""
     from torch.utils.cpp_extension import CUDA_HOME
 
     toolkit = Path(CUDA_HOME or "$CUDA_HOME", "include/cuda.h")

@@ -39,7 +39,7 @@ def assert_computed(ours: tx.Tensor, theirs: torch.Tensor, **tolerances: Any) ->
 
 
 def captured(work: Callable[[], Any]) -> tuple[torch.cuda.CUDAGraph, Any]:
-    """Runs `work` once to warm up, and again into a graph. Gives that with the result."""
+    """Runs `work` to warm up, then captures it. Gives the graph and the captured result."""
     side, graph = torch.cuda.Stream(0), torch.cuda.CUDAGraph()
     torch.cuda.synchronize()
     with torch.cuda.stream(side):
@@ -57,7 +57,7 @@ def exported(model: torch.nn.Module, example: torch.Tensor) -> bytes:
 
 @contextlib.contextmanager
 def slow_kernel_on(stream: torch.cuda.Stream, is_waited_for: bool = False) -> Iterator[None]:
-    """Makes `stream` busy, and fails unless the block waits for it just if it `is_waited_for`."""
+    """Keeps `stream` busy. The block must wait for it if `is_waited_for`, and must not if not."""
     torch.cuda.synchronize()
     if SIMULATED:
         DRIVER.simulator_hold(0, ctypes.c_void_p(stream.cuda_stream), True)

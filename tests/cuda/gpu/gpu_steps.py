@@ -58,7 +58,7 @@ def main(file: Path, only: str) -> None:
     for step in [*flattened(checks), operator_times.Timings()]:
         if step.id() in outcomes or only not in step.id():
             continue
-        # It stays so if the process ends.
+        # Saved as failed first, in case the step ends the process.
         outcomes[step.id()] = "failed"
         file.write_text(json.dumps(report))
         outcomes[step.id()] = outcome_of(step)

@@ -13,7 +13,7 @@ void simulator_mark(const char *text);
  * Returns a CUresult. */
 int simulator_hold(int device, void *stream, int strict);
 
-/* Makes a host thread that waits for the present strict holds end them after this long. */
+/* If a host thread waits on one of the present strict holds, the holds end after this long. */
 void simulator_limit_holds(int milliseconds);
 
 /* Ends every hold and runs the pending work in order. */

@@ -6,9 +6,10 @@ use crate::table::{Body, Entry, Output, Param, Table};
 const INTRODUCTION: &str = "\
 # Operators
 
-Each name is a method or function in Rust, C++, Python and Julia, and `tx_` + name in C, with the
-arguments in this order. `t` is the receiver. C takes every argument, and the other languages have
-the defaults. For any other operator of libtorch, see [call](call.md).
+Each operator below is a method or function in Rust, C++, Python and Julia. In C and Fortran, put
+`tx_` before its name. The arguments come in the order shown, and `t` is the tensor that a method is
+called on. C needs every argument, and the other languages have the defaults. You can
+[call any other operator by name](call.md).
 
 | Name | Meaning |
 |---|---|
@@ -16,14 +17,15 @@ the defaults. For any other operator of libtorch, see [call](call.md).
 | `NAME_scalar`, `scalar_NAME` | takes a number on the right, or on the left |
 | `NAME_full` | has the parameters of PyTorch's function that `NAME` lacks |
 
-Python and C++ offer the last two rows under `NAME` too, and Julia the last.
+In Python and C++, plain `NAME` also takes the arguments of the `_scalar`, `scalar_` and `_full` forms.
+In Julia it also takes those of the `_full` form.
 
 | Type | Meaning |
 |---|---|
 | `?` | may be absent. In C it is a pointer, which is then NULL |
 | `*` | what follows is given by keyword in Python and Julia |
 | `mut` | the operator writes its elements |
-| `view`, `views` | on the argument's memory, and read-only if that is |
+| `view`, `views` | a result that shares the argument's memory, and is read-only if the argument is |
 | `dim`, `position` | counted from 0 (from 1 in Julia); a negative one counts from the end |
 | `end` | the position after the last one wanted |
 | `indices`, `labels` | a tensor of such positions, or of classes |
@@ -36,8 +38,8 @@ Python and C++ offer the last two rows under `NAME` too, and Julia the last.
 ## Choices
 
 A choice is a string in Python, a symbol in Julia, an enum in C++ and Rust (`FftNorm`), and a
-constant in C (`TX_FFT_NORM_ORTHO`). Rust takes the number for `reduction`, and both Rust and C++
-do for `sampling` and `border`.
+constant in C (`TX_FFT_NORM_ORTHO`). There are three exceptions, where you pass the number that
+the table gives: `reduction` in Rust, and `sampling` and `border` in both Rust and C++.
 
 | Type | Values | |
 |---|---|---|
