@@ -115,6 +115,16 @@ def test_a_trainers_objects_are_left_out_if_no_tensor_is_lost(is_zip):
         tx.load_weights(saved(checkpoint, is_zip))
 
 
+@LAYOUTS
+def test_a_dicts_attribute_is_left_out_only_if_no_tensor_is_lost(is_zip):
+    batch = collections.OrderedDict(images=torch.ones(1))
+    batch.images = batch["images"]
+    assert_same(tx.load_weights(saved({"batch": batch}, is_zip)), {"batch.images": batch.images})
+    batch.labels = torch.zeros(2)
+    with pytest.raises(ValueError, match='"batch" has a tensor as an attribute'):
+        tx.load_weights(saved({"batch": batch}, is_zip))
+
+
 def test_one_tensor_has_the_empty_name():
     assert tx.load_weights(saved(torch.arange(2)))[""].tolist() == [0, 1]
 
@@ -244,6 +254,18 @@ def zipped(name, content):
     return file.getvalue()
 
 
+def written_by_hand(instructions):
+    return zipped("model/data.pkl", pickle.PROTO + b"\2" + instructions + pickle.STOP)
+
+
+def shared_by(count, first, use=b""):
+    """A list in which `count` items refer to the object that the instructions `first` make."""
+    remember, recall = pickle.BINPUT + b"\0", pickle.BINGET + b"\0"
+    return written_by_hand(first + remember + pickle.MARK + (recall + use) * count + pickle.LIST)
+
+
+LONG_TUPLE = pickle.MARK + pickle.NONE * 500_000 + pickle.TUPLE
+HOLDS_A_STORAGE = b"\nC\n" + pickle.NONE + pickle.BINPERSID + pickle.TUPLE1 + pickle.REDUCE
 ONE = torch.ones(1)
 REFUSED = {
     "module": (lambda: saved(torch.nn.Linear(1, 1)), "it is a whole pickled module.*state_dict"),
@@ -259,6 +281,14 @@ REFUSED = {
     "deep": (lambda: saved(nested_lists(33, 1)), "nested deeper than the limit of 32"),
     "endless": (lambda: saved(holds_itself()), "nested deeper than the limit of 32"),
     "multiplying": (lambda: saved({"k" * 9000: nested_lists(30, 2)}), "past the limit"),
+    "references": (
+        lambda: written_by_hand(pickle.NONE + pickle.DUP * 10_000_001),
+        "references to them, than the limit",
+    ),
+    "long class name": (
+        lambda: shared_by(150_000, pickle.GLOBAL + b"m" * 50_000_000 + HOLDS_A_STORAGE),
+        r'"0" is a pickled m+\.\.\.\.C',
+    ),
     "cut zip": (lambda: saved(ONE)[:-30], "truncated or corrupt"),
     "cut legacy": (lambda: saved(ONE, False)[:-1], "truncated or corrupt"),
     "cut npy": (lambda: npy(np.ones(3))[:-1], "truncated or corrupt"),
@@ -282,6 +312,10 @@ def test_what_cannot_be_read_is_refused_with_its_cause(case, tmp_path):
     (tmp_path / "w.pt").write_bytes(make())
     with pytest.raises((ValueError, NotImplementedError), match=f"w.pt: .*{cause}"):
         tx.load_weights(tmp_path / "w.pt")
+
+
+def test_one_long_tuple_that_many_storages_share_is_not_read_for_each():
+    assert tx.load_weights(shared_by(500_000, LONG_TUPLE, pickle.BINPERSID + pickle.POP)) == {}
 
 
 def test_a_program_is_told_apart(archives):

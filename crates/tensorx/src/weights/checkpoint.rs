@@ -2,38 +2,23 @@
 
 use std::collections::{HashMap, HashSet};
 
-use tensorx_dlpack::MAX_RANK;
-
 use super::pickle::{Call, Id, Object, Pickle};
-use crate::container::{MAX_NESTING, View, corrupt};
+pub(crate) use super::saved::Saved;
+use super::saved::{Unreadable, is_rebuilder, is_storage, rebuilt, storage};
+use crate::container::{MAX_NESTING, corrupt};
 use crate::error::fail;
 use crate::safetensors::source::{quoted, shortened};
-use crate::{DType, ErrorKind, Result, TensorError};
+use crate::{ErrorKind, Result, TensorError};
 
 /// A pickle can refer to one object many times, so a small file could describe any number of
 /// tensors. These bound the work.
 const MAX_TENSORS: usize = 1_000_000;
 const MAX_STEPS: usize = 100_000_000;
 
-/// About the bytes of an error that is kept.
+/// What keeping one error costs, in steps: about its length in bytes.
 const ERROR_STEPS: usize = 500;
 
 const SAVE_THE_STATE: &str = "save its state_dict() instead, or the model with torch.export.save";
-
-/// A tensor as the pickle describes it.
-#[derive(Clone, Debug)]
-pub(crate) struct Saved {
-    /// The keys and positions that lead to it, joined by dots.
-    pub name: String,
-    /// The key of its storage.
-    pub storage: String,
-    pub view: View,
-    pub is_parameter: bool,
-    /// Whether its values are the conjugates of the storage's.
-    pub conjugated: bool,
-    /// Whether its values are the negatives of the storage's.
-    pub negated: bool,
-}
 
 pub(crate) struct Checkpoint {
     pub tensors: Vec<Saved>,
@@ -105,7 +90,7 @@ fn leads_to_tensor(pickle: &Pickle<'_>) -> Vec<bool> {
     let mut edges: Vec<(Id, Id)> = ids.clone().flat_map(edges_from).collect();
     edges.sort_unstable();
     let is_source = |id: &Id| match pickle.get(*id) {
-        Object::Global(module, name) => module.starts_with("torch") && name.starts_with("_rebuild"),
+        Object::Global(module, name) => is_rebuilder(module, name),
         object => matches!(object, Object::Persistent(_)),
     };
     let mut pending: Vec<Id> = ids.filter(is_source).collect();
@@ -118,48 +103,6 @@ fn leads_to_tensor(pickle: &Pickle<'_>) -> Vec<bool> {
         }
     }
     leads
-}
-
-/// The old layout refers to the source of a module's class in the same way as to a storage.
-fn is_storage(pickle: &Pickle<'_>, id: Id) -> bool {
-    let Object::Persistent(reference) = pickle.get(id) else {
-        return false;
-    };
-    let kind = pickle.sequence(*reference).and_then(<[_]>::first);
-    kind.and_then(|kind| pickle.text(*kind)) != Some("module")
-}
-
-/// The key of the storage that `id` refers to, and its dtype if tensorx has it.
-fn storage<'a>(pickle: &Pickle<'a>, id: Id) -> Option<(&'a str, Option<DType>)> {
-    let Object::Persistent(reference) = pickle.get(id) else {
-        return None;
-    };
-    // The sixth item, which only PyTorch 0.4 and older set, made a storage a part of another.
-    let (&[_, class, key, _, _], part) = pickle.sequence(*reference)?.split_at_checked(5)? else {
-        return None;
-    };
-    if !part
-        .iter()
-        .all(|id| matches!(pickle.get(*id), Object::None))
-    {
-        return None;
-    }
-    let dtype = match pickle.global(class)?.1.strip_suffix("Storage")? {
-        "Bool" => Some(DType::BOOL),
-        "Byte" | "Untyped" => Some(DType::U8),
-        "Char" => Some(DType::I8),
-        "Short" => Some(DType::I16),
-        "Int" => Some(DType::I32),
-        "Long" => Some(DType::I64),
-        "Half" => Some(DType::F16),
-        "BFloat16" => Some(DType::BF16),
-        "Float" => Some(DType::F32),
-        "Double" => Some(DType::F64),
-        "ComplexFloat" => Some(DType::C64),
-        "ComplexDouble" => Some(DType::C128),
-        _ => None,
-    };
-    Some((pickle.text(key).filter(|key| key.len() <= 255)?, dtype))
 }
 
 struct Walk<'a> {
@@ -280,12 +223,8 @@ impl Walk<'_> {
         let pickle = self.pickle;
         let attribute = |name| pickle.entry(call.state?, name);
         let (module, name) = pickle.global(call.callee).unwrap_or(("?", "?"));
-        let class = || shortened(&format!("{module}.{name}"));
-        if module.starts_with("torch") && name.starts_with("_rebuild") {
-            let saved = self.tensor(call.callee, call.arguments, 0)?;
-            self.spend(saved.name.len() + 16 * saved.view.shape.len())?;
-            self.tensors.push(saved);
-            return Ok(());
+        if is_rebuilder(module, name) {
+            return self.add_tensor(call);
         }
         if module.starts_with("__torch__") {
             let cause = "is a TorchScript module; load it as a program, and take its state dict";
@@ -303,10 +242,16 @@ impl Walk<'_> {
         let is_dict = (module, name) == ("collections", "OrderedDict");
         if !is_dict && call.entries.is_empty() && call.items.is_empty() {
             let cause = format!(
-                "is a pickled {}, which only Python can rebuild; save its tensors in a dict",
-                class()
+                "is a pickled {}.{}, which only Python can rebuild; save its tensors in a dict",
+                shortened(module),
+                shortened(name)
             );
             return self.set_aside(id, cause);
+        }
+        // Only the items of a dict or list get names, so its attributes would be left out.
+        if let Some(state) = call.state.filter(|id| self.leads_to_tensor[*id as usize]) {
+            let cause = "has a tensor as an attribute, beside its items; save that in a dict";
+            self.set_aside(state, cause)?;
         }
         // Python 2 passed an ordered dict's entries to its class, as a list of pairs.
         if is_dict && let Some(&[pairs]) = pickle.sequence(call.arguments) {
@@ -319,75 +264,21 @@ impl Walk<'_> {
         self.visit_items(&call.items)
     }
 
-    /// What one of PyTorch's `_rebuild` functions would make. `depth` counts those around it.
-    fn tensor(&self, function: Id, arguments: Id, depth: usize) -> Result<Saved> {
-        let pickle = self.pickle;
-        let malformed = || corrupt(self.here(ErrorKind::Format, "is not a valid tensor"));
-        let refuse = |what| Err(self.here(ErrorKind::Unsupported, what));
-        let (Some((_, name)), Some(arguments), ..8) =
-            (pickle.global(function), pickle.sequence(arguments), depth)
-        else {
-            return Err(malformed());
-        };
-        let inner = |id: &Id| match pickle.get(*id) {
-            Object::Call(call) => self.tensor(call.callee, call.arguments, depth + 1),
-            _ => Err(malformed()),
-        };
-        let (layout, dtype, flags) = match (name, arguments) {
-            ("_rebuild_parameter" | "_rebuild_parameter_with_state", [data, ..]) => {
-                let is_parameter = true;
-                return inner(data).map(|saved| Saved {
-                    is_parameter,
-                    ..saved
-                });
+    fn add_tensor(&mut self, call: &Call) -> Result<()> {
+        let saved = match rebuilt(self.pickle, call.callee, call.arguments, 0) {
+            Ok(saved) => saved,
+            Err(Unreadable::Malformed) => {
+                return Err(corrupt(
+                    self.here(ErrorKind::Format, "is not a valid tensor"),
+                ));
             }
-            ("_rebuild_from_type" | "_rebuild_from_type_v2", [function, _, arguments, _]) => {
-                return self.tensor(*function, *arguments, depth + 1);
+            Err(Unreadable::Unsupported(cause)) => {
+                return Err(self.here(ErrorKind::Unsupported, cause));
             }
-            ("_rebuild_tensor" | "_rebuild_tensor_v2", [a, b, c, d, rest @ ..]) => {
-                ([*a, *b, *c, *d], None, rest.get(2))
-            }
-            ("_rebuild_tensor_v3", [a, b, c, d, _, _, dtype, rest @ ..]) => {
-                ([*a, *b, *c, *d], Some(*dtype), rest.first())
-            }
-            ("_rebuild_sparse_tensor", _) => return refuse("is sparse; save it dense"),
-            ("_rebuild_qtensor", _) => return refuse("is quantized; save it dequantized"),
-            ("_rebuild_meta_tensor_no_storage", _) => {
-                return refuse("was saved on the meta device, so it has no values");
-            }
-            _ => return refuse("is not a plain tensor; save it as one"),
         };
-        let (key, storage_dtype) = storage(pickle, layout[0]).ok_or_else(malformed)?;
-        let dtype = match dtype {
-            Some(dtype) => pickle.global(dtype).and_then(|(_, name)| name.parse().ok()),
-            None => storage_dtype,
-        };
-        let Some(dtype) = dtype.filter(|dtype: &DType| dtype.item_size().is_some()) else {
-            return refuse("has a dtype that tensorx lacks");
-        };
-        let ints = |id| -> Option<Vec<i64>> {
-            let items = pickle
-                .sequence(id)
-                .filter(|items| items.len() <= MAX_RANK)?;
-            items.iter().map(|item| pickle.int(*item)).collect()
-        };
-        let flag = |name| {
-            let small = |id: &&Id| matches!(pickle.get(**id), Object::Dict(all) if all.len() < 16);
-            let value = flags.filter(small).and_then(|id| pickle.entry(*id, name));
-            value.is_some_and(|value| matches!(pickle.get(value), Object::Bool(true)))
-        };
-        Ok(Saved {
-            name: self.path.join("."),
-            storage: key.to_owned(),
-            view: View {
-                dtype,
-                offset: pickle.int(layout[1]).ok_or_else(malformed)?,
-                shape: ints(layout[2]).ok_or_else(malformed)?,
-                strides: ints(layout[3]).ok_or_else(malformed)?,
-            },
-            is_parameter: false,
-            conjugated: flag("conj"),
-            negated: flag("neg"),
-        })
+        let name = self.path.join(".");
+        self.spend(name.len() + 16 * saved.view.shape.len())?;
+        self.tensors.push(Saved { name, ..saved });
+        Ok(())
     }
 }

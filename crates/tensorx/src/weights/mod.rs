@@ -3,6 +3,7 @@
 pub(crate) mod checkpoint;
 mod numpy;
 mod pickle;
+mod saved;
 mod shards;
 mod torch;
 

@@ -9,6 +9,8 @@ use crate::Result;
 use crate::container::corrupt;
 use crate::error::fail;
 
+/// A byte of a pickle can cost tens of bytes of memory. So this bounds the objects, and also the
+/// further references to them.
 const MAX_OBJECTS: usize = 10_000_000;
 
 /// An object's place in its pickle. Objects refer to each other this way, so sharing and cycles
@@ -59,6 +61,7 @@ impl<'a> Pickle<'a> {
             stack: Vec::new(),
             marks: Vec::new(),
             memo: HashMap::new(),
+            repeats: 0,
         };
         loop {
             let Some([code]) = machine.fixed() else {
@@ -76,10 +79,11 @@ impl<'a> Pickle<'a> {
                     "its pickle fails at an instruction {code:#04x}"
                 )));
             }
-            if machine.objects.len().max(machine.memo.len()) > MAX_OBJECTS {
+            let counts = [machine.objects.len(), machine.memo.len(), machine.repeats];
+            if counts.iter().any(|count| *count > MAX_OBJECTS) {
                 fail!(
                     Format,
-                    "its pickle has more objects than the limit of {MAX_OBJECTS}"
+                    "its pickle has more objects, or references to them, than the limit of {MAX_OBJECTS}"
                 );
             }
         }
@@ -148,6 +152,8 @@ struct Machine<'a> {
     stack: Vec<Id>,
     marks: Vec<usize>,
     memo: HashMap<u64, Id>,
+    /// How often an object that was already made has been pushed again.
+    repeats: usize,
 }
 
 impl<'a> Machine<'a> {
@@ -219,8 +225,12 @@ impl<'a> Machine<'a> {
     }
 
     fn recall(&mut self, key: u64) -> Option<()> {
-        self.stack.push(*self.memo.get(&key)?);
-        Some(())
+        self.memo.get(&key).copied().map(|id| self.repeat(id))
+    }
+
+    fn repeat(&mut self, id: Id) {
+        self.stack.push(id);
+        self.repeats += 1;
     }
 
     /// Carries out an instruction of protocols 2 to 5, which are named as in Python's `pickletools`.
@@ -236,7 +246,7 @@ impl<'a> Machine<'a> {
             }
             b'0' => self.stack.pop().map(drop),
             b'1' => self.marked().map(drop),
-            b'2' => self.stack.last().copied().map(|id| self.stack.push(id)),
+            b'2' => self.stack.last().copied().map(|id| self.repeat(id)),
             // BINPUT, LONG_BINPUT, MEMOIZE, BINGET, LONG_BINGET
             b'q' => self.unsigned(1).and_then(|key| self.remember(key)),
             b'r' => self.unsigned(4).and_then(|key| self.remember(key)),
