@@ -120,6 +120,18 @@ def test_clipping(order, most):
     )
 
 
+def test_a_lazily_conjugated_gradient_is_clipped_and_unscaled():
+    z, scaler = tx.tensor([1j]).requires_grad_(), tx.GradScaler(init_scale=2)
+    weight = tx.tensor([3 + 4j], dtype=z.dtype)
+    (z.conj() * weight).backward(tx.ones_like(z))
+    assert tx.clip_grad_norm_([z], 2.5).item() == 5
+    assert z.grad.tolist() == pytest.approx([1.5 + 2j])
+    z.grad = None
+    (z.conj() * weight).backward(tx.ones_like(z))
+    scaler.unscale_(tx.SGD([z]))
+    assert z.grad.tolist() == [1.5 + 2j]
+
+
 def test_clipping_refuses_before_it_writes():
     x = tx.ones([2])
     x.grad = tx.tensor([4.0, float("inf")])

@@ -3,6 +3,8 @@
 use std::borrow::Borrow;
 use std::collections::HashSet;
 
+use tensorx_backend_abi::Form;
+
 use super::optimizer::named;
 use super::parameter::{is_sparse, strided};
 use crate::autocast::Modes;
@@ -18,9 +20,15 @@ pub(super) fn gradient_batches(
 ) -> Result<Vec<(Device, Vec<Tensor>)>> {
     let (mut batches, mut seen) = (Vec::<(Device, Vec<Tensor>)>::new(), HashSet::new());
     for (index, param) in params.iter().enumerate() {
-        let Some(grad) = param.borrow().grad()?.filter(|grad| grad.numel() > 0) else {
+        let param = param.borrow();
+        let Some(mut grad) = param.grad()?.filter(|grad| grad.numel() > 0) else {
             continue;
         };
+        // A backward pass through `conj` leaves a lazy gradient, which kernels on lists cannot write.
+        if grad.node().form == Form::Lazy {
+            grad = grad.copy()?;
+            param.set_grad(&grad)?;
+        }
         if !seen.insert(grad.native()?) {
             fail!(
                 InvalidArgument,
