@@ -1,5 +1,6 @@
 //! Where warnings go. Nothing is ever printed.
 
+use std::cell::RefCell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -19,7 +20,51 @@ pub fn set_warning_handler(handler: Option<WarningHandler>) -> Option<WarningHan
     )
 }
 
+thread_local! {
+    /// The warnings that wait for the end of this thread's [`Postponement`], if it has one.
+    static POSTPONED: RefCell<Option<Vec<String>>> = const { RefCell::new(None) };
+}
+
+/// Holds this thread's warnings back until it is dropped. The handler may call back in, so it must
+/// not run under a lock of ours.
+pub(crate) struct Postponement {
+    is_outermost: bool,
+}
+
+impl Postponement {
+    pub fn begin() -> Self {
+        let is_first = POSTPONED.try_with(|waiting| {
+            let mut waiting = waiting.borrow_mut();
+            let is_first = waiting.is_none();
+            waiting.get_or_insert_default();
+            is_first
+        });
+        Self {
+            is_outermost: is_first == Ok(true),
+        }
+    }
+}
+
+impl Drop for Postponement {
+    fn drop(&mut self) {
+        if self.is_outermost {
+            POSTPONED
+                .take()
+                .iter()
+                .flatten()
+                .for_each(|text| warn(text));
+        }
+    }
+}
+
 pub(crate) fn warn(text: &str) {
+    let postponed = POSTPONED.try_with(|waiting| {
+        let mut waiting = waiting.borrow_mut();
+        waiting.as_mut().map(|texts| texts.push(text.to_owned()))
+    });
+    if postponed == Ok(Some(())) {
+        return;
+    }
     let handler = {
         // No fork may come while the lock is held.
         let _inside = gate::enter();
