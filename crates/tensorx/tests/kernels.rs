@@ -1,6 +1,6 @@
 //! Defined operators from Rust, on real libtorch.
 
-use tensorx::{Device, ErrorKind, OperatorDefinition, Result, ShapeArg, Tensor, Value};
+use tensorx::{Device, ErrorKind, OperatorDefinition, Result, Scalar, ShapeArg, Tensor, Value};
 
 fn call(name: &str, x: &Tensor) -> Result<Tensor> {
     // SAFETY: a defined operator checks its arguments.
@@ -43,5 +43,22 @@ fn a_panic_comes_out_as_an_error() -> Result<()> {
     let error = call("rust::panics", &Tensor::from_f64(&[1.0], &[], Device::CPU)?).unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Callback);
     assert_eq!(error.to_string(), "rust::panics: it panicked: on purpose");
+    Ok(())
+}
+
+#[test]
+fn a_kernel_cannot_lose_the_imaginary_part_of_a_number() -> Result<()> {
+    OperatorDefinition::new("rust::filled(Tensor x, Scalar value) -> Tensor")
+        .shapes("()->()")
+        .kernel(|args| args.tensor(2)?.fill_(args.float(1)?))
+        .define()?;
+    let x = Tensor::from_f64(&[0.0], &[], Device::CPU)?;
+    let args = [(&x).into(), Scalar::Complex(1.0, 2.0).into()];
+    // SAFETY: a defined operator checks its arguments.
+    let error = unsafe { tensorx::call("rust::filled", &args, &[]) }.unwrap_err();
+    assert_eq!(
+        error.to_string(),
+        "rust::filled: the kernel's value 1 is not a real number"
+    );
     Ok(())
 }

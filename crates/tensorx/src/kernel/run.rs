@@ -35,7 +35,11 @@ impl<'a> KernelArgs<'a> {
         match self.0.get(at).map(pick) {
             Some(Some(picked)) => Ok(picked),
             Some(None) => fail!(DType, "the kernel's value {at} is not {kind}"),
-            None => fail!(Index, "the kernel has {} values, not {at}", self.0.len()),
+            None => fail!(
+                Index,
+                "the kernel has no value {at} among its {}",
+                self.0.len()
+            ),
         }
     }
 
@@ -47,9 +51,14 @@ impl<'a> KernelArgs<'a> {
         })
     }
 
-    /// The number at this position.
+    /// The real number at this position. A complex one is among the [`values`](Self::values).
     pub fn float(self, position: usize) -> Result<f64> {
-        (self.pick(position, "a number", Value::as_scalar)).map(Scalar::to_f64)
+        self.pick(position, "a real number", |value| {
+            match value.as_scalar()? {
+                Scalar::Complex(_, imag) if imag != 0.0 => None,
+                real => Some(real.to_f64()),
+            }
+        })
     }
 
     /// The integer at this position.
