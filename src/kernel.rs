@@ -1,19 +1,18 @@
-//! Operators whose kernels are the caller's, and tensors shared with PyTorch.
+//! Operators whose kernels are the caller's.
 
 use std::ffi::{CString, c_char, c_void};
 use std::sync::Arc;
 
 use smallvec::SmallVec;
 use tensorx::{
-    Arg, KernelArgs, KernelOrder, OperatorDefinition, Result, ShapeArg, Tensor, Value,
+    KernelArgs, KernelOrder, OperatorDefinition, Result, ShapeArg, Tensor, Value,
     keep_library_loaded,
 };
 
 use crate::cuda::streams::tx_stream;
-use crate::inputs::{bad_argument, borrow, non_null, sized, slice, string};
-use crate::outputs::{Buffer, HandleOut, Out, Text};
+use crate::inputs::{bad_argument, non_null, sized, string};
 use crate::status::{from_callback, guard, tx_status};
-use crate::types::{Context, TX_MAX_RANK, tx_deleter, tx_device, tx_dtype, tx_tensor};
+use crate::types::{Context, TX_MAX_RANK, tx_deleter};
 use crate::value::{
     TX_KIND_INTS, TX_KIND_TENSOR, tx_value, tx_value_none, tx_value_scalar, tx_value_string,
 };
@@ -84,7 +83,8 @@ pub struct tx_operator_definition {
     /// One of the `TX_ORDER_` values.
     pub order: i32,
     /// Not 0 if a kernel may keep a handle on one of its tensors after it returns. XLA's memory
-    /// cannot be kept alive, so under JAX a CPU kernel then works on copies.
+    /// cannot be kept alive, so under JAX a CPU kernel then works on copies. A CUDA kernel gets no
+    /// copies, and must keep nothing under JAX.
     pub keeps_tensors: i32,
 }
 
@@ -252,102 +252,4 @@ pub unsafe extern "C" fn tx_define_operator(
 #[unsafe(no_mangle)]
 pub extern "C" fn tx_kernel_stream() -> tx_stream {
     tensorx::kernel_stream().as_raw()
-}
-
-/// For a binding to a framework: a defined operator as JSON. It has its "name", its "parameters"
-/// (each with "name", "type", "default" and "keyword_only"), the number of its "results", its
-/// "shapes" or null, "column_major", the name of its "backward" or null, and "backward_is_kernel".
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn tx_defined_operator_describe(
-    name: *const c_char,
-    buffer: *mut c_char,
-    capacity: usize,
-    count: *mut usize,
-) -> tx_status {
-    // SAFETY: the header's pointer conventions.
-    guard("", || unsafe {
-        let out = Text::new(buffer, capacity, count)?;
-        out.put(tensorx::describe_defined_operator(string(name, "name")?)?)
-    })
-}
-
-/// For a tracer: checks all the arguments of a defined operator, in the form that a `tx_shape_fn`
-/// gets, and gives the dtype and the shape of the result at `index`. It needs no libtorch.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn tx_defined_operator_result(
-    name: *const c_char,
-    args: *const tx_value,
-    args_count: usize,
-    index: usize,
-    dtype: *mut tx_dtype,
-    buffer: *mut i64,
-    capacity: usize,
-    count: *mut usize,
-) -> tx_status {
-    // SAFETY: the header's pointer conventions; `reserve` checks the room for the shape.
-    guard("", || unsafe {
-        let (dtype, out) = (
-            Out::new(dtype, "dtype")?,
-            Buffer::new(buffer, capacity, count)?,
-        );
-        let mut given = Vec::new();
-        for value in slice(args, args_count, "args")? {
-            given.push(match value.as_arg()? {
-                Arg::Ints(shape) => ShapeArg::Tensor(shape, value.dtype.into()),
-                Arg::Scalar(number) => ShapeArg::Scalar(number),
-                Arg::Str(text) => ShapeArg::Str(text),
-                _ => return Err(bad_argument("args", "must be shapes, numbers and strings")),
-            });
-        }
-        let results = tensorx::defined_operator_results(string(name, "name")?, &given)?;
-        let (shape, own) =
-            (results.get(index)).ok_or_else(|| bad_argument("index", "is past the last result"))?;
-        if let Some(extents) = out.reserve(shape.len(), 0)? {
-            extents.copy_from_nonoverlapping(shape.as_ptr(), shape.len());
-        }
-        dtype.put(*own)
-    })
-}
-
-/// For a binding to XLA: the `XLA_FFI_Handler` that runs any defined operator on this type of
-/// device. The manual's page on kernels lists the attributes that it takes.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn tx_xla_handler(device: tx_device, out: *mut *mut c_void) -> tx_status {
-    // SAFETY: the header's pointer conventions.
-    guard("xla_handler", || unsafe {
-        Out::new(out, "out")?.put(tensorx::xla_handler(device.into())?)
-    })
-}
-
-/// The tensor whose `c10::TensorImpl`, of the libtorch in this process, is at `address`; in Python
-/// that is `tensor._cdata`. Its graph, gradient and version counter are shared. Its layout is fixed
-/// from now on, for PyTorch too. A fake, meta or subclass tensor is refused.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn tx_from_torch_impl(
-    address: *mut c_void,
-    out: *mut *mut tx_tensor,
-) -> tx_status {
-    // SAFETY: the header's pointer conventions.
-    guard("from_torch", || unsafe {
-        let out = HandleOut::new(out, "out")?;
-        out.put(Tensor::from_torch_impl(non_null(address, "address")?)?)
-    })
-}
-
-/// A handle, and the address of its `c10::TensorImpl`, which is valid as long as that handle. It is
-/// `t` itself, unless that is read-only: PyTorch has no such tensors, so it gets a copy, through
-/// which gradients flow.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn tx_to_torch_impl(
-    t: *const tx_tensor,
-    out: *mut *mut tx_tensor,
-    address: *mut *mut c_void,
-) -> tx_status {
-    // SAFETY: the header's pointer conventions.
-    guard("to_torch", || unsafe {
-        let (out, address) = (HandleOut::new(out, "out")?, Out::new(address, "address")?);
-        let (holder, own) = borrow(t, "t")?.to_torch_impl()?;
-        address.put(own.as_ptr())?;
-        out.put(holder)
-    })
 }

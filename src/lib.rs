@@ -27,7 +27,12 @@ pub mod value;
 
 pub mod cuda;
 pub mod doctor;
+
 pub mod kernel;
+mod tracing;
+
+mod torch_impl;
+
 pub mod program;
 pub mod safetensors;
 pub mod weights;

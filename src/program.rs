@@ -6,6 +6,7 @@ use tensorx::{Port, Program, Result, Tensor, Value};
 
 use crate::inputs::{self, bad_argument, borrow_all, non_null, slice, string};
 use crate::outputs::{Buffer, Handle, HandleOut, Out};
+use crate::safetensors::named_tensors;
 use crate::status::{guard, tx_status};
 use crate::types::{tx_device, tx_tensor};
 use crate::value::{tx_value, tx_value_none};
@@ -312,11 +313,7 @@ pub unsafe extern "C" fn tx_program_load_state_dict(
 ) -> tx_status {
     // SAFETY: the header's pointer conventions.
     guard("program_load_state_dict", || unsafe {
-        let program = loaded(program)?;
-        let names = slice(names, count, "names")?.iter();
-        let state = names.zip(borrow_all(tensors, count, "tensors")?);
-        let state = state.map(|(name, tensor)| Ok((string(*name, "names")?, tensor)));
-        program.load_state_dict(&state.collect::<Result<Vec<_>>>()?)
+        loaded(program)?.load_state_dict(&named_tensors(names, tensors, count)?)
     })
 }
 

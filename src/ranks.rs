@@ -19,7 +19,7 @@ pub const TX_COLLECTIVE_BROADCAST: i32 = 4;
 
 /// Does a `TX_COLLECTIVE_` operation together with the other ranks, in place, on `count` items in
 /// host memory. `count` fits an `int`. It runs on the calling thread, and fails as a `tx_forward_fn`
-/// does. `<tensorx/mpi.h>` has one for MPI.
+/// does. No release will add an operation. `<tensorx/mpi.h>` has such a function for MPI.
 pub type tx_collective_fn = Option<
     unsafe extern "C" fn(
         context: *mut c_void,

@@ -166,6 +166,24 @@ macro_rules! fail {
 }
 pub(crate) use fail;
 
+/// Runs `body`, and names the operation in its error.
+pub(crate) fn named<T>(operation: &str, body: impl FnOnce() -> Result<T>) -> Result<T> {
+    body().map_err(|error| error.within(operation))
+}
+
+/// Text from a file, cut to a length that suits a message.
+pub(crate) fn shortened(text: &str) -> String {
+    match text.char_indices().nth(400) {
+        Some((end, _)) => format!("{}...", &text[..end]),
+        None => text.to_owned(),
+    }
+}
+
+/// A name from a file, [`shortened`] and in quotes.
+pub(crate) fn quoted(name: &str) -> String {
+    format!("{:?}", shortened(name))
+}
+
 /// For a dtype, device or layout that the caller gave directly.
 pub(crate) fn invalid(error: tensorx_dlpack::Error) -> TensorError {
     use tensorx_dlpack::Error::*;

@@ -1,6 +1,7 @@
 //! Models from PyTorch: exported archives, TorchScript modules and compiled packages.
 
 mod compiled;
+mod cpp_text;
 mod exported;
 mod expression;
 mod interface;
@@ -26,9 +27,8 @@ pub use interface::{Port, PortDim};
 use script::Script;
 use state::State;
 
-use crate::container::{Region, Zip};
+use crate::container::{Kind, Region, Source, Zip, at};
 use crate::error::fail;
-use crate::safetensors::source::{Kind, Source, at};
 use crate::tensor::LibtorchDevice;
 use crate::{Device, NoGrad, Result, Tensor, Value, Weights};
 

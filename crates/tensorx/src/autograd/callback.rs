@@ -7,8 +7,7 @@ use std::{ptr, slice};
 
 use tensorx_backend_abi::{Callback, Description};
 
-use crate::error::fail;
-use crate::guest::gate;
+use crate::guest::catching;
 use crate::{Arg, Result, Tensor, TensorError};
 
 /// libtorch must already know each of them.
@@ -49,19 +48,7 @@ unsafe extern "C" fn invoke(
                 .collect(),
         )
     };
-    let outcome = gate::outside(|| catch_unwind(AssertUnwindSafe(|| (function.0)(tensors))))
-        .unwrap_or_else(|panic| {
-            let text = panic
-                .downcast_ref::<&str>()
-                .copied()
-                .or(panic.downcast_ref::<String>().map(String::as_str));
-            fail!(
-                Callback,
-                "a custom function panicked: {}",
-                text.unwrap_or("no message")
-            )
-        });
-    match outcome {
+    match catching("a custom function", || (function.0)(tensors)) {
         Ok(results) => {
             for result in results {
                 let native = result.as_ref().and_then(|result| result.node().native());

@@ -91,12 +91,8 @@ fn run(
     Ok(outputs)
 }
 
-pub(super) fn write_count(tensor: &Tensor) -> Result<i64> {
-    op!("aten::_version", tensor)
-}
-
 fn write_counts(tensors: &[Tensor]) -> Result<Vec<i64>> {
-    tensors.iter().map(write_count).collect()
+    tensors.iter().map(Tensor::write_count).collect()
 }
 
 /// Finds the outputs that require a gradient, and returns their positions and a view of each.

@@ -3,7 +3,6 @@
 use std::panic::AssertUnwindSafe;
 
 use super::callback::with_callback;
-use super::checkpoint::write_count;
 use super::custom::checked_hook;
 use crate::backend::Object;
 use crate::call::Site;
@@ -54,9 +53,9 @@ impl Tensor {
     ) -> Result<Hook> {
         static SITE: Site = Site::new("register_hook", "tensorx::add_hook");
         let fitting = move |grad: &Tensor| {
-            let writes_before = write_count(grad)?;
+            let writes_before = grad.write_count()?;
             let replacement = hook(grad)?;
-            if write_count(grad)? != writes_before {
+            if grad.write_count()? != writes_before {
                 fail!(
                     InvalidArgument,
                     "a hook wrote to its gradient, which other tensors may share; give a new tensor in its place"

@@ -29,8 +29,8 @@ fn limit_norms(t: &Tensor, weight: &Tensor, max_norm: Option<f64>, norm_type: f6
     let Some(max_norm) = max_norm else {
         return Ok(());
     };
-    // Check the indices first. The kernel would notice a bad one only after it had scaled some
-    // rows.
+    // The scaling accepts a negative index, which the look-up after it refuses. So check them
+    // before any row has changed.
     weight.detach()?.index_select(0, &t.ravel()?)?;
     op!(
         "aten::embedding_renorm_",

@@ -62,11 +62,8 @@ pub fn huber_loss(
     delta: f64,
     weight: Option<&Tensor>,
 ) -> Result<Tensor> {
-    // Broadcast first. Otherwise the gradient of a mean would be divided by the number of input
-    // elements, not by the number of losses.
-    let both = Tensor::broadcast_tensors(&[t, target])?;
     let Some(weight) = weight else {
-        return op!("aten::huber_loss", &both[0], &both[1], how, delta);
+        return op!("aten::huber_loss", t, target, how, delta);
     };
     check_same_shape(t, "weight", weight)?;
     let each = huber_loss(t, target, reduction::NONE, delta, None)?.mul(weight)?;

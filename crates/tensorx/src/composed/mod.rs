@@ -22,7 +22,8 @@ pub(crate) use self::{
     placement::*, process::*, resizing::*, shapes::*, sparse::*, training::*,
 };
 
-/// Calls the backend's operator with this full name. The entry's own name goes on any error.
+/// Calls the operator or builtin with this full name. Its error names no operation: the public
+/// function that was called adds its own name.
 macro_rules! op {
     ($name:literal $(, $arg:expr)* $(,)?) => {{
         static SITE: $crate::call::Site = $crate::call::Site::new("", $name);

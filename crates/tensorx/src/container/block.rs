@@ -5,8 +5,8 @@ use std::slice;
 use std::sync::Arc;
 
 use super::View;
+use super::source::Source;
 use crate::memory::{Memory, Owner};
-use crate::safetensors::source::Source;
 use crate::{RawTensor, Result, Tensor};
 
 #[derive(Clone)]

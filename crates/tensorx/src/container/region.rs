@@ -4,9 +4,9 @@ use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::os::unix::fs::FileExt;
 
+use super::source::{Source, io_error, zeroed};
 use super::{Block, corrupt};
 use crate::call::Site;
-use crate::safetensors::source::{Source, io_error, zeroed};
 use crate::{DType, Result, Tensor};
 
 /// A file may unpack to this many times its size, or to `LEAST_ALLOWANCE` bytes if that is more.
@@ -136,8 +136,8 @@ impl<'a> Region<'a> {
     }
 }
 
-/// A reader's own complaints have no error number.
-pub(super) fn failure_to_read(error: io::Error) -> crate::TensorError {
+/// An error with no number from the system is the zip reader's, and so is about the file's contents.
+pub(crate) fn failure_to_read(error: io::Error) -> crate::TensorError {
     match error.raw_os_error() {
         Some(_) => io_error(error),
         None => corrupt(error),

@@ -9,8 +9,7 @@ use zip::{CompressionMethod, ZipArchive};
 use super::region::{Reader, failure_to_read};
 use super::{Block, Region, corrupt};
 use crate::Result;
-use crate::error::fail;
-use crate::safetensors::source::quoted;
+use crate::error::{fail, quoted};
 
 pub(crate) struct Zip<'a> {
     archive: ZipArchive<Reader<'a>>,

@@ -12,7 +12,8 @@ use tensorx_cuda::Stream;
 use tensorx_dlpack::DLDeviceType;
 
 use super::readiness::libtorch_is_present;
-use super::{CudaStream, builtin, gpu};
+use super::{CudaStream, gpu};
+use crate::composed::op;
 use crate::{Device, Result, Value};
 
 struct Known {
@@ -81,7 +82,7 @@ pub(crate) fn watch_for_captures(index: i32) -> Result<()> {
     if known().pools.contains_key(&index) {
         return Ok(());
     }
-    let handles: Value = builtin!("tensorx::cuda_pool_streams", index)?;
+    let handles: Value = op!("tensorx::cuda_pool_streams", index)?;
     let handles = handles.into_list().unwrap_or_default();
     let numbers = handles
         .iter()

@@ -7,7 +7,8 @@ use tensorx_dlpack::DLDeviceType;
 
 use super::order::gpu_if_any;
 use super::release::try_to_finish_on;
-use super::{FromDriver, current_cuda_stream, gpu, named};
+use super::{FromDriver, current_cuda_stream, gpu};
+use crate::error::named;
 use crate::warning::warn;
 use crate::{Device, Result, Tensor, TensorOptions};
 

@@ -2,8 +2,9 @@
 
 use super::readiness::libtorch_is_present;
 use super::release::try_to_finish_on;
-use super::{FromDriver, builtin, gpu, named};
-use crate::error::fail;
+use super::{FromDriver, gpu};
+use crate::composed::op;
+use crate::error::{fail, named};
 use crate::{Result, Value};
 
 /// All of a GPU's memory figures, in bytes. libtorch's four are 0 until it is in the process.
@@ -30,7 +31,7 @@ fn allocator_stats(index: i32) -> Result<CudaMemoryStats> {
     if !libtorch_is_present(index)? {
         return Ok(CudaMemoryStats::default());
     }
-    let list: Value = builtin!("tensorx::cuda_allocator_bytes", index)?;
+    let list: Value = op!("tensorx::cuda_allocator_bytes", index)?;
     let bytes = |value: &Value| u64::try_from(value.as_scalar()?.to_i64()?).ok();
     let list: Vec<u64> = list
         .into_list()
@@ -118,7 +119,7 @@ pub fn cuda_reset_peak_stats_idx(index: i32) -> Result<()> {
     named("cuda_reset_peak_stats", || {
         gpu(index)?;
         if libtorch_is_present(index)? {
-            return builtin!("tensorx::cuda_reset_peaks", index);
+            return op!("tensorx::cuda_reset_peaks", index);
         }
         Ok(())
     })
@@ -130,7 +131,7 @@ pub fn cuda_empty_cache() -> Result<()> {
     try_to_finish_on(None);
     named("cuda_empty_cache", || {
         if libtorch_is_present(0)? {
-            return builtin!("tensorx::cuda_empty_cache");
+            return op!("tensorx::cuda_empty_cache");
         }
         Ok(())
     })

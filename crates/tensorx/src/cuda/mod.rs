@@ -27,20 +27,6 @@ pub(crate) use turns::Turns;
 
 use crate::{ErrorKind, Result, TensorError};
 
-/// Calls the backend's builtin with this full name.
-macro_rules! builtin {
-    ($name:literal $(, $arg:expr)* $(,)?) => {{
-        static SITE: $crate::call::Site = $crate::call::Site::new("", $name);
-        SITE.call([$($arg.into()),*])
-    }};
-}
-use builtin;
-
-/// Runs the body of the public function `name`.
-fn named<T>(name: &str, body: impl FnOnce() -> Result<T>) -> Result<T> {
-    body().map_err(|error| error.within(name))
-}
-
 /// Keeps the driver crate's error type out of this crate's public interface.
 trait FromDriver<T> {
     fn or_fail(self) -> Result<T>;

@@ -6,7 +6,8 @@ use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering};
 
 use tensorx_cuda::{Version, driver_version};
 
-use super::{FromDriver, builtin, gpu};
+use super::{FromDriver, gpu};
+use crate::composed::op;
 use crate::error::fail;
 use crate::{ErrorKind, Result, TensorError, backend};
 
@@ -29,7 +30,7 @@ fn is_loaded(name: &str) -> bool {
 
 /// The CUDA version that libtorch was built for, which the driver must be able to run.
 fn runtime_version() -> Result<Version> {
-    let number: i64 = builtin!("tensorx::cuda_runtime_version")?;
+    let number: i64 = op!("tensorx::cuda_runtime_version")?;
     if number == 0 && is_loaded("libtorch_cuda.so") {
         fail!(
             NoCudaBuild,
@@ -83,7 +84,7 @@ pub(crate) fn check_usable(index: i32) -> Result<()> {
     gpu(index)?;
     if !is_initialized() {
         runtime_version()?;
-        let flag: i64 = builtin!("tensorx::cuda_initialize")?;
+        let flag: i64 = op!("tensorx::cuda_initialize")?;
         let flag = ptr::with_exposed_provenance_mut(flag as usize);
         HAS_ENDED.store(flag, Ordering::Release);
     }

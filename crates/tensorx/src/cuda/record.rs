@@ -10,8 +10,9 @@ use tensorx_cuda::Stream;
 use tensorx_dlpack::DLDeviceType;
 
 use super::order::gpu_if_any;
-use super::{CudaStream, builtin, named, release_after_work, watch_for_captures};
-use crate::error::fail;
+use super::{CudaStream, release_after_work, watch_for_captures};
+use crate::composed::op;
+use crate::error::{fail, named};
 use crate::guest::gate;
 use crate::{Arg, Result, Tensor};
 
@@ -91,7 +92,7 @@ impl Tensor {
                     Some(stream) => (stream.as_raw().addr() as i64).into(),
                 };
                 let release = release_storage as *const () as i64;
-                builtin!("tensorx::cuda_hold_storage", self, handle, release)?
+                op!("tensorx::cuda_hold_storage", self, handle, release)?
             }
         };
         if is_held {

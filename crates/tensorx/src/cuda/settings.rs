@@ -1,15 +1,17 @@
 //! libtorch's CUDA settings. A PyTorch in the same process shares them.
 
 use super::readiness::is_usable;
-use super::{builtin, check_usable, cuda_device_count, named};
+use super::{check_usable, cuda_device_count};
 use crate::Result;
+use crate::composed::op;
+use crate::error::named;
 
 /// Seeds the default generator of every GPU. With no GPU that libtorch can use, it does nothing.
 pub fn cuda_manual_seed_all(seed: u64) -> Result<()> {
     named("cuda_manual_seed_all", || {
         for index in 0..cuda_device_count() {
             if is_usable(index)? {
-                let () = builtin!("tensorx::cuda_seed", index, seed.cast_signed())?;
+                let () = op!("tensorx::cuda_seed", index, seed.cast_signed())?;
             }
         }
         Ok(())
@@ -21,7 +23,7 @@ pub fn cuda_manual_seed_all(seed: u64) -> Result<()> {
 pub fn current_cuda_device() -> Result<i32> {
     named("current_cuda_device", || {
         check_usable(0)?;
-        builtin!("tensorx::cuda_device").map(|index: i64| index as i32)
+        op!("tensorx::cuda_device").map(|index: i64| index as i32)
     })
 }
 
@@ -29,13 +31,13 @@ pub fn current_cuda_device() -> Result<i32> {
 pub fn set_current_cuda_device(index: i32) -> Result<()> {
     named("set_current_cuda_device", || {
         check_usable(index)?;
-        builtin!("tensorx::cuda_set_device", index)
+        op!("tensorx::cuda_set_device", index)
     })
 }
 
 /// Sets whether cuDNN times its algorithms for each new shape and keeps the fastest.
 pub fn set_cudnn_benchmark(flag: bool) -> Result<()> {
     named("set_cudnn_benchmark", || {
-        builtin!("tensorx::set_cudnn_benchmark", flag)
+        op!("tensorx::set_cudnn_benchmark", flag)
     })
 }

@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 use tensorx_dlpack::{DLDataTypeCode, FLAG_READ_ONLY};
 
-use super::builtin;
+use crate::composed::op;
 use crate::memory::{Memory, Owner};
 use crate::tensor::{Dims, Geometry};
 use crate::{DType, Result, Tensor};
@@ -47,9 +47,9 @@ impl Tensor {
         };
         let units = self.relabelled(units, false);
         let copy = if backward.is_empty() {
-            builtin!("aten::clone", &units, crate::MemoryFormat::Contiguous)
+            op!("aten::clone", &units, crate::MemoryFormat::Contiguous)
         } else {
-            builtin!("aten::flip", &units, &backward[..])
+            op!("aten::flip", &units, &backward[..])
         };
         let copy = Self::contiguous(&copy?)?;
         let dense = Geometry {

@@ -10,8 +10,9 @@ use tensorx_cuda::Stream;
 
 use super::capture::note_current;
 use super::readiness::libtorch_is_present;
-use super::{FromDriver, builtin, check_usable, gpu, named};
-use crate::error::fail;
+use super::{FromDriver, check_usable, gpu};
+use crate::composed::op;
+use crate::error::{fail, named};
 use crate::warning::warn;
 use crate::{ErrorKind, Result, TensorError};
 
@@ -72,7 +73,7 @@ impl CudaStream {
     pub fn from_pool(index: i32) -> Result<Self> {
         named("cuda_pool_stream", || {
             check_usable(index)?;
-            builtin!("tensorx::cuda_pool_stream", index).map(Self::from_libtorch)
+            op!("tensorx::cuda_pool_stream", index).map(Self::from_libtorch)
         })
     }
 
@@ -115,7 +116,7 @@ impl CudaStream {
     /// does not touch the driver.
     pub(super) fn current(index: i32) -> Result<Self> {
         if libtorch_is_present(index)? {
-            let stream = builtin!("tensorx::cuda_stream", index).map(Self::from_libtorch)?;
+            let stream = op!("tensorx::cuda_stream", index).map(Self::from_libtorch)?;
             note_current(index, stream.real()?, false);
             return Ok(stream);
         }
@@ -147,7 +148,7 @@ pub fn set_current_cuda_stream(index: i32, stream: CudaStream) -> Result<()> {
             let recorded = gpu(index)?.record(real).or_fail();
             recorded.map_err(|error| error.about(not_of(index, stream)))?;
         }
-        let () = builtin!("tensorx::cuda_set_stream", index, id)?;
+        let () = op!("tensorx::cuda_set_stream", index, id)?;
         note_current(index, real, true);
         if stream == CudaStream::PER_THREAD {
             warn_of_a_second_per_thread_stream();

@@ -103,6 +103,12 @@ impl Tensor {
         }
     }
 
+    /// How often libtorch has seen the tensor, or a view of it, written.
+    pub(crate) fn write_count(&self) -> Result<i64> {
+        static VERSION: Site = Site::new("", "aten::_version");
+        VERSION.call([self.into()])
+    }
+
     /// [`copy_from_bytes`](Self::copy_from_bytes) for a slice of elements.
     pub fn copy_from_slice<T: Element>(&self, data: &[T]) -> Result<()> {
         self.copy_from_bytes(T::DTYPE, bytes_of(data))

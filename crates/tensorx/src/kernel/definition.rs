@@ -125,6 +125,7 @@ impl OperatorDefinition {
     }
 
     /// The kernel for CUDA tensors. It queues its work on [`kernel_stream`](crate::kernel_stream).
+    /// Under JAX its tensors are on XLA's memory, so it must not use one after it has returned.
     pub fn cuda_kernel(
         mut self,
         kernel: impl Fn(KernelArgs<'_>) -> Result<()> + Send + Sync + 'static,
@@ -160,7 +161,8 @@ impl OperatorDefinition {
         self
     }
 
-    /// Lets the kernels work on XLA's own memory, which cannot be kept alive, and not on copies.
+    /// Under JAX, lets the CPU's kernels work on XLA's own memory. By default they get copies,
+    /// because that memory cannot be kept alive.
     ///
     /// # Safety
     /// No kernel may use one of its tensors, or a view of one, after it has returned.

@@ -2,11 +2,12 @@
 
 use smallvec::SmallVec;
 
-use super::run::{Pass, catching};
+use super::run::Pass;
 use super::signature::{Equate, Shape, shown};
 use super::{Defined, registry};
 use crate::dlpack::MAX_RANK;
 use crate::error::fail;
+use crate::guest::catching;
 use crate::{DType, Device, Result, Scalar};
 
 /// An argument as a function of shapes sees it.
@@ -121,7 +122,7 @@ impl Defined {
         }
         if let Some(shape_of) = &self.given.shape_fn {
             for (index, result) in results.iter_mut().enumerate() {
-                result.shape = checked(index, catching(|| shape_of(args, index))?)?;
+                result.shape = checked(index, catching("it", || shape_of(args, index))?)?;
             }
         }
         Ok(())

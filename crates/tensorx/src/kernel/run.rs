@@ -1,13 +1,12 @@
 //! Runs a user's kernel.
 
 use std::cell::Cell;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use super::Defined;
 use super::definition::KernelFn;
 use crate::dlpack::DLDeviceType;
 use crate::error::fail;
-use crate::guest::gate;
+use crate::guest::catching;
 use crate::{CudaStream, Device, Result, Scalar, Tensor, Value};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -87,15 +86,6 @@ pub fn kernel_stream() -> CudaStream {
     STREAM.get()
 }
 
-/// Runs a user's code, whose caller may be C++ that a panic cannot pass through.
-pub(super) fn catching<T>(code: impl FnOnce() -> Result<T>) -> Result<T> {
-    gate::outside(|| catch_unwind(AssertUnwindSafe(code))).unwrap_or_else(|panic| {
-        let owned = panic.downcast_ref::<String>().map(String::as_str);
-        let text = owned.or(panic.downcast_ref::<&str>().copied());
-        fail!(Callback, "it panicked: {}", text.unwrap_or("no message"))
-    })
-}
-
 impl Defined {
     pub(super) fn kernel_for(&self, pass: Pass, device: Device) -> Result<&KernelFn> {
         let (kernels, noun) = match pass {
@@ -126,7 +116,7 @@ impl Defined {
     ) -> Result<()> {
         let kernel = self.kernel_for(pass, device)?;
         let outer = STREAM.replace(stream);
-        let outcome = catching(|| kernel(KernelArgs(values)));
+        let outcome = catching("it", || kernel(KernelArgs(values)));
         STREAM.set(outer);
         outcome
     }

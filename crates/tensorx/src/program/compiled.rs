@@ -2,6 +2,7 @@
 
 use tempfile::TempDir;
 
+use super::cpp_text::string_in;
 use super::interface::{Nesting, Port, Ports, TENSOR};
 use super::layout::{has_strides, restrided};
 use super::package::Package;
@@ -11,9 +12,9 @@ use super::target;
 use super::tree::describe;
 use super::written::{may_write_on_gpu, written_inputs};
 use crate::call::{Site, check_writable, tensor_list};
+use crate::container::Source;
 use crate::error::fail;
 use crate::guest::CLocale;
-use crate::safetensors::source::Source;
 use crate::{Arg, Device, ErrorKind, Result, Tensor, TensorError, TensorOptions, Value, cuda};
 
 #[derive(Debug)]
@@ -188,26 +189,6 @@ impl Compiled {
         let outputs = self.run_beside_autograd(&inputs)?;
         Ok(nesting.result.fill(&mut outputs.into_iter()))
     }
-}
-
-/// The string that the C++ in `source` assigns to `variable`: one with escapes, or raw ones in a row.
-fn string_in(source: &str, variable: &str) -> Option<String> {
-    let mut rest = source.split_once(&format!("{variable} ="))?.1.trim_start();
-    if rest.starts_with('"') {
-        return serde_json::Deserializer::from_str(rest)
-            .into_iter()
-            .next()?
-            .ok();
-    }
-    let mut text = String::new();
-    while let Some((piece, after)) = rest
-        .strip_prefix("R\"(")
-        .and_then(|it| it.split_once(")\""))
-    {
-        text += piece;
-        rest = after.trim_start();
-    }
-    Some(text)
 }
 
 fn ports(source: &str, signature: &Signature, nesting: Option<&Nesting>) -> Ports {

@@ -51,24 +51,18 @@ pub(super) fn has_strides(input: &Tensor, strides: &[i64]) -> bool {
 /// A copy that the model gets in an input's place, and may write to.
 pub(super) struct Copied {
     pub tensor: Tensor,
-    version: i64,
-}
-
-/// How often libtorch has seen the tensor, or a view of it, written.
-fn version(tensor: &Tensor) -> Result<i64> {
-    static VERSION: Site = Site::new("", "aten::_version");
-    VERSION.call([tensor.into()])
+    writes: i64,
 }
 
 impl Copied {
     pub fn new(tensor: Tensor) -> Result<Self> {
-        let version = version(&tensor)?;
-        Ok(Self { tensor, version })
+        let writes = tensor.write_count()?;
+        Ok(Self { tensor, writes })
     }
 
     /// Gives `original` the copy's values, if the model has changed them.
     pub fn write_back(&self, original: &Tensor) -> Result<()> {
-        if version(&self.tensor)? == self.version {
+        if self.tensor.write_count()? == self.writes {
             return Ok(());
         }
         original.copy_(&self.tensor)

@@ -11,9 +11,9 @@ use std::path::Path;
 use tempfile::TempDir;
 use zip::ZipArchive;
 
-use crate::error::fail;
-use crate::safetensors::source::{Kind, Source, io_error, quoted};
-use crate::{ErrorKind, Result, TensorError};
+use crate::Result;
+use crate::container::{Kind, Source, corrupt, failure_to_read, io_error};
+use crate::error::{fail, quoted};
 
 const MODELS: &str = "data/aotinductor/";
 const CONSTANTS: &str = "data/constants/";
@@ -32,19 +32,6 @@ pub(super) struct Unpacked {
     pub folder: TempDir,
     pub library: String,
     pub weights: Option<String>,
-}
-
-fn corrupt(cause: impl std::fmt::Display) -> TensorError {
-    let cause = format_args!("the package is truncated or corrupt: {cause}");
-    TensorError::new(ErrorKind::Format, cause)
-}
-
-/// A reader's own complaints have no error number.
-fn failure_to_read(error: io::Error) -> TensorError {
-    match error.raw_os_error() {
-        Some(_) => io_error(error),
-        None => corrupt(error),
-    }
 }
 
 impl Package {

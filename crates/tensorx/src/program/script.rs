@@ -16,11 +16,10 @@ use super::state::{Member, Role, State};
 use super::tree::{Tree, listed, too_deep};
 use crate::backend::{Object, Reply};
 use crate::call::Site;
-use crate::container::{MAX_NESTING, Region, Zip, corrupt};
-use crate::error::fail;
+use crate::container::{MAX_NESTING, Region, Zip, corrupt, io_error};
+use crate::error::{fail, quoted};
 use crate::guest::CLocale;
 use crate::safetensors::replace;
-use crate::safetensors::source::{io_error, quoted};
 use crate::{Arg, Device, Result, Tensor, Value};
 
 /// A code is one of these plus `KINDS` times the number of items. A dict's are its keys and values.

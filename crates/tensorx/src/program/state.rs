@@ -5,8 +5,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::tree::listed;
 use crate::call::{Site, check_writable};
-use crate::error::fail;
-use crate::safetensors::source::quoted;
+use crate::error::{fail, quoted};
 use crate::{NoGrad, Result, Tensor, TensorError, Weights};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -6,7 +6,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::signature::{between, items, split_outside_brackets};
+use super::cpp_text::{between, items, last_word, split_outside_brackets, until_closed};
 
 /// Each stride as a number, with a large prime for each size that may vary.
 #[derive(Default)]
@@ -29,21 +29,6 @@ pub(super) struct Size {
 
 /// The value of some C++ in the wrapper's symbols.
 pub(super) type Evaluate<'a> = &'a dyn Fn(&str) -> Option<i64>;
-
-/// What `text` has before the bracket that closes one opened just before it.
-fn until_closed(text: &str) -> &str {
-    let mut depth = 1;
-    let is_end = |c| {
-        depth += i32::from(c == '(') - i32::from(c == ')');
-        depth == 0
-    };
-    text.split(is_end).next().unwrap_or_default()
-}
-
-fn last_word(text: &str) -> &str {
-    let mut words = text.rsplit(|c: char| !c.is_ascii_alphanumeric() && c != '_');
-    words.next().unwrap_or_default()
-}
 
 impl<'a> Strides<'a> {
     /// `body` is the wrapper's function that runs the model, and `kernels` the source of its loops.

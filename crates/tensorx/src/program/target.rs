@@ -6,8 +6,8 @@ use std::env::consts::{ARCH, OS};
 use serde_json::Value;
 use tensorx_dlpack::DLDeviceType;
 
-use crate::error::fail;
-use crate::safetensors::source::{io_error, quoted};
+use crate::container::io_error;
+use crate::error::{fail, quoted};
 use crate::{Device, Result};
 
 /// `source` is that of the package's wrapper.

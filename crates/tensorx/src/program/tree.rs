@@ -6,8 +6,7 @@ use serde::Deserialize;
 use serde_json::Value as Json;
 
 use crate::container::{MAX_NESTING, corrupt};
-use crate::error::fail;
-use crate::safetensors::source::{quoted, shortened};
+use crate::error::{fail, quoted, shortened};
 use crate::{Result, Scalar, Value};
 
 #[derive(Clone, Debug)]

@@ -1,6 +1,6 @@
 //! What a compiled model's source shows of its writes to its inputs.
 
-use super::signature::items;
+use super::cpp_text::items;
 
 /// The inputs that the wrapper passes to a CPU kernel through a pointer that is not `const`.
 pub(super) fn written_inputs(source: &str, count: usize) -> Vec<usize> {

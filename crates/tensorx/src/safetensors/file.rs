@@ -9,9 +9,9 @@ use safetensors::tensor::TensorInfo;
 use tensorx_dlpack::{MAX_RANK, check_layout};
 
 use super::header::Header;
-use super::source::{Source, quoted};
 use super::{Safetensors, dtype};
-use crate::error::fail;
+use crate::container::Source;
+use crate::error::{fail, quoted};
 use crate::memory::{Memory, Owner};
 use crate::{DType, RawTensor, Result, Tensor};
 

@@ -5,9 +5,9 @@ use std::fs;
 use std::path::Path;
 
 use super::index;
-use super::source::{io_error, shortened};
 use crate::Result;
-use crate::error::fail;
+use crate::container::io_error;
+use crate::error::{fail, shortened};
 
 const WHOLE: &str = "model.safetensors";
 const INDEX: &str = "model.safetensors.index.json";

@@ -6,9 +6,9 @@ use std::fmt;
 use safetensors::tensor::{Metadata, TensorInfo};
 use serde::de::{Deserialize, Deserializer, Error, MapAccess, Visitor};
 
-use super::source::{Kind, Source, quoted, shortened};
 use crate::Result;
-use crate::error::fail;
+use crate::container::{Kind, Source};
+use crate::error::{fail, quoted, shortened};
 
 /// The format's own limit on a header, which we also put on an index.
 pub(super) const MAX_BYTES: u64 = 100_000_000;

@@ -6,10 +6,10 @@ use std::path::{Component, Path, PathBuf};
 use serde::Deserialize;
 
 use super::header::MAX_BYTES;
-use super::source::{Kind, Source, quoted, shortened};
 use super::{Safetensors, file};
 use crate::Result;
-use crate::error::fail;
+use crate::container::{Kind, Source};
+use crate::error::{fail, quoted, shortened};
 
 pub(super) const MAX_SHARDS: usize = 10_000;
 pub(super) const ENDING: &str = ".safetensors.index.json";

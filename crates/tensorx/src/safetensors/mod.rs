@@ -7,7 +7,6 @@ mod header;
 pub(crate) mod index;
 mod replace;
 mod save;
-pub(crate) mod source;
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -15,9 +14,9 @@ use std::path::Path;
 use file::Stored;
 pub(crate) use replace::replace;
 pub use save::{save_safetensors, save_safetensors_sharded};
-use source::{at, quoted};
 
-use crate::error::fail;
+use crate::container::{Source, at};
+use crate::error::{fail, quoted};
 use crate::{Device, Result, Tensor};
 
 /// An open safetensors file or sharded model.
@@ -56,7 +55,7 @@ impl Safetensors {
         }
     }
 
-    pub(crate) fn of_source(source: &source::Source) -> Result<Self> {
+    pub(crate) fn of_source(source: &Source) -> Result<Self> {
         file::read(source)
     }
 

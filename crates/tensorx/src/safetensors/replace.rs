@@ -5,8 +5,8 @@ use std::io::{BufWriter, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
-use super::source::io_error;
 use crate::Result;
+use crate::container::io_error;
 use crate::error::fail;
 
 /// The old file's contents are never touched, so its mappings stay valid. A link at `path` is

@@ -15,8 +15,8 @@ use super::dtype;
 use super::header::{MAX_BYTES, METADATA_KEY, PREFIX_BYTES};
 use super::index::{self, ENDING as INDEX_ENDING, MAX_SHARDS};
 use super::replace::replace;
-use super::source::{at, io_error, quoted, zeroed};
-use crate::error::fail;
+use crate::container::{at, io_error, zeroed};
+use crate::error::{fail, quoted};
 use crate::{DType, ErrorKind, Result, Tensor, TensorError};
 
 /// Saves named tensors of any layout and device, and text about them.

@@ -5,12 +5,11 @@ use std::collections::HashSet;
 
 use tensorx_backend_abi::Form;
 
-use super::optimizer::named;
 use super::parameter::{is_sparse, strided};
 use crate::autocast::Modes;
 use crate::call::{check_writable, tensor_list};
 use crate::composed::op;
-use crate::error::fail;
+use crate::error::{fail, named};
 use crate::tensor::LibtorchDevice;
 use crate::{Device, Result, Tensor};
 

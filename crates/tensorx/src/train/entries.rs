@@ -3,8 +3,7 @@
 use std::borrow::Borrow;
 use std::collections::BTreeMap;
 
-use crate::error::fail;
-use crate::safetensors::source::quoted;
+use crate::error::{fail, quoted};
 use crate::{DType, Device, Result, Tensor, Weights};
 
 /// Raised only when a name changes its meaning. Every earlier one stays readable.

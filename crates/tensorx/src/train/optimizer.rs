@@ -11,7 +11,7 @@ use super::options::{OptimizerKind, Options};
 use super::parameter::{Parameter, check_apart};
 use super::{fused, state};
 use crate::autocast::Modes;
-use crate::error::fail;
+use crate::error::{fail, named};
 use crate::guest::gate;
 use crate::guest::lock::{Held, hold};
 use crate::{NoGrad, Result, Tensor, Weights};
@@ -89,11 +89,6 @@ impl Drop for Turn<'_> {
     fn drop(&mut self) {
         self.0.store(false, Release);
     }
-}
-
-/// Runs `body`, and names the operation in its error.
-pub(super) fn named<T>(operation: &str, body: impl FnOnce() -> Result<T>) -> Result<T> {
-    body().map_err(|error| error.within(operation))
 }
 
 impl Optimizer {

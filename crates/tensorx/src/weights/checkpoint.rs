@@ -6,8 +6,7 @@ use super::pickle::{Call, Id, Object, Pickle};
 pub(crate) use super::saved::Saved;
 use super::saved::{Unreadable, is_rebuilder, is_storage, rebuilt, storage};
 use crate::container::{MAX_NESTING, corrupt};
-use crate::error::fail;
-use crate::safetensors::source::{quoted, shortened};
+use crate::error::{fail, quoted, shortened};
 use crate::{ErrorKind, Result, TensorError};
 
 /// A pickle can refer to one object many times, so a small file could describe any number of

@@ -10,10 +10,9 @@ mod torch;
 use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
-use crate::container::{Block, Region, Zip};
-use crate::error::fail;
+use crate::container::{Block, Kind, Region, Source, Zip, at};
+use crate::error::{fail, quoted};
 use crate::safetensors::index::is_index;
-use crate::safetensors::source::{Kind, Source, at, quoted};
 use crate::{Device, Result, Safetensors, Tensor};
 
 type Named = Vec<(String, Tensor)>;

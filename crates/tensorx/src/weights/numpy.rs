@@ -6,8 +6,7 @@ use tensorx_dlpack::{DLDataTypeCode as Code, check_layout, contiguous_strides};
 
 use super::Named;
 use crate::container::{Block, View, Zip, corrupt};
-use crate::error::fail;
-use crate::safetensors::source::quoted;
+use crate::error::{fail, quoted};
 use crate::warning::warn;
 use crate::{DType, ErrorKind, Result, Tensor};
 

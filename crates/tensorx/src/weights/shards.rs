@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use super::{Weights, read};
 use crate::Result;
-use crate::error::fail;
-use crate::safetensors::source::{Source, quoted};
+use crate::container::Source;
+use crate::error::{fail, quoted};
 use crate::safetensors::{folder, index};
 
 const WHOLE: &str = "pytorch_model.bin";

@@ -9,8 +9,7 @@ use super::Named;
 use super::checkpoint::{Checkpoint, Saved};
 use super::pickle::Pickle;
 use crate::container::{Block, Zip, corrupt};
-use crate::error::fail;
-use crate::safetensors::source::quoted;
+use crate::error::{fail, quoted};
 use crate::{Result, Tensor};
 
 /// The number that the first pickle of the old layout holds.

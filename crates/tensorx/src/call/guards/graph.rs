@@ -1,8 +1,9 @@
 //! Guards for autograd. They note values that leave the graph, and refuse or adjust the calls whose
 //! gradient libtorch would get wrong.
 
-use super::{Given, Verdict, aten, is_integral, is_recorded};
+use super::{Given, Verdict, is_integral, is_recorded};
 use crate::call::tensor_list;
+use crate::composed::op;
 use crate::error::fail;
 use crate::{Arg, Result, Tensor, Value};
 
@@ -91,7 +92,7 @@ pub fn empty_blocks([blocks]: [Given<'_>; 1]) -> Result<Verdict> {
         _ => Ok(block.clone()),
     };
     let blocks = blocks.into_iter().map(as_row).collect::<Result<Vec<_>>>()?;
-    aten!("block_diag", &tensor_list(&blocks)[..]).map(Verdict::Gives)
+    op!("aten::block_diag", &tensor_list(&blocks)[..]).map(Verdict::Gives)
 }
 
 /// The distances between no points are none.

@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use super::{Given, aten, size_along};
+use super::{Given, size_along};
+use crate::composed::op;
 use crate::error::fail;
 use crate::{Arg, DType, Result, Tensor};
 
@@ -105,7 +106,7 @@ pub fn enough_for_mask([target, mask, source]: [Given<'_>; 3]) -> Result<()> {
     if values.numel() >= target.numel() || mask.check_on_host().is_err() {
         return Ok(());
     }
-    let picked: Tensor = aten!("count_nonzero", &mask.expand(target.shape())?)?;
+    let picked: Tensor = op!("aten::count_nonzero", &mask.expand(target.shape())?)?;
     let picked = picked.item()?.to_i64().unwrap_or(0);
     if picked > values.numel() {
         return source.refuse(format_args!(

@@ -1,6 +1,7 @@
 //! Sizes that a layer's kernel trusts.
 
-use super::{Given, Verdict, aten, is_recorded};
+use super::{Given, Verdict, is_recorded};
+use crate::composed::op;
 use crate::error::fail;
 use crate::{Arg, DType, Result, Tensor};
 
@@ -26,8 +27,8 @@ pub fn attention(
     // The unfused operator adds its mask, and here there is nothing to add it to.
     let mask = mask.tensor().filter(|mask| mask.dtype() != DType::BOOL);
     let grouped = grouped.is_true() && !has_no_heads(k) && !has_no_heads(v);
-    aten!(
-        "_scaled_dot_product_attention_math",
+    op!(
+        "aten::_scaled_dot_product_attention_math",
         q,
         k,
         v,

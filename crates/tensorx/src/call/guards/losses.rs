@@ -1,7 +1,8 @@
 //! What PyTorch's Python functions do for a loss before they call its operator.
 
-use super::{Given, Verdict, aten};
+use super::{Given, Verdict};
 use crate::call::tensor_list;
+use crate::composed::op;
 use crate::{Result, Tensor};
 
 pub fn broadcast([input, target]: [Given<'_>; 2]) -> Result<Verdict> {
@@ -11,7 +12,7 @@ pub fn broadcast([input, target]: [Given<'_>; 2]) -> Result<Verdict> {
     if a.shape() == b.shape() {
         return Ok(Verdict::Proceed);
     }
-    let both: Vec<Tensor> = aten!("broadcast_tensors", &tensor_list(&[a, b])[..])?;
+    let both: Vec<Tensor> = op!("aten::broadcast_tensors", &tensor_list(&[a, b])[..])?;
     let pairs = [input, target].into_iter().zip(both);
     Ok(Verdict::With(
         pairs

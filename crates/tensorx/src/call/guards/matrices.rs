@@ -1,7 +1,8 @@
 //! What LAPACK and FBGEMM take on trust.
 
-use super::{Given, Verdict, aten, host_ints};
+use super::{Given, Verdict, host_ints};
 use crate::call::tensor_list;
+use crate::composed::op;
 use crate::error::fail;
 use crate::{Result, Tensor};
 
@@ -33,8 +34,8 @@ pub fn ldl_pivots([factor, pivots, sides]: [Given<'_>; 3]) -> Result<Verdict> {
     if b.shape()[..b.ndim() - 2] == rest[..rest.len() - 1] || b.numel() == 0 {
         return Ok(Verdict::Proceed);
     }
-    let column: Tensor = aten!("narrow", b, -1, 0, 1)?;
-    let wide: Vec<Tensor> = aten!("broadcast_tensors", &tensor_list(&[ld, &column])[..])?;
+    let column: Tensor = op!("aten::narrow", b, -1, 0, 1)?;
+    let wide: Vec<Tensor> = op!("aten::broadcast_tensors", &tensor_list(&[ld, &column])[..])?;
     let batch_and_order = &wide[0].shape()[..wide[0].ndim() - 1];
     let swaps = swaps.expand(batch_and_order)?.contiguous()?;
     Ok(Verdict::With(vec![

@@ -23,15 +23,6 @@ use tensorx_dlpack::DLDataTypeCode as Code;
 use super::policy::{Given, Verdict};
 use crate::{DType, Result, Tensor};
 
-/// Calls one of libtorch's operators from a guard.
-macro_rules! aten {
-    ($name:literal $(, $arg:expr)* $(,)?) => {{
-        static SITE: $crate::call::Site = $crate::call::Site::new("", concat!("aten::", $name));
-        SITE.call([$($arg.into()),*])
-    }};
-}
-use aten;
-
 /// The size of `tensor` along `dim`, or `None` where libtorch will refuse that dim.
 fn size_along(tensor: Given<'_>, dim: Given<'_>) -> Option<i64> {
     let shape = match tensor.tensor()?.shape() {

@@ -2,7 +2,8 @@
 
 use tensorx_dlpack::{DLDataTypeCode as Code, MAX_RANK};
 
-use super::{Given, aten, is_integral};
+use super::{Given, is_integral};
+use crate::composed::op;
 use crate::error::fail;
 use crate::warning::warn;
 use crate::{Arg, DType, Device, NoGrad, Result, Scalar, Tensor, Value};
@@ -31,7 +32,7 @@ fn equals(operand: Given<'_>, dtype: DType, value: i64) -> Result<Option<Tensor>
         (_, Some(int)) => Tensor::from_i64(&[int], &[], Device::CPU)?,
         _ => return Ok(None),
     };
-    aten!("eq.Scalar", &operand.to_dtype(dtype)?, value)
+    op!("aten::eq.Scalar", &operand.to_dtype(dtype)?, value)
 }
 
 pub fn quotient([dividend, divisor, rounding]: [Given<'_>; 3]) -> Result<()> {
@@ -41,7 +42,7 @@ pub fn quotient([dividend, divisor, rounding]: [Given<'_>; 3]) -> Result<()> {
     {
         return Ok(());
     }
-    let (dtype, least) = match aten!("result_type.Tensor", *dividend.arg, *divisor.arg)? {
+    let (dtype, least) = match op!("aten::result_type.Tensor", *dividend.arg, *divisor.arg)? {
         Value::DType(DType::I32) => (DType::I32, i32::MIN.into()),
         Value::DType(DType::I64) => (DType::I64, i64::MIN),
         _ => return Ok(()),
@@ -49,7 +50,7 @@ pub fn quotient([dividend, divisor, rounding]: [Given<'_>; 3]) -> Result<()> {
     if let Some(minus_ones) = equals(divisor, dtype, -1)?
         && holds_any(&minus_ones)?
         && let Some(leasts) = equals(dividend, dtype, least)?
-        && holds_any(&aten!("bitwise_and.Tensor", &leasts, &minus_ones)?)?
+        && holds_any(&op!("aten::bitwise_and.Tensor", &leasts, &minus_ones)?)?
     {
         fail!(InvalidArgument, "{least} divided by -1 overflows {dtype}");
     }
@@ -150,7 +151,7 @@ fn bounds(given: Given<'_>) -> Result<Option<[f64; 2]>> {
     } else {
         tensor.clone()
     };
-    let (least, greatest): (Tensor, Tensor) = aten!("aminmax", &values)?;
+    let (least, greatest): (Tensor, Tensor) = op!("aten::aminmax", &values)?;
     Ok(Some([least.item()?.to_f64(), greatest.item()?.to_f64()]))
 }
 

@@ -3,7 +3,8 @@
 
 use super::indices::check_within;
 use super::ranges::check_offsets;
-use super::{Given, aten, host_ints};
+use super::{Given, host_ints};
+use crate::composed::op;
 use crate::error::fail;
 use crate::{Arg, Layout, Result};
 
@@ -12,8 +13,8 @@ pub fn coordinates([indices, values, size]: [Given<'_>; 3]) -> Result<()> {
     if matches!(size.arg, Arg::Default) || !indices.tensor().is_some_and(is_on_host) {
         return Ok(());
     }
-    aten!(
-        "_validate_sparse_coo_tensor_args",
+    op!(
+        "aten::_validate_sparse_coo_tensor_args",
         *indices.arg,
         *values.arg,
         *size.arg

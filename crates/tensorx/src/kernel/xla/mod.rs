@@ -14,9 +14,10 @@ use tensorx_dlpack::{DLDeviceType, FLAG_READ_ONLY, check_layout, contiguous_stri
 use self::abi::{Buffer, Buffers, Bytes, Frame, Head, Query};
 use super::dispatcher::list;
 use super::outline::{Outlines, refuse, takes_gradient};
-use super::run::{Pass, catching};
+use super::run::Pass;
 use super::{Defined, KernelOrder, ShapeArg, registry};
 use crate::error::{fail, invalid};
+use crate::guest::catching;
 use crate::memory::{Memory, Owner};
 use crate::tensor::{Dims, Geometry};
 use crate::{CudaStream, DType, Device, Result, Scalar, Tensor, Value};
@@ -60,7 +61,7 @@ unsafe extern "C" fn handle<const ON_CUDA: bool>(frame: *mut Frame) -> *mut c_vo
                 Err(error) => return error,
             }
         }
-        let Err(error) = catching(|| Call(&*frame).execute(place.0, place.1)) else {
+        let Err(error) = catching("it", || Call(&*frame).execute(place.0, place.1)) else {
             return ptr::null_mut();
         };
         let message = CString::new(error.to_string().replace('\0', "\\0")).unwrap_or_default();

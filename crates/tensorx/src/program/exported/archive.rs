@@ -14,9 +14,8 @@ use std::collections::{BTreeSet, HashMap};
 use super::schema::{Document, Payloads};
 use crate::call::Site;
 use crate::container::{Region, View, Zip, corrupt};
-use crate::error::fail;
+use crate::error::{fail, quoted};
 use crate::program::tree::listed;
-use crate::safetensors::source::quoted;
 use crate::weights::checkpoint::Checkpoint;
 use crate::{Device, Result, Tensor, TensorError};
 

@@ -8,8 +8,7 @@ use super::placement::Placement;
 use super::schema::{self, Argument, MAX_GRAPH_DEPTH, Node};
 use super::vmap::{prepares_vmap, starts_vmap};
 use crate::container::corrupt;
-use crate::error::fail;
-use crate::safetensors::source::{quoted, shortened};
+use crate::error::{fail, quoted, shortened};
 use crate::{Arg, DType, Operator, Result, Scalar, Tensor, Value};
 
 /// What the graphs of one program share while they are lowered.

@@ -32,8 +32,7 @@ use super::layout::Copied;
 use super::state::{Member, Role, State};
 use crate::call::check_writable;
 use crate::container::{Zip, corrupt};
-use crate::error::fail;
-use crate::safetensors::source::quoted;
+use crate::error::{fail, quoted};
 use crate::{Device, NoGrad, Result, Tensor, TensorError, Value};
 
 #[derive(Debug)]

@@ -8,10 +8,9 @@ use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipWriter};
 
 use super::archive::{Content, Files, holds_several};
-use crate::container::{Region, Zip};
+use crate::container::{Region, Source, Zip, io_error};
 use crate::error::fail;
 use crate::safetensors::replace;
-use crate::safetensors::source::{Source, io_error};
 use crate::{Device, ErrorKind, Result, Tensor, TensorError};
 
 /// Where PyTorch puts each file's data, so that it can be mapped.

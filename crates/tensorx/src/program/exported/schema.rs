@@ -6,8 +6,7 @@ use serde::de::{Error, IgnoredAny, Visitor};
 use serde::{Deserialize, Deserializer};
 
 use crate::container::{View, corrupt};
-use crate::error::fail;
-use crate::safetensors::source::shortened;
+use crate::error::{fail, shortened};
 use crate::{DType, Layout, MemoryFormat, Result};
 
 /// The newest version of the schema that this was written from. Later minor ones only add to it.

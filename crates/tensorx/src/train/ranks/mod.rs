@@ -4,22 +4,25 @@
 //! that all can go on and have the same parameters. A rank that fails after that still takes part
 //! in every remaining collective.
 
+mod agreement;
+mod bucket;
+
 use std::borrow::Borrow;
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::mem::MaybeUninit;
 use std::slice;
 
 use tensorx_dlpack::DLDataTypeCode;
 
-use super::optimizer::named;
+use self::agreement::{Ranks, Terms};
+use self::bucket::{Bucket, Cargo};
 use super::options::Range;
 use super::parameter::strided;
 use crate::call::{check_distinct, check_writable};
-use crate::error::fail;
-use crate::{DType, ErrorKind, NoGrad, Result, Tensor, TensorError, usage};
+use crate::error::{fail, named};
+use crate::{DType, ErrorKind, NoGrad, Result, Tensor, TensorError};
 
 /// Work that every rank must do together, in place, on host memory. No slice is longer than
-/// `i32::MAX`.
+/// `i32::MAX`. Your function must handle every variant, so no release will add one.
 #[derive(Debug)]
 pub enum Collective<'a> {
     /// Each element becomes the largest of the ranks'.
@@ -32,188 +35,12 @@ pub enum Collective<'a> {
     Broadcast(i32, &'a mut [u8]),
 }
 
-const LONGEST: usize = 1 << 30;
-
-/// What a rank tells the others of one list of tensors and the settings for it.
-struct Terms {
-    settings: i64,
-    tensors: Vec<i64>,
-    /// For each tensor, whether this rank has values to give.
-    offers: Vec<bool>,
-}
-
-fn digest(value: impl Hash) -> i64 {
-    let mut hasher = DefaultHasher::new();
-    value.hash(&mut hasher);
-    hasher.finish().cast_signed()
-}
-
-struct Ranks<'a>(&'a mut dyn FnMut(Collective<'_>) -> Result<()>);
-
-impl Ranks<'_> {
-    /// Fails on every rank if `own` has failed on any. Else tells whether all gave the same `values`.
-    fn meet<T>(&mut self, own: Result<T>, values: [i64; 2]) -> Result<(T, [bool; 2])> {
-        // The maximum of `!x` is `!` of the minimum of `x`, so one collective finds both extremes.
-        let mut all = [
-            own.is_err().into(),
-            values[0],
-            !values[0],
-            values[1],
-            !values[1],
-        ];
-        (self.0)(Collective::MaxI64(&mut all))?;
-        let own = own?;
-        if all[0] != 0 {
-            fail!(
-                InvalidArgument,
-                "another rank has failed; its own error tells why"
-            );
-        }
-        Ok((own, [all[1] == !all[2], all[3] == !all[4]]))
-    }
-
-    /// Gives the bucket, and for each tensor whether any rank offers values.
-    fn agree(
-        &mut self,
-        params: &[&Tensor],
-        own: Result<(Terms, Bucket)>,
-    ) -> Result<(Bucket, Vec<bool>)> {
-        let settings = own.as_ref().map_or(0, |own| own.0.settings);
-        let ((terms, bucket), [same_count, same_settings]) =
-            self.meet(own, [params.len() as i64, settings])?;
-        if !same_settings {
-            fail!(
-                InvalidArgument,
-                "the ranks disagree on the operation, its root or its bucket size"
-            );
-        }
-        if !same_count {
-            fail!(
-                InvalidArgument,
-                "the ranks disagree on the number of parameters; this one has {}",
-                params.len()
-            );
-        }
-        let facts = terms.tensors.iter().zip(&terms.offers);
-        let mut all =
-            Vec::from_iter(facts.flat_map(|(own, offers)| [*own, !*own, (*offers).into()]));
-        (self.0)(Collective::MaxI64(&mut all))?;
-        if let Some(index) = all.chunks(3).position(|facts| facts[0] != !facts[1]) {
-            fail!(
-                InvalidArgument,
-                "the ranks disagree on parameter {index}; here it is {} of shape {:?}",
-                params[index].dtype(),
-                params[index].shape()
-            );
-        }
-        Ok((bucket, all.chunks(3).map(|facts| facts[2] != 0).collect()))
-    }
-}
-
-/// A tensor on its way through a bucket, as row-major elements of `dtype`.
-struct Cargo<'a> {
-    index: usize,
-    param: &'a Tensor,
-    dtype: DType,
-    bytes: usize,
-}
-
-impl<'a> Cargo<'a> {
-    fn new(index: usize, param: &'a Tensor, dtype: DType) -> Self {
-        let bytes = (param.numel() as usize).saturating_mul(dtype.item_size().unwrap_or(0));
-        Self {
-            index,
-            param,
-            dtype,
-            bytes,
-        }
-    }
-}
-
-/// Host memory for several tensors side by side, which any one of them fits in.
-struct Bucket {
-    words: Vec<f64>,
-    limit: usize,
-    /// The first failure to load or unload it.
-    outcome: Result<()>,
-}
-
-impl Bucket {
-    fn new(cargo: &[Cargo<'_>], limit: usize) -> Result<Self> {
-        let sizes = cargo.iter().map(|each| each.bytes);
-        let total = sizes.clone().fold(0, usize::saturating_add);
-        let bytes = sizes.fold(total.min(limit), usize::max);
-        let mut words = Vec::new();
-        if !usage::reserve(&mut words, bytes.div_ceil(8)) {
-            fail!(OutOfMemory, "cannot allocate a bucket of {bytes} bytes");
-        }
-        words.resize(bytes.div_ceil(8), 0.0);
-        Ok(Self {
-            words,
-            limit,
-            outcome: Ok(()),
-        })
-    }
-
-    /// Takes `cargo` through `exchange`, as much at a time as the limit allows.
-    fn carry(
-        &mut self,
-        mut cargo: &[Cargo<'_>],
-        load: impl Fn(&Cargo<'_>, &mut [u8]) -> Result<()>,
-        mut exchange: impl FnMut(&mut [u8]) -> Result<()>,
-        unload: impl Fn(&Cargo<'_>, &mut [u8]) -> Result<()>,
-    ) -> Result<()> {
-        // SAFETY: the same initialized memory, and any bytes are a valid `f64`.
-        let (_, memory, _) = unsafe { self.words.align_to_mut::<u8>() };
-        while let Some(first) = cargo.first() {
-            let (mut count, mut bytes) = (1, first.bytes);
-            while let Some(next) = cargo
-                .get(count)
-                .filter(|next| bytes + next.bytes <= self.limit)
-            {
-                (count, bytes) = (count + 1, bytes + next.bytes);
-            }
-            let now;
-            (now, cargo) = cargo.split_at(count);
-            let mut for_each =
-                |memory: &mut [u8], work: &dyn Fn(&Cargo<'_>, &mut [u8]) -> Result<()>| {
-                    let mut start = 0;
-                    for each in now {
-                        if self.outcome.is_ok() {
-                            let outcome = work(each, &mut memory[start..start + each.bytes]);
-                            self.outcome = outcome
-                                .map_err(|e| e.about(format_args!("parameter {}", each.index)));
-                        }
-                        start += each.bytes;
-                    }
-                };
-            for_each(memory, &load);
-            memory[..bytes]
-                .chunks_mut(LONGEST)
-                .try_for_each(&mut exchange)?;
-            for_each(memory, &unload);
-        }
-        Ok(())
-    }
-}
-
 fn read_into(tensor: &Tensor, dtype: DType, bytes: &mut [u8]) -> Result<()> {
     // SAFETY: the same memory, to which the copy writes only initialized bytes.
     let room = unsafe {
         slice::from_raw_parts_mut(bytes.as_mut_ptr().cast::<MaybeUninit<u8>>(), bytes.len())
     };
     tensor.copy_to_bytes(dtype, room)
-}
-
-fn terms(params: &[&Tensor], settings: impl Hash, offers: Vec<bool>) -> Terms {
-    let tensors = params
-        .iter()
-        .map(|param| digest((param.dtype(), param.shape())));
-    Terms {
-        settings: digest(settings),
-        tensors: tensors.collect(),
-        offers,
-    }
 }
 
 /// Overwrites every rank's `params`, in place, with the values of rank `root`'s. They may have any
@@ -257,7 +84,7 @@ fn broadcast(
             };
             check().map_err(|error| error.about(format_args!("parameter {index}")))?;
         }
-        let terms = terms(
+        let terms = Terms::new(
             params,
             ("broadcast", root, bucket_bytes),
             vec![true; params.len()],
@@ -314,7 +141,7 @@ fn average(
     let prepare = || {
         Range::NotNegative.check("weight", weight)?;
         let offers = params.iter().map(|param| Ok(param.grad()?.is_some()));
-        let terms = terms(
+        let terms = Terms::new(
             params,
             ("average", bucket_bytes),
             offers.collect::<Result<_>>()?,

@@ -138,15 +138,3 @@ pub(crate) fn io_error(error: io::Error) -> TensorError {
 pub(crate) fn at(path: &Path, error: TensorError) -> TensorError {
     error.about(path.display())
 }
-
-/// Text from a file, cut to a length that suits a message.
-pub(crate) fn shortened(text: &str) -> String {
-    match text.char_indices().nth(400) {
-        Some((end, _)) => format!("{}...", &text[..end]),
-        None => text.to_owned(),
-    }
-}
-
-pub(crate) fn quoted(name: &str) -> String {
-    format!("{:?}", shortened(name))
-}
