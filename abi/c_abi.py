@@ -20,6 +20,7 @@ STANDARD_TYPES = ["bool", "size_t", "ptrdiff_t", "intptr_t", "uintptr_t"] + [
 ]
 # The one constant that is meant to change.
 REVISION = "TX_ABI_VERSION"
+PRIVATE = "TX_PRIVATE_"
 
 
 def facts(prefix: Path) -> list[str]:
@@ -55,11 +56,21 @@ def preprocessed(prefix: Path, scratch: Path) -> str:
     return compile_c(f"#include <{HEADER}>", prefix, "-E", "-dD", "-nostdinc", f"-I{scratch}")
 
 
+def public_macros(text: str) -> Iterator[tuple[str, str, str]]:
+    """Each one's name, parameters and body. The private macros in a body are expanded."""
+    private = "".join(re.findall(rf"(?m)^#define {PRIVATE}.*\n", text))
+    public = re.findall(rf"(?m)^#define (?!{PRIVATE})(TX_\w+)(\(.*?\))? *(.*)", text)
+    uses = "".join(f"@{body}\n" for _, _, body in public if PRIVATE in body)
+    expanded = iter(compile_c(private + uses, Path(), "-E", "-P").split("@")[1:])
+    for name, parameters, body in public:
+        yield name, parameters, next(expanded) if PRIVATE in body else body
+
+
 def constant_probes(text: str) -> Iterator[str]:
-    for name, parameters, body in re.findall(r"(?m)^#define (TX_\w+)(\(.*?\))? *(.*)", text):
+    for name, parameters, body in public_macros(text):
         if name == REVISION:
             yield f'puts("constant {name}");'
-        elif parameters or "_LITERAL(" in body:
+        elif parameters or "{" in body or "_LITERAL(" in body:
             yield f'puts("macro {name}{parameters} = {body.strip()}");'
         else:
             yield f'printf("constant {name} = %lld\\n", (long long)({name}));'

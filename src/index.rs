@@ -73,7 +73,8 @@ unsafe fn borrow_subscripts<'a>(
         .collect()
 }
 
-/// What `t[subscripts]` gives in Python: a view, unless a subscript is a tensor or a flag.
+/// What `t[subscripts]` gives in Python: a view, unless a subscript is a flag, a mask, or a tensor
+/// with dimensions.
 ///
 /// The rules are NumPy's, with PyTorch's one change: a position is applied before any tensor, so it
 /// never moves a tensor's dimensions to the front.

@@ -186,7 +186,7 @@ pub unsafe extern "C" fn tx_optimizer_step(optimizer: *const tx_optimizer) -> tx
 }
 
 /// A step that runs `closure` on the calling thread, with recording on: once, or several times for
-/// L-BFGS. Gives the first loss.
+/// L-BFGS. Gives the first loss. `context` stays yours, and is not used after the call.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tx_optimizer_step_with(
     optimizer: *const tx_optimizer,

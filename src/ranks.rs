@@ -63,7 +63,8 @@ unsafe fn together(
 /// dtype, layout and device, and are sent in buckets of about `bucket_bytes`.
 ///
 /// Every rank must call it. If they disagree on a shape, a dtype or a setting, or one cannot write a
-/// tensor, all of them fail and nothing changes.
+/// tensor, all of them fail and nothing changes. `context` stays yours, and is not used after the
+/// call.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tx_broadcast_parameters(
     params: *const *mut tx_tensor,

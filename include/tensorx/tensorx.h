@@ -31,33 +31,34 @@
 struct DLManagedTensor;
 struct DLManagedTensorVersioned;
 
-/* The constants below do without TX_LITERAL: a tool that translates macros takes no variadic one. */
+/* A name that starts with TX_PRIVATE_ is no part of the interface. These two stand in for
+ * TX_LITERAL in the constants below, because tools that translate headers skip variadic macros. */
 #ifdef __cplusplus
 #define TX_LITERAL(type, ...) (type{__VA_ARGS__})
-#define TX_DTYPE_LITERAL(code, bits, lanes) (tx_dtype{code, bits, lanes})
-#define TX_DEVICE_LITERAL(device_type, device_id) (tx_device{device_type, device_id})
+#define TX_PRIVATE_DTYPE(code, bits, lanes) (tx_dtype{code, bits, lanes})
+#define TX_PRIVATE_DEVICE(device_type, device_id) (tx_device{device_type, device_id})
 #else
 #define TX_LITERAL(type, ...) ((type){__VA_ARGS__})
-#define TX_DTYPE_LITERAL(code, bits, lanes) ((tx_dtype){code, bits, lanes})
-#define TX_DEVICE_LITERAL(device_type, device_id) ((tx_device){device_type, device_id})
+#define TX_PRIVATE_DTYPE(code, bits, lanes) ((tx_dtype){code, bits, lanes})
+#define TX_PRIVATE_DEVICE(device_type, device_id) ((tx_device){device_type, device_id})
 #endif
 
 /* Values of tx_dtype. Any other of DLPack's may be written out. */
-#define TX_BOOL TX_DTYPE_LITERAL(6, 8, 1)
-#define TX_INT8 TX_DTYPE_LITERAL(0, 8, 1)
-#define TX_INT16 TX_DTYPE_LITERAL(0, 16, 1)
-#define TX_INT32 TX_DTYPE_LITERAL(0, 32, 1)
-#define TX_INT64 TX_DTYPE_LITERAL(0, 64, 1)
-#define TX_UINT8 TX_DTYPE_LITERAL(1, 8, 1)
-#define TX_UINT16 TX_DTYPE_LITERAL(1, 16, 1)
-#define TX_UINT32 TX_DTYPE_LITERAL(1, 32, 1)
-#define TX_UINT64 TX_DTYPE_LITERAL(1, 64, 1)
-#define TX_FLOAT16 TX_DTYPE_LITERAL(2, 16, 1)
-#define TX_BFLOAT16 TX_DTYPE_LITERAL(4, 16, 1)
-#define TX_FLOAT32 TX_DTYPE_LITERAL(2, 32, 1)
-#define TX_FLOAT64 TX_DTYPE_LITERAL(2, 64, 1)
-#define TX_COMPLEX64 TX_DTYPE_LITERAL(5, 64, 1)
-#define TX_COMPLEX128 TX_DTYPE_LITERAL(5, 128, 1)
+#define TX_BOOL TX_PRIVATE_DTYPE(6, 8, 1)
+#define TX_INT8 TX_PRIVATE_DTYPE(0, 8, 1)
+#define TX_INT16 TX_PRIVATE_DTYPE(0, 16, 1)
+#define TX_INT32 TX_PRIVATE_DTYPE(0, 32, 1)
+#define TX_INT64 TX_PRIVATE_DTYPE(0, 64, 1)
+#define TX_UINT8 TX_PRIVATE_DTYPE(1, 8, 1)
+#define TX_UINT16 TX_PRIVATE_DTYPE(1, 16, 1)
+#define TX_UINT32 TX_PRIVATE_DTYPE(1, 32, 1)
+#define TX_UINT64 TX_PRIVATE_DTYPE(1, 64, 1)
+#define TX_FLOAT16 TX_PRIVATE_DTYPE(2, 16, 1)
+#define TX_BFLOAT16 TX_PRIVATE_DTYPE(4, 16, 1)
+#define TX_FLOAT32 TX_PRIVATE_DTYPE(2, 32, 1)
+#define TX_FLOAT64 TX_PRIVATE_DTYPE(2, 64, 1)
+#define TX_COMPLEX64 TX_PRIVATE_DTYPE(5, 64, 1)
+#define TX_COMPLEX128 TX_PRIVATE_DTYPE(5, 128, 1)
 
 /* Values of tx_device's device_type. Any other of DLPack's may be written out. */
 #define TX_DEVICE_CPU 1
@@ -66,8 +67,8 @@ struct DLManagedTensorVersioned;
 #define TX_DEVICE_CUDA_MANAGED 13
 
 /* Values of tx_device. */
-#define TX_CPU TX_DEVICE_LITERAL(TX_DEVICE_CPU, 0)
-#define TX_CUDA(index) TX_DEVICE_LITERAL(TX_DEVICE_CUDA, (index))
+#define TX_CPU TX_PRIVATE_DEVICE(TX_DEVICE_CPU, 0)
+#define TX_CUDA(index) TX_PRIVATE_DEVICE(TX_DEVICE_CUDA, (index))
 
 /**
  * The revision of the ABI that this header describes. Each release that adds to it raises this.
@@ -1097,7 +1098,8 @@ typedef struct {
   int32_t order;
   /**
    * Not 0 if a kernel may keep a handle on one of its tensors after it returns. XLA's memory
-   * cannot be kept alive, so under JAX a CPU kernel then works on copies.
+   * cannot be kept alive, so under JAX a CPU kernel then works on copies. A CUDA kernel gets no
+   * copies, and must keep nothing under JAX.
    */
   int32_t keeps_tensors;
 } tx_operator_definition;
@@ -1133,7 +1135,7 @@ typedef tx_status (*tx_closure_fn)(void *context, double *loss);
 /**
  * Does a `TX_COLLECTIVE_` operation together with the other ranks, in place, on `count` items in
  * host memory. `count` fits an `int`. It runs on the calling thread, and fails as a `tx_forward_fn`
- * does. `<tensorx/mpi.h>` has one for MPI.
+ * does. No release will add an operation. `<tensorx/mpi.h>` has such a function for MPI.
  */
 typedef tx_status (*tx_collective_fn)(void *context,
                                       int32_t operation,
@@ -1640,7 +1642,8 @@ tx_status tx_get_rng_state(tx_device device, tx_tensor **out);
 tx_status tx_set_rng_state(const tx_tensor *state, tx_device device);
 
 /**
- * What `t[subscripts]` gives in Python: a view, unless a subscript is a tensor or a flag.
+ * What `t[subscripts]` gives in Python: a view, unless a subscript is a flag, a mask, or a tensor
+ * with dimensions.
  *
  * The rules are NumPy's, with PyTorch's one change: a position is applied before any tensor, so it
  * never moves a tensor's dimensions to the front.
@@ -2527,7 +2530,7 @@ tx_status tx_optimizer_step(const tx_optimizer *optimizer);
 
 /**
  * A step that runs `closure` on the calling thread, with recording on: once, or several times for
- * L-BFGS. Gives the first loss.
+ * L-BFGS. Gives the first loss. `context` stays yours, and is not used after the call.
  */
 tx_status tx_optimizer_step_with(const tx_optimizer *optimizer,
                                  tx_closure_fn closure,
@@ -2554,7 +2557,8 @@ tx_status tx_optimizer_load_state_dict(const tx_optimizer *optimizer,
  * dtype, layout and device, and are sent in buckets of about `bucket_bytes`.
  *
  * Every rank must call it. If they disagree on a shape, a dtype or a setting, or one cannot write a
- * tensor, all of them fail and nothing changes.
+ * tensor, all of them fail and nothing changes. `context` stays yours, and is not used after the
+ * call.
  */
 tx_status tx_broadcast_parameters(tx_tensor *const *params,
                                   size_t params_count,

@@ -215,7 +215,8 @@ fn sliced(t: &Tensor, dim: usize, range: Range<i64>, step: i64) -> Result<Option
 }
 
 impl Tensor {
-    /// What `t[subscripts]` gives in Python: a view, unless a subscript is a tensor or a flag.
+    /// What `t[subscripts]` gives in Python: a view, unless a subscript is a flag, a mask, or a
+    /// tensor with dimensions.
     ///
     /// The rules are NumPy's, with PyTorch's one change: a position is applied before any tensor,
     /// so it never moves a tensor's dimensions to the front.

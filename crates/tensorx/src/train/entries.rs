@@ -6,7 +6,8 @@ use std::collections::BTreeMap;
 use crate::error::{fail, quoted};
 use crate::{DType, Device, Result, Tensor, Weights};
 
-/// Raised only when a name changes its meaning. Every earlier one stays readable.
+/// The format's version. Raise it only when an entry changes its meaning, and keep reading every
+/// earlier version.
 const VERSION: i64 = 1;
 
 pub(super) struct Writer(Vec<(String, Tensor)>);

@@ -196,7 +196,7 @@ impl Batch {
     }
 
     fn run(&self, key: Key, group: &mut Group, overflowed: Option<&Tensor>) -> Result<()> {
-        // Each takes the rate as a number, and then as a tensor.
+        // Each kernel has two overloads: one takes the rate as a number, and one as a tensor.
         macro_rules! overloads {
             ($name:literal) => {
                 [

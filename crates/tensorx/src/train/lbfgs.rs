@@ -12,7 +12,7 @@ use crate::{DType, Result, Tensor, TensorOptions};
 /// A step whose curvature is below this is not added to the history.
 const LEAST_CURVATURE: f64 = 1e-10;
 
-/// What earlier iterations have left. Its tensors are never written, so a clone is a snapshot.
+/// What earlier iterations have left. Its tensors are never written, so a clone is as good as a copy.
 #[derive(Clone)]
 pub(super) struct History {
     /// The last iteration started where the gradient was `grad`, and went `length` times `direction`.
@@ -69,13 +69,13 @@ fn add_multiple(target: &Tensor, factor: f64, other: &Tensor) -> Result<()> {
     op!("aten::add_.Tensor", target, other, factor)
 }
 
-/// The parameters' values at one time, which come back when it is dropped unless it is kept.
-struct Snapshot<'a> {
+/// A copy of the parameters' values. Dropping it restores them, unless it has been discarded.
+struct Backup<'a> {
     parameters: &'a [Tensor],
     values: Vec<Tensor>,
 }
 
-impl<'a> Snapshot<'a> {
+impl<'a> Backup<'a> {
     fn of(parameters: &'a [Tensor]) -> Result<Self> {
         let values = parameters.iter().map(Tensor::copy).collect::<Result<_>>()?;
         Ok(Self { parameters, values })
@@ -91,7 +91,7 @@ impl<'a> Snapshot<'a> {
     }
 }
 
-impl Drop for Snapshot<'_> {
+impl Drop for Backup<'_> {
     fn drop(&mut self) {
         // This cannot run out of memory: a copy between tensors of one shape allocates nothing.
         let _ = self.restore();
@@ -140,14 +140,15 @@ impl Objective<'_> {
         Ok(())
     }
 
-    /// The point along `direction` that the strong Wolfe search finds. The parameters stay.
+    /// The point along `direction` that the strong Wolfe search finds. The parameters end where
+    /// they began.
     fn search(
         &mut self,
         start: Point<Tensor>,
         last: &History,
         limits: line_search::Limits,
     ) -> Result<Point<Tensor>> {
-        let origin = Snapshot::of(self.parameters)?;
+        let origin = Backup::of(self.parameters)?;
         let found = line_search::strong_wolfe(start, last.length, limits, |length| {
             self.advance(length, &last.direction)?;
             let (loss, grad) = self.evaluate()?;
@@ -224,7 +225,7 @@ pub(super) fn step(
     closure: &mut dyn FnMut() -> Result<f64>,
 ) -> Result<f64> {
     let _plain = Modes::PLAIN.enter()?;
-    let before = Snapshot::of(parameters)?;
+    let before = Backup::of(parameters)?;
     let mut objective = Objective {
         parameters,
         dtype: vector_of(parameters.iter()).1,

@@ -32,7 +32,7 @@ use crate::{NoGrad, Result, Tensor, Weights};
 /// # Ok::<(), tensorx::TensorError>(())
 /// ```
 pub struct Optimizer {
-    /// No other in the process has it.
+    /// Unique in the process.
     pub(super) id: u64,
     defaults: Options,
     /// Never held while a closure runs, since that may read options and clear gradients.
@@ -121,7 +121,7 @@ impl Optimizer {
         hold(&self.contents)
     }
 
-    /// For the calls that cannot fail.
+    /// Locks the contents for a call that cannot return an error.
     fn read<T>(&self, read: impl FnOnce(&Contents) -> T) -> T {
         let _inside = gate::enter();
         read(&self.contents.lock().unwrap_or_else(PoisonError::into_inner))

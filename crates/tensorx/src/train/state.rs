@@ -94,7 +94,8 @@ pub(super) fn load(
     Ok(())
 }
 
-/// An option that a later release adds must be read only if the state has it.
+/// It requires every option. One that a later release adds must be optional here, since older
+/// states lack it.
 fn read_options(entries: &mut Entries<'_>, index: usize, group: &Group) -> Result<Options> {
     let saved_size = entries.int(&format!("param_groups.{index}.size"))?;
     if saved_size != group.parameters.len() as i64 {

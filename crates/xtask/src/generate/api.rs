@@ -77,10 +77,14 @@ fn macros(text: &str) -> Vec<Value> {
             Some(other) => other["value"].clone(),
             None => json!(text.parse::<i64>().ok()),
         };
-        let (ty, value) = match value.split_once("_LITERAL(") {
+        let literal = value.strip_prefix("TX_PRIVATE_");
+        let (ty, value) = match literal.and_then(|call| call.split_once('(')) {
             Some((ty, fields)) => {
                 let fields = fields.trim_end_matches(')').split(", ");
-                (ty.to_lowercase(), fields.map(known).collect())
+                (
+                    format!("tx_{}", ty.to_lowercase()),
+                    fields.map(known).collect(),
+                )
             }
             None => ("int32_t".into(), known(value)),
         };

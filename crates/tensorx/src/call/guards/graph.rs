@@ -95,7 +95,7 @@ pub fn empty_blocks([blocks]: [Given<'_>; 1]) -> Result<Verdict> {
     op!("aten::block_diag", &tensor_list(&blocks)[..]).map(Verdict::Gives)
 }
 
-/// The distances between no points are none.
+/// When autograd is recording, gives the empty result for a matrix with no rows.
 pub fn no_points([points]: [Given<'_>; 1]) -> Result<Verdict> {
     match points.tensor() {
         Some(points) if matches!(points.shape(), [0, _]) && is_recorded(&[points])? => {

@@ -31,7 +31,7 @@ pub fn unreduced([input, reduction, out]: [Given<'_>; 3]) -> Result<()> {
     Ok(())
 }
 
-/// The sum or the mean of no samples' losses.
+/// Gives the reduced loss of an empty batch: 0 for a sum, and NaN for a mean.
 pub fn no_samples([input, target, reduction]: [Given<'_>; 3]) -> Result<Verdict> {
     match (input.tensor(), target.tensor(), reduction.int()) {
         (Some(x), Some(y), code)

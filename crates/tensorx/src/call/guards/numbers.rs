@@ -36,7 +36,7 @@ fn equals(operand: Given<'_>, dtype: DType, value: i64) -> Result<Option<Tensor>
 }
 
 pub fn quotient([dividend, divisor, rounding]: [Given<'_>; 3]) -> Result<()> {
-    // No other number becomes -1 in either width.
+    // A number can be -1 in int32 or in int64 only if its low 32 bits are all set.
     if !matches!(rounding.arg, Arg::Str("trunc"))
         || divisor.int().is_some_and(|int| int as i32 != -1)
     {

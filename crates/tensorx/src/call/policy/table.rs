@@ -26,7 +26,7 @@ pub(super) static TABLE: &[Row] = &[
     Row {
         operators: Named("detach_ requires_grad_ record_stream"),
         rule: Rule::TouchesNoElement,
-        reason: "it marks the tensor itself, so read-only memory may take it and a snapshot may not",
+        reason: "it changes a flag of the tensor and no element, so a read-only tensor is fine, but a snapshot would lose the flag",
     },
     Row {
         operators: Named("fill_ zero_"),
@@ -46,17 +46,17 @@ pub(super) static TABLE: &[Row] = &[
             conv_transpose2d conv_transpose3d convolution gelu gru linear lstm matmul mm prelu
             scaled_dot_product_attention"),
         rule: Rule::OnlyReads,
-        reason: "a model's mapped weights pass through it, and a copy at each call would cost too much",
+        reason: "it only reads its inputs, and copying a model's read-only weights at each call would cost too much",
     },
     Row {
         operators: Named("rand rand_like randint randint_like randn randn_like"),
         rule: Rule::Repeatable,
-        reason: "it has all its memory before it draws a number",
+        reason: "it allocates before it draws, so a run that finds no memory leaves the generator as it was",
     },
     Row {
         operators: Named("copy_"),
         rule: Rule::Repeatable,
-        reason: "it does not read what it writes, and mapped weights are loaded with it",
+        reason: "it does not read its target, so a second run writes the same values; mapped weights are loaded with it",
     },
     Row {
         operators: Named("add.Tensor sub.Tensor mul.Tensor div.Tensor add.Scalar sub.Scalar
@@ -66,7 +66,7 @@ pub(super) static TABLE: &[Row] = &[
             reciprocal.default relu.default relu6.default rsqrt.default selu.default sigmoid.default
             silu.default sin.default sqrt.default tanh.default"),
         rule: Rule::SameInPlace,
-        reason: "both forms run one kernel, so a program can reuse a value that it needs no more",
+        reason: "both forms run the same kernel, so a program may overwrite a value after its last use",
     },
     Row {
         operators: Named("fused_moving_avg_obs_fake_quant"),
@@ -95,18 +95,18 @@ pub(super) static TABLE: &[Row] = &[
             copy_sparse_to_sparse_ resize_ resize_as_ resize_as_sparse_ sparse_resize_
             sparse_resize_and_clear_"),
         rule: rule!(Guard layouts::refuse_change),
-        reason: "it changes a layout, or moves memory at the next write, and may lack libtorch's tag",
+        reason: "it changes a layout, or moves the memory at the next write, but some versions do not tag it so",
     },
     Row {
         operators: Named("view.dtype view_as_complex"),
         rule: rule!(Guard layouts::wider_view, "self", "dtype?"),
-        reason: "libtorch takes a storage to be aligned for any dtype, which an import need not be",
+        reason: "libtorch assumes that a storage is aligned for every dtype, and imported memory may not be",
     },
     Row {
         operators: Named("chunk unsafe_chunk split.Tensor unsafe_split.Tensor split_copy.Tensor
             tensor_split.sections unbind.int unbind_copy.int"),
         rule: rule!(Guard pieces::count, "self", "dim", "chunks?", "sections?", "split_size?"),
-        reason: "memory does not bound the number of pieces of an empty or expanded tensor",
+        reason: "an empty or expanded tensor takes no memory, so it could be cut into any number of pieces",
     },
     Row {
         operators: Named("choose_qparams_optimized"),
@@ -121,12 +121,12 @@ pub(super) static TABLE: &[Row] = &[
     Row {
         operators: Named("resize"),
         rule: rule!(Guard layouts::extents, "size"),
-        reason: "a negative extent beside a zero is not noticed",
+        reason: "libtorch misses a negative extent if another extent is zero",
     },
     Row {
         operators: Named("median.dim median.dim_values nanmedian.dim nanmedian.dim_values"),
         rule: rule!(Guard layouts::unexpanded, "self"),
-        reason: "the kernel takes a stride of 0 for one of 1",
+        reason: "the kernel treats a stride of 0 as a stride of 1",
     },
     Row {
         operators: Named("sparse_coo_tensor.indices sparse_coo_tensor.indices_size
@@ -140,12 +140,12 @@ pub(super) static TABLE: &[Row] = &[
     Row {
         operators: Named("_local_scalar_dense data detach detach_ detach_copy item"),
         rule: rule!(Guard graph::note_escape, "self"),
-        reason: "it takes values out of the graph, which a second derivative must know",
+        reason: "it takes values out of the graph; inside a backward callback, that makes a second derivative wrong",
     },
     Row {
         operators: Named("as_strided_scatter"),
         rule: rule!(Guard graph::no_gradient, "self"),
-        reason: "the gradient is kept where the source was written, and dropped elsewhere",
+        reason: "libtorch keeps the gradient of `self` where it was overwritten and zeroes the rest, which is backwards",
     },
     Row {
         operators: Named("atan2.default arctan2.default ldexp.Tensor"),
@@ -156,7 +156,7 @@ pub(super) static TABLE: &[Row] = &[
         operators: Named("std.correction std.dim var.correction var.dim std_mean.correction
             std_mean.dim var_mean.correction var_mean.dim"),
         rule: rule!(Guard graph::every_dim, "dim"),
-        reason: "the gradient counts one element for an empty list of dims",
+        reason: "for an empty list of dims, the gradient is computed as if only one element had been reduced",
     },
     Row {
         operators: Named("block_diag.default"),
@@ -186,31 +186,31 @@ pub(super) static TABLE: &[Row] = &[
     Row {
         operators: Named("native_dropout"),
         rule: rule!(Guard graph::true_if_absent, "train"),
-        reason: "with no flag it drops elements, but its gradient is not scaled up",
+        reason: "if `train` is None it drops elements and scales the rest, but does not scale the gradient",
     },
     Row {
         operators: Named("cholesky_inverse.default"),
         rule: rule!(Guard graph::one_triangle, "self", "upper"),
-        reason: "the gradient reads both triangles",
+        reason: "the operator reads one triangle of the factor, but its gradient reads both",
     },
     Row {
         operators: Named("cholesky_solve.default"),
         rule: rule!(Guard graph::one_triangle, "input2", "upper"),
-        reason: "the gradient reads both triangles",
+        reason: "the operator reads one triangle of the factor, but its gradient reads both",
     },
     Row {
         operators: Named("std.names_dim? var.names_dim? std_mean.names_dim? var_mean.names_dim?
             std.correction_names? var.correction_names? std_mean.correction_names?
             var_mean.correction_names?"),
         rule: rule!(Guard indices::has_a_first, "dim"),
-        reason: "the gradient counts one element for an empty list of dims",
+        reason: "for an empty list of dims, the gradient is computed as if only one element had been reduced",
     },
 
     // Choices.
     Row {
         operators: WithInts("reduction"),
         rule: rule!(Guard choices::reduction, "reduction"),
-        reason: "an unknown code is taken for another",
+        reason: "libtorch silently treats an unknown code as a known one",
     },
     Row {
         operators: WithInts("interpolation_mode"),
@@ -267,74 +267,74 @@ pub(super) static TABLE: &[Row] = &[
     Row {
         operators: Named("align_to.ellipsis_idx?"),
         rule: rule!(Guard indices::in_list, "order", "ellipsis_idx"),
-        reason: "the kernel cuts the list there",
+        reason: "the kernel cuts the list at that position without checking it",
     },
     Row {
         operators: Named("align_tensors?"),
         rule: rule!(Guard indices::has_a_first, "tensors"),
-        reason: "the kernel reads the first tensor",
+        reason: "the kernel reads the first tensor even if the list is empty",
     },
 
     // Offsets and lengths.
     Row {
         operators: Named("embedding_bag _embedding_bag _embedding_bag_forward_only"),
         rule: rule!(Guard ranges::bags, "weight", "indices", "offsets", "include_last_offset"),
-        reason: "the kernel writes where the offsets lead",
+        reason: "the kernel writes at the offsets without checking them",
     },
     Row {
         operators: Named("repeat_interleave.Tensor repeat_interleave.Tensor_out repeat_interleave.self_Tensor"),
         rule: rule!(Guard ranges::repeats, "repeats", "self?", "dim?"),
-        reason: "the kernel of some versions writes where the running sum of the counts leads",
+        reason: "in some versions the kernel writes at the running sum of the counts without checking it",
     },
     Row {
         operators: Named("split_with_sizes split_with_sizes_copy unsafe_split_with_sizes"),
         rule: rule!(Guard ranges::piece_sizes, "split_sizes"),
-        reason: "a sum that wraps around passes for the dim's size",
+        reason: "sizes whose sum overflows can appear to add up to the dim's size",
     },
     Row {
         operators: Named("split.sizes"),
         rule: rule!(Guard ranges::piece_sizes, "split_size"),
-        reason: "a sum that wraps around passes for the dim's size",
+        reason: "sizes whose sum overflows can appear to add up to the dim's size",
     },
     Row {
         operators: Named("segment_reduce"),
         rule: rule!(Guard ranges::segments, "data", "lengths", "offsets"),
-        reason: "the kernel reads where the offsets lead",
+        reason: "the kernel reads at the offsets without checking them",
     },
     Row {
         operators: Named("ctc_loss _ctc_loss"),
         rule: rule!(Guard ranges::labels, "log_probs", "targets", "input_lengths", "target_lengths", "blank"),
-        reason: "the kernel reads, and its backward pass writes, where a label leads",
+        reason: "the kernel and its backward pass use each label as an index without checking it",
     },
     Row {
         operators: Named("sparse_coo_tensor.indices_size"),
         rule: rule!(Guard sparse::coordinates, "indices", "values", "size"),
-        reason: "operators on the result read and write where its indices lead",
+        reason: "every later operator on the result uses its indices without checking them",
     },
     Row {
         operators: Named("sparse_csr_tensor"),
         rule: rule!(Guard sparse::compressed::<0, false>, "crow_indices", "col_indices", "values", "size?"),
-        reason: "operators on the result read and write where its indices lead",
+        reason: "every later operator on the result uses its indices without checking them",
     },
     Row {
         operators: Named("sparse_csc_tensor"),
         rule: rule!(Guard sparse::compressed::<1, false>, "ccol_indices", "row_indices", "values", "size?"),
-        reason: "operators on the result read and write where its indices lead",
+        reason: "every later operator on the result uses its indices without checking them",
     },
     Row {
         operators: Named("sparse_bsr_tensor"),
         rule: rule!(Guard sparse::compressed::<0, true>, "crow_indices", "col_indices", "values", "size?"),
-        reason: "operators on the result read and write where its indices lead",
+        reason: "every later operator on the result uses its indices without checking them",
     },
     Row {
         operators: Named("sparse_bsc_tensor"),
         rule: rule!(Guard sparse::compressed::<1, true>, "ccol_indices", "row_indices", "values", "size?"),
-        reason: "operators on the result read and write where its indices lead",
+        reason: "every later operator on the result uses its indices without checking them",
     },
     Row {
         operators: Named("sparse_compressed_tensor"),
         rule: rule!(Guard sparse::any_layout, "compressed_indices", "plain_indices", "values", "size?", "layout"),
-        reason: "operators on the result read and write where its indices lead",
+        reason: "every later operator on the result uses its indices without checking them",
     },
 
     // Numbers.
@@ -364,7 +364,7 @@ pub(super) static TABLE: &[Row] = &[
     Row {
         operators: Named("binomial"),
         rule: rule!(Guard numbers::finite, "count", "prob"),
-        reason: "the sampler never accepts a draw",
+        reason: "the sampler loops for ever on a value that is not finite",
     },
     Row {
         operators: Named("bernoulli_.Tensor"),
@@ -374,45 +374,45 @@ pub(super) static TABLE: &[Row] = &[
     Row {
         operators: Named("choose_qparams_optimized"),
         rule: rule!(Guard numbers::share, "ratio"),
-        reason: "the search runs for as many steps as it asks",
+        reason: "the ratio sets the number of search steps, and libtorch does not bound it",
     },
     Row {
         operators: Named("rrelu_ rrelu_with_noise rrelu_with_noise_"),
         rule: rule!(Guard numbers::slopes, "lower", "upper"),
-        reason: "the kernel checks them only at the first negative element",
+        reason: "the kernel checks the bounds only at the first negative element, after it has begun to write",
     },
     Row {
         operators: Named("combinations"),
         rule: rule!(Guard numbers::rank, "r"),
-        reason: "it makes a grid of that many dimensions",
+        reason: "it makes a grid with `r` dimensions",
     },
     Row {
         operators: Named("linalg_matrix_power matrix_power"),
         rule: rule!(Guard numbers::exponent, "n"),
-        reason: "the loop over its bits never ends",
+        reason: "for the least integer, the loop over the exponent's bits never ends",
     },
     Row {
         operators: Named("random.from random.from_out random_.from"),
         rule: rule!(Guard numbers::has_successor, "from"),
-        reason: "the loop that rounds it to the dtype never ends",
+        reason: "for the greatest integer, the loop that rounds `from` to the dtype never ends",
     },
 
     // Matrices.
     Row {
         operators: Named("linalg_eigvals _linalg_eigvals"),
         rule: rule!(Guard numbers::finite, "self"),
-        reason: "LAPACK leaves its workspace on a value that is not finite",
+        reason: "LAPACK goes outside its workspace if a value is not finite",
     },
     Row {
         operators: Named("linalg_ldl_solve"),
         rule: rule!(Guard matrices::ldl_pivots, "LD", "pivots", "B"),
-        reason: "LAPACK follows the pivots, and libtorch does not broadcast them",
+        reason: "LAPACK uses the pivots as indices, and libtorch neither checks nor broadcasts them",
     },
     Row {
         operators: Named("fbgemm_linear_quantize_weight fbgemm_pack_gemm_matrix_fp16
             fbgemm_pack_quantized_matrix"),
         rule: rule!(Guard matrices::filled, "input", "K?", "N?"),
-        reason: "the kernel takes the first two extents for the whole tensor's",
+        reason: "the kernel assumes that the first two extents cover the whole tensor",
     },
     Row {
         operators: Named("fbgemm_linear_int8_weight fbgemm_linear_int8_weight_fp32_activation"),
@@ -474,27 +474,27 @@ pub(super) static TABLE: &[Row] = &[
     Row {
         operators: Named("reflection_pad1d replication_pad1d"),
         rule: rule!(Guard windows::lengths::<2, 1>, "padding"),
-        reason: "the kernel reads that many sizes from the list",
+        reason: "the kernel reads a fixed number of sizes, however long the list is",
     },
     Row {
         operators: Named("reflection_pad2d replication_pad2d"),
         rule: rule!(Guard windows::lengths::<4, 1>, "padding"),
-        reason: "the kernel reads that many sizes from the list",
+        reason: "the kernel reads a fixed number of sizes, however long the list is",
     },
     Row {
         operators: Named("reflection_pad3d replication_pad3d"),
         rule: rule!(Guard windows::lengths::<6, 1>, "padding"),
-        reason: "the kernel reads that many sizes from the list",
+        reason: "the kernel reads a fixed number of sizes, however long the list is",
     },
     Row {
         operators: Named("max_unpool2d"),
         rule: rule!(Guard windows::lengths::<2, 1>, "output_size"),
-        reason: "the kernel reads that many sizes from the list",
+        reason: "the kernel reads a fixed number of sizes, however long the list is",
     },
     Row {
         operators: Named("max_unpool3d"),
         rule: rule!(Guard windows::lengths::<3, 3>, "output_size", "stride", "padding"),
-        reason: "the kernel reads that many sizes from the list",
+        reason: "the kernel reads a fixed number of sizes, however long the list is",
     },
     Row {
         operators: Named("slow_conv3d slow_conv3d_forward"),
@@ -526,7 +526,7 @@ pub(super) static TABLE: &[Row] = &[
     Row {
         operators: Named("grid_sampler grid_sampler_2d"),
         rule: rule!(Guard layers::grid, "input", "grid", "interpolation_mode", "padding_mode"),
-        reason: "the bilinear backward pass writes wherever a coordinate that is not finite leads it",
+        reason: "the bilinear backward pass writes out of bounds for a coordinate that is not finite",
     },
     Row {
         operators: Named("lstm_cell quantized_lstm_cell"),
@@ -566,17 +566,17 @@ pub(super) static TABLE: &[Row] = &[
     Row {
         operators: Named("native_group_norm"),
         rule: rule!(Guard layers::stated_sizes, "input", "N", "C", "HxW"),
-        reason: "the kernel goes by the stated sizes",
+        reason: "the kernel trusts `N`, `C` and `HxW`, whatever the input's shape",
     },
     Row {
         operators: Named("native_channel_shuffle"),
         rule: rule!(Guard layers::channel_groups, "self", "groups"),
-        reason: "the kernel divides by the sizes",
+        reason: "the kernel divides by the groups and by the input's sizes, which may be zero",
     },
     Row {
         operators: Named("rrelu_with_noise rrelu_with_noise_"),
         rule: rule!(Guard layers::noise, "self", "noise", "training"),
-        reason: "the kernel ignores its strides and its size",
+        reason: "the kernel ignores the strides and the size of `noise`",
     },
 
     // Losses.
@@ -584,17 +584,17 @@ pub(super) static TABLE: &[Row] = &[
         operators: Named("mse_loss smooth_l1_loss huber_loss soft_margin_loss
             binary_cross_entropy_with_logits"),
         rule: rule!(Guard losses::broadcast, "self", "target"),
-        reason: "the gradient of a mean is divided by the size of one argument, not of both broadcast",
+        reason: "the gradient of a mean is divided by the size of one argument, not by the broadcast size",
     },
     Row {
         operators: Named("binary_cross_entropy"),
         rule: rule!(Guard losses::same_shape, "self", "target"),
-        reason: "the value pairs the elements off, but the target's gradient broadcasts them",
+        reason: "for unequal shapes, the loss pairs the elements in order, but the target's gradient broadcasts them",
     },
     Row {
         operators: Named("cross_entropy_loss"),
         rule: rule!(Guard numbers::share, "label_smoothing"),
-        reason: "a share below 0 is ignored",
+        reason: "libtorch silently ignores a negative value",
     },
     Row {
         operators: Named("binary_cross_entropy.out"),
@@ -604,11 +604,11 @@ pub(super) static TABLE: &[Row] = &[
     Row {
         operators: Named("multilabel_margin_loss.default"),
         rule: rule!(Guard losses::no_samples, "self", "target", "reduction"),
-        reason: "the kernel leaves the result unwritten",
+        reason: "with no samples, the kernel leaves the result unwritten",
     },
     Row {
         operators: Named("multilabel_margin_loss.out multilabel_margin_loss_forward"),
         rule: rule!(Guard losses::has_samples, "self"),
-        reason: "the kernel leaves the result unwritten",
+        reason: "with no samples, the kernel leaves the result unwritten",
     },
 ];
