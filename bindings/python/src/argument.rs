@@ -14,7 +14,7 @@ use crate::{device, dtype, foreign, scalar};
 
 pub type Ints = SmallVec<[i64; 6]>;
 
-/// A list of tensors. It holds each, since another thread may change the Python list meanwhile.
+/// A list of tensors. It keeps each one alive, since another thread may change the Python list meanwhile.
 #[derive(Default)]
 pub struct Tensors<'py> {
     owners: SmallVec<[Bound<'py, Tensor>; 4]>,
@@ -40,7 +40,7 @@ impl<'py> Tensors<'py> {
     }
 }
 
-/// An operator, and one of its arguments.
+/// The names of an operator and of one of its arguments, for error messages.
 #[derive(Clone, Copy)]
 pub struct At<'a>(pub &'a str, pub &'a str);
 
@@ -60,7 +60,7 @@ impl At<'_> {
         PyTypeError::new_err(format!("{self}: expected {wanted}, got {class}{advice}"))
     }
 
-    /// `error` with the names in front, if it is a complaint about a value.
+    /// Puts the two names in front of a `ValueError`, `TypeError` or `OverflowError`.
     #[cold]
     pub fn blame(self, py: Python<'_>, error: PyErr) -> PyErr {
         let class = error.get_type(py);
@@ -73,7 +73,7 @@ impl At<'_> {
         error
     }
 
-    /// What a converter made of `object`, which is `None` if that has the wrong type.
+    /// Unwraps `found`, the result of converting `object`. `None` becomes a `TypeError`.
     #[inline]
     fn require<T>(
         self,
@@ -170,7 +170,8 @@ impl At<'_> {
         Ok(ints)
     }
 
-    /// Integers for the last dimensions of `shape`. Among several, `None` is that of `shape`.
+    /// Sizes for the last dimensions of `shape`. In a list of several, `None` keeps the size that
+    /// `shape` has there.
     pub fn extents(self, object: &Object<'_>, shape: &[i64]) -> PyResult<Ints> {
         if !is_sequence(object) || !(2..=shape.len()).contains(&object.len()?) {
             return self.ints(object);
@@ -253,7 +254,7 @@ impl At<'_> {
         }
     }
 
-    /// As in PyTorch, a tensor of no dimensions stands for its number, unless it has a gradient.
+    /// As in PyTorch, a tensor of no dimensions stands for its number, unless it requires a gradient.
     #[cold]
     fn number_in(self, tensor: &Object<'_>) -> PyResult<tx_scalar> {
         if self.tensor(tensor)?.ndim() > 0 {

@@ -2,7 +2,7 @@
 
 #![allow(
     unsafe_op_in_unsafe_fn,
-    reason = "it falls on PyO3's code once a macro of ours holds that"
+    reason = "PyO3's generated code sets this lint off when it is inside one of our macros"
 )]
 
 use pyo3::exceptions::PyTypeError;
@@ -50,8 +50,9 @@ fn answer(py: Python<'_>, result: Option<Tensor>) -> PyResult<Object<'_>> {
     }
 }
 
-/// Python also reflects `other += t`, and would rebind `other` instead of writing to it. Only NumPy
-/// lets us tell the two apart.
+/// The left operand as a tensor, if it is one or is a NumPy array. Other libraries' arrays are left
+/// alone: Python calls `__radd__` for `other += t` too, and our result would then replace `other`
+/// instead of being written to it. Only NumPy lets us tell that from `other + t`.
 fn shared_on_the_left<'py>(other: &Object<'py>) -> PyResult<Option<Bound<'py, Tensor>>> {
     if other.is_instance_of::<Tensor>() || foreign::is_instance(other, "numpy", "ndarray") {
         create::shared(other)

@@ -60,8 +60,8 @@ impl Tensor {
         }
     }
 
-    /// The elements in another dtype or on another device; the same memory if nothing changes and
-    /// `copy` is false. `target` is a dtype, a device, or a tensor to take both from.
+    /// The tensor in another dtype or on another device. `target` is a dtype, a device, or a tensor
+    /// to take both from. If nothing changes, the result shares the memory, unless `copy` is true.
     #[pyo3(
         signature = (target=None, /, dtype=None, non_blocking=None, copy=None, *, device=None, memory_format=None),
         text_signature = "($self, target=None, /, dtype=None, non_blocking=False, copy=False, *, device=None, memory_format=None)"
@@ -76,7 +76,7 @@ impl Tensor {
         memory_format: Option<&Object<'_>>,
     ) -> PyResult<Bound<'py, Self>> {
         let (py, at) = (t.py(), |name| At("to", name));
-        // After a dtype or a tensor, the flags come one place earlier.
+        // In `to(dtype, True)` and `to(tensor, True)`, each flag arrives one parameter too early.
         let (dtype, non_blocking, copy) = match dtype {
             Some(flag) if flag.is_instance_of::<PyBool>() => (None, dtype, copy.or(non_blocking)),
             _ => (dtype, non_blocking, copy),
@@ -124,7 +124,7 @@ impl Tensor {
         Ok(result)
     }
 
-    /// A copy of the elements: row-major as from `copy`, or else in `memory_format`.
+    /// A copy of the elements. It is row-major, unless you give a `memory_format`.
     #[pyo3(name = "clone", signature = (*, memory_format=None))]
     fn clone_elements(
         &self,

@@ -1,4 +1,4 @@
-//! The contents of `tensorx._native.cuda`. `tensorx.cuda` gives them their defaults and classes.
+//! The contents of `tensorx._native.cuda`. `tensorx.cuda` adds defaults and classes to them.
 
 mod array_interface;
 
@@ -95,7 +95,8 @@ fn ask_pair<T: Default>(
     Ok(pair)
 }
 
-/// As [`run`], for a call that waits for deleters. Python's own are left for an attached thread.
+/// As [`run`], for a call that waits for deleters. A deleter that needs the GIL is only queued by
+/// other threads, so this then runs the queued ones.
 fn run_deleters(py: Python<'_>, call: impl FnMut() -> tx_status) -> PyResult<()> {
     let outcome = run(py, call);
     // Dropping a guard drops those that other threads have left.

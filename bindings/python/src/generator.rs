@@ -14,8 +14,8 @@ use crate::{device, output};
 /// The seed of a new `torch.Generator`.
 const DEFAULT_SEED: u64 = 67_280_421_310_721;
 
-/// A stream of random numbers apart from the process's own, for the `generator` of `randn` and
-/// its like. It draws what a `torch.Generator` with the same seed draws.
+/// A separate stream of random numbers, to pass as `generator` to `randn` and the like. It draws
+/// the same numbers as a `torch.Generator` with the same seed.
 #[pyclass(frozen, module = "tensorx")]
 pub struct Generator(NonNull<tx_generator>);
 
@@ -81,7 +81,7 @@ impl Generator {
         Ok(slf)
     }
 
-    /// The place that the stream has reached, as a tensor of bytes.
+    /// A copy of the generator's state, as a tensor of bytes.
     fn get_state(&self, py: Python<'_>) -> PyResult<Tensor> {
         output::tensor(|out| {
             // SAFETY: a live handle, and a place for the answer.
@@ -91,7 +91,7 @@ impl Generator {
         })
     }
 
-    /// Goes on from a place that `get_state` gave.
+    /// Restores a state from `get_state`.
     fn set_state(&self, py: Python<'_>, state: &Object<'_>) -> PyResult<()> {
         let state = At("set_state", "state").tensor(state)?;
         // SAFETY: live handles.

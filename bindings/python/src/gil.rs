@@ -15,7 +15,7 @@ const MOST_ELEMENTS: u64 = 1 << 14;
 /// or if two of them may broadcast or multiply to more than this.
 const MOST_PAIRS: u64 = 1 << 20;
 
-/// Until then any call may be the one that loads libtorch.
+/// Until this is set, any call may be the one that loads libtorch, which takes long.
 static LIBTORCH_HAS_RUN: AtomicBool = AtomicBool::new(false);
 
 /// An estimate of how long a call takes, from its arguments.

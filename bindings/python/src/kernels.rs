@@ -1,7 +1,6 @@
-//! The contents of `tensorx._native.kernels`, which `tensorx._kernels` dresses for Python.
+//! The contents of `tensorx._native.kernels`, on which `tensorx._kernels` is built.
 
 use std::ffi::{CStr, CString, c_void};
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::{ptr, slice};
 
 use pyo3::exceptions::PyValueError;
@@ -9,10 +8,11 @@ use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 
 use crate::argument::At;
+use crate::callback::in_python;
 use crate::ffi::{self, tx_scalar, tx_status, tx_value};
 use crate::gil::{self, Work};
 use crate::object::{Object, object};
-use crate::status::{callback_failure, check};
+use crate::status::check;
 use crate::tensor::Tensor;
 use crate::value::{self, Arguments};
 use crate::{call, dtype, output, scalar};
@@ -77,8 +77,10 @@ unsafe extern "C" fn drop_callbacks(context: *mut c_void) {
     drop(unsafe { Box::from_raw(context.cast::<Callbacks>()) });
 }
 
+/// The Python object for one of a kernel's arguments.
+///
 /// # Safety
-/// `value` must be one that a callback has been lent.
+/// `value` must be one that the library has passed to the running callback.
 unsafe fn lent<'py>(py: Python<'py>, value: &tx_value) -> PyResult<Object<'py>> {
     // SAFETY: the kind says what the pointers are.
     unsafe {
@@ -127,27 +129,15 @@ unsafe fn call_back(
         let callback = callbacks[index].as_ref().expect("it was given");
         finish(callback.bind(py).call1(PyTuple::new(py, args)?)?)
     };
-    let attempt = || {
-        Python::try_attach(|py| match run(py) {
-            Ok(()) => ffi::TX_OK,
-            Err(error) => {
-                // Clear the traceback's frames. They would keep the kernel's tensors alive, and
-                // then the caller's memory could never be resized.
-                let clear = |module: Bound<'_, PyModule>| {
-                    (module.call_method1("clear_frames", (error.traceback(py),))).map(drop)
-                };
-                let _ = py.import("traceback").and_then(clear);
-                callback_failure(error)
-            }
+    in_python(|py| {
+        run(py).inspect_err(|error| {
+            // The traceback's frames would keep the kernel's tensors alive, and then the caller's
+            // memory could never be resized.
+            let _ = py
+                .import("traceback")
+                .and_then(|module| module.call_method1("clear_frames", (error.traceback(py),)));
         })
-    };
-    let reason = match catch_unwind(AssertUnwindSafe(attempt)) {
-        Ok(Some(status)) => return status,
-        Ok(None) => c"the kernel cannot run, since Python is exiting",
-        Err(_) => c"the kernel's caller panicked",
-    };
-    // SAFETY: a C string, and no payload.
-    unsafe { ffi::tx_callback_error(reason.as_ptr(), ptr::null_mut(), None) }
+    })
 }
 
 unsafe extern "C" fn run_kernel<const INDEX: usize>(
@@ -178,7 +168,10 @@ unsafe extern "C" fn run_shape_fn(
         call_back(context, 4, slice::from_raw_parts(args, args_count), |all| {
             let shape: Vec<i64> = all.get_item(index)?.extract()?;
             if shape.len() > capacity {
-                return Err(PyValueError::new_err("a shape has too many dimensions"));
+                return Err(PyValueError::new_err(format!(
+                    "the function of shapes gave {} dimensions, but a tensor has at most {capacity}",
+                    shape.len()
+                )));
             }
             buffer.copy_from_nonoverlapping(shape.as_ptr(), shape.len());
             count.write(shape.len());

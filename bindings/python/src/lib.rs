@@ -4,6 +4,7 @@ mod argument;
 mod arithmetic;
 mod autograd;
 mod call;
+mod callback;
 mod conversions;
 mod create;
 mod cuda;
@@ -15,10 +16,12 @@ mod exchange;
 mod foreign;
 mod generator;
 mod gil;
+mod hook;
 mod indexing;
 mod kernels;
 mod library;
 mod models;
+mod named;
 mod nested;
 mod object;
 mod output;
@@ -54,6 +57,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     warnings::install();
     module.add_class::<tensor::Tensor>()?;
     module.add_class::<generator::Generator>()?;
+    module.add_class::<hook::Hook>()?;
     dispatch::register(module, &signatures::FUNCTIONS)?;
     call::register(module)?;
     autograd::register(module)?;
@@ -82,7 +86,8 @@ fn refuse_a_subinterpreter() -> PyResult<()> {
     Ok(())
 }
 
-/// A method taken from its class is a function of the tensor, with no wrapper to pay for.
+/// Makes each public method a function of the module too. `Tensor.relu` already takes the tensor as
+/// its first argument, so no wrapper is needed.
 fn add_methods_as_functions(module: &Bound<'_, PyModule>) -> PyResult<()> {
     let class = module.py().get_type::<tensor::Tensor>();
     for name in class.dir()? {

@@ -120,7 +120,8 @@ impl Nest {
         Ok(tensor)
     }
 
-    /// The numbers in a 64-bit form from which the cast to `dtype` loses no more than it must.
+    /// The numbers as 64-bit words, and the dtype of those. It is wide enough that only the final
+    /// cast to `dtype` rounds.
     fn words(&self, py: Python<'_>, dtype: tx_dtype) -> PyResult<(tx_dtype, Vec<u64>)> {
         let is_complex = dtype::is_complex(dtype);
         let mut words = output::reserved(self.numbers.len() * (1 + usize::from(is_complex)))?;

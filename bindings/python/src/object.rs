@@ -1,4 +1,4 @@
-//! Python's objects, before any is a tensor.
+//! Short forms for working with any Python object.
 
 use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::PyMemoryError;

@@ -1,4 +1,4 @@
-//! `pickle` and `copy`. Each gives a leaf with elements of its own.
+//! `pickle` and `copy`. Each gives a new leaf tensor with its own copy of the elements.
 
 use pyo3::exceptions::{PyMemoryError, PyValueError};
 use pyo3::prelude::*;

@@ -2,7 +2,7 @@
 
 #![allow(
     unsafe_op_in_unsafe_fn,
-    reason = "it falls on PyO3's code once a macro of ours holds that"
+    reason = "PyO3's generated code sets this lint off when it is inside one of our macros"
 )]
 
 use pyo3::exceptions::PyTypeError;
@@ -16,7 +16,7 @@ use crate::{calls, output, scalar};
 
 type Given<'a, 'py> = Option<&'a Object<'py>>;
 
-/// The dims, the correction and `keepdim`, from each one's two spellings.
+/// Reads the dims, the correction and `keepdim`. Each has two spellings, of which one may be given.
 fn options(
     name: &str,
     given: [[Given<'_, '_>; 2]; 3],
@@ -95,13 +95,13 @@ macro_rules! spreads {
 }
 
 spreads! {
-    /// The variance of all elements, or along `dim`, divided by n - `correction`. That is 1, or 0
-    /// if not `unbiased`.
+    /// The variance of all elements, or along `dim`. The sum of squares is divided by
+    /// n - `correction`, where `correction` is 1 by default, and 0 with `unbiased=False`.
     var: calls::var_full, output::object;
-    /// The square root of what `var` gives.
+    /// The standard deviation. The arguments are as for `var`.
     std: calls::std_full, output::object;
-    /// What `var` gives, and the mean.
+    /// The variance and the mean. The arguments are as for `var`.
     var_mean: calls::var_mean, |py, pair| with_mean(py, "_VarAndMean", "var", pair);
-    /// What `std` gives, and the mean.
+    /// The standard deviation and the mean. The arguments are as for `var`.
     std_mean: calls::std_mean, |py, pair| with_mean(py, "_StdAndMean", "std", pair);
 }

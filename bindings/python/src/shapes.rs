@@ -75,8 +75,8 @@ impl Tensor {
         calls::permute(py, self, &(0..self.ndim() as i64).rev().collect::<Ints>())
     }
 
-    /// One row with the position of each element that is not zero, or `as_tuple` one vector for
-    /// each dimension.
+    /// The positions of the elements that are not zero, as a matrix with one row for each. With
+    /// `as_tuple`, it returns one vector of indices for each dimension instead.
     #[pyo3(signature = (*, as_tuple=false))]
     fn nonzero<'py>(&self, py: Python<'py>, as_tuple: bool) -> PyResult<Object<'py>> {
         match as_tuple {
@@ -85,7 +85,8 @@ impl Tensor {
         }
     }
 
-    /// Contracts the last `dims` dimensions with the first of `other`, or those in a pair of lists.
+    /// Contracts the tensor's last `dims` dimensions with the first `dims` of `other`. `dims` may
+    /// instead be two lists, which name the dimensions to contract in each tensor.
     #[pyo3(signature = (other, dims=None), text_signature = "($self, other, dims=2)")]
     fn tensordot(&self, other: &Object<'_>, dims: Option<&Object<'_>>) -> PyResult<Tensor> {
         let (py, at) = (other.py(), At("tensordot", "dims"));

@@ -12,8 +12,9 @@ use tensorx_dlpack::python::copy_required;
 use crate::ffi::{self, tx_status};
 use crate::warnings;
 
-/// Call this with the status of each C function, on its thread, before any other can fail. It also
-/// issues the function's warnings, and a filter may turn one of those into the error.
+/// Raises the exception for a C function's status. Call it on the same thread, before any other C
+/// function can fail and overwrite the message. It also issues the function's warnings, which a
+/// warning filter may turn into an exception.
 #[inline]
 pub fn check(py: Python<'_>, status: tx_status) -> PyResult<()> {
     if status == ffi::TX_OK && !warnings::any_waiting() {
@@ -74,7 +75,8 @@ pub fn callback_failure(error: PyErr) -> tx_status {
     unsafe { ffi::tx_callback_error(message.as_ptr(), payload, Some(drop_payload)) }
 }
 
-/// Without the GIL, PyO3 only notes the reference, so this is safe on any thread at any time.
+/// This is safe on any thread at any time: without the GIL, PyO3 only queues the reference for
+/// release.
 unsafe extern "C" fn drop_payload(payload: *mut c_void) {
     // SAFETY: the box from `callback_failure`, deleted once.
     drop(unsafe { Box::from_raw(payload.cast::<PyErr>()) });

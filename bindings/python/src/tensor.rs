@@ -99,7 +99,8 @@ impl Tensor {
         self.ask(device::CPU, ffi::tx_device_of)
     }
 
-    /// About the number of elements, or very many on a GPU, which any call may have to wait for.
+    /// How much work the tensor adds to a call, for deciding whether to release the GIL. On the CPU
+    /// it is the number of elements. On a GPU it is the maximum, since any call may have to wait.
     #[inline]
     pub fn weight(&self) -> u32 {
         match self.weight.load(Relaxed) {

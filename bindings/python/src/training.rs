@@ -1,6 +1,7 @@
-//! The contents of `tensorx._native.training`, which `_optimizers` and `_training` dress for Python.
+//! The contents of `tensorx._native.training`, on which the package's Python code builds its
+//! optimizers, autocast, checkpoints and training on several ranks.
 
-pub mod callbacks;
+mod checkpoint;
 mod optimizer;
 mod ranks;
 
@@ -12,7 +13,7 @@ use pyo3::types::PyString;
 use crate::argument::{At, Object};
 use crate::gil::{self, Work};
 use crate::tensor::Tensor;
-use crate::{dtype, ffi, output};
+use crate::{dtype, ffi, hook, output};
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<optimizer::Stepper>()?;
@@ -20,8 +21,8 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(ranks::broadcast, module)?)?;
     module.add_function(wrap_pyfunction!(ranks::average, module)?)?;
     module.add_function(wrap_pyfunction!(ranks::withdraw, module)?)?;
-    module.add_function(wrap_pyfunction!(callbacks::register_hook, module)?)?;
-    module.add_function(wrap_pyfunction!(callbacks::checkpoint, module)?)?;
+    module.add_function(wrap_pyfunction!(hook::register_hook, module)?)?;
+    module.add_function(wrap_pyfunction!(checkpoint::checkpoint, module)?)?;
     module.add_function(wrap_pyfunction!(clip_norm, module)?)?;
     module.add_function(wrap_pyfunction!(clip_value, module)?)?;
     module.add_function(wrap_pyfunction!(rng_state, module)?)?;

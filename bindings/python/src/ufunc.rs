@@ -8,7 +8,8 @@ use crate::argument::Object;
 use crate::calls;
 use crate::tensor::Tensor;
 
-/// Our method for the symbol that NumPy has turned into this function, with us on its right.
+/// NumPy turns `array + t` into `np.add(array, t)`. This gives the method of `t` that such a ufunc
+/// stands for.
 fn reflection(ufunc: &str) -> Option<&'static str> {
     Some(match ufunc {
         "add" => "__radd__",
@@ -78,7 +79,7 @@ impl Tensor {
         let mut written: Vec<Object<'_>> =
             option("out")?.map_or(Ok(Vec::new()), |out| out.extract())?;
         written.extend(inputs.iter().take((method == "at").into()));
-        // It would go past both the read-only flag and autograd's count of writes.
+        // NumPy's write would ignore the read-only flag, and autograd would not notice it.
         if written.iter().any(|output| output.is_instance_of::<Self>()) {
             return Err(PyTypeError::new_err(
                 "a NumPy function cannot write to a tensor; use an in-place operator, or np.asarray(tensor)",

@@ -11,10 +11,10 @@ use pyo3::prelude::*;
 
 use crate::ffi;
 
-/// A thread that only calls the library from C never issues its warnings.
+/// The limit of a thread's queue. One that only calls the library from C never empties its queue.
 const MOST_KEPT: usize = 64;
 
-/// The count over all threads, which spares most calls a look at their own.
+/// How many warnings are queued on all threads. While it is 0, no call needs to look at its queue.
 static WAITING: AtomicUsize = AtomicUsize::new(0);
 
 #[derive(Default)]

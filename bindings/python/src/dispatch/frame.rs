@@ -38,7 +38,7 @@ enum Kept<'py> {
 pub struct Frame<'py> {
     pub name: &'static str,
     words: [Word; MOST_WORDS],
-    /// What the word at the same place points to, if that is small.
+    /// If `words[i]` points to a small value, `pointees[i]` holds that value.
     pointees: [Word; MOST_WORDS],
     count: Cell<usize>,
     kept: RefCell<Vec<Kept<'py>>>,
@@ -111,7 +111,7 @@ impl<'py> Frame<'py> {
         self.push(tensor.as_ptr());
     }
 
-    /// Adds `object`, given by position, if it is just the tensor or the `int` that `param` takes.
+    /// Adds `object` if `param` takes a tensor or an `int` by position and `object` is exactly that.
     #[inline(always)]
     pub fn add_if_plain(&self, param: &Param, object: &Object<'py>) -> bool {
         match param.kind {
@@ -197,7 +197,7 @@ impl<'py> Frame<'py> {
                     (Kind::Extents, Some(t)) => at.extents(object, at.tensor(t)?.shape())?,
                     _ => at.ints(object)?,
                 };
-                // After a tensor, a shape only rearranges it.
+                // A shape that follows a tensor only rearranges it, and so adds no work.
                 if matches!(param.kind, Kind::Shape) && self.work.get() == Work::NONE {
                     self.weigh(|work| work.and_shape(&ints));
                 }

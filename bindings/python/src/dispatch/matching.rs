@@ -13,17 +13,33 @@ use crate::object::{Object, is_sequence};
 use crate::tensor::Tensor;
 use crate::{dtype, foreign};
 
-/// No operator has more.
+/// No operator has more parameters than this.
 pub const MOST_PARAMS: usize = 14;
+
+/// A keyword that a form may lack, and the parameter that it then stands for.
+const SYNONYMS: [(&str, &str); 9] = [
+    // NumPy's spelling.
+    ("keepdims", "keepdim"),
+    // PyTorch's names, for parameters that were released under others.
+    ("size", "shape"),
+    ("fill_value", "value"),
+    // PyTorch names these differently in different forms of `scatter`, `normal`, `dropout` and `split`.
+    ("value", "src"),
+    ("mean", "input"),
+    ("train", "training"),
+    ("split_size", "split_sizes"),
+    ("split_size_or_sections", "split_size"),
+    ("split_size_or_sections", "split_sizes"),
+];
 
 pub struct Call<'a, 'py> {
     pub function: &'a Function,
     pub receiver: Option<&'a Object<'py>>,
     pub positional: &'a [Object<'py>],
     pub names: Option<&'a Bound<'py, PyTuple>>,
-    /// One for each name.
+    /// The value of each keyword in `names`.
     pub values: &'a [Object<'py>],
-    /// The arguments that were spread out, as one list.
+    /// A tuple of the arguments that stand for one list, as in `zeros(2, 3)`.
     pub gathered: OnceCell<Object<'py>>,
 }
 
@@ -35,10 +51,10 @@ pub struct Given<'a, 'py> {
     pub inplace: Option<&'a Object<'py>>,
 }
 
-/// Why a call does not fit a form. It is cheap, since trying the next form is no error.
+/// Why a call does not fit a form. It holds no message, since the next form may still fit.
 enum Misfit {
     TooMany,
-    /// With the keyword's place among the names.
+    /// The keyword at this place in `Call::names` is no parameter of the form.
     Unknown(usize),
     Twice(&'static str),
     Missing(&'static str),
@@ -97,7 +113,11 @@ impl<'py> Call<'_, 'py> {
             Misfit::Unknown(at) => {
                 let name = self.names.and_then(|names| names.get_item(*at).ok());
                 let name = name.map(|name| name.to_string()).unwrap_or_default();
-                format!("{function}: it has no argument `{name}`")
+                let advice = match name.as_str() {
+                    "out" => "; use an in-place operator, or `out.copy_(result)`",
+                    _ => "",
+                };
+                format!("{function}: it has no argument `{name}`{advice}")
             }
             Misfit::Twice(name) => format!("{} is given twice", At(function, name)),
             Misfit::Missing(name) => format!("{} is missing", At(function, name)),
@@ -147,16 +167,10 @@ impl<'py> Call<'_, 'py> {
             let name: &str = name.extract()?;
             let found = place(name).or_else(|| match name {
                 "axis" if self.function.takes_axis => place("dim").or_else(|| place("dims")),
-                "keepdims" => place("keepdim"),
-                "size" => place("shape"),
-                "fill_value" => place("value"),
-                "value" => place("src"),
-                "mean" => place("input"),
-                "train" => place("training"),
-                "split_size" | "split_size_or_sections" => {
-                    place("split_size").or_else(|| place("split_sizes"))
-                }
-                _ => None,
+                _ => SYNONYMS
+                    .iter()
+                    .filter(|row| row.0 == name)
+                    .find_map(|row| place(row.1)),
             });
             match found {
                 Some(found) if given.objects[found].replace(object).is_some() => {
@@ -193,7 +207,8 @@ fn first_of_wrong_type(form: &Form, given: &Given<'_, '_>) -> Option<Misfit> {
     pairs.position(is_wrong).map(Misfit::Type)
 }
 
-/// A quick look that tells apart the kinds in which two forms of one name differ.
+/// Whether `object` may be of this kind. The check is quick and partial: it only has to tell apart
+/// two forms of one function.
 #[inline]
 fn looks_like(kind: Kind, object: &Object<'_>) -> bool {
     if let Ok(tensor) = object.cast_exact::<Tensor>() {

@@ -1,5 +1,8 @@
-//! Every typed operator, from its signature as data. One body of code chooses among a name's
-//! forms, converts the arguments and calls C, so that an operator costs almost nothing to compile.
+//! Calls the typed operators. Each is a row of generated data, so it costs almost nothing to compile.
+//!
+//! A Python function has one or more *forms*, each of which is a C function: `add` has one form for
+//! a tensor and one for a number. The code here picks the form that fits a call, converts the
+//! arguments and calls C. The *receiver* is the tensor that a method is called on.
 
 mod frame;
 mod matching;
@@ -26,11 +29,11 @@ pub struct Function {
     pub name: &'static str,
     pub doc: &'static CStr,
     pub place: Place,
-    /// Whether its list may be spread out, as in `zeros(2, 3)`.
+    /// Whether its list may be given as separate arguments, as in `zeros(2, 3)`.
     pub spread: bool,
     /// Whether NumPy's `axis` may stand for `dim`.
     pub takes_axis: bool,
-    /// A call means the first that it fits.
+    /// A call goes to the first form that its arguments fit.
     pub forms: &'static [&'static Form],
     pub entry: python::PyCFunctionFastWithKeywords,
 }
@@ -39,14 +42,14 @@ pub struct Function {
 pub enum Place {
     Method,
     Function,
-    /// A function that is also read as an attribute of its one argument.
+    /// A function that is also a property of a tensor, such as `real`.
     Attribute,
 }
 
 /// One C function.
 pub struct Form {
     pub params: &'static [Param],
-    /// The place of the list that may be spread out.
+    /// Which parameter is the list that [`Function::spread`] refers to.
     pub list: Option<usize>,
     pub gives: Gives,
     pub pace: Pace,
@@ -170,8 +173,8 @@ pub unsafe fn run(
     count: isize,
     names: *mut python::PyObject,
 ) -> *mut python::PyObject {
-    // SAFETY: Python calls on an attached thread. Attaching again would cost every call, and
-    // without it PyO3 only puts off dropping a swallowed exception until its own next entry.
+    // SAFETY: Python calls on an attached thread. Telling PyO3 so with `attach` would slow every
+    // call. The only effect of not telling it is that a discarded exception is freed a little later.
     let py = unsafe { Python::assume_attached() };
     // SAFETY: the caller's promise. A `Bound` is a pointer that is not null.
     let call = unsafe {
@@ -217,8 +220,8 @@ fn answer<'py>(py: Python<'py>, call: &Call<'_, 'py>) -> PyResult<Object<'py>> {
     answer_any(py, call)
 }
 
-/// Whether `call` gives each parameter of `form` by position, as a tensor or an `int`. Most calls
-/// do, and need no sorting. If so, their arguments are in `frame`.
+/// Whether `call` gives every parameter of `form` by position, as a tensor or an `int`. Most calls
+/// do, and so can skip the matching of keywords and forms. If so, it puts the arguments in `frame`.
 #[inline(always)]
 fn is_plain<'py>(call: &Call<'_, 'py>, form: &Form, frame: &Frame<'py>) -> bool {
     let first = usize::from(call.receiver.is_some());

@@ -8,15 +8,17 @@ use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyTuple};
 
-use super::{Input, Strings, c_path, weights};
+use super::{Input, c_path};
 use crate::argument::{At, Object};
 use crate::ffi::{self, tx_program, tx_status, tx_value, tx_weights};
 use crate::gil::{self, Work};
+use crate::named::{self, Pairs};
 use crate::output;
 use crate::status::check;
 use crate::tensor::Tensor;
 use crate::value::{self, Arguments, Owned};
 
+/// The library's program, inside a `tensorx.Program`.
 #[pyclass(frozen, module = "tensorx._native.models")]
 pub struct Runner(*mut tx_program);
 
@@ -34,7 +36,8 @@ impl Drop for Runner {
 
 /// Makes nested arguments of Python objects, and keeps alive what they point to.
 struct Nested<'a, 'py> {
-    /// Gives a tensor or a dict for an object of another type that stands for one.
+    /// A Python function that turns another library's array into a tensor, and a mapping or a
+    /// dataclass into a dict. It returns anything else unchanged.
     plain: &'a Object<'py>,
     leaves: Arguments,
     objects: Vec<Object<'py>>,
@@ -64,7 +67,11 @@ impl<'py> Nested<'_, 'py> {
             )
         } else {
             let class = object.get_type();
-            let refusal = || PyTypeError::new_err(format!("a model cannot take a {class}"));
+            let refusal = || {
+                PyTypeError::new_err(format!(
+                    "a model cannot take a {class}; pass tensors, numbers, strings, None, or lists and dicts of them"
+                ))
+            };
             return self.leaves.convert(&object)?.ok_or_else(refusal);
         };
         let values = items.iter().map(|item| self.convert(item, depth + 1));
@@ -103,7 +110,7 @@ impl Runner {
         get: Getter<*mut tx_weights>,
     ) -> PyResult<Bound<'py, PyDict>> {
         // SAFETY: a live handle, and a place for the answer.
-        weights::dict_of(py, None, |out| unsafe { get(self.0, out) })
+        named::dict_of(py, None, |out| unsafe { get(self.0, out) })
     }
 }
 
@@ -211,19 +218,10 @@ impl Runner {
         })
     }
 
-    fn load_state_dict(
-        &self,
-        py: Python<'_>,
-        state: Vec<(Object<'_>, Object<'_>)>,
-    ) -> PyResult<()> {
-        let at = At("load_state_dict", "mapping");
-        let names = Strings::new(at, state.iter().map(|pair| &pair.0))?;
-        let handles = state.iter().map(|pair| Ok(at.tensor(&pair.1)?.as_ptr()));
-        let handles: Vec<_> = handles.collect::<PyResult<_>>()?;
-        let (names, count) = (names.addresses.as_ptr(), handles.len());
-        // SAFETY: the arrays have this length, and their owners outlive the call.
-        gil::run(py, Work::LONG, || unsafe {
-            ffi::tx_program_load_state_dict(self.0, names, handles.as_ptr(), count)
+    fn load_state_dict(&self, py: Python<'_>, state: Pairs<'_>) -> PyResult<()> {
+        // SAFETY: a live handle, and the arrays have that length.
+        named::load_state(py, &state, |names, tensors, count| unsafe {
+            ffi::tx_program_load_state_dict(self.0, names, tensors, count)
         })
     }
 

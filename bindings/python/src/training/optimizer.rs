@@ -1,23 +1,22 @@
 //! An optimizer, and a scaler of losses.
 
-use std::ffi::{CString, c_char, c_void};
+use std::ffi::{CString, c_void};
 use std::ptr;
 
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use crate::argument::{At, Object};
-use crate::autograd::in_python;
-use crate::ffi::{self, tx_grad_scaler, tx_optimizer, tx_optimizer_option, tx_status, tx_tensor};
+use crate::callback::{function_in, in_python};
+use crate::ffi::{self, tx_grad_scaler, tx_optimizer, tx_optimizer_option, tx_status};
 use crate::gil::{self, Work};
-use crate::models::{Strings, weights};
+use crate::named::{self, Pairs};
 use crate::output;
 use crate::tensor::Tensor;
 
 type Options<'py> = Vec<(CString, Object<'py>)>;
-type State<'py> = Vec<(Object<'py>, Object<'py>)>;
 
-/// Every call takes a lock that a step on another thread may hold.
+/// Releases the GIL, since every call takes a lock that a step on another thread may hold.
 fn run(py: Python<'_>, call: impl FnMut() -> tx_status) -> PyResult<()> {
     gil::run(py, Work::LONG, call)
 }
@@ -34,20 +33,7 @@ fn c_options(options: &Options<'_>) -> PyResult<Vec<tx_optimizer_option>> {
     options.iter().map(one).collect()
 }
 
-fn load(
-    py: Python<'_>,
-    state: &State<'_>,
-    call: impl Fn(*const *const c_char, *const *mut tx_tensor, usize) -> tx_status,
-) -> PyResult<()> {
-    let at = At("load_state_dict", "mapping");
-    let names = Strings::new(at, state.iter().map(|pair| &pair.0))?;
-    let handles = state.iter().map(|pair| Ok(at.tensor(&pair.1)?.as_ptr()));
-    let handles: Vec<_> = handles.collect::<PyResult<_>>()?;
-    run(py, || {
-        call(names.addresses.as_ptr(), handles.as_ptr(), handles.len())
-    })
-}
-
+/// The library's optimizer, inside a `tensorx.Optimizer`.
 #[pyclass(frozen, module = "tensorx._native.training")]
 pub struct Stepper(*mut tx_optimizer);
 
@@ -136,14 +122,14 @@ impl Stepper {
 
     fn state_dict<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
         // SAFETY: a live handle, and a place for the answer.
-        weights::dict_of(py, None, |out| unsafe {
+        named::dict_of(py, None, |out| unsafe {
             ffi::tx_optimizer_state_dict(self.0, out)
         })
     }
 
-    fn load_state_dict(&self, py: Python<'_>, state: State<'_>) -> PyResult<()> {
+    fn load_state_dict(&self, py: Python<'_>, state: Pairs<'_>) -> PyResult<()> {
         // SAFETY: a live handle, and the arrays have that length.
-        load(py, &state, |names, tensors, count| unsafe {
+        named::load_state(py, &state, |names, tensors, count| unsafe {
             ffi::tx_optimizer_load_state_dict(self.0, names, tensors, count)
         })
     }
@@ -152,11 +138,12 @@ impl Stepper {
 unsafe extern "C" fn run_closure(context: *mut c_void, loss: *mut f64) -> tx_status {
     // SAFETY: the context is `step`'s closure, and there is a place for the loss.
     in_python(|py| unsafe {
-        *loss = (*context.cast::<Py<PyAny>>()).bind(py).call0()?.extract()?;
+        *loss = function_in(py, context).call0()?.extract()?;
         Ok(())
     })
 }
 
+/// The library's loss scaler, inside a `tensorx.GradScaler`.
 #[pyclass(frozen, module = "tensorx._native.training")]
 pub struct Scaler(*mut tx_grad_scaler);
 
@@ -224,14 +211,14 @@ impl Scaler {
 
     fn state_dict<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
         // SAFETY: a live handle, and a place for the answer.
-        weights::dict_of(py, None, |out| unsafe {
+        named::dict_of(py, None, |out| unsafe {
             ffi::tx_grad_scaler_state_dict(self.0, out)
         })
     }
 
-    fn load_state_dict(&self, py: Python<'_>, state: State<'_>) -> PyResult<()> {
+    fn load_state_dict(&self, py: Python<'_>, state: Pairs<'_>) -> PyResult<()> {
         // SAFETY: a live handle, and the arrays have that length.
-        load(py, &state, |names, tensors, count| unsafe {
+        named::load_state(py, &state, |names, tensors, count| unsafe {
             ffi::tx_grad_scaler_load_state_dict(self.0, names, tensors, count)
         })
     }

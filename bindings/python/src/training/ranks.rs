@@ -8,7 +8,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyByteArray;
 
 use crate::argument::{At, Object};
-use crate::autograd::in_python;
+use crate::callback::{function_in, in_python};
 use crate::ffi::{self, tx_collective_fn, tx_status};
 use crate::gil::{self, Work};
 
@@ -54,7 +54,8 @@ pub fn average(
     })
 }
 
-/// Tells the other ranks that this one has failed, by passing a list that the library refuses.
+/// Tells the other ranks that this one has failed. The library does that whenever it refuses a list,
+/// so this passes a bad one.
 #[pyfunction]
 pub fn withdraw(py: Python<'_>, exchange: Py<PyAny>) {
     // SAFETY: the library checks for NULL, and the callback fits the context.
@@ -63,7 +64,7 @@ pub fn withdraw(py: Python<'_>, exchange: Py<PyAny>) {
     });
 }
 
-/// Python gets a copy of the data, since it may keep a view of what it gets.
+/// Python gets a copy of the data, since it may keep a view after the library has freed its own.
 unsafe extern "C" fn run_exchange(
     context: *mut c_void,
     operation: i32,
@@ -82,7 +83,7 @@ unsafe extern "C" fn run_exchange(
     in_python(|py| unsafe {
         let bytes = slice::from_raw_parts_mut(data.cast::<u8>(), count * item_size);
         let copy = PyByteArray::new(py, bytes);
-        (*context.cast::<Py<PyAny>>()).call1(py, (name, &copy, format, root))?;
+        function_in(py, context).call1((name, &copy, format, root))?;
         if copy.len() != bytes.len() {
             return Err(PyValueError::new_err("the collective resized its data"));
         }
