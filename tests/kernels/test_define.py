@@ -72,6 +72,14 @@ def test_a_bad_definition_names_its_fault(schema, shapes, settings, words):
         tensorx.define_operator(schema, print, shapes, **settings)
 
 
+def test_shapes_of_the_wrong_type_name_their_fault():
+    with pytest.raises(TypeError, match="`shapes`: expected a signature"):
+        tensorx.define_operator("bad::f(Tensor x) -> Tensor", print, 3)
+    tensorx.define_operator("bad::length(Tensor x) -> Tensor", print, lambda shape: shape[0])
+    with pytest.raises(TypeError, match="bad::length: the function of shapes gave 2; it must"):
+        tensorx.call("bad::length", tensorx.ones(2))
+
+
 def test_bad_inputs_name_their_fault():
     a, x = tensorx.tensor(A), tensorx.tensor(X)
     with pytest.raises(ValueError, match=r"`x` has shape \(2,\).*since `a` has shape \(2, 3\)"):

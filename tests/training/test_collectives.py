@@ -33,7 +33,7 @@ def test_ranks_share_parameters_and_a_weighted_mean_of_gradients():
         for param in params.values():
             param.requires_grad = True
             (param.sum() * (1 + 4 * rank)).backward()
-        tx.broadcast_parameters(params, 1, 8, collective=collective)
+        tx.broadcast_parameters(params, 1, collective=collective, bucket_bytes=8)
         tx.average_gradients(params, 1 + 2 * rank, collective=collective)
         tx.average_gradients([], collective=collective)
         return [(param.tolist(), param.grad.tolist()) for param in params.values()]

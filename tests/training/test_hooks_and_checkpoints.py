@@ -1,5 +1,7 @@
 """Gradient hooks, and checkpoints beside the same function without one."""
 
+import collections
+import dataclasses
 import weakref
 
 import numpy as np
@@ -87,6 +89,25 @@ def test_a_checkpoint_keeps_no_inner_result_and_repeats_the_autocast():
     assert made[0][0]() is None
     y.sum().backward()
     assert [dtype for _, dtype in made] == ["bfloat16"] * 2 and x.grad.tolist() == [[3, 3]] * 2
+
+
+@dataclasses.dataclass(frozen=True)
+class Output:
+    h: object
+
+
+@pytest.mark.parametrize("kind", [dict, collections.OrderedDict, Output])
+def test_a_checkpoint_computes_again_whatever_holds_its_result(kind):
+    x, runs = leaf(1.0, 2.0), []
+
+    def function(h):
+        runs.append(h.tolist())
+        return kind(h=[h * h])
+
+    result = tx.checkpoint(function, x)
+    assert type(result) is kind
+    (result.h if kind is Output else result["h"])[0].sum().backward()
+    assert (x.grad.tolist(), runs) == ([2, 4], [[1, 2]] * 2)
 
 
 def test_a_function_that_cannot_be_repeated_is_refused():

@@ -15,6 +15,11 @@ def test_two_mpi_ranks_share_any_tensors_and_fail_together(tmp_path):
     assert mpirun(2, program).split() == ["ok", "ok"]
 
 
+def test_two_mpi_ranks_train_over_a_collective_written_in_python():
+    library = MPI.parent / "lib" / "libmpi.so"
+    assert mpirun(2, sys.executable, HERE / "mpi_rank.py", library).count("ok") == 2
+
+
 def test_a_hosts_group_serves_calls_by_name_and_exported_programs(tmp_path):
     command = [sys.executable, HERE / "distributed_rank.py"]
     environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo"}

@@ -90,3 +90,21 @@ def test_an_exported_program_autocasts_and_can_be_checkpointed():
     ours.float().sum().backward(), theirs.float().sum().backward()
     grads = [program.parameters()[name].grad for name, _ in model.named_parameters()]
     assert_close([ours, *grads], [theirs, *(param.grad for param in model.parameters())])
+
+
+@pytest.mark.parametrize("device", ["cpu", "cpu:0", torch.device("cpu", 0)])
+def test_every_name_of_the_cpu_defaults_to_bfloat16(device):
+    with tx.autocast(device):
+        assert tx.autocast_dtype("cpu") == "bfloat16"
+
+
+def test_a_scaler_refuses_to_pass_over_an_overridden_step():
+    class Clamped(tx.SGD):
+        def step(self, closure=None):
+            raise AssertionError
+
+    leaf, scaler = tx.ones(1).requires_grad_(), tx.GradScaler()
+    scaler.scale(leaf.sum()).backward()
+    with pytest.raises(TypeError, match="Clamped's own `step`"):
+        scaler.step(Clamped([leaf], lr=1))
+    assert leaf.tolist() == [1]

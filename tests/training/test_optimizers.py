@@ -262,3 +262,21 @@ print(status)
 def test_a_child_forked_during_another_threads_step_can_use_the_optimizer():
     run = subprocess.run([sys.executable, "-c", FORK_DURING_STEPS], capture_output=True, text=True)
     assert run.stdout == "0\n", run.stderr
+
+
+def test_a_new_group_takes_the_defaults_of_that_moment():
+    def rates(library, optimizers):
+        first, second = (library.ones(1).requires_grad_() for _ in range(2))
+        optimizer = optimizers.SGD([first], lr=0.1)
+        optimizer.defaults["lr"] = 0.5
+        optimizer.add_param_group({"params": [second]})
+        return [group["lr"] for group in optimizer.param_groups]
+
+    assert rates(tx, tx) == rates(torch, torch.optim) == [0.1, 0.5]
+
+
+def test_a_lone_group_must_be_in_a_list():
+    leaf = tx.ones(1).requires_grad_()
+    with pytest.raises(TypeError, match="put it in a list"):
+        tx.SGD({"params": [leaf], "lr": 0.1})
+    assert len(tx.SGD({"params": leaf}).param_groups) == 1

@@ -11,6 +11,7 @@ from ._autograd import enable_grad as enable_grad
 from ._autograd import no_grad as no_grad
 from ._conversions import as_tensor as as_tensor
 from ._conversions import from_numpy as from_numpy
+from ._conversions import from_torch as from_torch
 from ._conversions import is_tensor as is_tensor
 from ._dtypes import *
 from ._install import get_include as get_include

@@ -20,7 +20,7 @@ class ThreadMode:
     """A `with` block, or a decorator, that puts the calling thread in a mode."""
 
     def __init__(self) -> None:
-        # The mode is a thread's own, and several threads may be inside one object.
+        # Several threads may be inside one object at once, so each has its own stack.
         self._undoings: dict[int, list[Callable[[], None]]] = {}
 
     def _set(self) -> Callable[[], None]:
@@ -32,7 +32,7 @@ class ThreadMode:
         self._undoings.setdefault(get_ident(), []).append(undo)
 
     def __exit__(self, *exception: object) -> None:
-        # A generator may be closed on another thread than it ran on, whose mode must stay.
+        # A generator may be closed by a thread that never entered the block. Leave that one alone.
         if undoings := self._undoings.get(get_ident()):
             undoings.pop()()
             if not undoings:
@@ -67,13 +67,13 @@ class _GradMode(ThreadMode):
 
 
 class no_grad(_GradMode):
-    """A `with` block, or a decorator, in which this thread records nothing for autograd."""
+    """A `with` block, or a decorator, in which autograd does not record this thread's operators."""
 
     _enabled = False
 
 
 class enable_grad(_GradMode):
-    """A `with` block, or a decorator, in which this thread records again inside `no_grad`."""
+    """A `with` block, or a decorator, that turns recording back on inside `no_grad`."""
 
     _enabled = True
 
@@ -81,17 +81,18 @@ class enable_grad(_GradMode):
 def custom_function(
     forward: Callable[..., object], backward: Callable[..., object]
 ) -> Callable[..., Any]:
-    """A differentiable function of tensors, made of its two passes.
+    """Makes a differentiable function of tensors from a forward and a backward function.
 
-    `forward(*inputs)` runs with recording off, and gives one output or a tuple of them.
-    `backward(inputs, outputs, grad_outputs)` gets three tuples, and gives one gradient for each
-    input, or None for zero. Both may give tensors or any other arrays, and both get the keyword
-    arguments of the call, which take no gradient.
+    `forward(*inputs)` runs with recording off, and returns one output or a tuple of them.
+    `backward(inputs, outputs, grad_outputs)` gets three tuples, and returns one gradient for each
+    input, or None for zero. Both may return tensors or any other arrays. Keyword arguments of a
+    call are passed on to both, and get no gradient. An exception from either reaches you unchanged.
 
-    `backward` must not write to what it is given, and fails if an input or an output has changed
-    since the forward pass. What either raises comes out unchanged. A second derivative works if
-    `backward` computes with tensorx's operators alone, and is an error if not. What it computes
-    under `no_grad` is not checked, and counts as a constant.
+    `backward` must not write to its arguments. The backward pass fails if an input or an output has
+    changed since the forward pass.
+
+    A second derivative works if `backward` uses only tensorx's operators, and raises an error
+    otherwise. Whatever `backward` computes under `no_grad` counts as a constant, with no error.
     """
     for name, given in ("forward", forward), ("backward", backward):
         if not callable(given):

@@ -29,7 +29,10 @@ class MemoryInfo(NamedTuple):
 
 
 class MemoryStats(NamedTuple):
-    """The whole GPU's two figures, then libtorch's four, which are 0 until it is in the process."""
+    """A GPU's memory. The first two figures cover the whole GPU.
+
+    The other four are libtorch's, and are 0 until libtorch is loaded.
+    """
 
     used_bytes: int
     total_bytes: int
@@ -104,8 +107,8 @@ class Stream:
     def adopt(cls, stream: Any, index: int | None = None) -> Stream:
         """Another library's stream, or a `cudaStream_t` as an integer.
 
-        `index` is its GPU: by default the one that it names itself, or else 0. It must stay alive
-        for as long as it is current, or a tensor or graph that was made under it lives.
+        `index` is the stream's GPU. By default it is read from `stream`, or is 0. You must keep the
+        stream alive while it is current, and while any tensor or graph made under it lives.
         """
         adopted = object.__new__(cls)
         adopted._handle, adopted._owner = _handle_of(stream), stream
@@ -165,7 +168,7 @@ def current_stream(index: int = 0) -> Stream:
 def set_current_stream(stream: Any, index: int | None = None) -> None:
     """Makes the thread's operators use `stream`, which is anything that `Stream.adopt` takes.
 
-    As in PyTorch, it does not wait for the stream before: see `Stream.wait_for`.
+    As in PyTorch, the new stream does not wait for the previous one: see `Stream.wait_for`.
     """
     adopted = Stream.adopt(stream, index)
     _native.set_current_stream(adopted.index, adopted.handle)

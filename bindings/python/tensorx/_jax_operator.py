@@ -11,7 +11,7 @@ from ._native import kernels
 
 TARGET = "tensorx_defined_operator"
 LOCK = threading.Lock()
-# XLA's platforms that do not have the handler yet, each with a device of its type.
+# The XLA platforms that do not have our handler yet, each with our name for one of its devices.
 UNREGISTERED = {"cpu": "cpu", "CUDA": "cuda:0"}
 # What an argument of each type must be turned into.
 CONVERSIONS: dict[str, Callable[[Any], Any]] = {
@@ -23,10 +23,12 @@ CONVERSIONS: dict[str, Callable[[Any], Any]] = {
     "bool": lambda flag: {False: False, True: True}[flag],
     "str": str.__str__,
 }
+# The types of number that may be traced, and what each is cast to.
 TRACED_AS = {"int": int, "SymInt": int, "float": float, "bool": bool}
 
 
 def prepared_jax() -> Any:
+    """The module `jax`, with our handler registered."""
     jax: Any = importlib.import_module("jax")
     with LOCK:
         while UNREGISTERED:
@@ -36,9 +38,10 @@ def prepared_jax() -> Any:
 
 
 class Call:
-    """One operator with the numbers and strings that are known when it is traced.
+    """One call of an operator, as a differentiable JAX function.
 
-    The other arguments are its operands: the tensors, and any numbers that are being traced.
+    `known` holds the numbers and strings that are constant while JAX traces, by position. The other
+    arguments are the *operands*: the tensors, and any numbers that are being traced.
     """
 
     def __init__(self, definition: dict[str, Any], known: dict[int, Any]) -> None:
@@ -53,6 +56,7 @@ class Call:
         return bool(self.jax.numpy.issubdtype(array.dtype, self.jax.numpy.inexact))
 
     def run(self, operands: Sequence[Any], results: Sequence[Any], backward: bool) -> list[Any]:
+        """Has XLA call the kernel or the backward. `results` describes what it will give."""
         numpy = importlib.import_module("numpy")
 
         def layout(array: Any) -> list[int]:
@@ -79,13 +83,14 @@ class Call:
         return list(function(*operands, operator=self.name, backward=backward, **attributes))
 
     def outline(self, operands: Sequence[Any]) -> list[Any]:
+        """The shape and dtype of each result."""
         arguments, others = [], iter(operands)
         for at, parameter in enumerate(self.definition["parameters"]):
             given = self.known[at] if at in self.known else next(others)
             if parameter["type"] == "Tensor":
                 given = (given.shape, given.dtype.name)
             elif at not in self.known:
-                given = 0  # A signature does not look at it.
+                given = 0  # A signature of shapes never reads a number.
             arguments.append(given)
         results = []
         for index in range(self.definition["results"]):
@@ -99,6 +104,7 @@ class Call:
         return self.run(operands, self.outline(operands), False)
 
     def recorded(self, *primals: Any) -> tuple[list[Any], list[Any]]:
+        """The forward rule of `custom_vjp`: the results, and the operands for `gradients`."""
         for parameter, primal in zip(self.parameters, primals, strict=True):
             if primal.perturbed and parameter["type"] != "Tensor":
                 raise TypeError(
@@ -109,6 +115,7 @@ class Call:
         return self.function(*operands), operands
 
     def gradients(self, operands: list[Any], cotangents: list[Any]) -> tuple[Any, ...]:
+        """The backward rule of `custom_vjp`: a gradient, or None, for each operand."""
         jnp, backward = self.jax.numpy, self.definition["backward"]
         if backward is None:
             raise NotImplementedError(
@@ -148,6 +155,8 @@ class Call:
         )
 
     def backward_kernel(self, operands: list[Any], wanted: list[int]) -> Any:
+        """Runs the backward kernel, as a step that JAX refuses to differentiate again."""
+
         def refuse(*_: object) -> None:
             raise NotImplementedError(
                 f"{self.name} has no second derivative: its backward is a kernel; to get one, "

@@ -1,12 +1,10 @@
-"""Operators from your own kernels, and tensors shared with PyTorch."""
+"""Operators from your own kernels."""
 
 from __future__ import annotations
 
-import sys
+from ._native import kernels
 
-from ._native import Tensor, kernels
-
-__all__ = ["define_operator", "from_torch", "jax_operator", "kernel_stream", "torch_operator"]
+__all__ = ["define_operator", "jax_operator", "kernel_stream", "torch_operator"]
 
 # Importing typing would take longer than importing all of tensorx.
 TYPE_CHECKING = False
@@ -19,12 +17,14 @@ if TYPE_CHECKING:
 
 
 def described(name: str) -> dict[str, Any]:
+    """What the library knows about a defined operator."""
     import json
 
     return dict(json.loads(kernels.describe(name)))
 
 
 def by_device(given: _Kernels | None, argument: str) -> Mapping[str, _Kernel]:
+    """The kernel for each type of device. A lone function is for the CPU."""
     if given is None:
         return {}
     each = {"cpu": given} if callable(given) else given
@@ -41,11 +41,20 @@ def by_device(given: _Kernels | None, argument: str) -> Mapping[str, _Kernel]:
 
 
 def of_each_result(shapes: Callable[..., Any], schema: str) -> _Kernel:
+    """Wraps the user's function of shapes so that it gives a list, even for one result."""
+    name = schema.partition("(")[0].strip()
+
     def all_shapes(*arguments: object) -> object:
-        given, count = shapes(*arguments), described(schema.partition("(")[0].strip())["results"]
-        if count != 1 and len(given) != count:
-            raise ValueError(f"the function of shapes gave {len(given)} for {count} results")
-        return [given] if count == 1 else given
+        given, count = shapes(*arguments), described(name)["results"]
+        each = [given] if count == 1 else given
+        if not hasattr(each, "__len__") or not all(hasattr(shape, "__len__") for shape in each):
+            raise TypeError(
+                f"{name}: the function of shapes gave {given!r}; it must give a tuple of integers "
+                "for each result"
+            )
+        if len(each) != count:
+            raise ValueError(f"{name}: the function of shapes gave {len(each)} for {count} results")
+        return each
 
     return all_shapes
 
@@ -63,18 +72,30 @@ def define_operator(
     """Defines an operator for `call`, exported programs, `torch_operator` and `jax_operator`.
 
     `schema` is in PyTorch's syntax, such as "lab::step(Tensor u, Tensor k, float dt) -> Tensor".
-    `shapes` is a signature such as "(n,m),(m)->(n)". It may instead be a function that gets the
-    arguments, with each tensor as its shape, and gives the result's shape, or one for each result.
 
-    `kernel(*arguments, *outputs)` fills the outputs; its inputs are read-only.
-    `backward(*arguments, *output_gradients, *input_gradients)` fills one gradient for each floating
-    tensor argument. Each is for the CPU, or is a dict with the keys "cpu" and "cuda". `backward`
-    may instead name a defined operator that gives those gradients.
+    `shapes` tells the results' shapes, as a signature such as "(n,m),(m)->(n)" or as a function.
+    The function gets the arguments, with each tensor replaced by its shape. It returns the result's
+    shape, or one shape for each result.
 
-    `dtypes` is that of every tensor, such as "float64", or of each, such as "*,int64->*".
-    `result_devices` is the device of each result, such as "*,cpu". `order` is the layout that the
-    kernels need.
+    `kernel(*arguments, *outputs)` must write into the outputs, which tensorx allocates. Its inputs
+    are read-only, and what it returns is ignored.
+
+    `backward(*arguments, *output_gradients, *input_gradients)` must write into the input gradients.
+    There is one for each floating tensor among the arguments. `backward` may instead be the name of
+    a defined operator that returns those gradients.
+
+    `kernel` and `backward` run on the CPU. For a GPU, give a dict with the keys "cpu" and "cuda".
+    The operator keeps its functions alive for the life of the process.
+
+    `dtypes` is one dtype for all the tensors, such as "float64", or one for each, such as
+    "*,int64->*". `result_devices` has the device of each result, such as "*,cpu". `order` is the
+    memory layout that the kernels need.
     """
+    if not (shapes is None or isinstance(shapes, str) or callable(shapes)):
+        raise TypeError(
+            'define_operator: argument `shapes`: expected a signature such as "(n)->(n)", or a '
+            f"function; got {type(shapes).__name__}"
+        )
     named = backward if isinstance(backward, str) else None
     forwards = by_device(kernel, "kernel")
     backwards = by_device(None if isinstance(backward, str) else backward, "backward")
@@ -101,27 +122,3 @@ def jax_operator(name: str) -> Callable[..., Any]:
     from ._jax_operator import operator_named
 
     return operator_named(name)
-
-
-def from_torch(tensor: Any) -> Tensor:
-    """A PyTorch tensor itself: its memory, graph, gradient and version counter are shared.
-
-    Its shape, strides and memory are fixed from now on, so PyTorch refuses `resize_` and its like.
-    """
-    torch: Any = sys.modules.get("torch")
-    if torch is None or type(tensor) not in (torch.Tensor, torch.nn.Parameter):
-        raise TypeError(
-            "from_torch: expected a torch.Tensor or Parameter, and no subclass; "
-            f"got {type(tensor).__name__}"
-        )
-    return kernels.from_torch(tensor._cdata)
-
-
-def to_torch(self: Tensor) -> Any:
-    """The tensor itself for PyTorch: its memory, graph, gradient and version counter are shared.
-
-    PyTorch has no read-only tensors, so it gets a copy of one, through which gradients flow.
-    """
-    torch: Any = __import__("torch")
-    _holder, address = kernels.to_torch(self)
-    return torch._C._wrap_tensor_impl(address)

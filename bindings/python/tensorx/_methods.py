@@ -1,8 +1,11 @@
-"""PyTorch's shorthands on a tensor. They are methods only: `tensorx.bool` is a dtype."""
+"""PyTorch's shorthand methods of a tensor.
+
+Unlike other methods, they are not functions of the module too: `tensorx.bool` is a dtype.
+"""
 
 from __future__ import annotations
 
-from ._kernels import to_torch
+from ._conversions import to_torch
 from ._native import Hook, Tensor, is_grad_enabled, tensor, training
 
 TYPE_CHECKING = False
@@ -30,17 +33,17 @@ def cast_to(dtype: str) -> Callable[[Tensor], Tensor]:
     def cast(self: Tensor) -> Tensor:
         return self if self.dtype == dtype else self.to_dtype(dtype)
 
-    cast.__doc__ = f"The elements as {dtype}; the tensor itself if they are."
+    cast.__doc__ = f"A copy of the tensor as {dtype}, or the tensor itself if it has that dtype."
     return cast
 
 
 def cpu(self: Tensor) -> Tensor:
-    """The elements in the CPU's memory."""
+    """The tensor on the CPU. It is copied only if it is on another device."""
     return self.to_device("cpu")
 
 
 def cuda(self: Tensor, device: Any = None, non_blocking: bool = False) -> Tensor:
-    """The elements on a GPU: by default the one that they are on, or else the current one."""
+    """The tensor on a GPU. By default it stays on its own GPU, or goes to the current one."""
     from .cuda import current_device
 
     if device is None:
@@ -49,7 +52,7 @@ def cuda(self: Tensor, device: Any = None, non_blocking: bool = False) -> Tensor
 
 
 def set_data(self: Tensor, value: Tensor) -> None:
-    """Python ends `x.data -= step` by assigning the memory that it has just written."""
+    """Allows `x.data -= step`, which ends by assigning `x.data` to itself, and nothing else."""
 
     def place(t: Tensor) -> object:
         return t.data_ptr(), t.shape, t.strides, t.dtype, t.device
@@ -93,19 +96,27 @@ def new_tensor(
 
 
 def numpy(self: Tensor, *, force: bool = False) -> Any:
-    """An array on the same memory. `force` leaves the graph, and copies where it must."""
+    """A NumPy array that shares the tensor's memory and keeps it alive.
+
+    It refuses a tensor that autograd is recording, or one that would have to be copied. With
+    `force`, it detaches and copies as needed.
+    """
     if force:
-        self = self.detach().cpu().resolve_conj().resolve_neg()
-    elif self.requires_grad and is_grad_enabled():
+        return self.detach().cpu().resolve_conj().resolve_neg().__array__()
+    if self.requires_grad and is_grad_enabled():
         raise RuntimeError("numpy: the array would drop the gradient; use tensor.detach().numpy()")
-    return self.__array__()
+    try:
+        return self.__array__(copy=False)
+    except BufferError as error:
+        raise BufferError(f"numpy: {error}; use numpy(force=True) for a copy") from None
 
 
 def register_hook(self: Tensor, hook: Callable[[Tensor], object]) -> Hook:
-    """Runs `hook(grad)` whenever a backward pass has computed the tensor's gradient.
+    """Calls `hook(grad)` whenever a backward pass has computed the tensor's gradient.
 
-    It must not write to `grad`, but may give another to use in its place. The result's `remove()`
-    takes it off. A hook that refers to its own tensor keeps it alive until then.
+    `hook` must not write to `grad`, but it may return another gradient to use instead. It stays
+    until you remove it with the `Hook` that is returned. If `hook` refers to this tensor, neither
+    is freed until then.
     """
     return training.register_hook(self, hook)
 
@@ -122,14 +133,17 @@ def __array_function__(self: Tensor, function: Any, types: object, args: Any, kw
 
 
 def add_to_tensor() -> None:
-    questions = [get_device, is_complex, is_floating_point, is_signed, stride]
     functions = [
-        *questions,
         cpu,
         cuda,
+        get_device,
+        is_complex,
+        is_floating_point,
+        is_signed,
         new_tensor,
         numpy,
         register_hook,
+        stride,
         to_torch,
         __array_function__,
     ]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Iterator, Mapping
 
+from ._conversions import shared
 from ._native import Tensor, from_dlpack, models
 
 __all__ = ["Program", "Safetensors", "load_safetensors", "load_weights", "save_safetensors"]
@@ -78,16 +79,19 @@ def save_safetensors(
     """
     if not isinstance(tensors, Mapping):
         raise TypeError(f"save_safetensors: `tensors` must be a mapping, not {type(tensors)}")
-    named = [(name, _tensor(array)) for name, array in tensors.items()]
+    named = [(name, shared(array)) for name, array in tensors.items()]
     models.save(os.fsdecode(path), named, list((metadata or {}).items()), max_shard_bytes)
 
 
 def load_weights(path: _File, device: _Device | None = None) -> dict[str, Tensor]:
     """Every tensor of a safetensors, `torch.save`, `.npy` or `.npz` file. A pickle never runs code.
 
-    `path` may also be the file's contents, or a binary file that is open. A nested checkpoint gives
-    its tensors, with their keys and positions joined by dots. A file that is one tensor gives it
-    the empty name. They are read-only and mapped as for `Safetensors`, or copied to a `device`.
+    `path` may also be the file's contents, or an open binary file. In a nested checkpoint, a
+    tensor's name is the keys and positions that lead to it, joined by dots. If the file is a single
+    tensor, its name is "".
+
+    With a `device`, the tensors are writable copies. Without one they are read-only and mapped from
+    the file, which must not be overwritten in place while they live.
     """
     return models.load(_path_or_contents(path), device)
 
@@ -95,9 +99,10 @@ def load_weights(path: _File, device: _Device | None = None) -> dict[str, Tensor
 class Program:
     """A model from `torch.export.save`, `torch.jit.save` or AOTInductor, loaded onto `device`.
 
-    `path` may also be the file's contents, or a binary file that is open. `model` picks one of
-    several in a `.pt2` file, or a method of a TorchScript module. Each is a program, and a compiled
-    package holds native code: load only what you trust.
+    `path` may also be the file's contents, or an open binary file. `model` picks one of the models
+    in a `.pt2` file, or a method of a TorchScript module.
+
+    Load only files that you trust. Any model can run code, and a compiled one holds native code.
     """
 
     def __init__(self, path: _File, model: str | None = None, device: _Device = "cpu") -> None:
@@ -109,17 +114,17 @@ class Program:
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         """Calls the model as PyTorch would, with nested arguments. Autograd records it.
 
-        Any array with DLPack stands for a tensor. A dataclass, such as a `ModelOutput`, comes back
-        as a dict, and a named tuple as a tuple.
+        You may pass any array with DLPack in place of a tensor. In the result, a dataclass such as
+        a `ModelOutput` becomes a dict, and a named tuple becomes a tuple.
         """
         return self._runner.call(args, kwargs, _plain)
 
     def run(self, inputs: Iterable[object]) -> list[Tensor]:
         """Runs the model on a flat list of tensors, or of any arrays with DLPack.
 
-        The list holds those of the exported arguments, then of the keywords, with nested ones in
-        order. A number is a tensor with no dims. `None`, strings and inputs that the export fixed
-        are left out. Autograd does not record it.
+        List the tensors of the positional arguments first and then those of the keywords, each
+        flattened in order. Pass a number as a tensor with no dims. Leave out `None`, strings, and
+        any input that the export fixed. Autograd does not record the run; see `forward`.
         """
         return self._runner.run(_flat("run", inputs), False)
 
@@ -129,7 +134,7 @@ class Program:
 
     @property
     def kind(self) -> Literal["exported", "torchscript", "compiled"]:
-        """What it was loaded from."""
+        """The kind of file that it was loaded from."""
         return ("exported", "torchscript", "compiled")[self._runner.kind() - 1]
 
     @property
@@ -144,9 +149,10 @@ class Program:
 
     @property
     def inputs(self) -> list[dict[str, Any]]:
-        """Each input's `name`, `type`, `dtype`, `shape`, `min` and `max` dims, and fixed `value`.
+        """A dict for each input, with its "name", "type", "dtype" and "shape".
 
-        A dim that may vary is a string in `shape`. What the file does not state is `None`.
+        A dim that may vary is a string in "shape", and "min" and "max" bound each dim. If the
+        export fixed the input, it has a "value". Whatever the file does not state is `None`.
         """
         return self._runner.inputs()
 
@@ -156,11 +162,14 @@ class Program:
         return self._runner.outputs()
 
     def parameters(self) -> dict[str, Tensor]:
-        """The model's own parameters, sorted by PyTorch's names. A tied one comes once."""
+        """The parameters by PyTorch's names, sorted. Tied parameters are listed once.
+
+        They are not copies: a write to one changes the model.
+        """
         return self._runner.parameters()
 
     def buffers(self) -> dict[str, Tensor]:
-        """The model's own buffers, by PyTorch's names."""
+        """The buffers by PyTorch's names. They are not copies: a write to one changes the model."""
         return self._runner.buffers()
 
     def set_requires_grad(self, flag: bool) -> None:
@@ -168,20 +177,18 @@ class Program:
         self._runner.set_requires_grad(bool(flag))
 
     def state_dict(self) -> dict[str, Tensor]:
-        """The parameters and persistent buffers, on the model's memory but outside any graph."""
+        """The parameters and persistent buffers, detached. They share the model's memory."""
         return self._runner.state_dict()
 
     def load_state_dict(self, mapping: Mapping[str, object]) -> None:
         """Copies tensors, or any arrays with DLPack, into every tensor of `state_dict()`.
 
-        A tied one needs only one of its names. If they do not fit, nothing changes.
+        Tied parameters need only one of their names. If any entry does not fit, nothing changes.
         """
-        if not isinstance(mapping, Mapping):
-            raise TypeError(f"load_state_dict: `mapping` must be a mapping, not {type(mapping)}")
-        self._runner.load_state_dict([(name, _tensor(array)) for name, array in mapping.items()])
+        self._runner.load_state_dict(state_items(mapping))
 
     def save(self, path: _Path) -> None:
-        """Saves it with its present weights. A failure or a kill leaves the old file whole."""
+        """Saves the model with its current weights. If that fails, the old file stays whole."""
         self._runner.save(os.fsdecode(path))
 
     def method_names(self) -> list[str]:
@@ -195,7 +202,7 @@ class Program:
         return other
 
     def train(self, mode: bool = True) -> Program:
-        """Puts a TorchScript module in training mode. The other kinds keep that of their export."""
+        """Sets a TorchScript module's training mode. Other models refuse: the export fixed it."""
         self._runner.set_training(bool(mode))
         return self
 
@@ -204,8 +211,21 @@ class Program:
         return self.train(False)
 
 
+def state_items(mapping: Mapping[str, object]) -> list[tuple[str, Tensor]]:
+    """The argument of any `load_state_dict`, as the compiled module takes it."""
+    if not isinstance(mapping, Mapping):
+        raise TypeError(f"load_state_dict: `mapping` must be a mapping, not {type(mapping)}")
+    for name, value in mapping.items():
+        if isinstance(value, Mapping | list):
+            raise TypeError(
+                f"load_state_dict: {name!r} is not a tensor; the state must be a flat dict "
+                "as from tensorx's state_dict, not one like torch.optim's nested dict"
+            )
+    return [(name, shared(array)) for name, array in mapping.items()]
+
+
 def _path_or_contents(file: _File) -> str | bytes:
-    """`bytes` are a path unless they hold a NUL, which no path does and every model's file does."""
+    """`bytes` are contents if they hold a NUL: every model's file has one, and no path does."""
     if isinstance(file, (bytearray, memoryview)) or (isinstance(file, bytes) and b"\0" in file):
         return bytes(file)
     if isinstance(file, (str, bytes, os.PathLike)) or not hasattr(file, "read"):
@@ -214,7 +234,7 @@ def _path_or_contents(file: _File) -> str | bytes:
 
 
 def _plain(value: Any) -> object:
-    """What the compiled part takes in place of an argument of another type."""
+    """Turns another library's array into a tensor, and a mapping or a dataclass into a dict."""
     if hasattr(value, "__dlpack__"):
         return from_dlpack(value)
     if isinstance(value, Mapping):
@@ -227,8 +247,4 @@ def _plain(value: Any) -> object:
 def _flat(operation: str, inputs: Iterable[object]) -> list[Tensor]:
     if hasattr(inputs, "__dlpack__"):
         raise TypeError(f"{operation}: `inputs` must be a list of tensors, not one tensor")
-    return [_tensor(array) for array in inputs]
-
-
-def _tensor(array: object) -> Tensor:
-    return array if isinstance(array, Tensor) else from_dlpack(array)
+    return [shared(array) for array in inputs]

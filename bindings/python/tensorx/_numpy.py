@@ -7,11 +7,14 @@ from typing import Any
 
 from ._native import Tensor, is_grad_enabled
 
+# These write to their first argument.
 WRITE_TO_FIRST = {"copyto", "fill_diagonal", "place", "put", "put_along_axis", "putmask"}
+# These read only the shape, so they work on any device and dtype.
 FROM_SHAPE = {"ndim", "shape", "size"}
 
 
 def apply(function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+    """Calls NumPy's `function`, with an array on the same memory in place of each tensor."""
     import numpy
 
     name = function.__name__

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping
 
-from ._models import _tensor
+from ._models import state_items
 from ._native import Tensor, training
 
 __all__ = [
@@ -29,12 +29,12 @@ _FLAGS = {"amsgrad", "capturable", "decoupled_weight_decay", "maximize", "nester
 _COUNTS = {"history_size", "max_eval", "max_iter"}
 
 
-def _listed(params: Any) -> list[Any]:
-    """A mapping gives its tensors in the order of their names, as it does in every language."""
+def listed(params: Any) -> list[Any]:
+    """`params` as a list. A mapping is sorted by name, as it is in every language."""
     if isinstance(params, Mapping):
         return [params[name] for name in sorted(params)]
     if isinstance(params, set | frozenset):
-        raise TypeError("parameters must be in a fixed order, which a set does not have")
+        raise TypeError("parameters must be in a fixed order, which a set lacks; use a list")
     return [params] if isinstance(params, Tensor) else list(params)
 
 
@@ -55,18 +55,6 @@ def _options(keywords: Mapping[str, Any]) -> list[tuple[str, Any]]:
         elif name != "max_eval" or value is not None:
             options.append((name, value))
     return options
-
-
-def _named(mapping: Mapping[str, object]) -> list[tuple[str, Tensor]]:
-    if not isinstance(mapping, Mapping):
-        raise TypeError(f"load_state_dict: `mapping` must be a mapping, not {type(mapping)}")
-    for name, value in mapping.items():
-        if isinstance(value, Mapping | list):
-            raise TypeError(
-                f"load_state_dict: {name!r} is not a tensor; the state must be the flat dict "
-                "from tensorx's state_dict, not torch.optim's nested one"
-            )
-    return [(name, _tensor(array)) for name, array in mapping.items()]
 
 
 class _Group(MutableMapping[str, "Any"]):
@@ -114,22 +102,30 @@ class Optimizer:
     """What `SGD`, `Adam`, `AdamW` and `LBFGS` share. They follow `torch.optim` step for step.
 
     `params` is a list of tensors, a mapping of them such as `Program.parameters()`, or a list of
-    groups: dicts with `"params"` and any options. Set `param_groups[i]["lr"]` to change a rate.
-    `foreach` and `fused` are accepted and change nothing, since every step is fused.
+    groups. A group is a dict with "params" and any options. The optimizer keeps the tensors alive,
+    and updates them in place.
+
+    To change a learning rate, set `param_groups[i]["lr"]`. The keywords `foreach` and `fused` are
+    accepted but change nothing, since every step is fused.
     """
 
     # The library's `TX_OPTIMIZER_` value.
     _kind: int
 
-    def __init__(self, params: _Params, differentiable: bool = False, **defaults: Any) -> None:
+    def __init__(self, params: _Params, *, differentiable: bool = False, **defaults: Any) -> None:
         if not hasattr(self, "_kind"):
             raise TypeError("Optimizer is only a base class; use SGD, Adam, AdamW or LBFGS")
         if differentiable:
             raise NotImplementedError("autograd cannot record an optimizer's step")
         self.defaults = defaults
+        self._option_names = list(defaults)
         self.param_groups: list[MutableMapping[str, Any]] = []
         self._stepper = training.Stepper(self._kind, _options(defaults))
-        items = _listed(params)
+        if isinstance(params, Mapping) and not isinstance(
+            params.get("params", None), Tensor | None
+        ):
+            raise TypeError("optimizer: `params` is one group; put it in a list")
+        items = listed(params)
         if not items:
             raise ValueError("an optimizer needs parameters, but `params` is empty")
         for group in items if isinstance(items[0], Mapping) else [{"params": items}]:
@@ -139,24 +135,24 @@ class Optimizer:
         return f"<tensorx.{type(self).__name__} of {len(self.param_groups)} groups>"
 
     def add_param_group(self, param_group: Mapping[str, Any]) -> None:
-        """Adds `param_group["params"]`, with the options that the dict gives."""
+        """Adds a group: a dict with "params", and any options that differ from `defaults`."""
         if not isinstance(param_group, Mapping) or "params" not in param_group:
             raise TypeError("a group must be a dict with 'params'")
-        rest = {**param_group, "params": tuple(_listed(param_group["params"]))}
-        own = {name: rest.pop(name) for name in self.defaults if name in rest}
+        rest = {**param_group, "params": tuple(listed(param_group["params"]))}
+        own = {name: rest.pop(name, self.defaults[name]) for name in self._option_names}
         self._stepper.add_group(rest["params"], _options(own))
         index = len(self.param_groups)
-        self.param_groups.append(_Group(self._stepper, index, self.defaults, rest))
+        self.param_groups.append(_Group(self._stepper, index, self._option_names, rest))
 
     def zero_grad(self, set_to_none: bool = True) -> None:
-        """Drops every parameter's gradient, or else fills it with zeros where it lies."""
+        """Drops every parameter's gradient. With `set_to_none=False`, zeroes it in place."""
         self._stepper.zero_grad(bool(set_to_none))
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
-        """Updates each parameter that has a gradient, and gives what `closure` first gave.
+        """Updates each parameter that has a gradient.
 
-        `closure` clears the gradients, computes them anew and gives the loss. If it raises, the
-        parameters and the state are as they were.
+        `closure()` must clear the gradients, compute them again and return the loss. `step` then
+        returns the first such loss. If `closure` raises, parameters and state do not change.
         """
         if closure is None:
             return self._stepper.step(None)
@@ -171,16 +167,19 @@ class Optimizer:
         return first[0]
 
     def _number(self, loss: Any) -> float:
-        """Reading the loss would wait for a GPU, and most optimizers have no use for it."""
+        """The loss for the library. Only L-BFGS needs it, and reading it would wait for a GPU."""
         return 0.0
 
     def state_dict(self) -> dict[str, Tensor]:
-        """A flat dict for `save_safetensors`. The next step changes its moments and counts."""
+        """The optimizer's state and options, as a flat dict that `save_safetensors` takes.
+
+        The moments and step counts are not copies, so the next step changes them.
+        """
         return self._stepper.state_dict()
 
     def load_state_dict(self, mapping: Mapping[str, object]) -> None:
-        """Goes on from a copy of a `state_dict()`. If it does not fit, nothing changes."""
-        self._stepper.load_state_dict(_named(mapping))
+        """Copies in a `state_dict()`, options included. If it does not fit, nothing changes."""
+        self._stepper.load_state_dict(state_items(mapping))
 
 
 class SGD(Optimizer):
@@ -205,7 +204,7 @@ class SGD(Optimizer):
     ) -> None:
         super().__init__(
             params,
-            differentiable,
+            differentiable=differentiable,
             lr=lr,
             momentum=momentum,
             dampening=dampening,
@@ -239,7 +238,7 @@ class Adam(Optimizer):
     ) -> None:
         super().__init__(
             params,
-            differentiable,
+            differentiable=differentiable,
             lr=lr,
             betas=betas,
             eps=eps,
@@ -273,7 +272,7 @@ class AdamW(Optimizer):
     ) -> None:
         super().__init__(
             params,
-            differentiable,
+            differentiable=differentiable,
             lr=lr,
             betas=betas,
             eps=eps,
@@ -324,17 +323,20 @@ def clip_grad_norm_(
     parameters: _Tensors, max_norm: float, norm_type: float = 2.0, error_if_nonfinite: bool = False
 ) -> Tensor:
     """Scales the gradients so that their joint norm is at most `max_norm`; gives the old norm."""
-    params = _listed(parameters)
+    params = listed(parameters)
     return training.clip_norm(params, max_norm, float(norm_type), bool(error_if_nonfinite))
 
 
 def clip_grad_value_(parameters: _Tensors, clip_value: float) -> None:
     """Clamps each element of the gradients to between `-clip_value` and `clip_value`."""
-    training.clip_value(_listed(parameters), clip_value)
+    training.clip_value(listed(parameters), clip_value)
 
 
 class GradScaler:
-    """`torch.amp.GradScaler`: loss scaling for float16. It follows the loss to its device."""
+    """Scales the loss so that small float16 gradients survive, like `torch.amp.GradScaler`.
+
+    `device` is ignored: the scaler works on whichever device the loss is on.
+    """
 
     def __init__(
         self,
@@ -360,14 +362,21 @@ class GradScaler:
             self._scaler.unscale(_stepper_of(optimizer))
 
     def step(self, optimizer: Optimizer) -> None:
-        """Unscales if need be, and takes the step unless a gradient is NaN or infinite."""
-        if self._enabled:
-            self._scaler.step(_stepper_of(optimizer))
-        else:
+        """Unscales the gradients, if you have not, and steps unless one is NaN or infinite."""
+        if not self._enabled:
             optimizer.step()
+            return
+        stepper = _stepper_of(optimizer)
+        # The library takes the step itself, so an override would silently be left out.
+        if getattr(optimizer.step, "__func__", None) is not Optimizer.step:
+            raise TypeError(
+                f"GradScaler.step: it cannot call this {type(optimizer).__name__}'s own `step`; "
+                "do that method's extra work before or after `scaler.step` instead"
+            )
+        self._scaler.step(stepper)
 
     def update(self) -> None:
-        """Ends the iteration, and chooses the next one's scale."""
+        """Ends the iteration, and sets the scale for the next one."""
         if self._enabled:
             self._scaler.update()
 
@@ -380,8 +389,8 @@ class GradScaler:
         return self._scaler.state_dict()
 
     def load_state_dict(self, mapping: Mapping[str, object]) -> None:
-        """Goes on from a `state_dict()`. If it does not fit, nothing changes."""
-        self._scaler.load_state_dict(_named(mapping))
+        """Restores a `state_dict()`. If it does not fit, nothing changes."""
+        self._scaler.load_state_dict(state_items(mapping))
 
 
 def _stepper_of(optimizer: object) -> training.Stepper:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ._native import training
-from ._optimizers import _listed
+from ._optimizers import listed
 
 __all__ = ["average_gradients", "broadcast_parameters"]
 
@@ -17,9 +17,10 @@ if TYPE_CHECKING:
     _Collective: TypeAlias = Callable[[str, memoryview, int], object]
 
 
-def _together(
+def _on_every_rank(
     call: Callable[..., None], params: _Tensors, collective: _Collective, *settings: float
 ) -> None:
+    """Runs `call(params, *settings, exchange)`, where `exchange` wraps `collective`."""
     has_met = False
 
     def exchange(operation: str, data: bytearray, item: Any, root: int) -> None:
@@ -28,31 +29,39 @@ def _together(
         collective(operation, memoryview(data).cast(item), root)
 
     try:
-        call(_listed(params), *settings, exchange)
+        call(listed(params), *settings, exchange)
     except Exception:
-        # After a bad argument, the other ranks are still waiting for this one.
+        # If a bad argument never reached the library, the other ranks are still waiting.
         if not has_met:
             training.withdraw(exchange)
         raise
 
 
 def broadcast_parameters(
-    params: _Tensors, root: int = 0, bucket_bytes: int = 16 << 20, *, collective: _Collective
+    params: _Tensors, root: int = 0, *, collective: _Collective, bucket_bytes: int = 16 << 20
 ) -> None:
-    """Overwrites every rank's `params` with the values of rank `root`'s. Every rank must call it.
+    """Overwrites `params` on every rank with the values that they have on rank `root`.
 
-    `collective(operation, data, root)` changes the memoryview `data` in place, together with the
-    other ranks. For "max" and "sum" each element becomes the largest or the sum of the ranks', and
-    for "broadcast" that of rank `root`. If the ranks' parameters do not match, all of them fail.
+    Every rank must call it. If their parameters differ in shape or dtype, all of them raise.
+
+    You supply the communication. Every rank gets the same series of calls
+    `collective(operation, data, root)`, and must change the memoryview `data` in place:
+
+    - for "max" and "sum", each element becomes the largest or the sum over all the ranks;
+    - for "broadcast", the data becomes that of rank `root`.
+
+    What `collective` returns is ignored. `data.format` is "q", "f", "d" or "B", and tensors are
+    packed into `data` about `bucket_bytes` at a time.
     """
-    _together(training.broadcast, params, collective, root, bucket_bytes)
+    _on_every_rank(training.broadcast, params, collective, root, bucket_bytes)
 
 
 def average_gradients(
-    params: _Tensors, weight: float = 1, bucket_bytes: int = 16 << 20, *, collective: _Collective
+    params: _Tensors, weight: float = 1, *, collective: _Collective, bucket_bytes: int = 16 << 20
 ) -> None:
-    """Replaces each gradient by its mean over the ranks, in which this rank counts `weight` times.
+    """Replaces the gradient of each of `params` by its weighted mean over the ranks.
 
-    The rest is as for `broadcast_parameters`.
+    Every rank must call it. `weight` is this rank's share, such as the size of its batch. A rank
+    that lacks a gradient counts it as zero. See `broadcast_parameters` for the other arguments.
     """
-    _together(training.average, params, collective, weight, bucket_bytes)
+    _on_every_rank(training.average, params, collective, weight, bucket_bytes)

@@ -1,4 +1,4 @@
-"""A defined operator in Python's PyTorch. The library registers all of it but the rule for vmap."""
+"""A defined operator in Python's PyTorch. The library registers it; this adds a rule for vmap."""
 
 import importlib
 import threading
@@ -12,7 +12,7 @@ BATCHED: set[str] = set()
 
 
 def operator_named(name: str) -> Any:
-    # Before the library looks for a libtorch, so that it finds this one.
+    # Import it first, so that the library finds this PyTorch's libtorch already loaded.
     torch: Any = importlib.import_module("torch")
     definition = described(name)
     kernels.offer(definition["name"])
@@ -41,7 +41,10 @@ def add_batching(torch: Any, definition: dict[str, Any]) -> None:
 
 
 def loop_under_vmap(torch: Any, name: str) -> None:
-    """PyTorch's own fallback loops too, but warns at each call and refuses an empty batch."""
+    """Makes vmap call the operator once for each item of the batch.
+
+    PyTorch's own fallback does that too, but it warns at each call and refuses an empty batch.
+    """
     operator = in_torch_ops(torch, name if "." in name else f"{name}.default")
     if any(p.kwarg_only and str(p.type) == "Tensor" for p in operator._schema.arguments):
         return  # PyTorch takes no rule for such an operator.

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ._autograd import ThreadMode
-from ._models import _tensor
+from ._conversions import shared
 from ._native import Tensor, training
 
 __all__ = ["autocast", "autocast_dtype", "checkpoint", "get_rng_state", "set_rng_state"]
@@ -22,14 +22,14 @@ def _device(device_type: Any) -> Any:
 class autocast(ThreadMode):
     """A `with` block, or a decorator, in which this thread's operators run in mixed precision.
 
-    They cast as under `torch.autocast`, which itself does not reach tensorx. `dtype` is by default
-    bfloat16 for "cpu" and float16 for "cuda".
+    Operators cast by the rules of `torch.autocast`, but the two are separate: neither affects the
+    other library's calls. The default `dtype` is bfloat16 for "cpu" and float16 for "cuda".
     """
 
     def __init__(self, device_type: Any, dtype: Any = None, enabled: bool = True) -> None:
         super().__init__()
         if dtype is None:
-            dtype = "bfloat16" if str(device_type) == "cpu" else "float16"
+            dtype = "bfloat16" if str(device_type).startswith("cpu") else "float16"
         self._device, self._dtype = _device(device_type), dtype if enabled else None
 
     def _set(self) -> Callable[[], None]:
@@ -44,31 +44,51 @@ def autocast_dtype(device_type: Any) -> str | None:
 
 
 def get_rng_state(device: Any = "cpu") -> Tensor:
-    """The place that the process's own generator for `device` has reached, as bytes."""
+    """A copy of the state of the default generator for `device`, as a tensor of bytes."""
     return training.rng_state(device)
 
 
 def set_rng_state(state: object, device: Any = "cpu") -> None:
-    """Makes that generator go on from a place that `get_rng_state` gave."""
-    training.set_rng_state(_tensor(state), device)
+    """Restores the default generator for `device` to a state from `get_rng_state`."""
+    training.set_rng_state(shared(state), device)
 
 
 # Stands where a tensor has been taken out of a nested value.
 _GAP = object()
+_FIELDS = "__dataclass_fields__"
 
 
-def _mapped(value: Any, change: Callable[[Any], Any]) -> Any:
-    """`value` with `change` applied to all that its tuples, lists and dicts hold."""
+def _mapped(value: Any, change: Callable[[Any], Any], in_objects: bool) -> Any:
+    """A copy of `value`, with `change` applied to each item of its tuples, lists and dicts.
+
+    With `in_objects`, it also copies and looks inside dataclasses and subclasses of `dict`.
+    """
+
+    def inner(item: Any) -> Any:
+        return _mapped(item, change, in_objects)
+
     if type(value) is dict:
-        return {key: _mapped(item, change) for key, item in value.items()}
+        return {key: inner(item) for key, item in value.items()}
     if type(value) in (tuple, list):
-        return type(value)(_mapped(item, change) for item in value)
+        return type(value)(map(inner, value))
     if isinstance(value, tuple) and hasattr(value, "_fields"):
-        return type(value)(*(_mapped(item, change) for item in value))
-    return change(value)
+        return type(value)(*map(inner, value))
+    if not in_objects or not (isinstance(value, dict) or hasattr(type(value), _FIELDS)):
+        return change(value)
+    import copy
+
+    result = copy.copy(value)
+    if isinstance(value, dict):
+        for key, item in value.items():
+            result[key] = inner(item)
+    else:
+        for name in filter(lambda name: hasattr(value, name), getattr(value, _FIELDS)):
+            object.__setattr__(result, name, inner(getattr(value, name)))  # even if it is frozen
+    return result
 
 
-def _apart(value: Any) -> tuple[Any, list[Tensor]]:
+def _apart(value: Any, in_objects: bool = False) -> tuple[Any, list[Tensor]]:
+    """`value` with a gap in place of each tensor, and those tensors."""
     tensors: list[Tensor] = []
 
     def take(item: Any) -> Any:
@@ -77,11 +97,12 @@ def _apart(value: Any) -> tuple[Any, list[Tensor]]:
         tensors.append(item)
         return _GAP
 
-    return _mapped(value, take), tensors
+    return _mapped(value, take, in_objects), tensors
 
 
-def _together(frame: Any, tensors: Iterator[Tensor]) -> Any:
-    return _mapped(frame, lambda item: next(tensors) if item is _GAP else item)
+def _filled(frame: Any, tensors: Iterator[Tensor], in_objects: bool = False) -> Any:
+    """The reverse of `_apart`."""
+    return _mapped(frame, lambda item: next(tensors) if item is _GAP else item, in_objects)
 
 
 def checkpoint(
@@ -92,20 +113,23 @@ def checkpoint(
     use_reentrant: bool | None = None,
     **kwargs: Any,
 ) -> Any:
-    """`function(*args, **kwargs)`, which runs again in the backward pass to save memory.
+    """Returns `function(*args, **kwargs)`, and frees its intermediate results to save memory.
 
-    Gradients also reach the tensors that it uses without being given them. The second run has the
-    first one's autocast and, with `preserve_rng_state`, its random numbers. `function` must do the
-    same work each time, and must not write to its arguments. `use_reentrant` changes nothing.
+    The backward pass runs `function` again, with the same autocast and, if `preserve_rng_state` is
+    set, the same random numbers. So it must do the same work each time, and must not write to its
+    arguments. Gradients also reach any other tensors that it uses, such as a model's weights.
+
+    The result may be a tensor, or tuples, lists, dicts and dataclasses of them. A tensor that
+    leaves `function` in any other way keeps its intermediate results. `use_reentrant` is ignored.
     """
     arguments, inputs = _apart((args, kwargs))
     first_result: list[Any] = []
 
     def run(tensors: tuple[Tensor, ...]) -> list[Tensor]:
-        positional, keywords = _together(arguments, iter(tensors))
-        result, outputs = _apart(function(*positional, **keywords))
+        positional, keywords = _filled(arguments, iter(tensors))
+        result, outputs = _apart(function(*positional, **keywords), in_objects=True)
         first_result[:] = first_result or [result]
         return outputs
 
     outputs = training.checkpoint(run, inputs, bool(preserve_rng_state))
-    return _together(first_result[0], iter(outputs))
+    return _filled(first_result[0], iter(outputs), in_objects=True)

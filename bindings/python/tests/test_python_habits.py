@@ -231,3 +231,16 @@ def test_a_star_import_leaves_pythons_numbers_alone():
     names = {}
     exec("from tensorx import *", names)
     assert {"float", "int", "complex"}.isdisjoint(names) and "double" in names
+
+
+def test_numpy_makes_a_copy_only_if_forced():
+    conjugate = tx.tensor([1 + 2j]).conj()
+    with pytest.raises(BufferError, match="force=True"):
+        conjugate.numpy()
+    assert conjugate.numpy(force=True).tolist() == [1 - 2j]
+
+
+def test_out_is_refused_with_the_way_out():
+    x = tx.ones(2)
+    with pytest.raises(TypeError, match="no argument `out`; use an in-place operator"):
+        tx.add(x, x, out=x)
