@@ -9,8 +9,8 @@ from sklearn.datasets import load_digits
 HERE = Path(__file__).resolve().parent
 
 
-def run(script, *arguments):
-    command = [os.environ["JULIA"], "--startup-file=no", "-O0", "--compile=min", HERE / script]
+def run(script, *arguments, options=()):
+    command = [os.environ["JULIA"], "--startup-file=no", "-O0", *options, HERE / script]
     return subprocess.check_output([*command, *arguments], text=True, timeout=600)
 
 
@@ -23,7 +23,8 @@ def test_the_network_learns_the_digits(tmp_path):
 
 
 def test_the_manual_shows_code_that_runs():
-    assert run("tour.jl") == ""
+    # Each line runs once, so compiling it would not pay.
+    assert run("tour.jl", options=["--compile=min"]) == ""
     blocks = re.findall(
         r"```julia\n(.*?)```", (HERE.parents[1] / "docs/julia.md").read_text(), re.S
     )

@@ -11,12 +11,13 @@ module TensorX
 import Libdl
 import LinearAlgebra
 
+# Only the names of release 1.0 are exported. A new export could clash with another package's, and so
+# break a program that uses both. New names are `public`.
 export Tensor, TensorArray, TensorError, Generator
 export asarray, release!, isreleased, dtype, device, numel, data_ptr, is_read_only, is_contiguous
 export to_read_only, from_data, live_tensor_count
 export call, no_grad, gradient, value_and_gradient, custom_function
-export define_operator
-public kernel_stream
+public define_operator, kernel_stream
 export from_dlpack, to_dlpack, from_capsule, to_capsule
 public C, DLManagedTensor, DLManagedTensorVersioned, library_path, doctor
 public schema, operator_names, load_library
@@ -33,7 +34,7 @@ abstract type DLManagedTensor end
 "DLPack's struct since version 1.0."
 abstract type DLManagedTensorVersioned end
 
-"Keeps Ctrl-C for after `call`. Thrown as a callback begins, it would jump over the library's frames."
+"Delays Ctrl-C until `call` has returned. Thrown inside a callback, it would skip the library's frames."
 macro uninterrupted(call)
     return :(Base.sigatomic_begin(); result = $(esc(call)); Base.sigatomic_end(); result)
 end
@@ -77,6 +78,7 @@ include("warnings.jl")
 include("show.jl")
 include("cuda.jl")
 include("safetensors.jl")
+include("weights.jl")
 include("programs.jl")
 include("optimizers.jl")
 include("training.jl")

@@ -36,7 +36,7 @@ code_of(choice::Choice, codes::NamedTuple, name::Symbol) = get(codes, Symbol(cho
     throw(ArgumentError("`$name` must be one of $(keys(codes)), not :$choice"))
 end
 
-"The results that were asked for: the only one, or a named tuple."
+"Leaves out the results that are `nothing`. If only one remains, it is returned alone."
 function present(results::NamedTuple)
     kept = (; (name => result for (name, result) in pairs(results) if result !== nothing)...)
     return length(kept) == 1 ? only(kept) : kept
@@ -49,10 +49,10 @@ end
 
 dims_from_0(dims) = c_ints(map(dim -> from_0(dim, :dims), dims))
 
-"The position after `stop`, for C."
+"Julia's inclusive `stop` as the exclusive end that C takes."
 past(stop::Integer) = stop >= 0 ? stop : stop == -1 ? typemax(Int64) : stop + 1
 
-"Positions or classes for C. Probabilities stay as they are."
+"Lowers integer positions or class labels by one, for C. Floats are probabilities, and stay as they are."
 function indices_from_0(indices::TensorLike)
     t = as_tensor(indices)
     eltype(t) <: Union{Signed,Unsigned} || return t

@@ -29,7 +29,7 @@ scalar_operand(t::Tensor, operation) = ndims(t) == 0 ? t : throw(ArgumentError(
 square_matrix(t::Tensor) = ndims(t) == 2 && size(t, 1) == size(t, 2) ? t :
     throw(DimensionMismatch("a tensor of size $(size(t)) is not a square matrix"))
 
-"`f` of numbers and tensors of no dimensions, which is what it gives for each element with a dot."
+"`f(args...)` for numbers and tensors of no dimensions. It is computed as `f.(args...)` would be."
 as_numbers(f, args...) =
     f(map(x -> x isa Tensor ? stand_in(scalar_operand(x, f)) : x, args)...).tensor
 
@@ -95,7 +95,7 @@ end
 Base.:*(t::Tensor, J::LinearAlgebra.UniformScaling) = t * J.λ
 Base.:*(J::LinearAlgebra.UniformScaling, t::Tensor) = J.λ * t
 
-# On a matrix, Julia's function of this name is not element-wise, or does not exist.
+# These take only a tensor of no dimensions. For a matrix, Julia's are not element-wise, or do not exist.
 for name in (:abs, :abs2, :sign, :floor, :ceil, :round, :trunc, :sqrt, :exp2, :expm1, :log, :log2,
              :log10, :log1p, :sin, :cos, :tan, :asin, :acos, :atan, :sinh, :cosh, :tanh, :asinh,
              :acosh, :atanh, :angle, :deg2rad, :rad2deg)

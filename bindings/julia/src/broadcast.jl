@@ -1,5 +1,6 @@
-# Dotted calls. The function runs once, on stand-ins for all the elements, and each thing that it
-# does to them is an operator. So a user's own function broadcasts, on any device and differentiably.
+# Dotted calls. The function runs only once. Each tensor is passed as an `Elements`, which acts like a
+# number but applies every operation to the whole tensor. So a user's own function can be broadcast on
+# any device, and autograd records it.
 
 using Base.Broadcast: Broadcasted, BroadcastStyle
 
@@ -19,7 +20,7 @@ end
 
 Elements(t::Tensor) = Elements(t, false)
 
-"`result` of an operator on `x`, which may have given its operand back."
+"Wraps an operator's `result`. If that is just its operand `x`, it stays marked as borrowed."
 derived(x::Elements, result::Tensor) = result === x.tensor ? x : Elements(result)
 
 stand_in(t::Tensor) = Elements(t, true)
@@ -85,7 +86,7 @@ Base.map(f, t::Tensor, others::Tensor...) =
 tensor_of(x::Elements) = x.tensor
 tensor_of(x::Union{Tensor,Number}) = as_tensor(x)
 
-"The number `x` as an operand beside `t`, which has been `widened` for it."
+"The number `x` as a tensor to combine with `t`. `t` must already be `widened` for it."
 function beside(x::Number, t::Tensor)
     is_integer(t) && return full((), convert(eltype(t), x), raw_dtype(t), raw_device(t))
     holds = x isa Real || eltype(t) <: Complex

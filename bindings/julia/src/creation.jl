@@ -1,6 +1,6 @@
 # New tensors under Julia's names. They are column-major, so that `vec` and `reshape` are views.
 
-"`t` with its dimensions in reverse order, in place of `t`, which nothing else holds."
+"`t` with its dimensions in reverse order. It releases `t`, so nothing else may hold that."
 function turned(t::Tensor)
     ndims(t) <= 1 && return t
     result = is_tracked(t) ? reversed(t) : reversed_alias(t)

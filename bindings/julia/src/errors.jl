@@ -32,7 +32,7 @@ const ERROR_KINDS = Dict{Int32,Symbol}(
     throw(exception)
 end
 
-"Runs `f` without letting the task move to another thread, since the library has state for each."
+"Runs `f` without letting the task move to another thread, since the library keeps state per thread."
 function on_this_thread(f)
     task = current_task()
     was_sticky = task.sticky
@@ -44,7 +44,7 @@ function on_this_thread(f)
     end
 end
 
-"Runs `f` for the library. What it throws, the function that the library was running throws."
+"Runs `f` as a callback, and returns its status. If `f` throws, `check` later rethrows the exception."
 function as_callback(f)::Int32
     try
         on_this_thread(f)

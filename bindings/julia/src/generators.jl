@@ -28,14 +28,14 @@ manual_seed(generator::Generator, seed::Integer) =
 """
     state(generator::Generator)
 
-The place that the stream has reached, as a tensor of bytes.
+A copy of the generator's state, as a tensor of bytes.
 """
 state(generator::Generator) = adopt(asked(C.tx_generator_state, Handle, generator))
 
 """
     set_state!(generator::Generator, state)
 
-Goes on from a place that [`state`](@ref) gave.
+Restores a state from [`state`](@ref).
 """
 function set_state!(generator::Generator, state::TensorLike)
     check(C.tx_generator_set_state(generator, as_tensor(state)))

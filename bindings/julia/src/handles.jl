@@ -3,7 +3,7 @@
 const Handle = Ptr{C.tx_tensor}
 const NO_HANDLE = Handle(0)
 
-"What most operators ask of an operand. It never changes, so it is kept once it has been asked for."
+"The rank and the kind of element, which most operators need. They never change, so a tensor caches them."
 struct Traits
     rank::Int16
     "DLPack's code for the kind of element."
@@ -80,20 +80,23 @@ give_finalizer(t::Tensor) = (finalizer(FINALIZE_TENSOR[], t); nothing)
 
 adopt_if_any(handle::Handle) = handle == NO_HANDLE ? nothing : adopt(handle)
 
-"What `ask(subject, out)` puts in `out`."
+"Calls the C function `ask(subject..., out)`, and returns the `T` that it wrote to `out`."
 @inline function asked(ask::F, ::Type{T}, subject...) where {F,T}
     out = Ref{T}()
     check(ask(subject..., out))
     return out[]
 end
 
-"A handle of the caller's own on the same tensor."
+"A new handle on the same tensor, which the caller must release or `adopt`."
 retained(t) = asked(C.tx_retain, Handle, t)
 
 received_tensors(fill, adopt_one, room::Integer) =
     Tensor[adopt_one(handle) for handle in received_list(fill, Handle, room)]
 
-"The `count` tensors that an operator has just kept for this thread. Nothing may yield before it."
+"""
+Takes the list of `count` tensors that an operator has just left with the library. The list belongs to
+the thread, so the task must not yield between the operator and this call.
+"""
 function kept_list(adopt_one, count::Integer)
     handles = Vector{Handle}(undef, count)
     check(C.tx_take_list(handles, count, Ref{Csize_t}()))

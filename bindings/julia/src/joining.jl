@@ -39,7 +39,7 @@ function bracketed(dims::Dims, row_first::Bool, parts)
     return joined_blocks([Base.fill(n, length(parts) ÷ n) for n in counts], row_first, parts)
 end
 
-# Dispatch cannot ask for a tensor anywhere among the arguments, so each place has its methods.
+# Dispatch cannot ask for a tensor at any position, so there are methods for each of the first eight.
 for place in 1:8
     names = [Symbol(:part, i) for i in 1:(place - 1)]
     leading = [:($name::Union{Number,AbstractArray}) for name in names]

@@ -1,8 +1,8 @@
 # Keeps Julia's objects alive for as long as the library refers to them.
 #
 # A deleter may run on a thread that Julia does not know, during a collection, or after Julia has
-# ended, so it must not enter Julia. Each object gets a semaphore as its context and libc's
-# `sem_post` as its deleter. After each collection, the objects whose semaphore was posted are let go.
+# ended, so it must not enter Julia. Each object gets a semaphore, its *ticket*, as its context, and
+# libc's `sem_post` as its deleter. After each collection, we drop the objects whose ticket was posted.
 
 const Ticket = Ptr{Cvoid}
 

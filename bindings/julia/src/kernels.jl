@@ -47,22 +47,29 @@ end
                     cuda_backward=nothing, dtypes=nothing, order=:any, result_devices=nothing)
 
 Defines an operator for [`call`](@ref), for exported programs, and for PyTorch and JAX in this
-process. `schema` is in PyTorch's syntax. `shapes` is a signature such as `"(n,m),(m)->(n)"`, or a
-function that gets the arguments, with each tensor as its size, and gives the result's size or a
-tuple of them.
-
-`kernel(arguments..., outputs...)` fills the outputs. `backward(arguments..., output_gradients...,
-input_gradients...)` fills one gradient for each floating tensor argument; it may instead be the
-name of a defined operator that gives those. On the CPU the tensors come as [`TensorArray`](@ref)s,
-and the inputs are read-only. What a kernel throws comes out of the call.
-
-`dtypes` is that of every tensor, such as `"float64"`, or of each, such as `"*,int64->*"`. `order`
-is `:any`, `:row_major` or `:column_major`.
+process. `schema` is in PyTorch's syntax.
 
 ```julia
-define_operator("lab::cube(Tensor x) -> Tensor", (x, y) -> y .= x .^ 3;
-                shapes="(n)->(n)", backward=(x, dy, dx) -> dx .= 3 .* x .^ 2 .* dy)
+TensorX.define_operator("lab::cube(Tensor x) -> Tensor", (x, y) -> y .= x .^ 3;
+                        shapes="(n)->(n)", backward=(x, dy, dx) -> dx .= 3 .* x .^ 2 .* dy)
 ```
+
+`shapes` tells the results' sizes, as a signature such as `"(n,m),(m)->(n)"` or as a function. The
+function gets the arguments, with each tensor replaced by its size. It returns the result's size, or a
+tuple with one size for each result.
+
+`kernel(arguments..., outputs...)` must write into the outputs, which TensorX allocates. On the CPU
+each tensor comes as a [`TensorArray`](@ref), and the inputs are read-only. If a kernel throws, the
+call of the operator throws the same exception.
+
+`backward(arguments..., output_gradients..., input_gradients...)` must write into the input gradients.
+There is one for each floating tensor among the arguments. `backward` may instead be the name of a
+defined operator that returns those gradients. `cuda_kernel` and `cuda_backward` do the same work on a
+GPU, and get `Tensor`s. The operator keeps its functions alive for the life of the process.
+
+`dtypes` is one dtype for all the tensors, such as `"float64"`, or one for each, such as
+`"*,int64->*"`. `result_devices` has the device of each result, such as `"*,cpu"`. `order` is the memory
+layout that the kernels need: `:any`, `:row_major` or `:column_major`.
 """
 function define_operator(schema::AbstractString, kernel; shapes, backward=nothing,
                          cuda_kernel=nothing, cuda_backward=nothing, dtypes=nothing,

@@ -2,8 +2,11 @@
 #
 # An object with a finalizer outlives the collection that finds it dead, and a hundred thousand of
 # those make Julia run a full collection. Finalizers also free in bursts, which overflow malloc's
-# thread cache. So a tensor starts in a ring of weak references. Each new one takes the oldest
-# slot: it releases that slot's handle if the tensor is gone, and else gives that tensor a finalizer.
+# thread cache.
+#
+# So a new tensor gets no finalizer. It goes into the *nursery*, a ring of weak references, where it
+# takes the oldest slot. If that slot's previous tensor is dead, its handle is released then. If it is
+# still alive, it leaves the nursery and gets a finalizer.
 
 "Enough to share the cost of a collection, and few enough for their memory to stay in the cache."
 const SLOTS = 4096
@@ -11,14 +14,14 @@ const SLOTS = 4096
 mutable struct Nursery
     "Guards every field, and each tensor's `slot`. Nothing is released under it: a deleter may block."
     const lock::Threads.SpinLock
-    "Each slot's tensor. They are reused, since a new one for each tensor would outlive it too."
+    "Each slot's tensor. The `WeakRef`s are reused, since a new one would also outlive a collection."
     const watchers::Vector{WeakRef}
     const handles::Vector{Handle}
     "The slot that was filled last."
     newest::Int
     "How many slots have been filled since the last collection."
     fresh::Int
-    "Whether the running collection leaves the dead to be released one by one."
+    "Whether the nursery itself asked for this collection. If so, `watch` releases the dead one by one."
     @atomic is_lazy::Bool
     is_closed::Bool
 end

@@ -1,4 +1,5 @@
-# Runs the collector when the library says that tensors pile up, since it cannot see their memory.
+# Julia's collector cannot see a tensor's memory, so this runs it when the library says that tensors
+# are piling up.
 
 public live_bytes, register_memory_hook
 
@@ -20,8 +21,8 @@ const DUE = Threads.Atomic{Int32}(0)
 
 function collect_tensors(::Ptr{Cvoid}, ::C.tx_device, pressure::Int32)
     getpid() == PROCESS[] || return nothing
-    # Whoever waits for a foreign thread may be holding the collection up. It is left to the next
-    # tensor that Julia's own code makes, on any thread.
+    # A collection from a thread that Julia did not start could deadlock, if a Julia thread is waiting
+    # for this one. So only note the pressure here. The next tensor that Julia makes will answer it.
     Threads.threadpool() === :foreign ? Threads.atomic_max!(DUE, pressure) : relieve(pressure)
     return nothing
 end
@@ -34,7 +35,7 @@ end
     return sweep_kept()
 end
 
-"The library may outlive Julia, and must not call it then."
+"Registers a hook, and removes it at exit: the library may outlive Julia, and must not call it then."
 function memory_hook(callback::Ptr{Cvoid}, deleter::Ptr, context::Ptr{Cvoid})
     hook = Hook(Resource(asked(C.tx_register_memory_hook, Ptr{C.tx_hook}, callback, deleter, context)))
     atexit(() -> remove!(hook))
@@ -53,9 +54,10 @@ end
 """
     register_memory_hook(hook)
 
-Runs `hook(device, pressure)` after the collection that memory pressure causes, so that it can
-[`release!`](@ref) what a cache holds. `pressure` is `:mild`, `:severe`, or `:exhausted` when an
-allocation has failed. Gives a [`Hook`](@ref).
+Calls `hook(device, pressure)` when memory is getting short, so that it can [`release!`](@ref) cached
+tensors. It runs after TensorX's own garbage collection. `pressure` is `:mild` or `:severe` as tensors
+pile up, and `:exhausted` when an allocation has failed. `hook` is kept until you pass the returned
+[`Hook`](@ref) to [`remove!`](@ref).
 """
 function register_memory_hook(hook)
     callback = @cfunction(run_memory_hook, Cvoid, (Ticket, C.tx_device, Int32))

@@ -1,20 +1,21 @@
-# Models from PyTorch, and files of weights.
+# Models from PyTorch.
 
-export Program, load_weights
+export Program
 public input_count, output_count, inputs, outputs, program_kind, forward, parameters, buffers,
-       set_requires_grad!, state_dict, load_state_dict!, save, method_names, method, set_training!
+       set_requires_grad!, save, method_names, method, set_training!
 
 """
     Program(path_or_bytes; model=nothing, device="cpu")
 
-A model from `torch.export.save`, `torch.jit.save` or AOTInductor. `model` names one of several in a
-`.pt2` file, or a method of a TorchScript module. Each is a program, and a compiled package holds
-native code, so load only one that you trust.
+A model from `torch.export.save`, `torch.jit.save` or AOTInductor. `model` picks one of the models in
+a `.pt2` file, or a method of a TorchScript module. Load only files that you trust: any model can run
+code, and a compiled one holds native code.
 
-`program(inputs...)` takes the tensors or arrays in the order of the flattened Python arguments, and
-gives a vector of tensors. Their values are as in Python: an index among them counts from 0.
-Autograd records it. A compiled package has no gradient, so [`gradient`](@ref) through one throws.
-[`call`](@ref) takes nested values.
+`program(inputs...)` takes tensors or arrays, in the order of the flattened Python arguments, and
+returns a vector of tensors. Use [`call`](@ref) to pass nested values instead. The model sees the
+values as they are, so any indices among them count from 0.
+
+Autograd records the run. A compiled package has no gradient, so [`gradient`](@ref) through one throws.
 """
 struct Program
     loaded::Resource{C.tx_program}
@@ -32,7 +33,11 @@ Program(bytes::DenseVector{UInt8}; model::Maybe{AbstractString}=nothing, device:
 destroy(pointer::Ptr{C.tx_program}) = C.tx_program_release(pointer)
 release!(program::Program) = release!(program.loaded)
 
-"What a [`Program`](@ref) was loaded from: `:exported`, `:torchscript` or `:compiled`."
+"""
+    program_kind(program)
+
+The kind of file that a [`Program`](@ref) came from: `:exported`, `:torchscript` or `:compiled`.
+"""
 program_kind(program::Program) =
     (:exported, :torchscript, :compiled)[asked(C.tx_program_kind, Int32, program.loaded)]
 
@@ -64,7 +69,12 @@ function (program::Program)(tensors::TensorLike...)
     return Tensor[custom_function((_...) -> run(), refuse_gradient, sources...)...]
 end
 
-"As `program(tensors...)`, but a compiled package refuses an input that requires a gradient."
+"""
+    forward(program, tensors...)
+
+Runs a [`Program`](@ref) as `program(tensors...)` does. The only difference is for a compiled package:
+this throws at once if an input requires a gradient.
+"""
 forward(program::Program, tensors::TensorLike...) = run_flat(C.tx_program_forward, program, tensors)
 
 function c_items(make, items, roots)
@@ -73,9 +83,9 @@ function c_items(make, items, roots)
 end
 
 c_nested(x, roots) = c_value(x, roots)
-c_nested(array::AbstractArray{<:Number}, roots) = c_value(Tensor(array), roots)
+c_nested(array::AbstractArray{<:Number}, roots) = c_value(as_tensor(array), roots)
 c_nested(items::Union{Tuple,AbstractVector}, roots) = c_items(C.tx_value_tuple, items, roots)
-c_nested(array::AbstractVector{<:Number}, roots) = c_value(Tensor(array), roots)
+c_nested(array::AbstractVector{<:Number}, roots) = c_value(as_tensor(array), roots)
 c_nested(entries::Union{AbstractDict,NamedTuple}, roots) =
     c_items(C.tx_value_dict, Iterators.flatten(pairs(entries)), roots)
 
@@ -100,9 +110,10 @@ end
 """
     call(program::Program, args...; keywords...)
 
-Calls the model as Python would, and gives its nested result. Autograd records it. An array of
-numbers is a tensor, a tuple or another vector is a tuple or list, a dictionary or named tuple is a
-dict, and `nothing` is `None`.
+Calls the model as Python would, and returns its nested result. Autograd records the run.
+
+An array of numbers is passed as a tensor, and any other vector or a tuple as a Python tuple or list.
+A dictionary or a named tuple is passed as a dict, and `nothing` as `None`.
 """
 function call(program::Program, @nospecialize(args...); keywords...)
     roots = Any[]
@@ -114,76 +125,80 @@ function call(program::Program, @nospecialize(args...); keywords...)
 end
 
 """
-A `Dict` for each input of a [`Program`](@ref), with its `"name"`, `"type"`, `"dtype"`, `"shape"`,
-the `"min"` and `"max"` of each dimension, and any fixed `"value"`. A dimension that may vary is a
-string in the shape. What the file does not state is `nothing`.
+    inputs(program)
+
+A `Dict` for each input of a [`Program`](@ref), with its `"name"`, `"type"`, `"dtype"` and `"shape"`.
+A dimension that may vary is a string in the shape, and `"min"` and `"max"` bound each dimension. If
+the export fixed the input, it has a `"value"`. Whatever the file does not state is `nothing`.
 """
 inputs(program::Program) = asked_nested(C.tx_program_inputs, program.loaded)
 
 "As [`inputs`](@ref), for the outputs."
 outputs(program::Program) = asked_nested(C.tx_program_outputs, program.loaded)
 
-destroy(pointer::Ptr{C.tx_weights}) = C.tx_weights_release(pointer)
-
-"The tensors of the handle that `open(subject..., out)` gives, or copies of them on `device`."
-function named_tensors(open, subject...; device=nothing)
-    weights = Resource(asked(open, Ptr{C.tx_weights}, subject...))
-    tensor(name) = device === nothing ? adopt(asked(C.tx_weights_get, Handle, weights, name)) :
-                   adopt(asked(C.tx_weights_copy, Handle, weights, name, c_device(device)))
-    try
-        return Dict{String,Tensor}(
-            name => tensor(name) for name in strings_in(C.tx_weights_names, weights))
-    finally
-        release!(weights)
-    end
-end
-
 """
-    load_weights(path_or_bytes; device=nothing)
+    parameters(program)
 
-A `Dict` of every tensor in a safetensors, `torch.save`, `.npy` or `.npz` file. A pickle never runs
-code. A nested checkpoint gives its tensors, with their keys and positions joined by dots, and a
-file that is one tensor gives it the empty name. They are read-only and mapped as for
-[`Safetensors`](@ref), or writable copies if there is a `device`.
+A `Dict` of a [`Program`](@ref)'s parameters, by PyTorch's names. Tied parameters are listed once.
+They are not copies: a write to one changes the model.
 """
-load_weights(path::AbstractString; device::Maybe{DeviceLike}=nothing) =
-    named_tensors(C.tx_weights_open, path; device)
-
-load_weights(bytes::DenseVector{UInt8}; device::Maybe{DeviceLike}=nothing) =
-    named_tensors(C.tx_weights_from_bytes, bytes, length(bytes); device)
-
-"A `Dict` of a [`Program`](@ref)'s own parameters, by PyTorch's names. A tied one comes once."
 parameters(program::Program) = named_tensors(C.tx_program_parameters, program.loaded)
 
-"A `Dict` of a [`Program`](@ref)'s own buffers, by PyTorch's names."
+"""
+    buffers(program)
+
+A `Dict` of a [`Program`](@ref)'s buffers, by PyTorch's names. They are not copies: a write to one
+changes the model.
+"""
 buffers(program::Program) = named_tensors(C.tx_program_buffers, program.loaded)
 
-"A [`Program`](@ref)'s parameters and persistent buffers, on its memory but outside any graph."
+"""
+    state_dict(program)
+
+A `Dict` of a [`Program`](@ref)'s parameters and persistent buffers, detached. They share the model's
+memory.
+"""
 state_dict(program::Program) = named_tensors(C.tx_program_state_dict, program.loaded)
 
-"Sets whether a [`Program`](@ref)'s parameters require gradients. At first they do not."
+"""
+    set_requires_grad!(program, flag=true)
+
+Sets whether a [`Program`](@ref)'s parameters require gradients. At first they do not.
+"""
 set_requires_grad!(program::Program, flag::Bool=true) =
     (check(C.tx_program_set_requires_grad(program.loaded, flag)); program)
 
-"Copies tensors or arrays into every tensor of [`state_dict`](@ref), or else changes nothing."
-function load_state_dict!(program::Program, state::Union{AbstractDict,NamedTuple})
-    names = c_strings(keys(state))
-    GC.@preserve names check(C.tx_program_load_state_dict(
-        program.loaded, Base.unsafe_convert(Ptr{Cstring}, names),
-        HandleList(collect(Any, values(state))), length(state)))
-    return program
-end
+"""
+    load_state_dict!(program, state)
 
-"Saves a [`Program`](@ref) with its present weights. A failure leaves the old file whole."
+Copies the tensors or arrays in `state` into every tensor of [`state_dict`](@ref). If any entry does
+not fit, it throws and nothing changes.
+"""
+load_state_dict!(program::Program, state::Union{AbstractDict,NamedTuple}) =
+    (load_named(C.tx_program_load_state_dict, program.loaded, state); program)
+
+"""
+    save(program, path)
+
+Saves a [`Program`](@ref) with its current weights. A failure leaves the old file whole.
+"""
 save(program::Program, path::AbstractString) = check(C.tx_program_save(program.loaded, path))
 
 "The names of a TorchScript module's methods. Another [`Program`](@ref) has only `\"forward\"`."
 method_names(program::Program) = String[asked_nested(C.tx_program_method_names, program.loaded)...]
 
-"A [`Program`](@ref) that runs another method of the same module, on the same weights."
+"""
+    method(program, name)
+
+A [`Program`](@ref) that runs another method of the same TorchScript module, on the same weights.
+"""
 method(program::Program, name::AbstractString) =
     new_program(C.tx_program_method, program.loaded, name)
 
-"Puts a TorchScript module in training or evaluation mode. Another [`Program`](@ref) refuses."
+"""
+    set_training!(program, flag)
+
+Sets a TorchScript module's training mode. Other models refuse, because the export fixed theirs.
+"""
 set_training!(program::Program, flag::Bool) =
     (check(C.tx_program_set_training(program.loaded, flag)); program)

@@ -13,16 +13,16 @@ countable(t::Tensor) = is_integer(t) && eltype(t) === Bool ? to_dtype(t, Int64) 
 condition(t::Tensor, operation::Symbol) = eltype(t) === Bool || isempty(t) ? as_type(t, Bool) :
     throw(TypeError(operation, "", Bool, zero(eltype(t))))
 
-"The type in which integers of type `T` meet numbers of type `S`."
+"The type in which to combine integers of type `T` with numbers of type `S`."
 function common_type(T::Type, S::Type)
     S <: Integer || return S <: Union{AbstractFloat,Complex{<:AbstractFloat}} ? S : float(S)
     common = promote_type(T, S)
-    # Julia's unsigned result would make a negative operand large, which its comparisons do not.
+    # Julia's type would be unsigned, in which a negative operand would compare as a large number.
     return common <: Unsigned && (T <: Signed || S <: Signed) ? Int64 : common
 end
 common_type(::Type, ::Type{<:AbstractIrrational}) = Float64
 
-"`t`, in the type in which it meets the number `x`. Floats keep their precision."
+"`t`, converted so that it can be combined with the number `x`. A float tensor keeps its type."
 widened(t::Tensor, x::Number) = is_integer(t) ? converted(t, common_type(eltype(t), typeof(x))) : t
 
 "The two tensors, in one dtype if either holds integers."

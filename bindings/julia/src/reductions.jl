@@ -35,16 +35,38 @@ function Base.count(t::Tensor; dims=:)
 end
 
 Base.count(f, t::Tensor; dims=:) = count(f.(t); dims)
-Base.extrema(t::Tensor) = min(t), max(t)
+
+# A tensor cannot hold pairs, so with `dims` the result is an array.
+Base.extrema(t::Tensor; dims=:) = dims isa Colon ? (min(t), max(t)) :
+    tuple.(collect(Base.minimum(t; dims)), collect(Base.maximum(t; dims)))
+
+"Reduces `dim` to size 1 by combining neighbours, which takes a logarithmic number of broadcasts."
+function reduced_in_pairs(op, t::Tensor, dim::Integer)
+    n = size(t, dim)
+    n == 1 && return t
+    halved = op.(slice(t, dim, 1, n - 1, 2), slice(t, dim, 2, n, 2))
+    return reduced_in_pairs(op, isodd(n) ? joined((halved, slice(t, dim, n, n)), dim) : halved, dim)
+end
+
+function reduced_along(op, t::Tensor, dims; init...)
+    isempty(t) && return from_data(reduce(op, Array(t); dims, init...); device=raw_device(t))
+    start = op === (+) ? countable(t) : t
+    result = foldl((part, dim) -> reduced_in_pairs(op, part, dim), Base.sort(own_dims(t, dims)); init=start)
+    return isempty(init) ? Base.copy(result) : op.(init[:init], result)
+end
+
+# `reduce` calls this too. Without `dims` it goes element by element, as it does for any iterator.
+Base.mapreduce(f, op, t::Tensor; dims=:, init...) =
+    dims isa Colon ? mapfoldl(f, op, t; init...) : reduced_along(op, f.(t), dims; init...)
 
 # The index that Base gives: an integer for a vector, else a CartesianIndex.
 function place_of(find, t::Tensor, ::Colon)
-    return keys(t)[item(find(vec(t), 1))]
+    return keys(t)[item(find(vec(countable(t)), 1))]
 end
 
 function place_of(find, t::Tensor, dim::Integer)
     isempty(own_dims(t, dim)) && return collect(keys(t))
-    found = Array(find(t, dim, true))
+    found = Array(find(countable(t), dim, true))
     ndims(t) == 1 && return found
     return [CartesianIndex(Base.setindex(Tuple(i), found[i], dim)) for i in CartesianIndices(found)]
 end

@@ -1,5 +1,5 @@
-# An operator such as `split` or `isnan` hides Base's function in this module. Arguments that the
-# operator has no method for go on to Base's, so a new entry in the table breaks no code here.
+# An operator such as `split` or `isnan` hides Base's function in this module. If the operator has
+# no method for some arguments, they go on to Base's. So adding an operator breaks no code here.
 
 for operator in LATER_OPERATORS
     name = nameof(operator)

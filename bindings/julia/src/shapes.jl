@@ -10,8 +10,9 @@ function address_of(t::Tensor)
 end
 
 """
-`result`, where an `Array` would give a view of `t`. If it is a copy it is read-only, so that a write
-is not lost; but not while autograd records it, since a read-only tensor is outside the graph.
+Finishes an operation that gives a view for an `Array`, but may have had to copy `t`. A copy is made
+read-only, so that a write meant for `t` is not silently lost. The exception is a result that autograd
+is recording, since a read-only tensor would leave the graph.
 """
 function as_view_of(t::Tensor, result::Tensor)
     address_of(result) == address_of(t) || isempty(t) || is_tracked(result) ||

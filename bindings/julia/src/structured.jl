@@ -7,7 +7,7 @@ const KeepsBand = Union{LinearAlgebra.Adjoint,LinearAlgebra.Transpose,LinearAlge
 
 is_banded(A) = A isa Banded || (A isa KeepsBand && is_banded(parent(A)))
 
-"Whether `A` is one of SparseArrays' own, or wraps one. The extension knows them."
+"Whether `A` is one of SparseArrays' own, or wraps one. The package extension adds the method."
 is_compressed(A::AbstractArray) = parent(A) !== A && is_compressed(parent(A))
 
 "The rows, columns and values that a compressed matrix stores."
@@ -53,7 +53,7 @@ function Base.:*(t::Tensor, A::AbstractArray)
     return Base.transpose(compact_product(A, Base.transpose(t), true))
 end
 
-# libtorch has no sparse solver on the CPU, so Julia's serves, in both directions.
+# libtorch has no sparse solver on the CPU, so Julia's own does the forward and the backward pass.
 function Base.:\(A::AbstractArray, t::Tensor)
     is_compact(A) && is_matrix_or_vector(t) || return as_tensor(A) \ t
     solved(M, right::Tensor) = to_device_of(Tensor(M \ Array(right)), right)

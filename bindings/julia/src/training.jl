@@ -24,8 +24,9 @@ end
 """
     autocast(f, device, T)
 
-Runs `f()` with operators on `"cpu"` or `"cuda"` cast to `Float16` or `"bfloat16"`, as PyTorch's
-autocast does, or with none cast if `T` is `nothing`. The setting is the thread's, as for `no_grad`.
+Runs `f()` in mixed precision: operators on `device` (`"cpu"` or `"cuda"`) cast to `T` by the rules of
+PyTorch's autocast. `T` is `Float16` or `"bfloat16"`, or `nothing` to turn casting off. Like
+[`no_grad`](@ref), it applies to the thread and not only to the task.
 """
 autocast(f, device::DeviceLike, T::Maybe{DTypeLike}) = on_this_thread() do
     place = autocast_device(device)
@@ -38,14 +39,27 @@ autocast(f, device::DeviceLike, T::Maybe{DTypeLike}) = on_this_thread() do
     end
 end
 
-"The place that the process's own generator for `device` has reached, as a tensor of bytes."
+"""
+    get_rng_state(device="cpu")
+
+A copy of the state of the default generator for `device`, as a tensor of bytes.
+"""
 get_rng_state(device::DeviceLike=CPU) = adopt(asked(C.tx_get_rng_state, Handle, c_device(device)))
 
-"Makes that generator go on from a place that [`get_rng_state`](@ref) gave."
+"""
+    set_rng_state!(state, device="cpu")
+
+Restores the default generator for `device` to a state from [`get_rng_state`](@ref).
+"""
 set_rng_state!(state::TensorLike, device::DeviceLike=CPU) =
     check(C.tx_set_rng_state(as_tensor(state), c_device(device)))
 
-"What [`register_hook`](@ref) and [`register_memory_hook`](@ref) give, for [`remove!`](@ref)."
+"""
+    Hook
+
+A registered hook, as returned by [`register_hook`](@ref) and [`register_memory_hook`](@ref). Call
+[`remove!`](@ref) to take it off. If you only drop this object, the hook stays registered.
+"""
 struct Hook
     handle::Resource{C.tx_hook}
 end
@@ -62,11 +76,15 @@ end
 """
     register_hook(hook, t)
 
-Runs `hook(grad)` whenever a backward pass has computed the gradient of `t`. It must not write to
-`grad`, and gives `nothing` or a gradient to use in its place.
+Calls `hook(grad)` whenever a backward pass has computed the gradient of `t`, and returns a
+[`Hook`](@ref). If `hook` refers to `t`, neither is freed until you remove it.
+
+`hook` must not write to `grad`. **Whatever it returns replaces the gradient**, so end it with
+`nothing` if it only looks.
 """
 function register_hook(hook, t::Tensor)
     callback = @cfunction(run_hook, Int32, (Ticket, Handle, Ptr{Handle}))
+    # Throws for a released tensor now. After `keep`, that would keep `hook` for good.
     Base.unsafe_convert(Handle, t)
     return Hook(Resource(asked(C.tx_register_hook, Ptr{C.tx_hook}, t, callback, RETURN_TICKET[],
                                keep(hook))))
@@ -75,14 +93,15 @@ end
 "Removes a [`Hook`](@ref). A second call does nothing."
 remove!(hook::Hook) = check(C.tx_hook_remove(hook.handle))
 
-"The library wants the number of a function's outputs before the function has run."
+"The library needs room for a function's outputs before it has run. It leaves the spare places null."
 const MOST_OUTPUTS = 1024
 
 function run_checkpointed(ticket::Ticket, given::Ptr{Handle}, given_count::Csize_t,
                           slots::Ptr{Handle}, room::Csize_t)::Int32
     return as_callback() do
         results = invokelatest(kept(ticket), borrowed(given, given_count))
-        length(results) <= room || throw(ArgumentError("the function gave more than $room tensors"))
+        length(results) <= room || throw(ArgumentError(
+            "checkpoint: the function gave more than $room tensors; stack some of them"))
         for (i, result) in enumerate(results)
             unsafe_store!(slots, retained(as_tensor(result)), i)
         end
@@ -92,9 +111,11 @@ end
 """
     checkpoint(f, inputs...; preserve_rng_state=true)
 
-`f(inputs...)`, a tensor or a tuple of them, which the backward pass runs again in place of keeping
-its inner results. Gradients also reach the tensors that `f` uses without being given them. `f` must
-do the same work each time, and must not write to its inputs.
+Returns `f(inputs...)`, a tensor or a tuple of them, and frees its intermediate results to save memory.
+
+The backward pass runs `f` again, with the same autocast and, if `preserve_rng_state` is set, the same
+random numbers. So `f` must do the same work each time, and must not write to its inputs. Gradients
+also reach any other tensors that it uses, such as a model's weights.
 """
 function checkpoint(f, tensors::TensorLike...; preserve_rng_state::Bool=true)
     given, is_list = HandleList(tensors), Ref(false)

@@ -100,3 +100,27 @@ end
     @test TX.masked_select(rows, [false, true]) == [2, 2]
     @test_throws "ortho" TX.fft_fft(t; norm=:unit)
 end
+
+@testset "a median or a quantile beside an infinity" begin
+    for x in ([1, Inf], [1, Inf, Inf], [-Inf, -Inf, 2], [1, NaN, 2], [-1.7e308, 1.7e308], Float32[3, 1])
+        @test matches(median, x)
+        @test matches(x -> median(x; dims=2), [x'; -x'])
+    end
+    @test matches(x -> quantile(x, 0.25), [1, Inf])
+    @test throws_alike(ArgumentError, median, Float64[])
+    @test gradient(median, [4.0, 1, 9, 2])[1] == [0.5, 0, 0, 0.5]
+end
+
+@testset "reducing along dimensions" begin
+    for dims in (1, 2, (3, 1), 4)
+        @test agrees(x -> reduce(+, x; dims), scattered(5, 4, 3))
+        @test matches(x -> mapreduce(abs, max, x; dims, init=0.5), scattered(5, 4, 3))
+        @test extrema(Tensor(scattered(5, 4, 3)); dims) == extrema(scattered(5, 4, 3); dims)
+    end
+    @test matches(x -> reduce((a, b) -> b, x; dims=1, init=0.0), scattered(7, 2))
+    @test matches(x -> reduce(+, x; dims=1), [true false])
+    @test matches(x -> reduce(*, x; dims=1), zeros(0, 2))
+    @test reduce(+, Tensor([1, 2, 3])) === 6
+    @test gradient(x -> sum(reduce(*, x; dims=1)), [2.0, 3, 5])[1] == [15, 10, 6]
+    @test argmin(Tensor([true, false, true])) == 2
+end

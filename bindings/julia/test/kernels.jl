@@ -1,5 +1,5 @@
 @testset "a kernel and its backward" begin
-    define_operator("julia::scaled_product(Tensor a, Tensor x, float scale=2.0) -> Tensor",
+    TX.define_operator("julia::scaled_product(Tensor a, Tensor x, float scale=2.0) -> Tensor",
                     (a, x, scale, y) -> y .= scale .* (a * x); shapes="(n,m),(m)->(n)",
                     order=:column_major,
                     backward=(a, x, scale, dy, da, dx) -> begin
@@ -15,18 +15,18 @@
 end
 
 @testset "a function gives the shapes" begin
-    define_operator("julia::repeated(Tensor x, int times) -> Tensor",
+    TX.define_operator("julia::repeated(Tensor x, int times) -> Tensor",
                     (x, times, y) -> y .= repeat(collect(x), times);
                     shapes=(size, times) -> (size[1] * times,))
     @test Array(call("julia::repeated", Tensor([1, 2]), 2)) == [1, 2, 1, 2]
 end
 
 @testset "errors" begin
-    define_operator("julia::failing(Tensor x) -> Tensor", (x, y) -> throw(DomainError(1));
+    TX.define_operator("julia::failing(Tensor x) -> Tensor", (x, y) -> throw(DomainError(1));
                     shapes="(n)->(n)")
-    define_operator("julia::writing(Tensor x) -> Tensor", (x, y) -> x[1] = 0; shapes="(n)->(n)")
+    TX.define_operator("julia::writing(Tensor x) -> Tensor", (x, y) -> x[1] = 0; shapes="(n)->(n)")
     @test kind_of(() -> call("julia::failing", Tensor([1.0]))) isa DomainError
     @test kind_of(() -> call("julia::writing", Tensor([1.0]))) === :read_only
-    again() = define_operator("julia::failing(Tensor x) -> Tensor", copy!; shapes="(n)->(n)")
+    again() = TX.define_operator("julia::failing(Tensor x) -> Tensor", copy!; shapes="(n)->(n)")
     @test kind_of(again) === :invalid_argument
 end

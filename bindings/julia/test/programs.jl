@@ -84,11 +84,11 @@ end
     header = rpad("{'descr': '>i2', 'fortran_order': True, 'shape': (2, 3), }", 117) * "\n"
     file = UInt8[0x93; codeunits("NUMPY"); 1; 0; 118; 0; codeunits(header);
                  reinterpret(UInt8, hton.(Int16.(1:6)))]
-    @test load_weights(file)[""] == reshape(1:6, 2, 3)
+    @test TX.load_weights(file)[""] == reshape(1:6, 2, 3)
     mktempdir() do folder
         write("$folder/w", file)
-        @test is_read_only(load_weights("$folder/w")[""])
-        @test !is_read_only(load_weights("$folder/w"; device="cpu")[""])
+        @test is_read_only(TX.load_weights("$folder/w")[""])
+        @test !is_read_only(TX.load_weights("$folder/w"; device="cpu")[""])
     end
-    @test kind_of(() -> load_weights(file[1:end-1])) === :format
+    @test kind_of(() -> TX.load_weights(file[1:end-1])) === :format
 end

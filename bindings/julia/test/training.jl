@@ -42,9 +42,21 @@ end
 end
 
 @testset "the values of a dictionary are taken in the order of its names" begin
-    named = Dict(string(n) => TX.set_requires_grad(Tensor(ones(n))) for n in 1:9)
-    state = TX.state_dict(TX.SGD(values(named)))
-    @test [state["state.$(n - 1).shape"][1] for n in 1:9] == 1:9
+    for Name in (string, Symbol)
+        named = Dict(Name(n) => TX.set_requires_grad(Tensor(ones(n))) for n in 1:9)
+        state = TX.state_dict(TX.SGD(values(named)))
+        @test [state["state.$(n - 1).shape"][1] for n in 1:9] == 1:9
+        @test_throws "fixed order" TX.SGD(Set(values(named)))
+    end
+end
+
+@testset "each group has its own options" begin
+    x, y = TX.set_requires_grad(Tensor([1.0])), TX.set_requires_grad(Tensor([2.0]))
+    optimizer = TX.set_options!(TX.add_group!(TX.Adam(x; lr=0.5), y); group=2, lr=0.25)
+    @test [TX.option(optimizer, :lr; group) for group in 1:2] == [0.5, 0.25]
+    @test_throws "`betas` must be two numbers" TX.Adam(x; betas=(1, 2, 3))
+    @test_throws "`lr` must be a number" TX.Adam(x; lr="fast")
+    @test_throws "must return the loss" TX.step!(() -> nothing, optimizer)
 end
 
 @testset "two ranks, as tasks, share parameters and gradients and fail together" begin
