@@ -76,6 +76,7 @@ end
     @test sort(TX.method_names(model)) == ["flat", "forward", "nested", "picky"]
     named, _, twice = call(TX.method(model, "flat"), (Tensor(Float32[1]), Float32[2]), 3)
     @test named["sum"] == [6] && twice == 6
+    @test call(TX.method(model, "flat"), (1f0:1f0, Float32[2]), 3)[1]["sum"] == [6]
     TX.set_training!(model, true)(ones(Float32, 2, 4))
     @test TX.buffers(model)["norm.num_batches_tracked"][] == 1
 end
