@@ -2,13 +2,14 @@
 module tensorx_arrays
   use, intrinsic :: iso_c_binding, only: c_bool, c_char, c_f_pointer, c_f_procpointer, c_funloc, &
       c_intptr_t, c_loc, c_null_char, c_null_funptr, c_null_ptr, c_ptr, c_size_t
-  use, intrinsic :: iso_fortran_env, only: compiler_version, int8, int16, int32, int64, real32, &
-      real64
+  use, intrinsic :: iso_fortran_env, only: int8, int16, int32, int64, real32, real64
   use tensorx_constants, only: TX_BOOL, TX_COMPLEX64, TX_COMPLEX128, TX_CPU, TX_ERR_DTYPE, &
       TX_ERR_INVALID_ARGUMENT, TX_ERR_OUT_OF_MEMORY, TX_FLOAT32, TX_FLOAT64, TX_INT8, TX_INT16, &
       TX_INT32, TX_INT64, TX_OK, tx_device, tx_dtype
   use tensorx_c, only: c_tx_copy_to_data, c_tx_data_ptr, c_tx_device_of, c_tx_dtype_name, &
       c_tx_dtype_of, c_tx_ndim, c_tx_release, c_tx_shape, c_tx_strides, c_tx_to_dtype, c_tx_wrap
+  use tensorx_libc, only: memmove
+  use tensorx_copying, only: IS_GFORTRAN
   use tensorx_errors, only: decimal, refuse
   implicit none (type, external)
   private
@@ -34,16 +35,6 @@ module tensorx_arrays
     !> Strides are in elements.
     integer(int64) :: extents(MAX_RANK), strides(MAX_RANK)
   end type tx_array
-
-  interface
-    function memmove(to, from, bytes) bind(c, name="memmove")
-      import
-      implicit none (type, external)
-      type(c_ptr), value :: to, from
-      integer(c_size_t), value :: bytes
-      type(c_ptr) :: memmove
-    end function memmove
-  end interface
 
   include "generated/array_generics.inc"
 
@@ -109,7 +100,7 @@ contains
     type(*), intent(in), target :: x(..)
     type(tx_array), intent(inout) :: array
     procedure(check_span), pointer :: inspect
-    if (index(compiler_version(), "GCC") /= 1 .or. rank(x) == 0) return
+    if (.not. IS_GFORTRAN .or. rank(x) == 0) return
     call c_f_procpointer(c_funloc(inspect_descriptor), inspect)
     call inspect(x, array)
   end subroutine check_span

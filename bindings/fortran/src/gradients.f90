@@ -5,7 +5,9 @@ module tensorx_gradients
   use tensorx_c, only: c_tx_clip_grad_norm_, c_tx_clip_grad_value_
   use tensorx_tensors, only: tx_tensor
   use tensorx_lists, only: tx_list
-  use tensorx_frames, only: begin, finish, frame, give_tensor, pass_bool, pass_float, pass_list
+  use tensorx_frames, only: begin, finish, frame
+  use tensorx_passing, only: pass_bool, pass_float, pass_list
+  use tensorx_giving, only: give_tensor
   implicit none (type, external)
   private
   public :: tx_clip_grad_norm_, tx_clip_grad_value_

@@ -7,7 +7,7 @@ module tensorx_inputs
   use, intrinsic :: iso_fortran_env, only: int64
   use tensorx_constants, only: TX_OK
   use tensorx_c, only: c_tx_release
-  use tensorx_ownership, only: try_lock, unlock
+  use tensorx_libc, only: try_lock, unlock
   use tensorx_arrays, only: is_same_array, place_of, tx_array, wrap_array
   implicit none (type, external)
   private

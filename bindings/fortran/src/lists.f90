@@ -6,7 +6,7 @@ module tensorx_lists
   use tensorx_constants, only: TX_ERR_INDEX, TX_OK
   use tensorx_c, only: c_tx_release, c_tx_retain
   use tensorx_errors, only: decimal, refuse, report
-  use tensorx_ownership, only: borrow, hold, holder, share
+  use tensorx_ownership, only: borrow, borrowed, hold, holder, share
   use tensorx_tensors, only: take, tx_tensor
   implicit none (type, external)
   private
@@ -19,11 +19,15 @@ module tensorx_lists
     type(c_ptr), allocatable :: handles(:)
   end type contents
 
-  !> One that is not set is empty.
-  type, extends(holder) :: tx_list
+  type, abstract, extends(holder) :: list_assignment
   contains
     procedure, private :: assign
     generic :: assignment(=) => assign
+  end type list_assignment
+
+  !> One that is not set is empty.
+  type, extends(list_assignment) :: tx_list
+  contains
     procedure :: size => list_size
     procedure :: at
     procedure :: append
@@ -36,7 +40,7 @@ module tensorx_lists
 contains
 
   impure elemental subroutine assign(self, other)
-    class(tx_list), intent(inout) :: self
+    class(list_assignment), intent(inout) :: self
     type(tx_list), intent(in) :: other
     call share(self, other)
   end subroutine assign
@@ -172,7 +176,7 @@ contains
   recursive type(c_ptr) function handle_for_list(t)
     type(tx_tensor), intent(in) :: t
     handle_for_list = c_null_ptr
-    if (t%is_set()) handle_for_list = retained(t%handle())
+    if (t%is_set()) handle_for_list = retained(borrowed(t, "tx_list: a tensor"))
   end function handle_for_list
 
   !> A second handle, or NULL for NULL.

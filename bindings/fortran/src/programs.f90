@@ -3,49 +3,42 @@ module tensorx_programs
   use, intrinsic :: iso_c_binding, only: c_bool, c_char, c_f_pointer, c_loc, c_null_char, &
       c_null_ptr, c_ptr, c_size_t
   use, intrinsic :: iso_fortran_env, only: int8, int16, int32, int64, real32, real64
-  use tensorx_constants, only: TX_CPU, TX_DEVICE_CPU, TX_ERR_INVALID_ARGUMENT, TX_OK, &
+  use tensorx_constants, only: TX_DEVICE_CPU, TX_ERR_INVALID_ARGUMENT, TX_OK, &
       TX_PROGRAM_TORCHSCRIPT, tx_device
-  use tensorx_c, only: c_tx_copy, c_tx_gradients, c_tx_is_grad_enabled, c_tx_is_read_only, &
-      c_tx_last_error, c_tx_ones_like, c_tx_program_kind, &
-      c_tx_program_buffers, c_tx_program_forward, c_tx_program_input_count, c_tx_program_load, &
-      c_tx_program_load_state_dict, c_tx_program_output_count, c_tx_program_parameters, &
-      c_tx_program_release, c_tx_program_run, c_tx_program_save, c_tx_program_set_requires_grad, &
-      c_tx_program_set_training, c_tx_program_state_dict, c_tx_release, c_tx_set_grad_enabled, &
-      c_tx_set_requires_grad, c_tx_to_device
-  use tensorx_errors, only: decimal, is_true, read_c_string, refuse, report
-  use tensorx_ownership, only: borrow, hold, holder, share
-  use tensorx_arrays, only: check_fit, describe, fill_apart, tx_array, wrap_array
+  use tensorx_c, only: c_tx_program_buffers, c_tx_program_input_count, c_tx_program_kind, &
+      c_tx_program_load, c_tx_program_load_state_dict, c_tx_program_output_count, &
+      c_tx_program_parameters, c_tx_program_release, c_tx_program_save, &
+      c_tx_program_set_requires_grad, c_tx_program_set_training, c_tx_program_state_dict
+  use tensorx_errors, only: decimal, is_true, refuse, report
+  use tensorx_ownership, only: borrow, borrowed, hold, holder, share
+  use tensorx_arrays, only: describe, tx_array
   use tensorx_tensors, only: take, tx_tensor
-  use tensorx_lists, only: borrow_list, check_position, release_all, take_list, tx_list
+  use tensorx_lists, only: borrow_list, take_list, tx_list
   use tensorx_weights, only: get_state, put_state, tx_weights
   use tensorx_random, only: device_or_cpu
-  use tensorx_inputs, only: forget_inputs, kept_inputs, lend_input, return_input
+  use tensorx_inputs, only: forget_inputs
   use tensorx_traps, only: pause_traps, paused_traps, resume_traps
+  use tensorx_runs, only: forward_handles, loaded, run_many, run_one
+  use tensorx_slopes, only: differentiate
   implicit none (type, external)
   private
   public :: tx_program
 
-  !> What the owners of one model share.
-  type :: loaded
-    type(c_ptr) :: handle
-    type(kept_inputs) :: kept
-  end type loaded
+  type, abstract, extends(holder) :: program_assignment
+  contains
+    procedure, private :: assign
+    generic :: assignment(=) => assign
+  end type program_assignment
 
   !> Assignment shares the model. Several threads may run one at once.
-  type, extends(holder) :: tx_program
-    private
-    logical :: reverse_axes = .false.
-    type(tx_device) :: device = TX_CPU
-    integer(c_size_t) :: inputs = 0, outputs = 0
-    !> NULL if inputs go to a GPU, or to TorchScript, which may change a tensor's shape or gradient.
-    type(kept_inputs), pointer :: kept => null()
+  type, extends(program_assignment) :: tx_program
   contains
-    procedure, private :: assign, run_arrays, gradient_arrays, forward_tensor, forward_list
-    generic :: assignment(=) => assign
+    procedure, private :: run_arrays, gradient_arrays, forward_tensor, forward_list
     generic :: run => run_arrays
     generic :: gradient => gradient_arrays
     generic :: forward => forward_tensor, forward_list
     procedure :: load
+    procedure :: handle => program_handle
     procedure :: save => save_program
     procedure :: input_count
     procedure :: output_count
@@ -62,23 +55,18 @@ module tensorx_programs
 contains
 
   impure elemental subroutine assign(self, other)
-    class(tx_program), intent(inout) :: self
+    class(program_assignment), intent(inout) :: self
     type(tx_program), intent(in) :: other
     call share(self, other)
-    self%reverse_axes = other%reverse_axes
-    self%device = other%device
-    self%inputs = other%inputs
-    self%outputs = other%outputs
-    self%kept => other%kept
   end subroutine assign
 
   recursive subroutine unload(place) bind(c, name="")
     type(c_ptr), value :: place
-    type(loaded), pointer :: whole
-    call c_f_pointer(place, whole)
-    call forget_inputs(whole%kept)
-    call c_tx_program_release(whole%handle)
-    deallocate (whole)
+    type(loaded), pointer :: model
+    call c_f_pointer(place, model)
+    call forget_inputs(model%kept)
+    call c_tx_program_release(model%handle)
+    deallocate (model)
   end subroutine unload
 
   !> Loads an exported archive, a TorchScript module or a compiled package. `model` picks one of
@@ -92,7 +80,7 @@ contains
     integer, intent(out), optional :: stat
     character(*), intent(inout), optional :: errmsg
     character(:, c_char), allocatable, target :: name
-    type(loaded), pointer :: whole
+    type(loaded), pointer :: made
     type(paused_traps) :: traps
     type(c_ptr) :: chosen, handle
     integer(int32) :: form
@@ -106,19 +94,62 @@ contains
     status = c_tx_program_load(trim(path) // c_null_char, chosen, device_or_cpu(device), handle)
     call resume_traps(traps)
     if (status == TX_OK) then
-      allocate (whole)
-      whole%handle = handle
-      call hold(self, handle, unload, c_loc(whole))
-      self%reverse_axes = is_true(reverse_axes)
-      self%device = device_or_cpu(device)
+      allocate (made)
+      made%handle = handle
+      made%reverse_axes = is_true(reverse_axes)
+      made%device = device_or_cpu(device)
       status = c_tx_program_kind(handle, form)
-      self%kept => whole%kept
-      if (form == TX_PROGRAM_TORCHSCRIPT .or. .not. is_on_host(self)) nullify (self%kept)
+      made%keeps_inputs = made%device%device_type == TX_DEVICE_CPU .and. &
+          form /= TX_PROGRAM_TORCHSCRIPT
+      if (status == TX_OK) status = c_tx_program_input_count(handle, made%inputs)
+      if (status == TX_OK) status = c_tx_program_output_count(handle, made%outputs)
+      call hold(self, c_loc(made), unload)
     end if
-    if (status == TX_OK) status = c_tx_program_input_count(handle, self%inputs)
-    if (status == TX_OK) status = c_tx_program_output_count(handle, self%outputs)
     call report(status, stat, errmsg)
   end subroutine load
+
+  !> The first step of a call. `name` is for messages. A call with room for `outputs` must have room
+  !> for just the model's. After a failure, `model` is an empty one.
+  recursive subroutine open_model(self, name, model, status, outputs)
+    class(tx_program), intent(in) :: self
+    character(*), intent(in) :: name
+    type(loaded), intent(out), pointer :: model
+    integer, intent(out) :: status
+    integer, intent(in), optional :: outputs
+    type(loaded), target, save :: none
+    type(c_ptr) :: place
+    model => none
+    status = TX_OK
+    call borrow(self, name, place, status)
+    if (status /= TX_OK) return
+    call c_f_pointer(place, model)
+    if (.not. present(outputs)) return
+    if (outputs /= model%outputs) call refuse(status, TX_ERR_INVALID_ARGUMENT, name // " has " // &
+        trim(decimal(int(model%outputs))) // " outputs, but the call has " // &
+        trim(decimal(outputs)))
+  end subroutine open_model
+
+  !> The C handle, borrowed, for the functions of `tensorx_c`.
+  recursive type(c_ptr) function program_handle(self)
+    class(tx_program), intent(in) :: self
+    type(loaded), pointer :: model
+    call c_f_pointer(borrowed(self, "handle: the model"), model)
+    program_handle = model%handle
+  end function program_handle
+
+  recursive integer function input_count(self)
+    class(tx_program), intent(in) :: self
+    type(loaded), pointer :: model
+    call c_f_pointer(borrowed(self, "input_count: the model"), model)
+    input_count = int(model%inputs)
+  end function input_count
+
+  recursive integer function output_count(self)
+    class(tx_program), intent(in) :: self
+    type(loaded), pointer :: model
+    call c_f_pointer(borrowed(self, "output_count: the model"), model)
+    output_count = int(model%outputs)
+  end function output_count
 
   !> Saves it with its present weights, as the kind of file that it was loaded from.
   recursive subroutine save_program(self, path, stat, errmsg)
@@ -126,60 +157,23 @@ contains
     character(*), intent(in) :: path
     integer, intent(out), optional :: stat
     character(*), intent(inout), optional :: errmsg
-    type(c_ptr) :: handle
+    type(loaded), pointer :: model
     integer :: status
-    call open_model(self, handle, status)
-    if (status == TX_OK) status = c_tx_program_save(handle, trim(path) // c_null_char)
+    call open_model(self, "save: the model", model, status)
+    if (status == TX_OK) status = c_tx_program_save(model%handle, trim(path) // c_null_char)
     call report(status, stat, errmsg)
   end subroutine save_program
 
-  pure recursive logical function is_on_host(self)
-    type(tx_program), intent(in) :: self
-    is_on_host = self%device%device_type == TX_DEVICE_CPU
-  end function is_on_host
-
-  pure recursive integer function input_count(self)
-    class(tx_program), intent(in) :: self
-    input_count = int(self%inputs)
-  end function input_count
-
-  pure recursive integer function output_count(self)
-    class(tx_program), intent(in) :: self
-    output_count = int(self%outputs)
-  end function output_count
-
-  !> The first step of a call. One with room for `outputs` must have room for just the model's.
-  recursive subroutine open_model(self, handle, status, outputs)
-    class(tx_program), intent(in) :: self
-    type(c_ptr), intent(out) :: handle
-    integer, intent(out) :: status
-    integer, intent(in), optional :: outputs
-    status = TX_OK
-    call borrow(self, "the model", handle, status)
-    if (status /= TX_OK .or. .not. present(outputs)) return
-    if (outputs /= self%outputs) call refuse(status, TX_ERR_INVALID_ARGUMENT, &
-        "the model has " // trim(decimal(self%output_count())) // " outputs, but the call has " // &
-        trim(decimal(outputs)))
-  end subroutine open_model
-
-  !> As `run_arrays` for one input and one output, where its loops and sections would show in the
-  !> time of a small network.
+  !> `arrays` are x and y.
   recursive subroutine run_pair(self, arrays, stat, errmsg)
     class(tx_program), intent(in) :: self
     type(tx_array), intent(in) :: arrays(2)
     integer, intent(out), optional :: stat
     character(*), intent(inout), optional :: errmsg
-    type(c_ptr), target :: x, y
-    type(c_ptr) :: model, held
+    type(loaded), pointer :: model
     integer :: status
-    y = c_null_ptr
-    call open_model(self, model, status, 1)
-    call lend(self, arrays(1), x, held, status)
-    call run_handles(self, model, c_loc(x), 1, c_loc(y), status)
-    call check_result(self, arrays(2), "output", 1, y, status)
-    call fill_apart(arrays(2), self%reverse_axes, y, status)
-    call c_tx_release(y)
-    call return_input(x, held)
+    call open_model(self, "run: the model", model, status, 1)
+    call run_one(model, arrays(1), arrays(2), status)
     call report(status, stat, errmsg)
   end subroutine run_pair
 
@@ -188,134 +182,12 @@ contains
     type(tx_array), intent(in) :: inputs(:), outputs(:)
     integer, intent(out), optional :: stat
     character(*), intent(inout), optional :: errmsg
-    ! Each has a handle to spare, so that it has an address.
-    type(c_ptr), target :: x(size(inputs) + 1), y(size(outputs) + 1)
-    type(c_ptr) :: model, held(size(inputs))
-    integer :: status, k
-    y = c_null_ptr
-    call open_model(self, model, status, size(outputs))
-    do k = 1, size(inputs)
-      call lend(self, inputs(k), x(k), held(k), status)
-    end do
-    call run_handles(self, model, c_loc(x), size(inputs), c_loc(y), status)
-    call check_all(self, outputs, "output", y, status)
-    call fill_all(self, outputs, y, status)
-    call release_all(y)
-    do k = 1, size(inputs)
-      call return_input(x(k), held(k))
-    end do
+    type(loaded), pointer :: model
+    integer :: status
+    call open_model(self, "run: the model", model, status, size(outputs))
+    call run_many(model, inputs, outputs, status)
     call report(status, stat, errmsg)
   end subroutine run_arrays
-
-  recursive subroutine run_handles(self, model, inputs, input_count, outputs, status)
-    type(tx_program), intent(in) :: self
-    type(c_ptr), value :: model, inputs, outputs
-    integer, value :: input_count
-    integer, intent(inout) :: status
-    type(paused_traps) :: traps
-    integer(c_size_t) :: count
-    if (status /= TX_OK) return
-    call pause_traps(traps)
-    status = c_tx_program_run(model, inputs, int(input_count, c_size_t), outputs, self%outputs, &
-        count)
-    call resume_traps(traps)
-    if (status /= TX_OK) call explain(self, status)
-  end subroutine run_handles
-
-  !> As `send`, but for `return_input`, so that the model may keep the handle.
-  recursive subroutine lend(self, array, handle, held, status)
-    type(tx_program), intent(in) :: self
-    type(tx_array), intent(in) :: array
-    type(c_ptr), intent(out) :: handle, held
-    integer, intent(inout) :: status
-    held = c_null_ptr
-    if (status == TX_OK .and. associated(self%kept)) then
-      call lend_input(self%kept, array, self%reverse_axes, handle, held, status)
-    else
-      call send(self, array, "an input", handle, status)
-    end if
-  end subroutine lend
-
-  !> A read-only handle for the array, on the model's device.
-  recursive subroutine send(self, array, name, handle, status)
-    type(tx_program), intent(in) :: self
-    type(tx_array), intent(in) :: array
-    character(*), intent(in) :: name
-    type(c_ptr), intent(out) :: handle
-    integer, intent(inout) :: status
-    type(c_ptr) :: on_host
-    call wrap_array(array, name, self%reverse_axes, .true., handle, status)
-    if (status /= TX_OK .or. is_on_host(self)) return
-    on_host = handle
-    status = c_tx_to_device(on_host, self%device, handle)
-    call c_tx_release(on_host)
-  end subroutine send
-
-  !> The library's message about an input is in PyTorch's terms.
-  recursive subroutine explain(self, status)
-    type(tx_program), intent(in) :: self
-    integer, intent(inout) :: status
-    character(:), allocatable :: message
-    if (status /= TX_ERR_INVALID_ARGUMENT) return
-    call read_c_string(c_tx_last_error(), message)
-    if (self%reverse_axes) then
-      call refuse(status, TX_ERR_INVALID_ARGUMENT, message // &
-          " (as the model sees the arrays, with their axes reversed by reverse_axes)")
-    else if (index(message(:index(message, "], but its dim ")), ",") > 0) then
-      ! The input has the right rank, of two or more, and a wrong extent.
-      call refuse(status, TX_ERR_INVALID_ARGUMENT, message // &
-          "; if your arrays have their axes in the opposite order, load with reverse_axes=.true.")
-    end if
-  end subroutine explain
-
-  !> Checks a result, and copies it if it lies in an input, which filling may overwrite.
-  recursive subroutine check_result(self, array, name, position, handle, status)
-    type(tx_program), intent(in) :: self
-    type(tx_array), intent(in) :: array
-    character(*), intent(in) :: name
-    integer, intent(in) :: position
-    type(c_ptr), intent(inout) :: handle
-    integer, intent(inout) :: status
-    character(:), allocatable :: message
-    logical(c_bool) :: is_lent
-    type(c_ptr) :: lent
-    integer :: code
-    if (status /= TX_OK) return
-    call check_fit(array, "the array", self%reverse_axes, handle, status)
-    is_lent = .false.
-    if (status == TX_OK) status = c_tx_is_read_only(handle, is_lent)
-    if (is_lent) then
-      lent = handle
-      status = c_tx_copy(lent, handle)
-      call c_tx_release(lent)
-    end if
-    if (status == TX_OK) return
-    call read_c_string(c_tx_last_error(), message)
-    call refuse(code, status, name // " " // trim(decimal(position)) // ": " // message)
-  end subroutine check_result
-
-  recursive subroutine check_all(self, arrays, name, handles, status)
-    class(tx_program), intent(in) :: self
-    type(tx_array), intent(in) :: arrays(:)
-    character(*), intent(in) :: name
-    type(c_ptr), intent(inout) :: handles(:)
-    integer, intent(inout) :: status
-    integer :: k
-    do k = 1, size(arrays)
-      call check_result(self, arrays(k), name, k, handles(k), status)
-    end do
-  end subroutine check_all
-
-  recursive subroutine fill_all(self, arrays, handles, status)
-    class(tx_program), intent(in) :: self
-    type(tx_array), intent(in) :: arrays(:)
-    type(c_ptr), intent(in) :: handles(:)
-    integer, intent(inout) :: status
-    integer :: k
-    do k = 1, size(arrays)
-      call fill_apart(arrays(k), self%reverse_axes, handles(k), status)
-    end do
-  end subroutine fill_all
 
   !> `arrays` are x, y, dx and dy.
   recursive subroutine gradient_pair(self, arrays, has_dy, stat, errmsg)
@@ -325,11 +197,10 @@ contains
     integer, intent(out), optional :: stat
     character(*), intent(inout), optional :: errmsg
     if (has_dy) then
-      call differentiate(self, arrays(1:1), arrays(2:2), arrays(3:3), 1, [1], arrays(4), stat, &
-          errmsg)
-    else
-      call differentiate(self, arrays(1:1), arrays(2:2), arrays(3:3), 1, [1], stat=stat, &
+      call gradient_arrays(self, arrays(1:1), arrays(2:2), arrays(3:3), dy=arrays(4), stat=stat, &
           errmsg=errmsg)
+    else
+      call gradient_arrays(self, arrays(1:1), arrays(2:2), arrays(3:3), stat=stat, errmsg=errmsg)
     end if
   end subroutine gradient_pair
 
@@ -343,81 +214,16 @@ contains
     integer, intent(out), optional :: stat
     character(*), intent(inout), optional :: errmsg
     integer, allocatable :: chosen(:)
-    integer :: output, k
+    type(loaded), pointer :: model
+    integer :: status, output, k
     output = 1
     if (present(of)) output = of
     allocate (chosen, source=[(k, k=1, size(gradients))])
     if (present(by)) chosen = by
-    call differentiate(self, inputs, outputs, gradients, output, chosen, dy, stat, errmsg)
-  end subroutine gradient_arrays
-
-  recursive subroutine differentiate(self, inputs, outputs, gradients, of, by, dy, stat, errmsg)
-    class(tx_program), intent(in) :: self
-    type(tx_array), intent(in) :: inputs(:), outputs(:), gradients(:)
-    integer, intent(in) :: of, by(:)
-    type(tx_array), intent(in), optional :: dy
-    integer, intent(out), optional :: stat
-    character(*), intent(inout), optional :: errmsg
-    logical(c_bool), parameter :: NO = .false., YES = .true.
-    ! Each has a handle to spare, so that it has an address.
-    type(c_ptr), target :: x(size(inputs) + 1), y(size(outputs) + 1), seed(1)
-    type(c_ptr), target :: leaves(size(by) + 1), dx(size(by) + 1)
-    type(paused_traps) :: traps
-    type(c_ptr) :: model, plain
-    logical(c_bool) :: was_enabled
-    integer(c_size_t) :: count
-    integer :: status, k
-    x = c_null_ptr
-    y = c_null_ptr
-    dx = c_null_ptr
-    seed = c_null_ptr
-    call open_model(self, model, status, size(outputs))
-    call check_position("gradient: `of`", of, size(outputs), status)
-    if (status == TX_OK .and. size(by) /= size(gradients)) call refuse(status, &
-        TX_ERR_INVALID_ARGUMENT, "gradient: `by` has " // trim(decimal(size(by))) // &
-        " items, but `gradients` has " // trim(decimal(size(gradients))))
-    do k = 1, size(inputs)
-      call send(self, inputs(k), "an input", x(k), status)
-    end do
-    do k = 1, size(by)
-      call check_position("gradient: an item of `by`", by(k), size(inputs), status)
-      if (status /= TX_OK) exit
-      if (all(by(:k - 1) /= by(k))) then
-        plain = x(by(k))
-        status = c_tx_set_requires_grad(plain, YES, x(by(k)))
-        call c_tx_release(plain)
-      end if
-      leaves(k) = x(by(k))
-    end do
-
-    call pause_traps(traps)
-    was_enabled = YES
-    if (status == TX_OK) status = c_tx_is_grad_enabled(was_enabled)
-    if (.not. was_enabled) status = c_tx_set_grad_enabled(YES)
-    if (status == TX_OK) then
-      status = c_tx_program_forward(model, c_loc(x), size(inputs, kind=c_size_t), c_loc(y), &
-          self%outputs, count)
-      call explain(self, status)
-    end if
-    if (.not. was_enabled) k = c_tx_set_grad_enabled(NO)
-    call check_all(self, outputs, "output", y, status)
-
-    if (present(dy) .and. status == TX_OK) then
-      call check_fit(dy, "gradient: dy", self%reverse_axes, y(of), status)
-      call send(self, dy, "dy", seed(1), status)
-    else if (status == TX_OK) then
-      status = c_tx_ones_like(y(of), seed(1))
-    end if
-    if (status == TX_OK) status = c_tx_gradients(c_loc(y(of)), 1_c_size_t, c_loc(leaves), &
-        size(by, kind=c_size_t), c_loc(seed), 1_c_size_t, NO, NO, &
-        c_loc(dx), size(dx, kind=c_size_t), count)
-    call resume_traps(traps)
-    call check_all(self, gradients, "gradient", dx, status)
-    call fill_all(self, outputs, y, status)
-    call fill_all(self, gradients, dx, status)
-    call release_all([x, y, dx, seed])
+    call open_model(self, "gradient: the model", model, status, size(outputs))
+    call differentiate(model, inputs, outputs, gradients, output, chosen, dy, status)
     call report(status, stat, errmsg)
-  end subroutine differentiate
+  end subroutine gradient_arrays
 
   !> Runs a model of one input and one output, and autograd records it.
   recursive function forward_tensor(self, x, stat, errmsg) result(y)
@@ -427,18 +233,11 @@ contains
     character(*), intent(inout), optional :: errmsg
     type(tx_tensor) :: y
     type(c_ptr), target :: input, output
-    type(paused_traps) :: traps
-    type(c_ptr) :: model
-    integer(c_size_t) :: count
+    type(loaded), pointer :: model
     integer :: status
-    call open_model(self, model, status, 1)
+    call open_model(self, "forward: the model", model, status, 1)
     call borrow(x, "forward: x", input, status)
-    if (status == TX_OK) then
-      call pause_traps(traps)
-      status = c_tx_program_forward(model, c_loc(input), 1_c_size_t, c_loc(output), 1_c_size_t, &
-          count)
-      call resume_traps(traps)
-    end if
+    call forward_handles(model, c_loc(input), 1_c_size_t, c_loc(output), status)
     if (status == TX_OK) call take(y, output)
     call report(status, stat, errmsg)
   end function forward_tensor
@@ -450,19 +249,16 @@ contains
     integer, intent(out), optional :: stat
     character(*), intent(inout), optional :: errmsg
     type(tx_list) :: outputs
-    type(c_ptr), target :: handles(self%outputs + 1)
-    type(paused_traps) :: traps
-    type(c_ptr) :: model, first
-    integer(c_size_t) :: n, count
+    type(c_ptr), allocatable, target :: handles(:)
+    type(loaded), pointer :: model
+    type(c_ptr) :: first
+    integer(c_size_t) :: count
     integer :: status
-    call open_model(self, model, status)
-    call borrow_list(inputs, "forward: inputs", status, first, n)
-    if (status == TX_OK) then
-      call pause_traps(traps)
-      status = c_tx_program_forward(model, first, n, c_loc(handles), self%outputs, count)
-      call resume_traps(traps)
-    end if
-    if (status == TX_OK) call take_list(outputs, handles(:self%outputs))
+    call open_model(self, "forward: the model", model, status)
+    call borrow_list(inputs, "forward: inputs", status, first, count)
+    allocate (handles(model%outputs + 1))
+    call forward_handles(model, first, count, c_loc(handles), status)
+    if (status == TX_OK) call take_list(outputs, handles(:model%outputs))
     call report(status, stat, errmsg)
   end function forward_list
 
@@ -472,10 +268,10 @@ contains
     logical, intent(in) :: flag
     integer, intent(out), optional :: stat
     character(*), intent(inout), optional :: errmsg
-    type(c_ptr) :: handle
+    type(loaded), pointer :: model
     integer :: status
-    call open_model(self, handle, status)
-    if (status == TX_OK) status = c_tx_program_set_requires_grad(handle, logical(flag, c_bool))
+    call open_model(self, "set_requires_grad: the model", model, status)
+    if (status == TX_OK) status = c_tx_program_set_requires_grad(model%handle, logical(flag, c_bool))
     call report(status, stat, errmsg)
   end subroutine set_requires_grad
 
@@ -485,10 +281,10 @@ contains
     logical, intent(in) :: flag
     integer, intent(out), optional :: stat
     character(*), intent(inout), optional :: errmsg
-    type(c_ptr) :: handle
+    type(loaded), pointer :: model
     integer :: status
-    call open_model(self, handle, status)
-    if (status == TX_OK) status = c_tx_program_set_training(handle, logical(flag, c_bool))
+    call open_model(self, "set_training: the model", model, status)
+    if (status == TX_OK) status = c_tx_program_set_training(model%handle, logical(flag, c_bool))
     call report(status, stat, errmsg)
   end subroutine set_training
 
@@ -499,7 +295,11 @@ contains
     character(*), intent(inout), optional :: errmsg
     type(tx_list) :: list
     type(tx_weights) :: named
-    call get_state(self, c_tx_program_parameters, named, stat, errmsg)
+    type(loaded), pointer :: model
+    integer :: status
+    call open_model(self, "parameters: the model", model, status)
+    call get_state(model%handle, c_tx_program_parameters, named, status)
+    call report(status, stat, errmsg)
     list = named%tensors()
   end function parameters
 
@@ -508,7 +308,11 @@ contains
     integer, intent(out), optional :: stat
     character(*), intent(inout), optional :: errmsg
     type(tx_weights) :: weights
-    call get_state(self, c_tx_program_parameters, weights, stat, errmsg)
+    type(loaded), pointer :: model
+    integer :: status
+    call open_model(self, "named_parameters: the model", model, status)
+    call get_state(model%handle, c_tx_program_parameters, weights, status)
+    call report(status, stat, errmsg)
   end function named_parameters
 
   recursive function buffers(self, stat, errmsg) result(weights)
@@ -516,7 +320,11 @@ contains
     integer, intent(out), optional :: stat
     character(*), intent(inout), optional :: errmsg
     type(tx_weights) :: weights
-    call get_state(self, c_tx_program_buffers, weights, stat, errmsg)
+    type(loaded), pointer :: model
+    integer :: status
+    call open_model(self, "buffers: the model", model, status)
+    call get_state(model%handle, c_tx_program_buffers, weights, status)
+    call report(status, stat, errmsg)
   end function buffers
 
   !> The parameters and persistent buffers, on the model's own memory.
@@ -525,7 +333,11 @@ contains
     integer, intent(out), optional :: stat
     character(*), intent(inout), optional :: errmsg
     type(tx_weights) :: weights
-    call get_state(self, c_tx_program_state_dict, weights, stat, errmsg)
+    type(loaded), pointer :: model
+    integer :: status
+    call open_model(self, "state_dict: the model", model, status)
+    call get_state(model%handle, c_tx_program_state_dict, weights, status)
+    call report(status, stat, errmsg)
   end function state_dict
 
   !> Copies new values in. If they do not fit, nothing changes.
@@ -534,7 +346,11 @@ contains
     type(tx_weights), intent(in) :: state
     integer, intent(out), optional :: stat
     character(*), intent(inout), optional :: errmsg
-    call put_state(self, c_tx_program_load_state_dict, state, stat, errmsg)
+    type(loaded), pointer :: model
+    integer :: status
+    call open_model(self, "load_state_dict: the model", model, status)
+    call put_state(model%handle, c_tx_program_load_state_dict, state, status)
+    call report(status, stat, errmsg)
   end subroutine load_state_dict
 
   include "generated/program_kinds.inc"

@@ -6,17 +6,20 @@ module tensorx_random
   use tensorx_c, only: c_tx_generator_new, c_tx_generator_release, c_tx_generator_set_state, &
       c_tx_generator_state, c_tx_get_rng_state, c_tx_set_rng_state
   use tensorx_errors, only: report
-  use tensorx_ownership, only: borrow, hold, holder, share
+  use tensorx_ownership, only: borrow, c_holder, hold, share
   use tensorx_numbers, only: to_integer
   use tensorx_tensors, only: take, tx_tensor
   implicit none (type, external)
   private
   public :: device_or_cpu, tx_generator, tx_get_rng_state, tx_set_rng_state
 
-  type, extends(holder) :: tx_generator
+  type, abstract, extends(c_holder) :: generator_assignment
   contains
     procedure, private :: assign
     generic :: assignment(=) => assign
+  end type generator_assignment
+
+  type, extends(generator_assignment) :: tx_generator
   end type tx_generator
 
   interface tx_generator
@@ -26,7 +29,7 @@ module tensorx_random
 contains
 
   impure elemental subroutine assign(self, other)
-    class(tx_generator), intent(inout) :: self
+    class(generator_assignment), intent(inout) :: self
     type(tx_generator), intent(in) :: other
     call share(self, other)
   end subroutine assign

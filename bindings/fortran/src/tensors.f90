@@ -4,14 +4,14 @@ module tensorx_tensors
       c_null_ptr, c_ptr, c_size_t
   use, intrinsic :: iso_fortran_env, only: int8, int16, int32, int64, real32, real64
   use tensorx_constants, only: TX_BOOL, TX_COMPLEX64, TX_COMPLEX128, TX_DEVICE_CPU, &
-      TX_DEVICE_CUDA, TX_DEVICE_CUDA_HOST, TX_DEVICE_CUDA_MANAGED, TX_ERR_COPY_NEEDED, &
-      TX_ERR_DEVICE, TX_ERR_DTYPE, TX_ERR_INVALID_ARGUMENT, TX_ERR_READ_ONLY, TX_FLOAT32, &
-      TX_FLOAT64, TX_INT8, TX_INT16, TX_INT32, TX_INT64, TX_OK, tx_device, tx_dtype
+      TX_DEVICE_CUDA, TX_DEVICE_CUDA_HOST, TX_DEVICE_CUDA_MANAGED, TX_ERR_CAPACITY, &
+      TX_ERR_COPY_NEEDED, TX_ERR_DEVICE, TX_ERR_DTYPE, TX_ERR_INVALID_ARGUMENT, TX_ERR_READ_ONLY, &
+      TX_FLOAT32, TX_FLOAT64, TX_INT8, TX_INT16, TX_INT32, TX_INT64, TX_OK, tx_device, tx_dtype
   use tensorx_c, only: c_tx_contiguous, c_tx_copy, c_tx_data_ptr, c_tx_device_of, c_tx_dtype_of, &
       c_tx_is_read_only, c_tx_live_tensor_count, c_tx_permute, c_tx_release, c_tx_strides, &
       c_tx_to_string
   use tensorx_errors, only: decimal, is_true, read_c_string, refuse, report
-  use tensorx_ownership, only: borrow, hold, holder, share
+  use tensorx_ownership, only: borrow, borrowed, c_holder, hold, share
   use tensorx_arrays, only: check_fit, describe, dtype_text, extents_of, fill, same_dtype, &
       tx_array, wrap_array
   implicit none (type, external)
@@ -19,11 +19,15 @@ module tensorx_tensors
   public :: operator(==), operator(/=), take, tx_adopt, tx_column_major, tx_cuda, &
       tx_live_tensor_count, tx_tensor, tx_wrap
 
-  !> A handle on a tensor. Assignment shares the tensor, and `tx_copy` copies it.
-  type, extends(holder) :: tx_tensor
+  type, abstract, extends(c_holder) :: tensor_assignment
   contains
     procedure, private :: assign
     generic :: assignment(=) => assign
+  end type tensor_assignment
+
+  !> A handle on a tensor. Assignment shares the tensor, and `tx_copy` copies it.
+  type, extends(tensor_assignment) :: tx_tensor
+  contains
     procedure :: rank => tensor_rank
     procedure :: shape => tensor_shape
     procedure :: strides => tensor_strides
@@ -48,7 +52,7 @@ module tensorx_tensors
 contains
 
   impure elemental subroutine assign(self, other)
-    class(tx_tensor), intent(inout) :: self
+    class(tensor_assignment), intent(inout) :: self
     type(tx_tensor), intent(in) :: other
     call share(self, other)
   end subroutine assign
@@ -93,15 +97,30 @@ contains
     other_dtype = .not. same_dtype(a, b)
   end function other_dtype
 
-  recursive function tensor_shape(self) result(extents)
+  !> The tensor's own shape, for an inquiry called `name`.
+  recursive function extents_for(self, name) result(extents)
     class(tx_tensor), intent(in) :: self
-    integer(int64), allocatable :: extents(:)
-    integer(int64), pointer :: own(:)
+    character(*), intent(in) :: name
+    integer(int64), pointer :: extents(:)
     integer :: status
     status = TX_OK
-    call extents_of(self%handle(), own, status)
+    call extents_of(borrowed(self, name // ": the tensor"), extents, status)
     call report(status)
-    extents = own
+  end function extents_for
+
+  !> In default integers, as the operators take it.
+  recursive function tensor_shape(self) result(extents)
+    class(tx_tensor), intent(in) :: self
+    integer, allocatable :: extents(:)
+    integer(int64), pointer :: own(:)
+    integer :: status
+    own => extents_for(self, "shape")
+    if (any(own > huge(0))) then
+      call refuse(status, TX_ERR_CAPACITY, "shape: " // trim(decimal(own)) // &
+          " does not fit in default integers; use c_tx_shape")
+      call report(status)
+    end if
+    extents = int(own)
   end function tensor_shape
 
   !> In elements.
@@ -110,7 +129,8 @@ contains
     integer(int64), allocatable :: strides(:)
     integer(int64), pointer :: own(:)
     type(c_ptr) :: first
-    allocate (strides(self%rank()))
+    own => extents_for(self, "strides")
+    allocate (strides(size(own)))
     if (size(strides) == 0) return
     call report(int(c_tx_strides(self%handle(), first)))
     call c_f_pointer(first, own, shape(strides))
@@ -119,31 +139,31 @@ contains
 
   recursive integer function tensor_rank(self)
     class(tx_tensor), intent(in) :: self
-    tensor_rank = size(self%shape())
+    tensor_rank = size(extents_for(self, "rank"))
   end function tensor_rank
 
   !> The number of elements.
   recursive integer(int64) function tensor_size(self)
     class(tx_tensor), intent(in) :: self
-    tensor_size = product(self%shape())
+    tensor_size = product(extents_for(self, "size"))
   end function tensor_size
 
   recursive function tensor_dtype(self) result(dtype)
     class(tx_tensor), intent(in) :: self
     type(tx_dtype) :: dtype
-    call report(int(c_tx_dtype_of(self%handle(), dtype)))
+    call report(int(c_tx_dtype_of(borrowed(self, "dtype: the tensor"), dtype)))
   end function tensor_dtype
 
   recursive function tensor_device(self) result(device)
     class(tx_tensor), intent(in) :: self
     type(tx_device) :: device
-    call report(int(c_tx_device_of(self%handle(), device)))
+    call report(int(c_tx_device_of(borrowed(self, "device: the tensor"), device)))
   end function tensor_device
 
   recursive logical function is_read_only(self)
     class(tx_tensor), intent(in) :: self
     logical(c_bool) :: flag
-    call report(int(c_tx_is_read_only(self%handle(), flag)))
+    call report(int(c_tx_is_read_only(borrowed(self, "is_read_only: the tensor"), flag)))
     is_read_only = flag
   end function is_read_only
 
@@ -153,11 +173,12 @@ contains
     character(:), allocatable :: values
     character(kind=c_char), allocatable, target :: room(:)
     integer(c_size_t) :: length
-    type(c_ptr) :: first
-    call report(int(c_tx_to_string(self%handle(), c_null_ptr, 0_c_size_t, length)))
+    type(c_ptr) :: handle, first
+    handle = borrowed(self, "to_string: the tensor")
+    call report(int(c_tx_to_string(handle, c_null_ptr, 0_c_size_t, length)))
     allocate (room(length + 1))
     first = c_loc(room)
-    call report(int(c_tx_to_string(self%handle(), first, length + 1, length)))
+    call report(int(c_tx_to_string(handle, first, length + 1, length)))
     call read_c_string(first, values)
   end function to_string
 
@@ -243,6 +264,7 @@ contains
     integer, intent(out), optional :: stat
     character(*), intent(inout), optional :: errmsg
     complex(real64), target, save :: nothing
+    integer(int64), pointer :: own(:)
     integer(int64), allocatable :: strides(:)
     type(c_ptr) :: handle
     integer :: status, n, k
@@ -252,7 +274,8 @@ contains
     if (status == TX_OK) call check_target(self, dtype, n, is_true(read_only), status)
     if (status == TX_OK) status = c_tx_data_ptr(handle, first)
     if (status == TX_OK) then
-      extents = self%shape()
+      own => extents_for(self, "pointer")
+      extents = own
       strides = self%strides()
       if (is_true(reverse_axes)) extents = extents(n:1:-1)
       if (is_true(reverse_axes)) strides = strides(n:1:-1)

@@ -5,7 +5,13 @@ include "generated/constants.f90"
 
 include "generated/c.f90"
 
+include "libc.f90"
+
 include "errors.f90"
+
+include "cells.f90"
+
+include "copying.f90"
 
 include "ownership.f90"
 
@@ -23,6 +29,10 @@ include "random.f90"
 
 include "frames.f90"
 
+include "passing.f90"
+
+include "giving.f90"
+
 include "generated/operators.f90"
 
 include "generated/arithmetic.f90"
@@ -31,9 +41,15 @@ include "inputs.f90"
 
 include "traps.f90"
 
+include "runs.f90"
+
+include "slopes.f90"
+
 include "programs.f90"
 
 include "optimizers.f90"
+
+include "optimizer_kinds.f90"
 
 include "gradients.f90"
 
@@ -55,7 +71,8 @@ module tensorx
   use tensorx_operators
   use tensorx_arithmetic
   use tensorx_programs, only: tx_program
-  use tensorx_optimizers, only: tx_adam, tx_adamw, tx_closure, tx_lbfgs, tx_optimizer, tx_sgd
+  use tensorx_optimizers, only: tx_closure, tx_optimizer
+  use tensorx_optimizer_kinds, only: tx_adam, tx_adamw, tx_lbfgs, tx_sgd
   use tensorx_gradients, only: tx_clip_grad_norm_, tx_clip_grad_value_
   use tensorx_call, only: TX_DEFAULT, TX_NONE, tx_argument, tx_call, tx_call_list, tx_ints, &
       tx_keyword

@@ -14,7 +14,8 @@ module tensorx_mpi
   use tensorx_c, only: c_tx_average_gradients, c_tx_broadcast_parameters
   use tensorx_errors, only: refuse
   use tensorx_lists, only: tx_list
-  use tensorx_frames, only: begin, finish, frame, pass_float, pass_int, pass_list
+  use tensorx_frames, only: begin, finish, frame
+  use tensorx_passing, only: pass_float, pass_int, pass_list
   implicit none (type, external)
   private
   public :: tx_mpi_average_gradients, tx_mpi_broadcast_parameters

@@ -6,7 +6,7 @@ module tensorx_weights
   use tensorx_c, only: c_tx_save_safetensors, c_tx_weights_names, c_tx_weights_open, &
       c_tx_weights_release, c_tx_weights_tensors
   use tensorx_errors, only: read_c_string, refuse, report
-  use tensorx_ownership, only: borrow, hold, holder, share
+  use tensorx_ownership, only: borrow, borrowed, hold, holder, share
   use tensorx_tensors, only: take, tx_tensor
   use tensorx_lists, only: check_position, release_all, retained, take_list, tx_list
   implicit none (type, external)
@@ -43,11 +43,15 @@ module tensorx_weights
     type(c_ptr), allocatable :: c_names(:), handles(:)
   end type contents
 
-  !> One that is not set is empty.
-  type, extends(holder) :: tx_weights
+  type, abstract, extends(holder) :: weights_assignment
   contains
     procedure, private :: assign
     generic :: assignment(=) => assign
+  end type weights_assignment
+
+  !> One that is not set is empty.
+  type, extends(weights_assignment) :: tx_weights
+  contains
     procedure :: load
     procedure :: save => save_weights
     procedure :: size => weights_size
@@ -60,7 +64,7 @@ module tensorx_weights
 contains
 
   impure elemental subroutine assign(self, other)
-    class(tx_weights), intent(inout) :: self
+    class(weights_assignment), intent(inout) :: self
     type(tx_weights), intent(in) :: other
     call share(self, other)
   end subroutine assign
@@ -169,38 +173,27 @@ contains
     call take_list(list, [(retained(own%handles(k)), k=1, own%count)])
   end function tensors
 
-  !> Fills `weights` with what `getter` gives for a model or an optimizer.
-  recursive subroutine get_state(owner, getter, weights, stat, errmsg)
-    class(holder), intent(in) :: owner
+  !> Fills `weights` with what `getter` gives for the C handle of a model or an optimizer.
+  recursive subroutine get_state(owner, getter, weights, status)
+    type(c_ptr), intent(in) :: owner
     procedure(state_getter) :: getter
     type(tx_weights), intent(inout) :: weights
-    integer, intent(out), optional :: stat
-    character(*), intent(inout), optional :: errmsg
-    type(c_ptr) :: handle, opened
-    integer :: status
-    status = TX_OK
-    call borrow(owner, "the model or optimizer", handle, status)
-    if (status == TX_OK) status = getter(handle, opened)
+    integer, intent(inout) :: status
+    type(c_ptr) :: opened
+    if (status == TX_OK) status = getter(owner, opened)
     call take_weights(weights, opened, status)
-    call report(status, stat, errmsg)
   end subroutine get_state
 
-  !> Hands `weights` to a model or an optimizer.
-  recursive subroutine put_state(owner, setter, weights, stat, errmsg)
-    class(holder), intent(in) :: owner
+  !> Hands `weights` to the C handle of a model or an optimizer.
+  recursive subroutine put_state(owner, setter, weights, status)
+    type(c_ptr), intent(in) :: owner
     procedure(state_setter) :: setter
     type(tx_weights), intent(in) :: weights
-    integer, intent(out), optional :: stat
-    character(*), intent(inout), optional :: errmsg
+    integer, intent(inout) :: status
     type(contents), pointer :: own
-    type(c_ptr) :: handle
-    integer :: status
-    status = TX_OK
-    call borrow(owner, "load_state_dict: the model or optimizer", handle, status)
     call open_contents(weights, own, status)
-    if (status == TX_OK) status = setter(handle, first_of(own%c_names), first_of(own%handles), &
+    if (status == TX_OK) status = setter(owner, first_of(own%c_names), first_of(own%handles), &
         int(own%count, c_size_t))
-    call report(status, stat, errmsg)
   end subroutine put_state
 
   !> Takes over C's `tx_weights`, unless `status` is a failure.
@@ -265,7 +258,7 @@ contains
       call borrow(self, "the tx_weights", place, status)
       if (status == TX_OK) call c_f_pointer(place, own)
     else
-      call c_f_pointer(self%handle(), own)
+      call c_f_pointer(borrowed(self, "the tx_weights"), own)
     end if
   end subroutine open_contents
 

@@ -4,7 +4,7 @@ module columns
   private
   public :: column
 
-  !> With the assignment that the manual advises.
+  !> A user's type with an assignment of its own.
   type :: column
     type(tx_tensor) :: state
   contains
@@ -40,7 +40,7 @@ program lifetimes
 
   integer :: scenario
 
-  do scenario = 1, 18
+  do scenario = 1, 21
     call play(scenario)
     if (tx_live_tensor_count() /= 0) print *, "scenario", scenario, "kept", tx_live_tensor_count()
   end do
@@ -117,21 +117,22 @@ contains
       call check(of(b) == 1, "assignment from such a copy owns")
     case (9)
       allocate (copy, source=a)
-      a = b
-      ! These reuse the cells and the memory that `a` had.
-      v(1) = tx_tensor(5)
-      b = copy
-      call b%get(k, stat=stat, errmsg=message)
-      call check_refused(TX_ERR_INVALID_ARGUMENT, "outlived its original")
-      call check(of(v(1)) == 5 .and. of(a) == 2, "a stale copy takes nothing with it")
+      allocate (many, source=v)
+      p = pair(b, v, tx_list(a))
+      call a%release()
+      call b%release()
+      v = tx_tensor(5)
+      call check(of(copy) == 1 .and. of(many(2)) == 4, "a copy by source= outlives its original")
+      call check(of(p%one) == 2 .and. of(p%several(1)) == 3, "so does one by a constructor")
     case (10)
       allocate (full%items(2))
       full%items = v
       twin = full
-      call check(of(twin%items(2)) == 4, "an allocatable component")
       call move_alloc(full%items, many)
       call v(1)%release()
       call check(of(many(1)) == 3, "move_alloc")
+      deallocate (many)
+      call check(of(twin%items(1)) == 3, "an allocatable component")
     case (11)
       list = tx_list(plus(a, b), a, tx_copy(b))
       other = list
@@ -174,6 +175,18 @@ contains
       row = row(3:1:-1)
       row(3) = row(1)
       call check(all([(of(row(k)%state), k=1, 3)] == [2, 1, 2]), "a type with its own assignment")
+    case (18)
+      call overlapping_types()
+    case (19)
+      p%one = tx_tensor(5)
+      call copy_pair(p, q)
+      p = pair_of(6)
+      call check(of(q%one) == 5 .and. of(p%one) == 6, "a copy outlives the call that made it")
+    case (20)
+      v([2, 1]) = v
+      call check(of(v(1)) == 4 .and. of(v(2)) == 3, "a vector subscript on the left")
+      v = v(2)
+      call check(of(v(1)) == 3 .and. of(v(2)) == 3, "an element to the whole array")
     case default
       call a%release()
       b = tx_copy(a, stat, message)
@@ -222,6 +235,51 @@ contains
       call check(tx_live_tensor_count() <= 4 + 2 * size(v), "an element keeps one more at most")
     end do
   end subroutine overlaps
+
+  !> The same for a user's type that has tensors, and no assignment of its own.
+  subroutine overlapping_types()
+    type(pair) :: ps(4)
+    integer :: n(4), step, k
+    n = 0
+    do step = 0, 24
+      k = 1 + mod(step, 4)
+      ps(k)%one = tx_tensor(step + 1)
+      n(k) = step + 1
+      select case (mod(step, 5))
+      case (0)
+        ps(2:) = ps(:3)
+        n(2:) = n(:3)
+      case (1)
+        ps(:3) = ps(2:)
+        n(:3) = n(2:)
+      case (2)
+        ps = ps(4:1:-1)
+        n = n(4:1:-1)
+      case (3)
+        ps([3, 1, 4, 2]) = ps
+        n([3, 1, 4, 2]) = n
+      case default
+        ps = cshift(ps, 1)
+        n = cshift(n, 1)
+      end select
+      do k = 1, 4
+        call check(ps(k)%one%is_set() .eqv. n(k) /= 0, "a component that is not set")
+        if (n(k) /= 0) call check(of(ps(k)%one) == n(k), "overlapping sections of a type")
+      end do
+    end do
+  end subroutine overlapping_types
+
+  subroutine copy_pair(from, to)
+    type(pair), intent(in) :: from
+    type(pair), intent(inout) :: to
+    to = from
+  end subroutine copy_pair
+
+  function pair_of(n) result(made)
+    integer, intent(in) :: n
+    type(pair) :: made
+    made%one = tx_tensor(n)
+  end function pair_of
 
   integer function of(t)
     type(tx_tensor), intent(in) :: t

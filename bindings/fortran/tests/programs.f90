@@ -15,6 +15,7 @@ program programs
   call repeated()
   call traps()
   call refusals()
+  call private_tensors()
   call threads()
   call check(tx_live_tensor_count() == 0, "every handle is released")
   print *, "done"
@@ -220,7 +221,7 @@ contains
     real(real32) :: single(2, 3)
     x = 1
     call model%run(x, y, stat, message)
-    call check_refused(TX_ERR_INVALID_ARGUMENT, "the model has no value")
+    call check_refused(TX_ERR_INVALID_ARGUMENT, "run: the model has no value")
     call model%load("weighted.pt2   ")
     call model%load("missing.pt2", stat=stat, errmsg=message)
     call check_refused(TX_ERR_IO, "missing.pt2")
@@ -242,6 +243,28 @@ contains
     call model%run(x, y, stat, message)
     call check(stat == TX_OK .and. message == "kept", "the model outlasts a failed load")
   end subroutine refusals
+
+  !> gfortran leaves a thread's private copy of a tensor undefined, and never finalizes it.
+  subroutine private_tensors()
+    type(tx_tensor) :: t
+    integer :: k, wrong
+    t = tx_tensor(-1)
+    wrong = 0
+    do k = 1, 20
+      !$omp parallel private(t) reduction(+:wrong) num_threads(2)
+      t = tx_tensor(k)
+      t = t + 1
+      if (nint(tx_item(t)) /= k + 1) wrong = wrong + 1
+      call t%release()
+      !$omp end parallel
+      !$omp parallel firstprivate(t) reduction(+:wrong) num_threads(2)
+      t = t * k
+      if (nint(tx_item(t)) /= -k) wrong = wrong + 1
+      call t%release()
+      !$omp end parallel
+    end do
+    call check(wrong == 0, "private and firstprivate")
+  end subroutine private_tensors
 
   subroutine threads()
     use omp_lib, only: omp_get_max_threads, omp_get_num_threads, omp_set_num_threads

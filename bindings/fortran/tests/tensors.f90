@@ -32,6 +32,7 @@ contains
     t = tx_wrap(a)
     call check(all(t%shape() == [4, 3]) .and. all(t%strides() == [1, 4]), "a wrap's layout")
     call check(t%dtype() == TX_INT32 .and. t%device() /= tx_cuda(0) .and. t%size() == 12, "facts")
+    call check_values(tx_ones(t%shape()), [(1, k=1, 12)], "a shape as an argument")
     call t%get(b, reverse_axes=.true.)
     call check(all(b == transpose(a)), "reversed axes")
     call check_values(tx_wrap(a(3:0:-2, 1)), [12, 10], "a negative stride")

@@ -62,6 +62,47 @@ def test_a_failure_without_stat_stops_with_its_message(build, folder):
     assert done.stdout == ""
 
 
+def test_after_merge_values_are_right_and_the_second_free_is_an_error(build, folder):
+    # gfortran frees what `merge` chose, as if it were a function's result.
+    statements = """block
+        type(tx_tensor) :: a, b, chosen, later
+        integer :: values(2)
+        a = tx_tensor(1)
+        b = tx_tensor(2)
+        chosen = merge(a, b, command_argument_count() == 0)
+        later = tx_tensor(3)
+        call a%get(values(1))
+        call chosen%get(values(2))
+        print *, values
+    end block"""
+    done = run(build(main_program(folder, statements)), folder=folder)
+    assert done.stdout.split() == ["1", "1"]
+    assert "ERROR STOP tensorx: " in done.stderr and "`merge`" in done.stderr
+
+
+def test_a_copy_that_owns_nothing_is_refused_once_its_tensor_is_gone(build, folder):
+    statements = """type(tx_tensor) :: t, other
+        t = tx_tensor(1)
+        !$omp parallel firstprivate(t) num_threads(1)
+        call replace()
+        print *, t%rank()
+        !$omp end parallel
+    contains
+        subroutine replace()
+            t = tx_tensor([2])
+            other = tx_tensor([3])
+        end"""
+    done = run(build(main_program(folder, statements), options=["-fopenmp"]), folder=folder)
+    assert "rank: the tensor is a copy that has outlived its original" in done.stderr
+
+
+@pytest.mark.parametrize("name", ["tx_list", "tx_weights"])
+def test_what_has_no_c_handle_offers_none(name, build, folder, capfd):
+    with pytest.raises(subprocess.CalledProcessError):
+        build(main_program(folder, f"type({name}) :: x\nassociate (h => x%handle())\nend associate"))
+    assert "handle" in capfd.readouterr().err
+
+
 @pytest.mark.parametrize("array", ["x", "x + 1"])
 def test_only_a_target_can_be_wrapped(array, build, folder, capfd):
     with pytest.raises(subprocess.CalledProcessError):

@@ -221,11 +221,12 @@ module tensorx_operators
   use tensorx_tensors, only: tx_tensor
   use tensorx_lists, only: tx_list
   use tensorx_random, only: tx_generator
-  use tensorx_frames, only: frame, begin, finish, NO_INTEGERS, TEXT_ROOM_BYTES, give_bool, &
-      give_float, give_index_list, give_indices, give_int, give_list, give_scalar, give_tensor, &
-      give_text, pass_bool, pass_device, pass_dim, pass_dims, pass_dtype, pass_end, pass_float, &
-      pass_floats, pass_generator, pass_index_list, pass_indices, pass_int, pass_ints, &
-      pass_label, pass_list, pass_scalar, pass_seed, pass_tensor, text_room
+  use tensorx_frames, only: frame, begin, finish
+  use tensorx_passing, only: NO_INTEGERS, pass_bool, pass_device, pass_dim, pass_dims, &
+      pass_dtype, pass_end, pass_float, pass_floats, pass_generator, pass_index_list, &
+      pass_indices, pass_int, pass_ints, pass_label, pass_list, pass_scalar, pass_seed, pass_tensor
+  use tensorx_giving, only: TEXT_ROOM_BYTES, give_bool, give_float, give_index_list, &
+      give_indices, give_int, give_list, give_scalar, give_tensor, give_text, text_room
   implicit none (type, external)
   private
   public :: tx_zeros, tx_ones, tx_rand, tx_randn, tx_randint, tx_randperm, tx_rand_with, &

@@ -1,4 +1,4 @@
-//! The table's operators in Fortran, counting from 1. `src/frames.f90` converts their arguments.
+//! The table's operators in Fortran, counting from 1. `src/passing.f90` converts their arguments.
 
 use std::collections::BTreeSet;
 
@@ -36,7 +36,9 @@ module tensorx_operators
 {}  use tensorx_tensors, only: tx_tensor
   use tensorx_lists, only: tx_list
   use tensorx_random, only: tx_generator
-  use tensorx_frames, only: frame, begin, finish, {}
+  use tensorx_frames, only: frame, begin, finish
+  use tensorx_passing, only: {}
+  use tensorx_giving, only: {}
   implicit none (type, external)
   private
 {}
@@ -45,7 +47,8 @@ contains
 {procedures}end module tensorx_operators\n",
         used(&["TX_"]),
         listed("use tensorx_c, only:", "c_tx_"),
-        used(&["pass_", "give_", "text_room", "TEXT_ROOM", "NO_INTEGERS"]),
+        used(&["pass_", "NO_INTEGERS"]),
+        used(&["give_", "text_room", "TEXT_ROOM"]),
         listed("public ::", "tx_"),
     ))
 }
