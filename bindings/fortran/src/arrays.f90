@@ -40,35 +40,42 @@ module tensorx_arrays
 
 contains
 
-  !> Completes `array`, from the address of its first element and of the next along each dimension.
+  !> Completes `array`, which has its extents. `corners` are the addresses of its first element and
+  !> of the next along each dimension, and are not read if it is empty.
   pure recursive subroutine measure(array, dtype, width, corners)
     type(tx_array), intent(inout) :: array
-    type(tx_dtype), intent(in) :: dtype
-    integer, intent(in) :: width
+    type(tx_dtype), value :: dtype
+    integer, value :: width
     type(c_ptr), intent(in) :: corners(0:MAX_RANK)
-    integer(int64) :: bytes
-    logical :: is_widened
+    integer(int64) :: bytes, all_bytes
     integer :: k
     array%state = USABLE
-    array%place = 0
     array%dtype = dtype
     array%stored = dtype
-    is_widened = dtype%code == TX_BOOL%code .and. width > 1
-    if (is_widened) array%stored = tx_dtype(TX_INT8%code, int(8 * width, int8), 1)
     array%width = width
-    if (any(array%extents(:array%rank) <= 0)) then
+    array%place = 0
+    if (width > 1 .and. dtype%code == TX_BOOL%code) then
+      array%stored = tx_dtype(TX_INT8%code, int(8 * width, int8), 1)
+    end if
+    do k = 1, array%rank
+      if (array%extents(k) > 0) cycle
       if (any(array%extents(:array%rank) < 0)) array%state = ASSUMED_SIZE
       array%first = c_null_ptr
       array%strides = 1
       return
-    end if
+    end do
     array%first = corners(0)
+    all_bytes = 0
     do k = 1, array%rank
       bytes = address(corners(k)) - address(corners(0))
-      if (iand(bytes, width - 1_int64) /= 0) array%state = COMPONENT
+      all_bytes = ior(all_bytes, bytes)
       array%strides(k) = merge(1_int64, shifta(bytes, trailz(width)), array%extents(k) == 1)
     end do
-    if (array%state == USABLE .and. .not. is_widened) array%place = address(array%first)
+    if (iand(all_bytes, width - 1_int64) /= 0) then
+      array%state = COMPONENT
+    else if (array%stored%code == dtype%code) then
+      array%place = address(corners(0))
+    end if
   end subroutine measure
 
   pure recursive integer(c_intptr_t) function address(place)
@@ -182,39 +189,66 @@ contains
     if (dims > 0) call c_f_pointer(first, extents, [dims])
   end subroutine extents_of
 
-  !> Fails unless the array has the kind and the shape of the tensor, which `name` is for.
+  !> Fails unless the array has the kind and the shape of the tensor. `name` is the array's.
   recursive subroutine check_fit(array, name, reverse, handle, status)
     type(tx_array), intent(in) :: array
     character(*), intent(in) :: name
     logical, intent(in) :: reverse
     type(c_ptr), intent(in) :: handle
     integer, intent(inout) :: status
-    integer(int64), pointer :: extents(:)
+    integer(c_size_t) :: dims
     type(tx_dtype) :: dtype
-    character(:), allocatable :: note
-    call check_usable(array, name, status)
-    call extents_of(handle, extents, status)
+    type(c_ptr) :: extents
+    if (array%state /= USABLE) call check_usable(array, name, status)
     if (status == TX_OK) status = c_tx_dtype_of(handle, dtype)
+    if (status == TX_OK) status = c_tx_ndim(handle, dims)
+    if (status == TX_OK) status = c_tx_shape(handle, extents)
     if (status /= TX_OK) return
     if (.not. same_dtype(dtype, array%dtype)) then
       call refuse(status, TX_ERR_DTYPE, name // " is " // trim(dtype_text(array%dtype)) // &
           ", but the tensor for it is " // trim(dtype_text(dtype)))
-      return
+    else if (.not. has_shape(array, extents, dims, reverse)) then
+      call refuse_shape(array, name, reverse, handle, has_shape(array, extents, dims, &
+          .not. reverse), status)
     end if
-    if (reverse) extents => extents(size(extents):1:-1)
-    if (size(extents) == array%rank) then
-      if (all(extents == array%extents(:array%rank))) return
-    end if
+  end subroutine check_fit
+
+  !> Whether the array has the `dims` extents at `first`, or their reverse.
+  recursive logical function has_shape(array, first, dims, reverse)
+    type(tx_array), intent(in) :: array
+    type(c_ptr), value :: first
+    integer(c_size_t), value :: dims
+    logical, value :: reverse
+    integer(int64), pointer, contiguous :: extents(:)
+    integer(c_size_t) :: k
+    has_shape = dims == array%rank
+    if (.not. has_shape .or. dims == 0) return
+    call c_f_pointer(first, extents, [dims])
+    do k = 1, dims
+      if (array%extents(k) /= extents(merge(dims + 1 - k, k, reverse))) has_shape = .false.
+    end do
+  end function has_shape
+
+  recursive subroutine refuse_shape(array, name, reverse, handle, fits_other_way, status)
+    type(tx_array), intent(in) :: array
+    character(*), intent(in) :: name
+    logical, intent(in) :: reverse, fits_other_way
+    type(c_ptr), intent(in) :: handle
+    integer, intent(inout) :: status
+    integer(int64), pointer :: extents(:)
+    character(:), allocatable :: note
+    call extents_of(handle, extents, status)
     note = ""
+    if (reverse) extents => extents(size(extents):1:-1)
     if (reverse) note = " with its axes reversed"
-    if (size(extents) == array%rank) then
-      if (all(extents == array%extents(array%rank:1:-1))) note = note // &
-          "; it would fit with reverse_axes=" // trim(merge(".false.", ".true. ", reverse))
+    if (fits_other_way) then
+      note = note // "; it would fit with reverse_axes=" // &
+          trim(merge(".false.", ".true. ", reverse))
     end if
     call refuse(status, TX_ERR_INVALID_ARGUMENT, name // " has the shape " // &
         trim(decimal(array%extents(:array%rank))) // ", but the tensor for it has " // &
         trim(decimal(extents)) // note)
-  end subroutine check_fit
+  end subroutine refuse_shape
 
   !> Copies the tensor into an array that has passed `check_fit`.
   recursive subroutine fill(array, reverse, handle, status)
@@ -261,7 +295,7 @@ contains
     logical, intent(in) :: reverse
     type(c_ptr), intent(in) :: handle
     integer, intent(inout) :: status
-    integer(int64), pointer :: strides(:)
+    integer(int64), pointer, contiguous :: strides(:)
     integer(int64) :: steps(MAX_RANK), count
     type(c_ptr) :: first, place
     type(tx_device) :: device
@@ -296,30 +330,37 @@ contains
   !> Fills the array's first `dims` dimensions at `to`, from the elements `steps` apart at `from`.
   recursive subroutine scatter(array, dims, to, from, steps)
     type(tx_array), intent(in) :: array
-    integer, intent(in) :: dims
-    integer(c_intptr_t), intent(in) :: to, from
+    integer, value :: dims
+    integer(c_intptr_t), value :: to, from
     integer(int64), intent(in) :: steps(MAX_RANK)
-    integer(int64) :: i, stride, step
-    stride = array%strides(dims) * array%width
-    step = steps(dims) * array%width
-    if (dims > 1) then
-      do i = 0, array%extents(dims) - 1
-        call scatter(array, dims - 1, to + i * stride, from + i * step, steps)
-      end do
-    else if (array%width == 4) then
-      ! With a constant width, a move is one instruction.
-      do i = 0, array%extents(1) - 1
-        call move(to + i * stride, from + i * step, 4)
-      end do
-    else if (array%width == 8) then
-      do i = 0, array%extents(1) - 1
-        call move(to + i * stride, from + i * step, 8)
-      end do
-    else
-      do i = 0, array%extents(1) - 1
-        call move(to + i * stride, from + i * step, array%width)
-      end do
-    end if
+    integer(int64) :: i, j, length, lines, stride, step
+    integer :: width
+    width = array%width
+    length = array%extents(1)
+    stride = array%strides(1) * width
+    step = steps(1) * width
+    lines = 1
+    if (dims > 1) lines = array%extents(dims)
+    do j = 1, lines
+      if (dims > 2) then
+        call scatter(array, dims - 1, to, from, steps)
+      else if (width == 4) then
+        ! With a constant width, a move is one instruction.
+        do i = 0, length - 1
+          call move(to + i * stride, from + i * step, 4)
+        end do
+      else if (width == 8) then
+        do i = 0, length - 1
+          call move(to + i * stride, from + i * step, 8)
+        end do
+      else
+        do i = 0, length - 1
+          call move(to + i * stride, from + i * step, width)
+        end do
+      end if
+      to = to + array%strides(dims) * width
+      from = from + steps(dims) * width
+    end do
   end subroutine scatter
 
   !> Characters may alias any type.

@@ -165,10 +165,24 @@ contains
     character(*), intent(in) :: name
     call pass_words(f)
     if (f%status == TX_OK) then
-      call refuse(f%status, TX_ERR_INVALID_ARGUMENT, name // " must be a number or have rank 1")
+      call refuse(f%status, TX_ERR_INVALID_ARGUMENT, name // &
+          " must be a number, or an array of rank 1 whose size is known")
     end if
     call passed(f)
   end subroutine refuse_rank
+
+  !> gfortran describes an empty expression as an array of assumed size that starts at 0.
+  recursive subroutine pass_unsized(f, name, lower_bound)
+    type(frame), intent(inout), target :: f
+    character(*), intent(in) :: name
+    integer, intent(in) :: lower_bound
+    integer(int64) :: none(0)
+    if (lower_bound == 0) then
+      call pass_words(f, none)
+    else
+      call refuse_rank(f, name)
+    end if
+  end subroutine pass_unsized
 
   recursive subroutine pass_ints(f, name, numbers, default)
     type(frame), intent(inout), target :: f
@@ -180,6 +194,8 @@ contains
         call pass_words(f, [int(numbers, int64)])
       rank (1)
         call pass_words(f, int(numbers, int64))
+      rank (*)
+        call pass_unsized(f, name, lbound(numbers, 1))
       rank default
         call refuse_rank(f, name)
       end select
@@ -215,6 +231,8 @@ contains
       call pass_words(f, transfer(numbers, [0_int64]))
     rank (1)
       call pass_words(f, transfer([numbers], [0_int64]))
+    rank (*)
+      call pass_unsized(f, name, lbound(numbers, 1))
     rank default
       call refuse_rank(f, name)
     end select

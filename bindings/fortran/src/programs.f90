@@ -271,7 +271,9 @@ contains
     type(loaded), pointer :: model
     integer :: status
     call open_model(self, "set_requires_grad: the model", model, status)
-    if (status == TX_OK) status = c_tx_program_set_requires_grad(model%handle, logical(flag, c_bool))
+    if (status == TX_OK) then
+      status = c_tx_program_set_requires_grad(model%handle, logical(flag, c_bool))
+    end if
     call report(status, stat, errmsg)
   end subroutine set_requires_grad
 

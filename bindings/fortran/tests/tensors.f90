@@ -58,6 +58,10 @@ contains
     type(tx_tensor) :: t
     t = tx_tensor(a, stat=stat, errmsg=message)
     call check_refused(TX_ERR_INVALID_ARGUMENT, "assumed size")
+    t = tx_ones(a, stat=stat, errmsg=message)
+    call check_refused(TX_ERR_INVALID_ARGUMENT, "rank 1 whose size is known")
+    t = tx_ones(a(:a(1, 1) - 1, 1) + 1)
+    call check(t%rank() == 0, "an empty expression as a list")
   end subroutine assumed_size
 
   subroutine pointers()

@@ -99,7 +99,9 @@ def test_a_copy_that_owns_nothing_is_refused_once_its_tensor_is_gone(build, fold
 @pytest.mark.parametrize("name", ["tx_list", "tx_weights"])
 def test_what_has_no_c_handle_offers_none(name, build, folder, capfd):
     with pytest.raises(subprocess.CalledProcessError):
-        build(main_program(folder, f"type({name}) :: x\nassociate (h => x%handle())\nend associate"))
+        build(
+            main_program(folder, f"type({name}) :: x\nassociate (h => x%handle())\nend associate")
+        )
     assert "handle" in capfd.readouterr().err
 
 
