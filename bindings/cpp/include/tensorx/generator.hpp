@@ -1,4 +1,4 @@
-// Random numbers apart from the process's own.
+// Generators of random numbers, and their state.
 #pragma once
 
 #include <cstdint>
@@ -32,6 +32,17 @@ class Generator {
  private:
   detail::Owned<tx_generator, tx_generator_release> handle_;
 };
+
+/// The state of the default random number generator for `device`, as a tensor of bytes.
+inline Tensor get_rng_state(Device device = Device::cpu()) {
+  detail::check_abi();
+  return Tensor::adopt(detail::output_of<tx_tensor*>(tx_get_rng_state, device));
+}
+
+/// Restores that generator to a state from `get_rng_state`.
+inline void set_rng_state(const Tensor& state, Device device = Device::cpu()) {
+  check(tx_set_rng_state(detail::handle_of(state), device));
+}
 
 namespace detail {
 

@@ -9,7 +9,7 @@
 
 namespace tx {
 
-/// Every `step`-th position from `start` up to `stop`, as in Python. `Slice()` takes all.
+/// Python's `first:end:every`, where `every` must be at least 1. `Slice()` takes all.
 struct Slice : tx_subscript {
   explicit constexpr Slice(int64_t first = 0, std::optional<int64_t> end = std::nullopt,
                            int64_t every = 1) noexcept

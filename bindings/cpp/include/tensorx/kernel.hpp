@@ -30,7 +30,12 @@ struct KernelArgument {
                wants_text = std::is_same_v<T, std::string>;
     if ((value.kind == TX_KIND_TENSOR) != wants_tensor ||
         (value.kind == TX_KIND_STRING) != wants_text) {
-      throw Error(TX_ERR_DTYPE, "a parameter of the kernel is not of the type that the schema has");
+      throw Error(TX_ERR_DTYPE, std::string("the kernel takes ") +
+                                    (wants_tensor ? "a tensor"
+                                     : wants_text ? "a string"
+                                                  : "a number") +
+                                    " where it is given another type; its parameters must be the "
+                                    "schema's arguments and then the outputs");
     }
     if constexpr (std::is_same_v<T, Tensor>) {
       return Tensor::retain(value.tensor);

@@ -68,13 +68,16 @@ class NestedResult {
  public:
   /// One of the `TX_KIND_` values.
   int32_t kind() const noexcept { return value_->kind; }
+  /// The C value, borrowed.
+  const tx_value& get() const noexcept { return *value_; }
   /// The number of items of a tuple, list or dict.
   size_t size() const { return items().size() / (kind() == TX_KIND_DICT ? 2 : 1); }
 
   /// The item at a position, which for a dict is the value of that entry.
   NestedResult operator[](size_t index) const {
     if (index >= size()) {
-      throw Error(TX_ERR_INDEX, "the result has no item " + std::to_string(index));
+      throw Error(TX_ERR_INDEX, "the result has no item " + std::to_string(index) + "; it has " +
+                                    std::to_string(size()));
     }
     return part(items().data()[kind() == TX_KIND_DICT ? 2 * index + 1 : index]);
   }
@@ -82,22 +85,25 @@ class NestedResult {
   /// A dict's value under `key`.
   NestedResult operator[](const std::string& key) const {
     const tx_value* found = tx_value_find(value_.get(), detail::c_string(key));
-    if (found == nullptr) throw Error(TX_ERR_INDEX, "the result has no key \"" + key + '"');
+    if (found == nullptr) {
+      throw Error(TX_ERR_INDEX, "the result has no key \"" + key + "\"; key(i) lists its keys");
+    }
     return part(*found);
   }
 
   /// The key of a dict's entry at a position.
   NestedResult key(size_t index) const {
-    if (kind() != TX_KIND_DICT) throw Error(TX_ERR_DTYPE, "the result is not a dict");
+    if (kind() != TX_KIND_DICT) {
+      throw Error(TX_ERR_DTYPE,
+                  std::string("key: the result is ") + Value::description(get()) + ", not a dict");
+    }
     return part(*((*this)[index].value_.get() - 1));
   }
 
   /// It as a type that `Value::to` gives. A tuple converts as a list does.
   template <class T>
   T to() const {
-    tx_value value = *value_;
-    if (value.kind == TX_KIND_TUPLE) value.kind = TX_KIND_LIST;
-    return Value::read<T>(value);
+    return Value::read<T>(*value_);
   }
 
   /// `to<Tensor>()`.
@@ -120,7 +126,8 @@ class NestedResult {
 
   Span<tx_value> items() const {
     if (kind() != TX_KIND_LIST && kind() != TX_KIND_TUPLE && kind() != TX_KIND_DICT) {
-      throw Error(TX_ERR_DTYPE, "the result is not a tuple, list or dict");
+      throw Error(TX_ERR_DTYPE, std::string("the result is ") + Value::description(get()) +
+                                    ", not a tuple, list or dict; read it with to<T>()");
     }
     return {static_cast<const tx_value*>(value_->pointer), value_->count};
   }

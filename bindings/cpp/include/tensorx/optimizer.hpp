@@ -34,7 +34,8 @@ class ParameterList {
   std::vector<tx_tensor*> handles_;
 };
 
-/// One of an optimizer's options, such as `{"lr", 0.01}` or `{"nesterov", true}`.
+/// One of an optimizer's options, such as `{"lr", 0.01}` or `{"nesterov", true}`. It borrows the
+/// name.
 struct OptimizerOption : tx_optimizer_option {
   template <class Number, class = std::enable_if_t<std::is_arithmetic_v<Number>>>
   OptimizerOption(const char* option, Number number) noexcept
@@ -44,20 +45,8 @@ static_assert(sizeof(OptimizerOption) == sizeof(tx_optimizer_option));
 
 using OptimizerOptions = std::vector<OptimizerOption>;
 
-namespace detail {
-
-/// Calls `load(handle, names, tensors, count)`.
-template <class Load, class Handle>
-void load_named(Load load, Handle* handle, const NamedTensors& state) {
-  std::vector<const char*> names;
-  for (const auto& entry : state) names.push_back(c_string(entry.first));
-  check(load(handle, names.data(), ParameterList(state).data(), names.size()));
-}
-
-}  // namespace detail
-
 /// Updates parameters in place from their gradients, as `torch.optim` does. A call that throws
-/// leaves the parameters and the state as they were.
+/// leaves the parameters and the state as they were. It holds its own handles on the parameters.
 class Optimizer {
  public:
   /// `kind` is a `TX_OPTIMIZER_` value, which lists its options. The first group is `params`,

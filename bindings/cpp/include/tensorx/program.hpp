@@ -26,7 +26,7 @@ class Program {
 
   Program(const std::string& path, Device device) : Program(path, "", device) {}
 
-  /// Loads it from a file's contents.
+  /// Loads it from a file's contents, which are not needed afterwards.
   static Program from_bytes(std::string_view bytes, const std::string& model = "",
                             Device device = Device::cpu()) {
     detail::check_abi();
@@ -34,31 +34,29 @@ class Program {
                                                   name_or_null(model), device));
   }
 
-  /// What it was loaded from: one of the `TX_PROGRAM_` values.
-  int32_t kind() const { return detail::output_of<int32_t>(tx_program_kind, handle_.get()); }
+  /// The C handle, borrowed; null once moved from.
+  tx_program* get() const noexcept { return handle_.get(); }
 
-  size_t input_count() const {
-    return detail::output_of<size_t>(tx_program_input_count, handle_.get());
-  }
-  size_t output_count() const {
-    return detail::output_of<size_t>(tx_program_output_count, handle_.get());
-  }
+  /// What it was loaded from: one of the `TX_PROGRAM_` values.
+  int32_t kind() const { return detail::output_of<int32_t>(tx_program_kind, get()); }
+
+  size_t input_count() const { return detail::output_of<size_t>(tx_program_input_count, get()); }
+  size_t output_count() const { return detail::output_of<size_t>(tx_program_output_count, get()); }
 
   /// A dict for each input, as `tx_program_inputs` gives it: `inputs()[0]["shape"]`.
-  NestedResult inputs() const { return NestedResult::of(tx_program_inputs, handle_.get()); }
+  NestedResult inputs() const { return NestedResult::of(tx_program_inputs, get()); }
   /// A dict for each output.
-  NestedResult outputs() const { return NestedResult::of(tx_program_outputs, handle_.get()); }
+  NestedResult outputs() const { return NestedResult::of(tx_program_outputs, get()); }
 
   /// The outputs for `inputs`, both in the order of the exported function's, flattened. Autograd
   /// does not record it.
   std::vector<Tensor> run(TensorList inputs) const {
-    return detail::tensors_of(output_count(), tx_program_run, handle_.get(), inputs.data(),
-                              inputs.size());
+    return detail::tensors_of(output_count(), tx_program_run, get(), inputs.data(), inputs.size());
   }
 
   /// As `run`, but autograd records it.
   std::vector<Tensor> forward(TensorList inputs) const {
-    return detail::tensors_of(output_count(), tx_program_forward, handle_.get(), inputs.data(),
+    return detail::tensors_of(output_count(), tx_program_forward, get(), inputs.data(),
                               inputs.size());
   }
 
@@ -78,39 +76,33 @@ class Program {
   NamedTensors state_dict() const { return named(tx_program_state_dict); }
 
   /// Sets, in place, whether the parameters require gradients. At first they do not.
-  void set_requires_grad(bool flag) { check(tx_program_set_requires_grad(handle_.get(), flag)); }
+  void set_requires_grad(bool flag) { check(tx_program_set_requires_grad(get(), flag)); }
 
   /// Copies new values into every tensor of `state_dict()`. If they do not fit, nothing changes.
   void load_state_dict(const NamedTensors& state) {
-    std::vector<const char*> names;
-    std::vector<tx_tensor*> tensors;
-    for (const auto& [name, tensor] : state) {
-      names.push_back(detail::c_string(name));
-      tensors.push_back(detail::handle_of(tensor));
-    }
-    check(tx_program_load_state_dict(handle_.get(), names.data(), tensors.data(), names.size()));
+    detail::load_named(tx_program_load_state_dict, get(), state);
   }
 
   /// Saves the model with its present weights. If saving fails or the process is killed, any old
   /// file is left intact.
   void save(const std::string& path) const {
-    check(tx_program_save(handle_.get(), detail::c_string(path)));
+    check(tx_program_save(get(), detail::c_string(path)));
   }
 
   /// The names of a TorchScript module's methods. The other kinds have only "forward".
   std::vector<std::string> method_names() const {
-    return NestedResult::of(tx_program_method_names, handle_.get()).to<std::vector<std::string>>();
+    return NestedResult::of(tx_program_method_names, get()).to<std::vector<std::string>>();
   }
 
   /// A program that runs another method of the same module, on the same weights.
   Program method(const std::string& name) const {
     return Program(
-        detail::output_of<tx_program*>(tx_program_method, handle_.get(), detail::c_string(name)));
+        detail::output_of<tx_program*>(tx_program_method, get(), detail::c_string(name)));
   }
 
   /// Puts a TorchScript module in training or evaluation mode. The other kinds throw, since their
   /// mode was fixed at export.
-  void set_training(bool flag) { check(tx_program_set_training(handle_.get(), flag)); }
+  void set_training(bool flag) { check(tx_program_set_training(get(), flag)); }
 
  private:
   explicit Program(tx_program* handle) noexcept : handle_(handle) {}
@@ -121,13 +113,13 @@ class Program {
 
   template <class Function>
   NamedTensors named(Function function) const {
-    return detail::named_tensors(detail::output_of<tx_weights*>(function, handle_.get()));
+    return detail::named_tensors(detail::output_of<tx_weights*>(function, get()));
   }
 
   template <class... Args>
   NestedResult call_with(const Args&... args) const {
     const std::array<tx_value, sizeof...(Args)> values{args.get()...};
-    return NestedResult::of(tx_program_call, handle_.get(), values.data(), values.size());
+    return NestedResult::of(tx_program_call, get(), values.data(), values.size());
   }
 
   detail::Owned<tx_program, tx_program_release> handle_;

@@ -15,6 +15,23 @@ using NamedTensors = std::map<std::string, Tensor>;
 /// A file's own notes.
 using Metadata = std::map<std::string, std::string>;
 
+namespace detail {
+
+/// `NamedTensors` as the two arrays that C takes. It borrows.
+struct NamedHandles {
+  explicit NamedHandles(const NamedTensors& tensors) {
+    for (const auto& [name, tensor] : tensors) {
+      names.push_back(c_string(name));
+      handles.push_back(handle_of(tensor));
+    }
+  }
+
+  std::vector<const char*> names;
+  std::vector<tx_tensor*> handles;
+};
+
+}  // namespace detail
+
 /// An open safetensors file or sharded model. Its tensors outlive it. The file is mapped, so no
 /// other program may truncate it while they live.
 class Safetensors {
@@ -25,6 +42,9 @@ class Safetensors {
     handle_.reset(detail::output_of<tx_safetensors*>(tx_safetensors_open, detail::c_string(path)));
   }
 
+  /// The C handle, borrowed; null once moved from.
+  tx_safetensors* get() const noexcept { return handle_.get(); }
+
   /// The tensors' names, sorted.
   std::vector<std::string> names() const {
     const std::vector<const char*> found = strings(tx_safetensors_names);
@@ -34,19 +54,19 @@ class Safetensors {
   /// A read-only tensor on the file's own memory.
   Tensor get(const std::string& name) const {
     return Tensor::adopt(
-        detail::output_of<tx_tensor*>(tx_safetensors_get, handle_.get(), detail::c_string(name)));
+        detail::output_of<tx_tensor*>(tx_safetensors_get, get(), detail::c_string(name)));
   }
 
   /// A writable copy on `device`.
   Tensor copy(const std::string& name, Device device = Device::cpu()) const {
-    return Tensor::adopt(detail::output_of<tx_tensor*>(tx_safetensors_copy, handle_.get(),
-                                                       detail::c_string(name), device));
+    return Tensor::adopt(
+        detail::output_of<tx_tensor*>(tx_safetensors_copy, get(), detail::c_string(name), device));
   }
 
   Metadata metadata() const {
     Metadata all;
     for (const char* key : strings(tx_safetensors_metadata_keys)) {
-      all.emplace(key, detail::text_of(tx_safetensors_metadata, handle_.get(), key));
+      all.emplace(key, detail::text_of(tx_safetensors_metadata, get(), key));
     }
     return all;
   }
@@ -55,7 +75,7 @@ class Safetensors {
   template <class Function>
   std::vector<const char*> strings(Function function) const {
     return detail::list_of<std::vector<const char*>>(
-        256, [&](auto... buffer) { return function(handle_.get(), buffer...); });
+        256, [&](auto... buffer) { return function(get(), buffer...); });
   }
 
   detail::Owned<tx_safetensors, tx_safetensors_release> handle_;
@@ -78,19 +98,15 @@ inline void save_safetensors(const std::string& path, const NamedTensors& tensor
                              const Metadata& metadata = {},
                              std::optional<uint64_t> max_shard_bytes = std::nullopt) {
   detail::check_abi();
-  std::vector<const char*> names, keys, values;
-  std::vector<tx_tensor*> handles;
-  for (const auto& [name, tensor] : tensors) {
-    names.push_back(detail::c_string(name));
-    handles.push_back(detail::handle_of(tensor));
-  }
+  const detail::NamedHandles named(tensors);
+  std::vector<const char*> keys, values;
   for (const auto& [key, value] : metadata) {
     keys.push_back(detail::c_string(key));
     values.push_back(detail::c_string(value));
   }
   const auto save = [&](auto function, auto... limit) {
-    return function(detail::c_string(path), names.data(), handles.data(), handles.size(),
-                    keys.data(), values.data(), keys.size(), limit...);
+    return function(detail::c_string(path), named.names.data(), named.handles.data(),
+                    tensors.size(), keys.data(), values.data(), keys.size(), limit...);
   };
   check(max_shard_bytes ? save(tx_save_safetensors_sharded, *max_shard_bytes)
                         : save(tx_save_safetensors));

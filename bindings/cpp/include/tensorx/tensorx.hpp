@@ -5,10 +5,14 @@
 #pragma once
 
 #include <tensorx/arithmetic.hpp>
+#include <tensorx/autocast.hpp>
 #include <tensorx/autograd.hpp>
 #include <tensorx/call.hpp>
+#include <tensorx/checkpoint.hpp>
 #include <tensorx/cuda.hpp>
 #include <tensorx/generated/operators.hpp>
+#include <tensorx/generator.hpp>
+#include <tensorx/hook.hpp>
 #include <tensorx/index.hpp>
 #include <tensorx/kernel.hpp>
 #include <tensorx/optimizer.hpp>
@@ -16,7 +20,7 @@
 #include <tensorx/program.hpp>
 #include <tensorx/safetensors.hpp>
 #include <tensorx/stream.hpp>
-#include <tensorx/training.hpp>
 #include <tensorx/typed_view.hpp>
 #include <tensorx/usage.hpp>
+#include <tensorx/weights.hpp>
 #include <tensorx/wrap.hpp>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <cstdint>
-#include <tensorx/training.hpp>
+#include <tensorx/hook.hpp>
 #include <utility>
 
 namespace tx {

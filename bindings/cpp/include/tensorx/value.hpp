@@ -71,7 +71,7 @@ class Value {
     if constexpr (detail::is_optional<T>) {
       return value.kind == TX_KIND_NONE ? T() : T(read<typename T::value_type>(value));
     } else if constexpr (detail::is_vector<T>) {
-      expect(value, value.kind == TX_KIND_LIST, "a list");
+      expect(value, value.kind == TX_KIND_LIST || value.kind == TX_KIND_TUPLE, "a list");
       T items;
       for (const tx_value& item :
            Span<tx_value>(static_cast<const tx_value*>(value.pointer), value.count)) {
@@ -112,6 +112,10 @@ class Value {
         return "a string";
       case TX_KIND_LIST:
         return "a list";
+      case TX_KIND_TUPLE:
+        return "a tuple";
+      case TX_KIND_DICT:
+        return "a dict";
       case TX_KIND_DTYPE:
         return "a dtype";
       case TX_KIND_DEVICE:

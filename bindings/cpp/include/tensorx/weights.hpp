@@ -24,6 +24,13 @@ inline NamedTensors named_tensors(tx_weights* handle, std::optional<Device> devi
   return tensors;
 }
 
+/// Calls `load(handle, names, tensors, count)`.
+template <class Load, class Handle>
+void load_named(Load load, Handle* handle, const NamedTensors& state) {
+  const NamedHandles named(state);
+  check(load(handle, named.names.data(), named.handles.data(), state.size()));
+}
+
 }  // namespace detail
 
 /// Every tensor of a safetensors, `torch.save`, `.npy` or `.npz` file. A pickle never runs code.

@@ -40,6 +40,11 @@ CASE(host_a_kernels_exception_comes_out_of_the_call) {
   EXPECT(caught == "no2");
 }
 
+CASE(host_a_kernel_whose_parameters_are_not_the_schemas_is_refused) {
+  tx::define_operator("cpp::swapped(float factor, Tensor x) -> Tensor", "(n)->(n)", scale);
+  EXPECT_ERROR(TX_ERR_DTYPE, "the schema's arguments", tx::call("cpp::swapped", 3.0, floats({1})));
+}
+
 CASE(no_libtorch_defining_needs_no_libtorch) {
   const auto define = [] {
     tx::define_operator("cpp::twice(Tensor x, float factor) -> Tensor", "(n)->(n)", scale);

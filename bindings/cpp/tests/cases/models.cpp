@@ -11,6 +11,8 @@ CASE(host_safetensors_from_python_load) {
   EXPECT(file.get("t7").is_read_only() && holds(file.copy("t7") += 1, {8, 9}));
   EXPECT(holds(tx::load_safetensors("python.safetensors").at("t299"), {299, 300}));
   EXPECT(!tx::load_safetensors("python.safetensors", tx::Device::cpu()).at("t0").is_read_only());
+  size_t count = 0;
+  EXPECT(tx_safetensors_names(file.get(), nullptr, 0, &count) == TX_OK && count == 300);
   EXPECT_ERROR(TX_ERR_INVALID_ARGUMENT, "t300", file.get("t300"));
   EXPECT_ERROR(TX_ERR_IO, "missing", tx::Safetensors("missing.safetensors"));
 }
@@ -53,8 +55,12 @@ CASE(host_a_program_takes_and_gives_nested_values) {
   EXPECT(result["none"].kind() == TX_KIND_NONE && result["rows"].to<int64_t>() == 2);
   EXPECT(result["more"][1][3].to<std::string>() == "fast");
   EXPECT_ERROR(TX_ERR_INDEX, "no key \"z\"", result["z"]);
-  EXPECT_ERROR(TX_ERR_INDEX, "no item 2", result["more"][2]);
+  EXPECT_ERROR(TX_ERR_INDEX, "no item 2; it has 2", result["more"][2]);
   EXPECT_ERROR(TX_ERR_INVALID_ARGUMENT, "`scale` must be 3", call(4));
+  EXPECT_ERROR(TX_ERR_DTYPE, "is a dict, not a tensor", result.to<tx::Tensor>());
+  EXPECT(tx_value_find(&result.get(), "y") == &result["y"].get());
+  int32_t kind = 0;
+  EXPECT(tx_program_kind(program.get(), &kind) == TX_OK && kind == TX_PROGRAM_EXPORTED);
   EXPECT(program.kind() == TX_PROGRAM_EXPORTED && program.outputs().size() == 8);
   EXPECT(program.inputs()[1]["name"].to<std::string>() == "pair.0");
   EXPECT(program.inputs()[0]["max"].to<Longs>() == Longs{100, 4});

@@ -31,6 +31,7 @@ CASE(host_a_scaled_step_under_autocast_with_a_hook_and_a_checkpoint) {
   EXPECT(y.dtype() == tx::bfloat16 && !tx::autocast_dtype(tx::Device::cpu()));
   scaler.scale(y).backward();
   hook.remove();
+  EXPECT(tx_hook_remove(hook.get()) == TX_OK);
   scaler.unscale(optimizer);
   EXPECT(tx::clip_grad_norm_({w}, 100).item<double>() == 6);
   tx::clip_grad_value_({w}, 5);
