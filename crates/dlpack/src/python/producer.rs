@@ -1,7 +1,7 @@
 //! What is known about each producer type, worked out once.
 
 use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Mutex, PoisonError};
 
 use pyo3::ffi::PyTypeObject;
 use pyo3::intern;
@@ -18,8 +18,6 @@ const LONGEST_CHAIN: usize = 64;
 
 /// The commonest producer, known without the cache's lock. It is kept alive for good.
 static NDARRAY: AtomicPtr<PyTypeObject> = AtomicPtr::new(std::ptr::null_mut());
-/// The same for the first of PyTorch's classes that is seen.
-static TORCH: OnceLock<(Py<PyType>, Producer)> = OnceLock::new();
 
 #[derive(Clone, Copy)]
 pub(super) struct Producer {
@@ -42,10 +40,7 @@ impl Producer {
         if object.get_type_ptr() == NDARRAY.load(Relaxed) {
             return Ok(Self::NUMPY);
         }
-        match TORCH.get() {
-            Some((class, known)) if class.as_ptr() == object.get_type_ptr().cast() => Ok(*known),
-            _ => Self::of_other(object),
-        }
+        Self::of_other(object)
     }
 
     fn of_other(object: &Bound<'_, PyAny>) -> PyResult<Self> {
@@ -62,9 +57,6 @@ impl Producer {
         if producer.is_numpy && producer.table.is_none() {
             NDARRAY.store(class.into_ptr().cast(), Relaxed);
             return Ok(producer);
-        }
-        if producer.is_torch {
-            TORCH.get_or_init(|| (class.clone().unbind(), producer));
         }
         let mut cache = lock();
         let evicted = (cache.len() == CACHED_TYPES).then(|| cache.remove(0));
