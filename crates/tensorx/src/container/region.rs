@@ -111,6 +111,7 @@ impl<'a> Region<'a> {
         let tensor: Tensor = EMPTY.call([[self.len as i64][..].into(), DType::U8.into()])?;
         if self.len != 0 {
             let (data, len) = (tensor.data_ptr()?.cast::<u8>(), self.len as usize);
+            fault_in(data, len);
             // SAFETY: the tensor has this many bytes, and nothing else refers to them yet. They are
             // only written here.
             self.read_into(unsafe { std::slice::from_raw_parts_mut(data, len) })?;
@@ -133,6 +134,19 @@ impl<'a> Region<'a> {
             region: self.clone(),
             position: 0,
         }
+    }
+}
+
+/// Asks the system for the whole pages of a new block in one call, where writing to them would take
+/// a fault for each. That is most of the time of loading a model. It is only advice, and may fail.
+fn fault_in(data: *mut u8, len: usize) {
+    // A multiple of every page size.
+    const STEP: usize = 64 << 10;
+    let skipped = data.align_offset(STEP);
+    let whole = len.saturating_sub(skipped) / STEP * STEP;
+    if whole != 0 {
+        // SAFETY: these pages lie within the block, and the advice changes none of their bytes.
+        unsafe { libc::madvise(data.add(skipped).cast(), whole, libc::MADV_POPULATE_WRITE) };
     }
 }
 
