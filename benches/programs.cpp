@@ -1,8 +1,11 @@
-// A small exported network from C, beside TorchScript from C++, which is what FTorch and tch-rs
+// Small exported models from C, beside TorchScript from C++, which is what FTorch and tch-rs
 // call. usage: programs ARCHIVES PEERS, the two folders of program_models.py
 #include <ATen/Parallel.h>
+#include <ATen/ops/addmm_cpu_dispatch.h>
 #include <ATen/ops/from_blob.h>
-#include <ATen/ops/ones.h>
+#include <ATen/ops/randn.h>
+#include <ATen/ops/relu_cpu_dispatch.h>
+#include <ATen/ops/tanh_cpu_dispatch.h>
 #include <sched.h>
 #include <torch/csrc/autograd/autograd.h>
 #include <torch/csrc/jit/serialization/import.h>
@@ -52,6 +55,29 @@ void value(const std::string& name, const tx_program* program, torch::jit::Modul
   // TorchScript profiles its first runs, and then optimises.
   for (int i = 0; i < 10; ++i) require_same(ours(), peer());
   compare(name + ", C, batch " + std::to_string(batch), "TorchScript", ours, peer);
+}
+
+// The least time that PyTorch's bits can take: the network's five kernels with no dispatcher, on
+// buffers that exist already. It does not even write the biases.
+void kernels_alone(const std::string& activation, torch::jit::Module module, int64_t batch) {
+  const at::NoGradGuard no_grad;
+  const at::Tensor x = at::randn({batch, 16});
+  std::vector<at::Tensor> weights, results;
+  for (const at::Tensor& weight : module.parameters()) {
+    if (weight.dim() != 2) continue;
+    weights.push_back(weight.t());
+    results.push_back(at::randn({batch, weight.size(0)}));
+  }
+  const auto activate = activation == "tanh" ? at::cpu::tanh_ : at::cpu::relu_;
+  const auto kernels = [&] {
+    for (size_t i = 0; i < weights.size(); ++i) {
+      at::cpu::addmm_(results[i], i == 0 ? x : results[i - 1], weights[i], 0, 1);
+      if (i + 1 < weights.size()) activate(results[i]);
+    }
+  };
+  const auto peer = [&] { return module.forward({x}).toTensor(); };
+  for (int i = 0; i < 10; ++i) peer();
+  compare("  libtorch's kernels alone", "TorchScript", kernels, peer);
 }
 
 void gradient(const std::string& name, const tx_program* program, torch::jit::Module module) {
@@ -137,11 +163,22 @@ int main(int argc, char** argv) {
       ok(tx_program_load((argv[1] + file + "2").c_str(), nullptr, TX_CPU, each));
     value(name, program, scripted(argv[2] + file), 1);
     value(name, program, scripted(argv[2] + file), 64);
+    kernels_alone(activation, scripted(argv[2] + file), 64);
     gradient(name, program, scripted(argv[2] + file));
     two_threads(name + ", C, two threads", program, program);
     // With nothing in common, this is the best that the machine's two cores allow.
     two_threads("  the same, with a program each", program, twin);
     tx_program_release(twin);
     tx_program_release(program);
+  }
+  for (const std::string name : {"residual", "attention", "convolution", "recurrent", "Fourier"}) {
+    const std::string peer = argv[2] + ("/" + name + ".pt");
+    for (const std::string& form : {name, name + ", decomposed"}) {
+      tx_program* program;
+      ok(tx_program_load((argv[1] + ("/" + form + ".pt2")).c_str(), nullptr, TX_CPU, &program));
+      value(form, program, scripted(peer), 1);
+      if (form == name) gradient(name, program, scripted(peer));
+      tx_program_release(program);
+    }
   }
 }
