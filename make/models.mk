@@ -54,7 +54,7 @@ test-models: mpi-tools python-stage probe-program minilm-program model-files
 		$(MODEL_FILES) $(MODELS_ENV) $(PYTEST) tests/models
 	$(MODEL_FILES) $(MODELS_ENV) $(OLDEST_TORCH_PYTHON) -m pytest \
 		tests/models/test_exported.py tests/models/test_exported_shortcuts.py \
-		tests/models/test_torchscript.py
+		tests/models/test_exported_constants.py tests/models/test_torchscript.py
 
 # Every architecture, every entry of op_db and module_db, and an archive of 1 GB.
 test-models-whole: python-stage

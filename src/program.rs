@@ -2,6 +2,7 @@
 
 use std::ffi::{c_char, c_void};
 
+use smallvec::SmallVec;
 use tensorx::{Port, Program, Result, Tensor, Value};
 
 use crate::inputs::{self, bad_argument, borrow_all, non_null, slice, string};
@@ -239,7 +240,7 @@ pub unsafe extern "C" fn tx_program_call(
     guard("program_call", || unsafe {
         put_value(out, || {
             let program = loaded(program)?;
-            let (mut positional, mut keywords) = (Vec::new(), Vec::new());
+            let (mut positional, mut keywords) = (SmallVec::<[Value; 4]>::new(), Vec::new());
             for arg in slice(args, args_count, "args")? {
                 match optional_string(arg.keyword, "keyword")? {
                     Some(name) => keywords.push((name, arg.to_nested(0)?)),

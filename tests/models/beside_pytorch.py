@@ -30,6 +30,15 @@ def assert_same(got, expected, **tolerance):
             assert (one, type(one)) == (other, type(other))
 
 
+def assert_identical(got, expected):
+    """The same dtype, strides and bits. Any NaN stands for another."""
+    for place, (one, other) in enumerate(zip(got, expected, strict=True)):
+        assert (one.shape, one.strides) == (other.shape, other.stride()), place
+        one, other = theirs(one), other.detach()
+        torch.testing.assert_close(one, other, rtol=0, atol=0, equal_nan=True)
+        assert torch.equal(*(it.real.nan_to_num().signbit() for it in (one, other))), place
+
+
 def tensors_in(value):
     return [
         leaf for leaf in pytree.tree_leaves(value) if isinstance(leaf, (torch.Tensor, tx.Tensor))

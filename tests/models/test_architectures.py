@@ -7,7 +7,7 @@ import pytest
 import tensorx as tx
 import torch
 from architectures import ARCHITECTURES, SLICE
-from beside_pytorch import assert_agree
+from beside_pytorch import assert_agree, assert_same
 from extent import IS_WHOLE
 
 
@@ -23,4 +23,7 @@ def test_values_and_gradients_are_pytorchs(name):
     file = io.BytesIO()
     torch.export.save(torch.export.export(model, (), inputs(0), dynamic_shapes=dims), file)
     program = tx.Program(file.getvalue())
+    for given in inputs(0), inputs(1), inputs(1):
+        with tx.no_grad(), torch.no_grad():
+            assert_same(program(**given), plain(model(**given)), rtol=1e-4, atol=1e-4)
     assert_agree(program, model, (), inputs(1), plain, rtol=1e-4, atol=1e-4)

@@ -86,7 +86,8 @@ def fault(name, archive, inputs, expected):
         others = set(re.findall(rb'"torch\.ops\.(?!aten|higher_order)([\w.]+)', archive))
         assert not others, f"only Python defines {others}"
         torch.manual_seed(0)
-        got = program(*inputs)
+        with tx.no_grad():
+            got = program(*inputs)
         if name.startswith(UNINITIALIZED):
             assert [it.shape for it in got] == [it.shape for it in expected]
         elif any(it.layout != torch.strided for it in tensors_in(expected)):

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 import tensorx as tx
 import torch
-from beside_pytorch import ours, theirs
+from beside_pytorch import assert_identical, ours
 from feature_models import IS_OLD
 from torch import nn
 from torch.nn import functional as F
@@ -26,15 +26,6 @@ IN_PLACE = [
     lambda x: x.clamp_min(0.1),
 ]
 BINARY = [aten.add, aten.sub, aten.mul, aten.div]
-
-
-def assert_identical(got, expected):
-    """The same dtype, strides and bits. Any NaN stands for another."""
-    for place, (one, other) in enumerate(zip(got, expected, strict=True)):
-        assert (one.shape, one.strides) == (other.shape, other.stride()), place
-        one, other = theirs(one), other.detach()
-        torch.testing.assert_close(one, other, rtol=0, atol=0, equal_nan=True)
-        assert torch.equal(*(it.real.nan_to_num().signbit() for it in (one, other))), place
 
 
 def writes_to(tensor):
@@ -169,7 +160,7 @@ found = []
 for path, inputs in pickle.load(sys.stdin.buffer):
     program, inputs = tx.Program(path), [tx.from_dlpack(x) for x in inputs]
     results = program.run(inputs)
-    writes = sum(tx.call("_version", result) for result in results)
+    writes = sum(tx.call("_version", result) for result in program(*inputs))
     x = inputs[0].set_requires_grad(True)
     results += tx.gradients([program(x, *inputs[1:])[0].sum()], [x])
     found.append((writes, [np.from_dlpack(result.copy()).tobytes() for result in results]))
@@ -307,3 +298,22 @@ def test_a_max_pool_picks_pytorchs_elements(window):
     x[torch.rand_like(x) < 0.001] = torch.nan
     x[0, 0] = -torch.inf
     assert_identical([tx.call("max_pool2d", ours(x), *window)], [F.max_pool2d(x, *window)])
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64, torch.bfloat16, torch.int64])
+def test_arithmetic_with_a_number_and_its_gradient(dtype):
+    numbers = [0.1, -0.0, 3, 2**53 + 1, -(2**63), 1e300, 1e-50, float("nan"), True]
+    for name, number, shape in product(["add", "sub", "mul", "div"], numbers, [(), (37,)]):
+        if name == "sub" and number is True:
+            continue
+        x = (torch.randn(shape) * 9).to(dtype).requires_grad_(dtype.is_floating_point)
+        own, keywords = ours(x), {"alpha": 3} if name == "add" else {}
+        got = tx.call(f"{name}.Tensor", own, number, **keywords)
+        expected = getattr(x, name)(number, **keywords)
+        assert_identical([got], [expected])
+        if x.requires_grad:
+            slopes = tx.gradients([got], [own], [own.detach()])
+            assert_identical(slopes, torch.autograd.grad(expected, x, x.detach()))
+            own = ours(x.detach())
+            tx.call(f"{name}_.Tensor", own, number, **keywords)
+            assert_identical([own], [expected])

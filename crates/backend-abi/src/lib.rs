@@ -316,7 +316,11 @@ pub struct Table {
     /// Looks up `namespace::name[.overload]`. Emits nothing if there is no such operator. Else
     /// emits its handle as an object, its schema, its flags, a list with the kind of each result,
     /// and then for each parameter a list of name, type, kind and flags.
-    pub find: unsafe extern "C" fn(name: *const u8, len: usize, sink: *const Sink),
+    ///
+    /// While autograd is off, an *untracked* operator does not tie a view to its base, so a write
+    /// through one would not count as a write to the other.
+    pub find:
+        unsafe extern "C" fn(name: *const u8, len: usize, is_untracked: bool, sink: *const Sink),
     /// Calls the operator that `op` (see [`Table::operator_of`]) points to. Parameters past
     /// `count` take their defaults.
     pub call: unsafe extern "C" fn(
@@ -337,6 +341,15 @@ pub struct Table {
     /// Whether only the caller's reference leads to the elements of `target`, and a pointwise
     /// operator on it and `other`, which may be null, would give an unrecorded result just like it.
     pub may_overwrite: unsafe extern "C" fn(target: *const c_void, other: *const c_void) -> bool,
+    /// Whether a `TensorImpl` requires a gradient.
+    pub requires_grad: unsafe extern "C" fn(tensor: *const c_void) -> bool,
+    /// Whether autograd records on this thread.
+    pub is_grad_enabled: extern "C" fn() -> bool,
+    /// Sets that.
+    pub set_grad_enabled: extern "C" fn(flag: bool),
+    /// Whether a result may now have another dtype than usual: under autocast, or because PyTorch
+    /// has set a default dtype other than float32.
+    pub changes_dtypes: extern "C" fn() -> bool,
     /// Drops a `TensorImpl` reference.
     pub release_tensor: Release,
     /// Frees a boxed `IValue`.

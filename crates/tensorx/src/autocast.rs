@@ -125,7 +125,7 @@ impl Modes {
         };
         Ok(InModes {
             _autocast: [cast(false)?, cast(true)?],
-            recorded: op!("tensorx::set_grad_enabled", self.records)?,
+            recorded: crate::autograd::swap_grad_enabled(self.records)?,
         })
     }
 }

@@ -16,11 +16,15 @@ struct Operator;
 void initialize() noexcept;
 // The schema is a builtin's, and is empty for any other operator.
 void find(const char* name, size_t name_length, const char* schema, size_t schema_length,
-          const Sink* sink);
+          bool is_untracked, const Sink* sink);
 const Operator* operator_of(const Object* object) noexcept;
 void call(const Operator* op, const Value* args, size_t count, const Sink* sink);
 void wrap(const Description* tensor, size_t bytes, bool read_only, const Sink* sink);
 bool may_overwrite(const Native* target, const Native* other) noexcept;
+bool requires_grad(const Native* tensor) noexcept;
+bool is_grad_enabled() noexcept;
+void set_grad_enabled(bool flag) noexcept;
+bool changes_dtypes() noexcept;
 void release_tensor(Native* native) noexcept;
 void release_object(Object* object) noexcept;
 bool is_plain_export(const Opaque* deleter, const Opaque* context) noexcept;

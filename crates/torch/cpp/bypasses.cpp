@@ -1,4 +1,5 @@
-// Cheaper ways to the results of a few composite operators, bit for bit.
+// Cheaper ways to the results of a few operators, bit for bit.
+#include <algorithm>
 #include <string_view>
 
 #include "assumed/linear.h"
@@ -41,9 +42,36 @@ constexpr std::pair<std::string_view, Bypass> kBypasses[] = {
     {"aten::max_pool2d", bypass_max_pool},
 };
 
+// libtorch wraps their number in a float64 tensor, and then copies that to the other operand's
+// dtype.
+constexpr std::string_view kArithmetic[] = {"aten::add", "aten::add_", "aten::sub", "aten::sub_",
+                                            "aten::mul", "aten::mul_", "aten::div", "aten::div_"};
+
+template <class T>
+at::Tensor tensor_of(const Value& number) {
+  at::Tensor tensor = at::detail::empty_cpu({}, c10::CppTypeToScalarType<T>::value);
+  *tensor.mutable_data_ptr<T>() = number.tag == Tag::Int
+                                      ? static_cast<T>(static_cast<int64_t>(number.first))
+                                      : static_cast<T>(std::bit_cast<double>(number.first));
+  return tensor;
+}
+
 }  // namespace
 
+at::Tensor number_as_tensor(std::span<const Value> args) {
+  const at::Tensor* first = tensor_at(args, 0);
+  if (first == nullptr || args.size() < 2 ||
+      (args[1].tag != Tag::Int && args[1].tag != Tag::Double)) {
+    return {};
+  }
+  // Narrower floats are left out, because their kernels use the number at its full precision.
+  if (first->scalar_type() == c10::kFloat) return tensor_of<float>(args[1]);
+  return first->scalar_type() == c10::kDouble ? tensor_of<double>(args[1]) : at::Tensor();
+}
+
 void choose_bypass(Operator& op) {
+  op.takes_number_in_any_dtype = op.lane != nullptr && op.schema.overload_name() == "Tensor" &&
+                                 std::ranges::count(kArithmetic, op.schema.name()) != 0;
   // A bypass imitates the composite operator. It does not apply if there is a CPU kernel instead.
   if (!op.handle || op.handle->hasKernelForDispatchKey(c10::DispatchKey::CPU)) return;
   for (const auto& [name, bypass] : kBypasses) {

@@ -37,8 +37,7 @@ struct Survey {
 [[gnu::always_inline]] inline Survey survey(const Operator& op, const Value* args, size_t count,
                                             const Sink& sink) {
   // A lane gives no result for an in-place operator.
-  Survey found{.fits_lane = op.lane != nullptr && sink.wants_results != op.writes &&
-                            count >= op.least_lane_count};
+  Survey found{.fits_lane = op.lane != nullptr && sink.wants_results != op.writes};
   for (size_t i = 0; i < count; ++i) {
     found.fits_lane &=
         op.lane_tags[i % kMostLaneParameters] >> static_cast<uint32_t>(args[i].tag) & 1;
@@ -180,19 +179,39 @@ Stack run_boxed(const Operator& op, const Value* args, size_t count) {
 [[gnu::noinline]] void run_with_every_key(const Operator& op, const Value* args, size_t count,
                                           const Sink& sink, bool fits_lane) {
   const SavedTensorHooks hooks(false);
-  run_surveyed(op, args, count, sink, fits_lane, {});
+  run_surveyed(op, args, count, sink, fits_lane, kNoKeys);
 }
+
+// Returns false, having done nothing, unless the second argument is a number that can be replaced.
+bool run_with_number_as_tensor(const Operator& op, const Value* args, size_t count,
+                               const Sink& sink);
 
 [[gnu::always_inline]] inline void run(const Operator& op, const Value* args, size_t count,
                                        const Sink& sink, ThreadKeys& keys) {
   const auto [recording, ordinary, special, fits_lane] = survey(op, args, count, sink);
+  if (!fits_lane && ordinary && op.takes_number_in_any_dtype &&
+      run_with_number_as_tensor(op, args, count, sink)) {
+    return;
+  }
   if (op.bypass != nullptr && ordinary && sink.wants_results) {
     at::Tensor result = op.bypass(op, {args, count}, recording && c10::GradMode::is_enabled());
     if (result.defined()) return emit_tensor(std::move(result), sink);
   }
   if (recording || special) return run_with_every_key(op, args, count, sink, fits_lane);
-  const SkipKeys skip(keys, op.idle_keys);
-  run_surveyed(op, args, count, sink, fits_lane, ordinary ? op.cpu_keys : c10::DispatchKeySet());
+  c10::DispatchKeySet skipped = op.idle_keys, reached = ordinary ? op.cpu_keys : kNoKeys;
+  if (op.is_untracked && ordinary && !c10::GradMode::is_enabled()) untrack(skipped, reached);
+  const SkipKeys skip(keys, skipped);
+  run_surveyed(op, args, count, sink, fits_lane, reached);
+}
+
+[[gnu::noinline]] bool run_with_number_as_tensor(const Operator& op, const Value* args,
+                                                 size_t count, const Sink& sink) {
+  const at::Tensor operand = number_as_tensor({args, count});
+  if (!operand.defined()) return false;
+  c10::SmallVector<Value, 4> replaced(args, args + count);
+  replaced[1] = {Tag::Tensor, reinterpret_cast<uint64_t>(operand.unsafeGetTensorImpl()), 0};
+  run(op, replaced.data(), count, sink, thread_keys());
+  return true;
 }
 
 [[gnu::noinline]] void run_without_modes(const Operator& op, const Value* args, size_t count,

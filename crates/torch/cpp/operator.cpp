@@ -98,7 +98,7 @@ Builtin::Builtin(const char* name, BuiltinFunction function) {
 }
 
 void find(const char* name_bytes, size_t name_length, const char* schema, size_t schema_length,
-          const Sink* sink) {
+          bool is_untracked, const Sink* sink) {
   const std::string name(name_bytes, name_length);
   int64_t flags = plain_calls ? PLAIN : 0;
   c10::intrusive_ptr<Operator> op;
@@ -116,6 +116,7 @@ void find(const char* name_bytes, size_t name_length, const char* schema, size_t
       op->handle = handle;
       if (!plain_calls) op->idle_keys = idle_keys_of(*handle);
       op->cpu_keys = cpu_keys_of(*handle, op->idle_keys);
+      op->is_untracked = is_untracked && !op->idle_keys.empty();
     }
   }
   for (const auto& argument : op->schema.arguments()) {

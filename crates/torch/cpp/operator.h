@@ -43,7 +43,7 @@ using Lane = at::Tensor (*)(const Operator& op, const Value* args, size_t count,
 // gives an undefined tensor for a call that must take the usual way.
 using Bypass = at::Tensor (*)(const Operator& op, std::span<const Value> args, bool is_recorded);
 
-constexpr size_t kMostLaneParameters = 4;
+constexpr size_t kMostLaneParameters = 16;
 
 struct Operator : torch::CustomClassHolder {
   explicit Operator(c10::FunctionSchema schema) : schema(std::move(schema)) {}
@@ -56,14 +56,20 @@ struct Operator : torch::CustomClassHolder {
   BuiltinFunction builtin = nullptr;
   Bypass bypass = nullptr;
   Lane lane = nullptr;
-  // A lane cannot read a list's default, so it needs the arguments up to the last list.
-  size_t least_lane_count = 0;
+  // For each of a lane's parameters, its default as the core would send it.
+  std::array<Value, kMostLaneParameters> lane_defaults{};
+  // The integers that those defaults point to.
+  std::vector<std::vector<int64_t>> default_lists;
   // For each of a lane's parameters, a bit for each Tag that it can read.
   std::array<uint32_t, kMostLaneParameters> lane_tags{};
   // The dispatch keys that do nothing for this operator when no argument needs a gradient.
   c10::DispatchKeySet idle_keys;
   // The keys that the dispatcher would arrive at for ordinary CPU tensors, or none if not certain.
   c10::DispatchKeySet cpu_keys;
+  // Whether it skips ADInplaceOrView too while nothing is recorded; see `Table::find`.
+  bool is_untracked = false;
+  // Whether a number as its second operand may be replaced by a tensor of the first one's dtype.
+  bool takes_number_in_any_dtype = false;
   bool writes = false;
   bool pointwise = false;
 };
@@ -71,7 +77,11 @@ struct Operator : torch::CustomClassHolder {
 // Sets `lane` and what goes with it, if one fits.
 void choose_lane(Operator& op);
 
-// Sets `bypass`, if the operator has one.
+// Sets `bypass` and `takes_number_in_any_dtype`, where they apply.
 void choose_bypass(Operator& op);
+
+// The second of `args` as a tensor of the first one's dtype, if it is a real number and the first
+// is of float32 or float64. Otherwise the result is undefined.
+at::Tensor number_as_tensor(std::span<const Value> args);
 
 }  // namespace tensorx

@@ -24,6 +24,23 @@
 namespace tensorx {
 namespace {
 
+// Sizes go up in steps of 64 bytes to 1 KiB, and from there in steps of 1 KiB to 32 KiB.
+constexpr size_t kFineStep = 64, kFineSizes = 16, kStep = kFineStep * kFineSizes;
+constexpr uint8_t kMostOfASize = 8;
+constexpr size_t kMostBytes = 256 * 1024;
+
+// It is past the last size for 0 bytes.
+constexpr size_t size_for(size_t bytes) {
+  return bytes - 1 < kStep ? (bytes - 1) / kFineStep : (bytes - 1) / kStep + kFineSizes - 1;
+}
+
+constexpr size_t bytes_of(size_t size) {
+  return size < kFineSizes ? (size + 1) * kFineStep : (size + 2 - kFineSizes) * kStep;
+}
+
+static_assert(size_for(1024) == 15 && bytes_of(size_for(1025)) == 2048 &&
+              size_for(32 * 1024) == SpareBlocks::kSizes - 1 && size_for(0) >= SpareBlocks::kSizes);
+
 void*& link_of(void* block) {
   ASAN_UNPOISON_MEMORY_REGION(block, sizeof(void*));
   return *static_cast<void**>(block);
@@ -32,10 +49,11 @@ void*& link_of(void* block) {
 template <size_t Size>
 void keep_or_free(void* block) {
   SpareBlocks& spare = this_thread.spare;
-  if (spare.room[Size] == 0) return c10::free_cpu(block);
+  if (spare.room[Size] == 0 || spare.room_in_bytes < bytes_of(Size)) return c10::free_cpu(block);
   --spare.room[Size];
+  spare.room_in_bytes -= bytes_of(Size);
   link_of(block) = std::exchange(spare.first[Size], block);
-  ASAN_POISON_MEMORY_REGION(block, (Size + 1) * SpareBlocks::kStep);
+  ASAN_POISON_MEMORY_REGION(block, bytes_of(Size));
 }
 
 constexpr auto kDeleters = []<size_t... Size>(std::index_sequence<Size...>) {
@@ -46,7 +64,8 @@ constexpr auto kDeleters = []<size_t... Size>(std::index_sequence<Size...>) {
 struct Opening {
   Opening() {
     this_thread.spare.opened = true;
-    this_thread.spare.room.fill(SpareBlocks::kMostOfASize);
+    this_thread.spare.room.fill(kMostOfASize);
+    this_thread.spare.room_in_bytes = kMostBytes;
   }
   ~Opening() {
     this_thread.spare.room.fill(0);
@@ -58,13 +77,13 @@ struct Opening {
 
 [[gnu::noinline]] void* new_block(size_t size) {
   if (!this_thread.spare.opened) thread_local const Opening opening;
-  return c10::alloc_cpu((size + 1) * SpareBlocks::kStep);
+  return c10::alloc_cpu(bytes_of(size));
 }
 
 class SmallBlocks final : public c10::Allocator {
  public:
   c10::DataPtr allocate(size_t bytes) override {
-    const size_t size = (bytes - 1) / SpareBlocks::kStep;
+    const size_t size = size_for(bytes);
     if (size >= SpareBlocks::kSizes) return default_->allocate(bytes);
     ThreadState& thread = this_thread;
     if (thread.warnings == nullptr) return default_->allocate(bytes);
@@ -74,8 +93,9 @@ class SmallBlocks final : public c10::Allocator {
     } else {
       thread.spare.first[size] = link_of(block);
       ++thread.spare.room[size];
+      thread.spare.room_in_bytes += bytes_of(size);
     }
-    ASAN_POISON_MEMORY_REGION(block, (size + 1) * SpareBlocks::kStep);
+    ASAN_POISON_MEMORY_REGION(block, bytes_of(size));
     ASAN_UNPOISON_MEMORY_REGION(block, bytes);
     return {block, block, kDeleters[size], c10::Device(c10::kCPU)};
   }

@@ -11,21 +11,22 @@ namespace tensorx {
 class NoModes;
 class Warnings;
 
+// See small_blocks.cpp.
 struct SpareBlocks {
-  static constexpr size_t kStep = 64;
-  static constexpr size_t kSizes = 16;
-  static constexpr uint8_t kMostOfASize = 8;
+  static constexpr size_t kSizes = 47;
 
   // For each size, a list linked through the blocks' first words.
   std::array<void*, kSizes> first{};
+  // How many more blocks of each size may be kept, and how many more bytes of all sizes.
   std::array<uint8_t, kSizes> room{};
+  size_t room_in_bytes = 0;
   bool opened = false;
 };
 
 // See borrowed_matrix.h.
 struct SpareMatrices {
   // The first `count` each hold a reference to a c10::TensorImpl.
-  std::array<void*, 2> tensors{};
+  std::array<void*, 12> tensors{};
   uint8_t count = 0;
   uint8_t room = 0;
   bool opened = false;

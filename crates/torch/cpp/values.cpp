@@ -66,6 +66,8 @@ c10::IValue list_of(const Value& value, const Parameter& parameter, c10::TypePtr
   return list;
 }
 
+}  // namespace
+
 Value number_value(const c10::Scalar& number) {
   const auto bits = [](double real) { return std::bit_cast<uint64_t>(real); };
   if (number.isBoolean()) return {Tag::Bool, number.toBool(), 0};
@@ -75,8 +77,6 @@ Value number_value(const c10::Scalar& number) {
   return {number.isComplex() ? Tag::Complex : Tag::Double, bits(complex.real()),
           bits(complex.imag())};
 }
-
-}  // namespace
 
 c10::IValue argument_of(const Operator& op, size_t index, const Value* args, size_t count) {
   const c10::Argument& argument = op.schema.arguments()[index];

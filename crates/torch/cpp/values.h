@@ -40,6 +40,8 @@ inline c10::Scalar scalar_of(const Value& value) {
   }
 }
 
+Value number_value(const c10::Scalar& number);
+
 // Argument `index` of `op`, where the core gave `count` of them.
 c10::IValue argument_of(const Operator& op, size_t index, const Value* args, size_t count);
 

@@ -29,6 +29,7 @@ mod ffi {
             name_length: usize,
             schema: *const c_char,
             schema_length: usize,
+            is_untracked: bool,
             sink: *const Sink,
         ) -> Result<()>;
         unsafe fn operator_of(object: *const Object) -> *const Operator;
@@ -45,6 +46,10 @@ mod ffi {
             sink: *const Sink,
         ) -> Result<()>;
         unsafe fn may_overwrite(target: *const Native, other: *const Native) -> bool;
+        unsafe fn requires_grad(tensor: *const Native) -> bool;
+        fn is_grad_enabled() -> bool;
+        fn set_grad_enabled(flag: bool);
+        fn changes_dtypes() -> bool;
         unsafe fn release_tensor(native: *mut Native);
         unsafe fn release_object(object: *mut Object);
         unsafe fn is_plain_export(deleter: *const Opaque, context: *const Opaque) -> bool;
@@ -77,7 +82,7 @@ unsafe fn report(outcome: Result<(), cxx::Exception>, sink: *const Sink) {
     }
 }
 
-unsafe extern "C" fn find(name: *const u8, len: usize, sink: *const Sink) {
+unsafe extern "C" fn find(name: *const u8, len: usize, is_untracked: bool, sink: *const Sink) {
     // SAFETY: the table's contract.
     unsafe {
         let schema = builtin_schema(slice::from_raw_parts(name, len)).unwrap_or_default();
@@ -87,6 +92,7 @@ unsafe extern "C" fn find(name: *const u8, len: usize, sink: *const Sink) {
                 len,
                 schema.as_ptr().cast(),
                 schema.len(),
+                is_untracked,
                 sink.cast(),
             ),
             sink,
@@ -124,6 +130,23 @@ unsafe extern "C" fn may_overwrite(target: *const c_void, other: *const c_void) 
     unsafe { ffi::may_overwrite(target.cast(), other.cast()) }
 }
 
+unsafe extern "C" fn requires_grad(tensor: *const c_void) -> bool {
+    // SAFETY: the table's contract.
+    unsafe { ffi::requires_grad(tensor.cast()) }
+}
+
+extern "C" fn is_grad_enabled() -> bool {
+    ffi::is_grad_enabled()
+}
+
+extern "C" fn set_grad_enabled(flag: bool) {
+    ffi::set_grad_enabled(flag);
+}
+
+extern "C" fn changes_dtypes() -> bool {
+    ffi::changes_dtypes()
+}
+
 unsafe extern "C" fn release_tensor(native: *mut c_void) {
     // SAFETY: the table's contract.
     unsafe { ffi::release_tensor(native.cast()) }
@@ -158,6 +181,10 @@ pub extern "C" fn tensorx_backend() -> *const Table {
         operator_of,
         wrap,
         may_overwrite,
+        requires_grad,
+        is_grad_enabled,
+        set_grad_enabled,
+        changes_dtypes,
         release_tensor,
         release_object,
         is_plain_export,

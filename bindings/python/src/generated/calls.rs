@@ -1026,7 +1026,7 @@ pub fn requires_grad_(py: Python<'_>, t: &Tensor, requires_grad: bool) -> PyResu
 #[inline]
 pub fn is_grad_enabled(py: Python<'_>) -> PyResult<bool> {
     let mut out0 = false;
-    gil::run_in_libtorch(py, Work::NONE, || {
+    gil::run(py, Work::NONE, || {
         // SAFETY: the arguments and outputs outlive the call.
         unsafe { ffi::tx_is_grad_enabled(&mut out0) }
     })?;

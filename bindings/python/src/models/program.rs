@@ -7,6 +7,7 @@ use std::ptr;
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyTuple};
+use smallvec::SmallVec;
 
 use super::{Input, c_path};
 use crate::argument::{At, Object};
@@ -184,8 +185,10 @@ impl Runner {
             objects: Vec::new(),
             items: Vec::new(),
         };
-        let positional = args.iter().map(|arg| nested.convert(&arg, 0));
-        let mut values: Vec<tx_value> = positional.collect::<PyResult<_>>()?;
+        let mut values = SmallVec::<[tx_value; 4]>::new();
+        for arg in args.iter_borrowed() {
+            values.push(nested.convert(&arg, 0)?);
+        }
         for (name, arg) in keywords {
             let keyword = nested.leaves.c_string(name.extract()?)?;
             values.push(tx_value {

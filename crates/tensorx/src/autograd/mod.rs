@@ -17,6 +17,14 @@ use crate::backend::Object;
 use crate::call::Site;
 use crate::{Result, Tensor};
 
+/// Turns recording on or off on this thread, and tells whether it was on.
+#[inline]
+pub(crate) fn swap_grad_enabled(flag: bool) -> Result<bool> {
+    let was_enabled = crate::composed::is_grad_enabled()?;
+    crate::composed::set_grad_enabled(flag)?;
+    Ok(was_enabled)
+}
+
 /// Turns the recording of operators off on this thread until it is dropped.
 #[must_use = "recording comes back when this is dropped"]
 #[derive(Debug)]
@@ -28,9 +36,8 @@ pub struct NoGrad {
 impl NoGrad {
     /// Turns recording off.
     pub fn new() -> Result<Self> {
-        static SITE: Site = Site::new("no_grad", "tensorx::set_grad_enabled");
         Ok(Self {
-            was_enabled: SITE.call([false.into()])?,
+            was_enabled: swap_grad_enabled(false).map_err(|error| error.within("no_grad"))?,
             on_this_thread: PhantomData,
         })
     }

@@ -35,15 +35,61 @@ impl Operator {
         self.gives_one_tensor
     }
 
-    /// The in-place version of this operator, if it has one that computes the same result.
+    /// Whether it is one of ATen's, changes no tensor, and is run for its results alone.
+    pub(crate) fn is_pure(&self) -> bool {
+        self.is_pure
+    }
+
+    /// Whether it is pure, and equal arguments give equal results.
+    pub(crate) fn is_foldable(&self) -> bool {
+        self.is_pure && !self.is_random && self.takes_shortcuts
+    }
+
+    /// Whether it may change an argument, or anything else.
+    pub(crate) fn may_write(&self) -> bool {
+        self.writes || !self.name().starts_with("aten::")
+    }
+
+    /// Whether it is pure, and no result shares memory with an argument.
+    pub(crate) fn gives_new_memory(&self) -> bool {
+        self.is_pure && self.policy.gives_new_memory
+    }
+
+    /// Whether its schema says that a result may share an argument's memory.
+    pub(crate) fn declares_a_view(&self) -> bool {
+        self.declares_a_view
+    }
+
+    /// The position of a flag without which it only gives its first argument back.
+    pub(crate) fn idle_without(&self) -> Option<usize> {
+        let is_idle = self.policy.idle_unless_training && self.takes_shortcuts;
+        self.params
+            .iter()
+            .position(|param| is_idle && param.name == "train")
+    }
+
+    /// The same operator, but faster while autograd is off: it does not tie a view to its base. No
+    /// result that shares an argument's memory may be written, or reach the user.
+    pub(crate) fn untracked_form(&'static self) -> Result<&'static Self> {
+        Ok(Self::lookup_form(self.name(), true)?.unwrap_or(self))
+    }
+
+    /// The inverse of [`untracked_form`](Self::untracked_form).
+    pub(crate) fn tracked_form(&self) -> Result<&'static Self> {
+        Self::find(self.name())
+    }
+
+    /// The in-place version of this operator, if it has one that computes the same result. It is
+    /// untracked, since nothing else may hold what it overwrites.
     pub(crate) fn in_place_form(&self) -> Result<Option<&'static Self>> {
         if !self.policy.same_in_place || !self.takes_shortcuts || self.policy.looks_at_calls() {
             return Ok(None);
         }
-        Self::lookup(&match self.name().split_once('.') {
+        let name = match self.name().split_once('.') {
             Some((base, overload)) => format!("{base}_.{overload}"),
             None => format!("{}_", self.name()),
-        })
+        };
+        Self::lookup_form(&name, true)
     }
 
     /// Whether this [in-place form](Self::in_place_form) may be called on `args` instead of the

@@ -50,6 +50,13 @@ pub struct Operator {
     /// Whether it is safe to run again after running out of memory, because a failed run changes
     /// nothing.
     pub(super) may_retry: bool,
+    /// Whether it is one of ATen's, changes no tensor, and is run for its results alone. It may
+    /// still draw random numbers.
+    pub(super) is_pure: bool,
+    /// Whether it may draw random numbers.
+    pub(super) is_random: bool,
+    /// Whether its schema says that a result may share an argument's memory.
+    pub(super) declares_a_view: bool,
     /// Whether read-only arguments get stand-ins from the start.
     pub(super) asks_to_write: AtomicBool,
     pub(super) table: &'static Table,
@@ -117,8 +124,11 @@ fn has_misread_defaults(name: &str, schema: &str) -> Result<bool> {
     Ok(Operator::lookup(WITNESS)?.is_some_and(|witness| is_cut(&witness.schema)))
 }
 
-/// Operators live as long as the process, so that a caller never has one to free.
-static FOUND: LazyLock<RwLock<HashMap<String, &'static Operator>>> = LazyLock::new(RwLock::default);
+type Found = RwLock<HashMap<String, &'static Operator>>;
+
+/// The ordinary operators, and then the untracked ones. They live as long as the process, so that a
+/// caller never has one to free.
+static FOUND: LazyLock<[Found; 2]> = LazyLock::new(Default::default);
 
 impl Operator {
     /// Looks up `namespace::name.overload`. The namespace is `aten` if there is none, and the
@@ -138,8 +148,14 @@ impl Operator {
 
     /// As [`find`](Self::find), for an exact name that may be a builtin's.
     pub(super) fn lookup(name: &str) -> Result<Option<&'static Self>> {
+        Self::lookup_form(name, false)
+    }
+
+    /// As [`lookup`](Self::lookup), with the choice that [`Table::find`] offers.
+    pub(super) fn lookup_form(name: &str, is_untracked: bool) -> Result<Option<&'static Self>> {
         let _inside = gate::enter()?;
-        let known = FOUND
+        let all = &FOUND[usize::from(is_untracked)];
+        let known = all
             .read()
             .unwrap_or_else(PoisonError::into_inner)
             .get(name)
@@ -152,7 +168,7 @@ impl Operator {
         crate::kernel::offer_to_libtorch(name)?;
         // SAFETY: the name is valid for its length.
         let reply: Reply =
-            collect(|sink| unsafe { (table.find)(name.as_ptr(), name.len(), sink) })?;
+            collect(|sink| unsafe { (table.find)(name.as_ptr(), name.len(), is_untracked, sink) })?;
         if reply.objects.is_empty() {
             return Ok(None);
         }
@@ -163,7 +179,7 @@ impl Operator {
         if known.is_some_and(|known| known.schema == operator.schema) {
             return Ok(known);
         }
-        let mut found = FOUND.write().unwrap_or_else(PoisonError::into_inner);
+        let mut found = all.write().unwrap_or_else(PoisonError::into_inner);
         if found
             .get(name)
             .is_none_or(|other| other.schema != operator.schema)
@@ -201,7 +217,10 @@ impl Operator {
             written.is_empty() || is_builtin || (is_aten && (pointwise || policy.repeatable));
         let takes_shortcuts = flags & abi::PLAIN == 0;
         // One with no result, such as `_backward`, is run for an effect that its schema hides.
-        let is_pure = is_aten && written.is_empty() && returned != " ()";
+        let is_pure =
+            is_aten && written.is_empty() && returned != " ()" && !policy.keeps_statistics();
+        let is_random = flags & abi::RANDOM != 0;
+        let declares_a_view = returned.contains("(a");
         Ok(Self {
             name: name.into(),
             gives_one_tensor: takes_shortcuts && [" Tensor", " Tensor(a)"].contains(&returned),
@@ -214,9 +233,10 @@ impl Operator {
             may_go_direct: takes_shortcuts
                 && !policy.looks_at_calls()
                 && (written.is_empty() || counts_its_writes),
-            may_retry: is_pure
-                && !policy.keeps_statistics()
-                && (flags & abi::RANDOM == 0 || policy.repeatable),
+            may_retry: is_pure && (!is_random || policy.repeatable),
+            is_pure: is_pure && !policy.touches_no_element,
+            is_random,
+            declares_a_view,
             asks_to_write: AtomicBool::new(!may_run_twice),
             policy,
             params,

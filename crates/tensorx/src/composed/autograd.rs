@@ -7,7 +7,7 @@ use super::op;
 use crate::call::{overlapping, tensor_list};
 use crate::error::fail;
 use crate::tensor::LibtorchDevice;
-use crate::{Arg, NoGrad, Result, Tensor, TensorError};
+use crate::{Arg, NoGrad, Result, Tensor, TensorError, backend};
 
 pub fn set_requires_grad(t: &Tensor, flag: bool) -> Result<Tensor> {
     if flag && !t.dtype().is_floating() && !t.dtype().is_complex() {
@@ -25,12 +25,20 @@ pub fn set_requires_grad(t: &Tensor, flag: bool) -> Result<Tensor> {
     }
 }
 
+#[inline]
 pub fn requires_grad(t: &Tensor) -> Result<bool> {
-    if t.has_native() {
-        op!("tensorx::requires_grad", t)
-    } else {
-        Ok(false)
-    }
+    Ok(t.node().requires_grad())
+}
+
+#[inline]
+pub fn is_grad_enabled() -> Result<bool> {
+    Ok((backend::table()?.is_grad_enabled)())
+}
+
+#[inline]
+pub fn set_grad_enabled(flag: bool) -> Result<()> {
+    (backend::table()?.set_grad_enabled)(flag);
+    Ok(())
 }
 
 pub fn is_leaf(t: &Tensor) -> Result<bool> {

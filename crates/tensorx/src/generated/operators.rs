@@ -11377,15 +11377,13 @@ pub fn manual_seed(seed: u64) -> Result<()> {
 /// Turns the recording of operators for autograd on or off, for the calling thread.
 #[inline]
 pub fn set_grad_enabled(flag: bool) -> Result<()> {
-    static SITE: Site = Site::new("set_grad_enabled", "tensorx::set_grad_enabled");
-    SITE.call([flag.into()])
+    composed::set_grad_enabled(flag).map_err(|error| error.within("set_grad_enabled"))
 }
 
 /// Whether the calling thread records operators for autograd.
 #[inline]
 pub fn is_grad_enabled() -> Result<bool> {
-    static SITE: Site = Site::new("is_grad_enabled", "tensorx::is_grad_enabled");
-    SITE.call([])
+    composed::is_grad_enabled().map_err(|error| error.within("is_grad_enabled"))
 }
 
 /// Sets the number of threads that one operator may use.

@@ -188,6 +188,24 @@ fn add_without_counter(change: isize) {
     MINE.set(Some(counter));
 }
 
+/// Leaves a number of handles out of the count for as long as it lives. It is for those that the
+/// library keeps for speed, which would otherwise look like a leak.
+#[derive(Debug)]
+pub(crate) struct Uncounted(isize);
+
+impl Uncounted {
+    pub fn new(handles: usize) -> Self {
+        add(-handles.cast_signed());
+        Self(handles.cast_signed())
+    }
+}
+
+impl Drop for Uncounted {
+    fn drop(&mut self) {
+        add(self.0);
+    }
+}
+
 /// The number of handles that exist. Exports are not handles. It is exact when no other thread is
 /// making or releasing one.
 pub fn live_tensor_count() -> usize {

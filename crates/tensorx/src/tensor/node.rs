@@ -46,6 +46,13 @@ impl Node {
         !self.anchor.load(Ordering::Acquire).is_null()
     }
 
+    #[inline]
+    pub fn requires_grad(&self) -> bool {
+        let both = self.native().zip(backend::loaded());
+        // SAFETY: the node keeps its native tensor alive.
+        both.is_some_and(|(native, table)| unsafe { (table.requires_grad)(native.as_ptr()) })
+    }
+
     /// Makes the native tensor of `twin`, which nothing else uses, this node's anchor. It does
     /// nothing if another thread has set an anchor first.
     pub fn anchor_to(&self, twin: &Self) {

@@ -6,6 +6,7 @@
 #include <array>
 #include <utility>
 
+#include "assumed/fields.h"
 #include "thread_state.h"
 
 namespace tensorx {
@@ -18,14 +19,12 @@ class BorrowedMatrix {
 
   // `tensor` must outlive it.
   BorrowedMatrix(const at::Tensor& tensor, Pair shape, Pair strides) {
-    SpareMatrices& spare = this_thread.matrices;
-    if (spare.count != 0) matrix_ = take(spare);
-    if (!matrix_.defined() || matrix_.dtype() != tensor.dtype()) matrix_ = blank(tensor.dtype());
+    const bool has_layout = take_spare(tensor.dtype(), shape, strides);
     c10::TensorImpl& impl = *matrix_.unsafeGetTensorImpl();
     c10::StorageImpl& storage = *impl.unsafe_storage().unsafeGetStorageImpl();
     storage.set_data_ptr_noswap({const_cast<void*>(tensor.const_data_ptr()), c10::kCPU});
     storage.set_nbytes(tensor.storage().nbytes() - tensor.storage_offset() * tensor.itemsize());
-    impl.set_sizes_and_strides(shape, strides);
+    if (!has_layout) impl.set_sizes_and_strides(shape, strides);
   }
   BorrowedMatrix(const BorrowedMatrix&) = delete;
   BorrowedMatrix& operator=(const BorrowedMatrix&) = delete;
@@ -46,14 +45,35 @@ class BorrowedMatrix {
     }
     ~Opening() {
       this_thread.matrices.room = 0;
-      while (this_thread.matrices.count != 0) take(this_thread.matrices);
+      while (this_thread.matrices.count != 0) take(this_thread.matrices, 0);
     }
   };
 
-  static at::Tensor take(SpareMatrices& spare) {
+  static at::Tensor take(SpareMatrices& spare, size_t place) {
     using Pointer = c10::intrusive_ptr<c10::TensorImpl, c10::UndefinedTensorImpl>;
-    return at::Tensor(
-        Pointer::reclaim(static_cast<c10::TensorImpl*>(spare.tensors[--spare.count])));
+    void* const taken = std::exchange(spare.tensors[place], spare.tensors[spare.count - 1]);
+    --spare.count;
+    return at::Tensor(Pointer::reclaim(static_cast<c10::TensorImpl*>(taken)));
+  }
+
+  // Sets `matrix_`, and tells whether it has this layout already, as it does in a model's later
+  // runs.
+  bool take_spare(caffe2::TypeMeta dtype, Pair shape, Pair strides) {
+    SpareMatrices& spare = this_thread.matrices;
+    for (size_t place = 0; place < spare.count; ++place) {
+      const auto& impl = *static_cast<const c10::TensorImpl*>(spare.tensors[place]);
+      const int64_t *has_shape = Internals::layout(impl).sizes_data(),
+                    *has_strides = Internals::layout(impl).strides_data();
+      if (has_shape[0] == shape[0] && has_shape[1] == shape[1] && has_strides[0] == strides[0] &&
+          has_strides[1] == strides[1] && impl.dtype() == dtype) {
+        matrix_ = take(spare, place);
+        return true;
+      }
+    }
+    // A call borrows up to two, and both must find room afterwards.
+    if (spare.count + 2u > spare.tensors.size()) matrix_ = take(spare, 0);
+    if (!matrix_.defined() || matrix_.dtype() != dtype) matrix_ = blank(dtype);
+    return false;
   }
 
   [[gnu::noinline]] static at::Tensor blank(caffe2::TypeMeta dtype) {

@@ -68,4 +68,12 @@ inline c10::DispatchKeySet cpu_keys_of(const c10::OperatorHandle& handle,
   return handle.hasKernelForDispatchKey(K::ADInplaceOrView) ? cpu.add(K::ADInplaceOrView) : cpu;
 }
 
+inline constexpr c10::DispatchKeySet kNoKeys;
+
+// Makes a call skip ADInplaceOrView too. A view that it makes then knows nothing of its base.
+inline void untrack(c10::DispatchKeySet& idle_keys, c10::DispatchKeySet& cpu_keys) {
+  idle_keys = c10::autograd_dispatch_keyset_with_ADInplaceOrView;
+  cpu_keys = cpu_keys.remove(c10::DispatchKey::ADInplaceOrView);
+}
+
 }  // namespace tensorx

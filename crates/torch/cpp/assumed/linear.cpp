@@ -69,6 +69,8 @@ at::Tensor recorded_linear(const at::Tensor& input, const at::Tensor& weight,
   return result;
 }
 
+bool is_linear_node(const ag::Node& node) { return typeid(node) == typeid(LinearBackward); }
+
 namespace {
 
 // Values whose sums depend on their order.

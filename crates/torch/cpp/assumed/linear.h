@@ -2,7 +2,7 @@
 #pragma once
 
 #include <ATen/EmptyTensor.h>
-#include <ATen/ops/addmm_ops.h>
+#include <ATen/ops/addmm_native.h>
 #include <ATen/ops/mm_ops.h>
 
 #include <cstring>
@@ -10,10 +10,17 @@
 
 #include "assumed/borrowed_matrix.h"
 #include "assumed/fields.h"
+#include "assumed/graph.h"
 
 namespace tensorx {
 
 inline constexpr c10::DispatchKeySet kCpuKernel(c10::DispatchKey::CPU);
+
+// The CPU kernel of `addmm`, without the wrapper that checks the operands and sizes the result.
+struct AddmmKernel final : at::native::structured_addmm_out_cpu {
+  const at::Tensor& maybe_get_output(int64_t) override { return none; }
+  at::Tensor none;
+};
 
 // For ordinary CPU tensors that autograd does not record. It calls libtorch's matrix product on the
 // same operands as libtorch's `linear` would. It returns an undefined tensor for any call that it
@@ -48,7 +55,7 @@ inline at::Tensor direct_linear(const at::Tensor& input, const at::Tensor& weigh
     const void* const from = bias->const_data_ptr();
     char* const to = static_cast<char*>(result.mutable_data_ptr());
     for (int64_t row = 0; row < rows; ++row) std::memcpy(to + row * bytes, from, bytes);
-    at::_ops::addmm_::redispatch(kCpuKernel, result, matrix, *transposed, 1, 1);
+    AddmmKernel().impl(result, matrix, *transposed, 1, 1, result);
   }
   if (flattened) {
     at::DimVector whole(shape);
@@ -62,5 +69,8 @@ inline at::Tensor direct_linear(const at::Tensor& input, const at::Tensor& weigh
 // simulation asks a trained network for forces.
 at::Tensor recorded_linear(const at::Tensor& input, const at::Tensor& weight,
                            const at::Tensor* bias, c10::DispatchKeySet idle_keys);
+
+// Whether `recorded_linear` made the node.
+bool is_linear_node(const ag::Node& node);
 
 }  // namespace tensorx

@@ -1,27 +1,14 @@
 // Backward passes, and what the graph knows about a tensor.
-#include <c10/core/GradMode.h>
-
 #include <unordered_set>
 
 #include "assumed/graph.h"
+#include "assumed/short_pass.h"
 #include "failure.h"
 #include "operator.h"
 #include "streams.h"
 
 namespace tensorx {
 namespace {
-
-const Builtin kSetGradEnabled("set_grad_enabled", [](Stack& stack) {
-  const bool before = c10::GradMode::is_enabled();
-  c10::GradMode::set_enabled(stack[0].toBool());
-  stack = {before};
-});
-
-const Builtin kIsGradEnabled("is_grad_enabled",
-                             [](Stack& stack) { stack = {c10::GradMode::is_enabled()}; });
-
-const Builtin kRequiresGrad("requires_grad",
-                            [](Stack& stack) { stack[0] = stack[0].toTensor().requires_grad(); });
 
 const Builtin kNewLeaf("new_leaf", [](Stack& stack) {
   at::Tensor leaf = stack[0].toTensor().detach();
@@ -35,17 +22,26 @@ const Builtin kBumpVersion("bump_version", [](Stack& stack) {
 });
 
 const Builtin kBackward("backward", [](Stack& stack) {
-  const BackwardThreads threads;
-  ag::backward({stack[0].toTensor()}, {stack[1].isNone() ? at::Tensor() : stack[1].toTensor()},
-               stack[2].toBool());
+  const ag::variable_list outputs{stack[0].toTensor()};
+  const ag::variable_list seeds{stack[1].isNone() ? at::Tensor() : stack[1].toTensor()};
+  const bool keeps_graph = stack[2].toBool();
+  if (!run_short_pass(outputs, seeds, {}, keeps_graph)) {
+    const BackwardThreads threads;
+    ag::backward(outputs, seeds, keeps_graph);
+  }
   stack.clear();
 });
 
 const Builtin kGradients("gradients", [](Stack& stack) {
-  const auto inputs = stack[1].toTensorVector();
-  const BackwardThreads threads;
-  auto gradients = ag::grad(stack[0].toTensorVector(), inputs, stack[2].toTensorVector(),
-                            stack[3].toBool(), stack[4].toBool(), /*allow_unused=*/true);
+  const auto outputs = stack[0].toTensorVector(), inputs = stack[1].toTensorVector();
+  const auto seeds = stack[2].toTensorVector();
+  const bool keeps_graph = stack[3].toBool(), is_recorded = stack[4].toBool();
+  auto found = is_recorded ? std::nullopt : run_short_pass(outputs, seeds, inputs, keeps_graph);
+  if (!found) {
+    const BackwardThreads threads;
+    found = ag::grad(outputs, inputs, seeds, keeps_graph, is_recorded, /*allow_unused=*/true);
+  }
+  ag::variable_list& gradients = *found;
   for (size_t i = 0; i < gradients.size(); ++i) {
     if (!gradients[i].defined()) gradients[i] = inputs[i].new_zeros(inputs[i].sizes());
   }

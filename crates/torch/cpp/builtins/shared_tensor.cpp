@@ -2,6 +2,7 @@
 #include <c10/core/impl/COW.h>
 
 #include "assumed/fields.h"
+#include "assumed/short_pass.h"
 #include "failure.h"
 #include "operator.h"
 #include "streams.h"
@@ -29,6 +30,7 @@ const Builtin kSharedTensor("shared_tensor", [](Stack& stack) {
   if (tensor.has_storage() && c10::impl::cow::is_cow_data_ptr(tensor.storage().data_ptr()))
     tensor.storage().mutable_data();
   if (tensor.is_cuda()) note_allocation_elsewhere(tensor.device());
+  if (tensor.grad_fn()) note_foreign_graph();
   stack = {tensor};
 });
 

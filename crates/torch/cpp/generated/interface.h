@@ -116,11 +116,15 @@ using Release = void(*)(void *context);
 
 struct Table {
   uint64_t digest;
-  void (*find)(const uint8_t *name, uintptr_t len, const Sink *sink);
+  void (*find)(const uint8_t *name, uintptr_t len, bool is_untracked, const Sink *sink);
   void (*call)(const void *op, const Value *args, uintptr_t count, const Sink *sink);
   const void *(*operator_of)(const void *object);
   void (*wrap)(const Description *tensor, uintptr_t bytes, bool read_only, const Sink *sink);
   bool (*may_overwrite)(const void *target, const void *other);
+  bool (*requires_grad)(const void *tensor);
+  bool (*is_grad_enabled)();
+  void (*set_grad_enabled)(bool flag);
+  bool (*changes_dtypes)();
   Release release_tensor;
   Release release_object;
   bool (*is_plain_export)(const void *deleter, const void *context);

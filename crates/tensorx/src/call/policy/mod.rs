@@ -62,6 +62,11 @@ enum Rule {
     /// Its in-place form, whose name ends in `_`, gives the same bits when the first argument is
     /// floating.
     SameInPlace,
+    /// Its results never share memory with an argument. That is also true of the operators of
+    /// [`OnlyReads`](Self::OnlyReads) and [`SameInPlace`](Self::SameInPlace), which need no row.
+    GivesNewMemory,
+    /// It gives its first argument back unless the parameter `train` is set.
+    IdleUnlessTraining,
 }
 
 /// What a guard makes of a call that it does not refuse.
@@ -108,6 +113,8 @@ pub(super) struct Policy {
     pub only_reads: bool,
     pub repeatable: bool,
     pub same_in_place: bool,
+    pub gives_new_memory: bool,
+    pub idle_unless_training: bool,
 }
 
 /// Whether `pattern`, a word of [`Operators::Named`], covers `name`, which has no namespace.
@@ -168,8 +175,11 @@ impl Policy {
                 Rule::OnlyReads => policy.only_reads = true,
                 Rule::Repeatable => policy.repeatable = true,
                 Rule::SameInPlace => policy.same_in_place = true,
+                Rule::GivesNewMemory => policy.gives_new_memory = true,
+                Rule::IdleUnlessTraining => policy.idle_unless_training = true,
             }
         }
+        policy.gives_new_memory |= policy.only_reads || policy.same_in_place;
         Ok(policy)
     }
 

@@ -69,6 +69,20 @@ pub(super) static TABLE: &[Row] = &[
         reason: "both forms run the same kernel, so a program may overwrite a value after its last use",
     },
     Row {
+        operators: Named("_softmax _to_copy.default abs.default amax.default cat.default
+            clone.default embedding.default gather.default group_norm index.Tensor
+            index_select.default layer_norm log_softmax.int masked_fill.Scalar mean.default mean.dim
+            native_layer_norm.default pow.Scalar pow.Tensor_Scalar pow.Tensor_Tensor rms_norm
+            softmax.int softplus.default stack.default sum.default sum.dim_IntList where.self"),
+        rule: Rule::GivesNewMemory,
+        reason: "what a program passes to it cannot reach a later write, or the program's caller",
+    },
+    Row {
+        operators: Named("alpha_dropout dropout feature_alpha_dropout feature_dropout"),
+        rule: Rule::IdleUnlessTraining,
+        reason: "a program that was exported for evaluation can leave the call out",
+    },
+    Row {
         operators: Named("fused_moving_avg_obs_fake_quant"),
         rule: Rule::KeepsStatistics(&["training?", "running_min", "running_max", "scale", "zero_point"]),
         reason: "it updates the statistics before its last check",

@@ -1,6 +1,7 @@
 //! The steps that run other graphs: branches, loops, and regions with a mode of their own.
 
 use super::graph::Graph;
+use crate::autograd::swap_grad_enabled;
 use crate::call::Site;
 use crate::error::fail;
 use crate::{DType, Result, Tensor, TensorOptions, Value};
@@ -52,11 +53,10 @@ pub(super) enum Mode {
 impl Mode {
     /// Puts this thread in the mode, and gives the one that undoes that.
     fn set(self) -> Result<Self> {
-        static GRAD: Site = Site::new("", "tensorx::set_grad_enabled");
         static AUTOCAST: Site = Site::new("", "tensorx::set_autocast");
         Ok(match self {
             Self::Unchanged => self,
-            Self::Grad(flag) => Self::Grad(GRAD.call([flag.into()])?),
+            Self::Grad(flag) => Self::Grad(swap_grad_enabled(flag)?),
             Self::Autocast { is_cuda, dtype } => {
                 let dtype = match AUTOCAST.call([is_cuda.into(), dtype.into()])? {
                     Value::DType(before) => Some(before),

@@ -5,6 +5,7 @@
 //! frame, which is emptied after its last use. A run changes nothing here, so threads share it.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use smallvec::SmallVec;
 
@@ -24,33 +25,37 @@ pub(super) struct Graph {
     pub slots: usize,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Step {
     pub action: Action,
+    /// Set if the action is a call that has a quicker way.
+    pub short: Option<Short>,
     pub operands: Vec<Operand>,
     /// Where each result goes.
     pub targets: Vec<Target>,
     /// The slots that no later step reads.
     pub last_uses: Vec<Slot>,
     /// The node and its place in the model's source, for errors.
-    pub origin: Box<str>,
+    pub origin: Arc<str>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) enum Action {
     Operator(&'static Operator),
-    /// The commonest call: at most [`FEW`] operands, with no list to build, and one tensor as result.
-    Short {
-        operator: &'static Operator,
-        /// Set if no later step reads the first operand: the operator's in-place form, and that
-        /// operand's slot. The result then overwrites the operand, provided that nothing else holds
-        /// it.
-        reuse: Option<(&'static Operator, Slot)>,
-        target: Slot,
-    },
     Number(Function),
     Measure(Measure),
-    Control(Box<Control>),
+    Control(Arc<Control>),
+}
+
+/// The commonest call: at most [`FEW`] operands, with no list to build, and one tensor as result.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Short {
+    pub operator: &'static Operator,
+    /// Set if no later step reads the first operand: the operator's in-place form, and that
+    /// operand's slot. The result then overwrites the operand, provided that nothing else holds it.
+    pub reuse: Option<(&'static Operator, Slot)>,
+    pub target: Slot,
+    pub takes_only_tensors: bool,
 }
 
 /// What a handle knows about its tensor without libtorch.
@@ -100,6 +105,43 @@ impl Operand {
         })
     }
 
+    /// Replaces each slot for which `known` has an operand of the same kind. Any other is left, so
+    /// that a run reports the file's fault.
+    pub fn substitute(&mut self, known: &impl Fn(Slot) -> Option<Self>) {
+        match self {
+            Self::Tensor(slot) => {
+                if let Some(it) = known(*slot).filter(Self::is_tensor) {
+                    *self = it;
+                }
+            }
+            Self::Number(slot) => {
+                if let Some(it @ Self::Constant(Value::Scalar(_))) = known(*slot) {
+                    *self = it;
+                }
+            }
+            Self::List(items) => items.iter_mut().for_each(|item| item.substitute(known)),
+            Self::Sizes(sizes) => {
+                sizes.iter_mut().for_each(|size| size.substitute(known));
+                let int = |size: &Self| match size {
+                    Self::Constant(Value::Scalar(number)) => number.to_i64(),
+                    _ => None,
+                };
+                if let Some(ints) = sizes.iter().map(int).collect() {
+                    *self = Self::Ints(ints);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// The tensors that are built into it.
+    pub fn constant_tensors(&self) -> impl Iterator<Item = &Tensor> {
+        self.items().iter().filter_map(|item| match item {
+            Self::Constant(Value::Tensor(tensor)) => Some(tensor),
+            _ => None,
+        })
+    }
+
     /// It as an argument, unless it is a list of operands.
     #[inline(always)]
     fn arg<'a>(&'a self, frame: &'a (impl Frame + ?Sized)) -> Result<Arg<'a>> {
@@ -112,6 +154,20 @@ impl Operand {
             Self::MemoryFormat(format) => Arg::MemoryFormat(*format),
             Self::Default | Self::Sizes(_) | Self::List(_) => Arg::Default,
         })
+    }
+
+    pub fn is_tensor(&self) -> bool {
+        matches!(self, Self::Tensor(_) | Self::Constant(Value::Tensor(_)))
+    }
+
+    /// As [`arg`](Self::arg), for one that [is a tensor](Self::is_tensor).
+    #[inline(always)]
+    fn tensor<'a>(&'a self, frame: &'a [Value]) -> Result<Arg<'a>> {
+        match self {
+            Self::Tensor(slot) => frame.tensor(*slot).map(Arg::Tensor),
+            Self::Constant(Value::Tensor(tensor)) => Ok(Arg::Tensor(tensor)),
+            _ => fail!(Internal, "an operand is not a tensor"),
+        }
     }
 
     #[inline]
@@ -229,56 +285,99 @@ fn store_all(
     pairs.try_for_each(|(target, value)| target.store(value, frame))
 }
 
-/// The most operands of a [short](Action::Short) step.
-pub(super) const FEW: usize = 4;
+/// The most operands of a [`Short`] step.
+pub(super) const FEW: usize = 6;
+
+/// Puts `value` in a slot. What was there is a tensor or nothing in most cases, so those two are
+/// dropped without the call that any other value needs.
+#[inline(always)]
+fn replace(slot: &mut Value, value: Value) {
+    match std::mem::replace(slot, value) {
+        Value::Tensor(tensor) => drop(tensor),
+        nothing @ Value::None => std::mem::forget(nothing),
+        other => drop(other),
+    }
+}
+
+/// Where the result of a [`Short`] step is.
+enum Outcome {
+    New(Option<Tensor>),
+    In(Slot),
+}
+
+impl Short {
+    #[inline(always)]
+    fn call<const ROOM: usize>(&self, args: &[Arg<'_>]) -> Result<Outcome> {
+        match self.reuse {
+            Some((in_place, slot)) if in_place.may_overwrite(args) => in_place
+                .invoke::<(), ROOM>(args)
+                .map(|()| Outcome::In(slot)),
+            _ => self.operator.invoke::<_, ROOM>(args).map(Outcome::New),
+        }
+    }
+}
 
 impl Step {
-    /// Runs a [short](Action::Short) step, and gives its result.
+    /// Gives the result of a step that is `short`. The commonest ones have code of their own, in
+    /// which the kind of each argument is known.
     #[inline(always)]
-    fn run_short(
-        &self,
-        operator: &Operator,
-        reuse: Option<(&Operator, Slot)>,
-        frame: &mut [Value],
-    ) -> Result<Option<Tensor>> {
-        let mut args = [Arg::Default; FEW];
-        for (arg, operand) in args.iter_mut().zip(&self.operands) {
-            *arg = operand.arg(frame)?;
-        }
-        let args = &args[..self.operands.len()];
-        match reuse {
-            Some((in_place, slot)) if in_place.may_overwrite(args) => {
-                in_place.invoke::<(), FEW>(args)?;
-                Ok(std::mem::replace(&mut frame[slot], Value::None).into_tensor())
+    fn run_short(&self, short: &Short, frame: &mut [Value]) -> Result<Option<Tensor>> {
+        let read = &*frame;
+        let outcome = match (short.takes_only_tensors, &self.operands[..]) {
+            (true, [a]) => short.call::<1>(&[a.tensor(read)?]),
+            (true, [a, b]) => short.call::<2>(&[a.tensor(read)?, b.tensor(read)?]),
+            (true, [a, b, c]) => {
+                short.call::<3>(&[a.tensor(read)?, b.tensor(read)?, c.tensor(read)?])
             }
-            _ => operator.invoke::<Option<Tensor>, FEW>(args),
-        }
+            (_, operands) => {
+                let mut args = [Arg::Default; FEW];
+                for (arg, operand) in args.iter_mut().zip(operands) {
+                    *arg = operand.arg(read)?;
+                }
+                short.call::<FEW>(&args[..operands.len()])
+            }
+        };
+        Ok(match outcome? {
+            Outcome::New(result) => result,
+            Outcome::In(slot) => std::mem::replace(&mut frame[slot], Value::None).into_tensor(),
+        })
     }
 
     #[inline(always)]
     fn run(&self, frame: &mut [Value]) -> Result<()> {
-        let Action::Short {
-            operator,
-            reuse,
-            target,
-        } = self.action
-        else {
+        let Some(short) = &self.short else {
             return self.run_any(frame);
         };
-        if let Some(result) = self.run_short(operator, reuse, frame)? {
-            frame[target] = Value::Tensor(result);
+        if let Some(result) = self.run_short(short, frame)? {
+            replace(&mut frame[short.target], Value::Tensor(result));
         }
         Ok(())
     }
 
+    /// The slots that its results go to.
+    pub fn result_slots(&self) -> Vec<Slot> {
+        fn collect(targets: &[Target], slots: &mut Vec<Slot>) {
+            for target in targets {
+                match target {
+                    Target::Nowhere => {}
+                    Target::Slot(slot) => slots.push(*slot),
+                    Target::List(items) => collect(items, slots),
+                }
+            }
+        }
+        let mut slots = Vec::new();
+        collect(&self.targets, &mut slots);
+        slots
+    }
+
     #[inline(never)]
-    fn run_any(&self, frame: &mut [Value]) -> Result<()> {
+    pub fn run_any(&self, frame: &mut [Value]) -> Result<()> {
         let result = match &self.action {
             Action::Operator(operator) if operator.gives_one_tensor() => {
                 let call = |args: &[Arg<'_>]| operator.invoke::<Option<Tensor>, 12>(args);
                 with_arguments(&self.operands, frame, call)?.map_or(Value::None, Value::Tensor)
             }
-            Action::Operator(operator) | Action::Short { operator, .. } => {
+            Action::Operator(operator) => {
                 let call = |args: &[Arg<'_>]| operator.invoke_for_values(args);
                 let results = with_arguments(&self.operands, frame, call)?.values;
                 return store_all(&self.targets, results, frame);
@@ -332,43 +431,20 @@ impl Graph {
         frame.resize_with(self.slots, || Value::None);
         for (slot, value) in self.inputs.iter().zip(values.drain(..)) {
             if let Some(slot) = slot {
-                frame[*slot] = value;
+                replace(&mut frame[*slot], value);
             }
         }
         for step in &self.steps {
             step.run(&mut frame)
                 .map_err(|error| error.about(&step.origin))?;
             for slot in &step.last_uses {
-                frame[*slot] = Value::None;
+                replace(&mut frame[*slot], Value::None);
             }
         }
         values.extend(self.outputs.iter().map(|output| output.value(&frame)));
+        frame.iter_mut().for_each(|slot| replace(slot, Value::None));
+        // SAFETY: `Value::None` needs no drop.
+        unsafe { frame.set_len(0) };
         Ok(values)
-    }
-
-    /// Finds the last use of each value, and discards at once the values that are never used.
-    pub fn plan_releases(&mut self) {
-        fn prune(target: &mut Target, is_read: &[bool]) {
-            match target {
-                Target::Slot(slot) if !is_read[*slot] => *target = Target::Nowhere,
-                Target::List(items) => items.iter_mut().for_each(|item| prune(item, is_read)),
-                _ => {}
-            }
-        }
-        let mut is_read = vec![false; self.slots];
-        for slot in self.outputs.iter().flat_map(Operand::slots) {
-            is_read[slot] = true;
-        }
-        for step in self.steps.iter_mut().rev() {
-            for target in &mut step.targets {
-                prune(target, &is_read);
-            }
-            let slots = step.operands.iter().flat_map(Operand::slots);
-            let last = slots.filter(|slot| !std::mem::replace(&mut is_read[*slot], true));
-            step.last_uses = last.collect();
-        }
-        for input in &mut self.inputs {
-            *input = input.filter(|slot| is_read[*slot]);
-        }
     }
 }

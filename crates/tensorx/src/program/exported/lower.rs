@@ -183,9 +183,7 @@ impl<'a, 'b> Lowering<'a, 'b> {
         graph.outputs = outputs.into_iter().flat_map(spread).collect();
         let is_written = |slot: &Option<Slot>| slot.is_some_and(|slot| written.contains(&slot));
         let writes = graph.inputs.iter().map(is_written).collect();
-        graph.fuse_linear_layers()?;
-        graph.plan_releases();
-        graph.shorten_steps()?;
+        graph.rewrite()?;
         Ok((graph, writes))
     }
 
@@ -341,6 +339,7 @@ impl<'a, 'b> Lowering<'a, 'b> {
     pub fn push(&mut self, action: Action, operands: Vec<Operand>, targets: Vec<Target>) {
         self.graph.steps.push(Step {
             action,
+            short: None,
             operands,
             targets,
             last_uses: Vec::new(),

@@ -5,6 +5,8 @@
 
 mod archive;
 mod control;
+mod fitted;
+mod fold;
 mod formula;
 mod graph;
 mod inputs;
@@ -22,7 +24,7 @@ use std::path::Path;
 
 pub(super) use self::archive::models;
 use self::archive::{Archive, Files, Group};
-use self::graph::Graph;
+use self::fitted::Graphs;
 use self::inputs::{Describer, Rules};
 use self::lower::Context;
 use self::placement::Placement;
@@ -43,7 +45,7 @@ pub(super) struct Exported {
     rules: Rules,
     /// Its inputs are the caller's tensors and numbers, then `updated_state`. All other state is
     /// built into it as constants.
-    graph: Graph,
+    graph: Graphs,
     /// The inputs that the model is known to write.
     written: Vec<usize>,
     updated_state: Vec<Tensor>,
@@ -277,7 +279,7 @@ impl Exported {
             state: sources.state,
             nesting,
             rules,
-            graph,
+            graph: Graphs::new(graph),
             uses,
             files,
             storages,

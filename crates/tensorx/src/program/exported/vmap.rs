@@ -150,7 +150,7 @@ impl Lowering<'_, '_> {
         };
         let stacks: Vec<_> = stretch.outputs.iter().map(|_| self.new_slot()).collect();
         let targets = stacks.iter().copied().map(Target::Slot).collect();
-        self.push(Action::Control(Box::new(control)), operands, targets);
+        self.push(Action::Control(control.into()), operands, targets);
         for (output, stack) in stretch.outputs.iter().zip(stacks) {
             let moved = vec![Operand::Tensor(stack), number(0), number(output.dim)];
             let moved = self.derived("aten::movedim.int", moved)?;

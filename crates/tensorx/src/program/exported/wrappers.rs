@@ -105,7 +105,7 @@ impl Lowering<'_, '_> {
         if let Control::Region { body, .. } = &control {
             targets.resize(body.outputs.len(), Target::Nowhere);
         }
-        self.push(Action::Control(Box::new(control)), operands, targets);
+        self.push(Action::Control(control.into()), operands, targets);
         Ok(())
     }
 
