@@ -21,7 +21,7 @@ PAIR = X[:, :1], [X[0]]
     [
         ({"x": X.astype(float)}, TypeError, "input `x` must be float32, not float64"),
         ({"x": X[0]}, ValueError, r"`x` has shape \[4\], but must have 2 dimensions"),
-        ({"x": X[:, :3]}, ValueError, "input `x` .* dim 1 must be 4"),
+        ({"x": X[:, :3]}, ValueError, "input `x` .* dim 1 must be 4, .*`dynamic_shapes`"),
         ({"x": np.ones((101, 4), np.float32)}, ValueError, "`x` .* dim 0 must be at most 100"),
         ({"x": X[:4]}, ValueError, "`pair.0` .* dim 0 must be 4, to match dim 0 of `x`"),
         ({"x": 1.5}, TypeError, "input `x` must be a tensor, not 1.5"),

@@ -47,9 +47,15 @@ pub(super) fn not_found(name: &str) -> TensorError {
     let base = |name: &str| name.split('.').next().unwrap_or_default().to_lowercase();
     let wanted = base(&name);
     let names = operator_names().unwrap_or_default();
+    // The same name in another namespace counts as an exact match.
+    let unqualified = |name: &str| name.rsplit("::").next().unwrap_or_default().to_owned();
+    let distance = |other: String| match unqualified(&other) == unqualified(&wanted) {
+        true => 0,
+        false => strsim::osa_distance(&other, &wanted),
+    };
     let mut ranked: Vec<_> = names
         .iter()
-        .map(|other| (strsim::osa_distance(&base(other), &wanted), other))
+        .map(|other| (distance(base(other)), other))
         .filter(|(distance, _)| *distance <= 3)
         .map(|(distance, other)| (distance, strsim::osa_distance(other, &name), other.as_str()))
         .collect();

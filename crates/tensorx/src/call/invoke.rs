@@ -157,6 +157,16 @@ impl Operator {
         if !matches!(error.kind(), ErrorKind::Index | ErrorKind::InvalidArgument) {
             return error;
         }
+        let text = error.cause_text();
+        if text.contains("leaf Variable that requires grad is being") {
+            return TensorError::new(
+                error.kind(),
+                format_args!(
+                    "{}; write to it with gradients disabled, or write to a copy",
+                    text.trim_end_matches('.')
+                ),
+            );
+        }
         match self.policy.explain(&self.params, args) {
             Ok(()) => self.name_the_dim(args, error),
             Err(better) => better,

@@ -63,18 +63,28 @@ fn check_start(output: &Tensor, grad: &Tensor) -> Result<()> {
     Ok(())
 }
 
-/// Adds the way out to libtorch's refusal to differentiate a result that has no graph.
-fn explain_missing_graph(error: TensorError) -> TensorError {
+/// A part of each of libtorch's usual refusals to differentiate, and the way out of it.
+const WAYS_OUT: [(&str, &str); 3] = [
+    (
+        "does not require grad and does not have a grad_fn",
+        "call `set_requires_grad` on the inputs or the model first, compute with gradients enabled, and run a model with `forward`, since `run` is not recorded; to differentiate a result of `gradients`, pass `create_graph` there",
+    ),
+    (
+        "of the input tensors does not require grad",
+        "call `requires_grad_` on it before you compute the outputs, or compute them from the tensor that `set_requires_grad` returns",
+    ),
+    (
+        "implicitly created only for scalar outputs",
+        "reduce the output to one element, as `sum` does, or pass a starting gradient",
+    ),
+];
+
+fn add_way_out(error: TensorError) -> TensorError {
     let text = error.cause_text();
-    if !text.contains("does not require grad and does not have a grad_fn") {
-        return error;
+    match WAYS_OUT.iter().find(|(part, _)| text.contains(part)) {
+        Some((_, way_out)) => TensorError::new(error.kind(), format_args!("{text}; {way_out}")),
+        None => error,
     }
-    TensorError::new(
-        error.kind(),
-        format_args!(
-            "{text}; call `set_requires_grad` on the inputs or the model first, compute with gradients enabled, and run a model with `forward`, since `run` is not recorded"
-        ),
-    )
 }
 
 pub fn backward(t: &Tensor) -> Result<()> {
@@ -85,7 +95,7 @@ pub fn backward_with(t: &Tensor, grad: Option<&Tensor>, retain_graph: bool) -> R
     grad.map_or(Ok(()), |grad| check_start(t, grad))?;
     // libtorch may keep a view of the gradient as a leaf's own, and add to it in a later pass.
     let grad = grad.map(|grad| grad.detach()?.copy()).transpose()?;
-    op!("tensorx::backward", t, grad.as_ref(), retain_graph).map_err(explain_missing_graph)
+    op!("tensorx::backward", t, grad.as_ref(), retain_graph).map_err(add_way_out)
 }
 
 pub fn gradients(
@@ -127,7 +137,7 @@ pub fn gradients(
         retain_graph || create_graph,
         create_graph
     )
-    .map_err(explain_missing_graph)
+    .map_err(add_way_out)
 }
 
 pub fn grad(t: &Tensor) -> Result<Option<Tensor>> {

@@ -132,6 +132,12 @@ pub(super) fn step(groups: &mut [Group], overflowed: Option<&Tensor>) -> Result<
             batch.steps.extend(step.clone());
         }
     }
+    let mut all = groups.iter().flat_map(|group| &group.parameters);
+    if batches.is_empty() && !all.any(|it| it.tensor.node().requires_grad()) {
+        warn(
+            "the optimizer's step changed nothing, because none of its parameters requires a gradient; call `set_requires_grad` on the model, or `requires_grad_` on each parameter",
+        );
+    }
     let starts = |new: &Grown| is_captured(groups[new.group].parameters[new.place].device);
     if grown.iter().any(starts) {
         warn(

@@ -328,7 +328,11 @@ impl Rules {
             let size = place.size(leaves).unwrap_or_default();
             let refuse = |rule: String| place.refuse(leaves, ports, rule);
             match dim.max {
-                Some(max) if max == dim.min && size != max => return refuse(max.to_string()),
+                Some(max) if max == dim.min && size != max => {
+                    return refuse(format!(
+                        "{max}, a size that the export fixed (see `dynamic_shapes`)"
+                    ));
+                }
                 Some(max) if size > max => return refuse(format!("at most {max}")),
                 _ if size < dim.min => return refuse(format!("at least {}", dim.min)),
                 _ => {}
