@@ -60,6 +60,18 @@ class Counts(nn.Module):
         return [before, x + self.count.sin(), x + self.count[None]]
 
 
+class Tables(nn.Module):
+    """It calls a function on the input and on its one buffer."""
+
+    def __init__(self, function):
+        super().__init__()
+        self.function = function
+        self.register_buffer("table", torch.arange(16.0).view(4, 4).clone() / 8)
+
+    def forward(self, x):
+        return [self.function(x, self.table)]
+
+
 class Views(nn.Module):
     def forward(self, x):
         made = x * 2
@@ -128,6 +140,7 @@ CHANGES = {
     "in place": lambda weight, new: weight.copy_(ours(new)),
     "through NumPy": lambda weight, new: np.copyto(np.from_dlpack(weight), new.numpy()),
     "through PyTorch": lambda weight, new: weight.to_torch().copy_(new),
+    "by new memory": lambda weight, new: setattr(weight.to_torch(), "data", new.clone()),
 }
 
 
@@ -140,6 +153,71 @@ def test_a_run_follows_a_change_of_a_weight(archive, change, name):
         weight = model.get_parameter(name)
         weight.view(-1)[-1] += 1
         CHANGES[change](program.parameters()[name], weight)
+
+
+def written_in_a_region(x, table):
+    total, before = torch.zeros(4), table.exp()[3]
+    with torch.no_grad():
+        total += x[0]
+    return x + total + before
+
+
+READS = {
+    "past a view": lambda x, table: x + table[0].as_strided((4,), (5,)).exp(),
+    "a copy past a view": lambda x, table: x + torch.as_strided_copy(table[0], (4,), (5,)),
+    "an undeclared view": lambda x, table: x + torch.broadcast_tensors(*table[2:])[1].exp(),
+    "a conjugate": lambda x, table: x + torch.view_as_complex(table.view(2, 4, 2)).conj().imag * 2,
+    "beside a region": written_in_a_region,
+}
+
+
+@pytest.mark.parametrize("read", READS)
+def test_a_run_follows_a_weight_however_it_is_read(tmp_path, read):
+    model = Tables(READS[read])
+    program, x = tx.Program(exported(tmp_path, model, 2)), torch.randn(2, 4)
+    for _ in range(3):
+        assert_identical(program.run([x]), model(x))
+        model.table[3, 3] += 1
+        program.buffers()["table"].copy_(ours(model.table))
+
+
+def test_a_check_of_a_weight_is_made_again_when_the_weight_changes(tmp_path):
+    def checked(x, table):
+        torch._assert_async(table[3, 3], "the last entry is zero")
+        return x + 1
+
+    program, x = tx.Program(exported(tmp_path, Tables(checked), 2)), torch.zeros(2, 4)
+    assert_identical(program.run([x]), [x + 1])
+    program.buffers()["table"].zero_()
+    with pytest.raises(ValueError, match="the last entry is zero"):
+        program.run([x])
+
+
+@pytest.mark.filterwarnings("ignore:.*[Pp]rofiler")
+def test_no_step_runs_after_a_check_that_fails(tmp_path):
+    def bounded(x, table):
+        count = table[3, 3].long().item()
+        torch._check(count >= 0)
+        torch._check(count <= 9)
+        return x + torch.ones(count).sum()
+
+    def refused():
+        with pytest.raises(ValueError, match="<= 9"):
+            program.run([torch.zeros(2, 4)])
+
+    program = tx.Program(exported(tmp_path, Tables(bounded), 2))
+    program.buffers()["table"].fill_(1000)
+    assert "aten::ones" not in operators_in(refused)
+    program.buffers()["table"].fill_(3)
+    assert_identical(program.run([torch.zeros(2, 4)]), [torch.full((2, 4), 3.0)])
+
+
+def test_a_large_constant_is_not_kept(tmp_path):
+    model = Tables(lambda x, _: x @ torch.ones(4, 1 << 17))
+    program, x = tx.Program(exported(tmp_path, model, 2)), tx.ones(2, 4)
+    before = tx.live_bytes()
+    program.run([x])
+    assert tx.live_bytes() == before
 
 
 def test_weights_can_start_and_stop_wanting_a_gradient(archive):
@@ -176,6 +254,17 @@ def test_autocast_neither_gets_nor_leaves_a_constant_of_another_dtype(tmp_path):
         with tx.autocast("cpu"), torch.autocast("cpu"):
             assert_identical(program.run([x]), Product()(x))
         assert_identical(program.run([x]), Product()(x))
+
+
+def test_a_constant_follows_pytorchs_default_dtype(tmp_path):
+    model = Tables(lambda x, _: x + torch.ones(4) / 7)
+    program, x = tx.Program(exported(tmp_path, model, 2)), torch.randn(2, 4)
+    for dtype in torch.float32, torch.float64, torch.float32:
+        torch.set_default_dtype(dtype)
+        try:
+            assert_identical(program.run([x]), model(x))
+        finally:
+            torch.set_default_dtype(torch.float32)
 
 
 @pytest.mark.parametrize("decomposed", [False, True])

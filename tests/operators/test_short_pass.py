@@ -44,6 +44,39 @@ def check_graph(name):
         own.backward(retain_graph=retain_graph)
         loss.backward(retain_graph=retain_graph)
         assert_equal([it.grad for it in ours], [it.grad for it in theirs])
+    assert not any(it.grad is not None and it.grad.requires_grad for it in ours)
+
+
+def check_starting_gradients():
+    (x, y), (their_x, their_y) = leaves()
+    for dtype in np.float32, np.float64:
+        start = np.arange(36, dtype=dtype).reshape(6, 6) / 7
+        own_start, their_start = tx.from_dlpack(start.copy()), torch.tensor(start)
+        got = tx.gradients([x * y + x + x], [x, y], [own_start])
+        output = their_x * their_y + their_x + their_x
+        assert_equal(got, torch.autograd.grad(output, [their_x, their_y], their_start))
+        assert_equal([own_start], [start])
+
+
+def check_hooks_that_pytorch_adds():
+    for register in (
+        lambda leaf, result, hook: result.grad_fn.register_prehook(hook),
+        lambda leaf, result, hook: result.grad_fn.register_hook(hook),
+        lambda leaf, result, hook: leaf.register_post_accumulate_grad_hook(hook),
+    ):
+        (x, _), _ = leaves()
+        result, seen = x * 2, []
+        register(x.to_torch(), result.to_torch(), lambda *_, seen=seen: seen.append(True))
+        result.sum().backward()
+        assert seen == [True]
+
+
+def check_a_pass_inside_another():
+    (x, y), _ = leaves()
+    inner, found = (y * 3).sum(), []
+    with x.register_hook(lambda _: found.extend(tx.gradients([inner], [y]))):
+        tx.gradients([x.sum()], [x])
+    assert found[0].sum().item() == 108
 
 
 def check_refusals():
@@ -97,5 +130,8 @@ def test_in_a_process_that_has_shared_no_graph_with_pytorch():
 if __name__ == "__main__":
     for name in GRAPHS:
         check_graph(name)
+    check_starting_gradients()
+    check_hooks_that_pytorch_adds()
+    check_a_pass_inside_another()
     check_refusals()
     check_the_choice_of_engine()

@@ -35,14 +35,19 @@ impl Operator {
         self.gives_one_tensor
     }
 
-    /// Whether it is one of ATen's, changes no tensor, and is run for its results alone.
+    /// Whether it is one of ATen's, changes no tensor, and only gives results or an error.
     pub(crate) fn is_pure(&self) -> bool {
         self.is_pure
     }
 
-    /// Whether it is pure, and equal arguments give equal results.
+    /// Whether it takes elements by their place in a storage, and so can reach past its argument.
+    pub(crate) fn addresses_storage(&self) -> bool {
+        self.params.iter().any(|it| it.name == "storage_offset")
+    }
+
+    /// Whether it is pure, and arguments with equal elements give equal results.
     pub(crate) fn is_foldable(&self) -> bool {
-        self.is_pure && !self.is_random && self.takes_shortcuts
+        self.is_pure && !self.is_random && !self.addresses_storage() && self.takes_shortcuts
     }
 
     /// Whether it may change an argument, or anything else.

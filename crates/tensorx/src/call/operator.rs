@@ -50,7 +50,7 @@ pub struct Operator {
     /// Whether it is safe to run again after running out of memory, because a failed run changes
     /// nothing.
     pub(super) may_retry: bool,
-    /// Whether it is one of ATen's, changes no tensor, and is run for its results alone. It may
+    /// Whether it is one of ATen's, changes no tensor, and only gives results or an error. It may
     /// still draw random numbers.
     pub(super) is_pure: bool,
     /// Whether it may draw random numbers.
@@ -234,7 +234,7 @@ impl Operator {
                 && !policy.looks_at_calls()
                 && (written.is_empty() || counts_its_writes),
             may_retry: is_pure && (!is_random || policy.repeatable),
-            is_pure: is_pure && !policy.touches_no_element,
+            is_pure: (is_pure && !policy.touches_no_element) || policy.only_checks,
             is_random,
             declares_a_view,
             asks_to_write: AtomicBool::new(!may_run_twice),

@@ -67,6 +67,8 @@ enum Rule {
     GivesNewMemory,
     /// It gives its first argument back unless the parameter `train` is set.
     IdleUnlessTraining,
+    /// It has no result, and does nothing but fail if its arguments break a condition.
+    OnlyChecks,
 }
 
 /// What a guard makes of a call that it does not refuse.
@@ -115,6 +117,7 @@ pub(super) struct Policy {
     pub same_in_place: bool,
     pub gives_new_memory: bool,
     pub idle_unless_training: bool,
+    pub only_checks: bool,
 }
 
 /// Whether `pattern`, a word of [`Operators::Named`], covers `name`, which has no namespace.
@@ -177,6 +180,7 @@ impl Policy {
                 Rule::SameInPlace => policy.same_in_place = true,
                 Rule::GivesNewMemory => policy.gives_new_memory = true,
                 Rule::IdleUnlessTraining => policy.idle_unless_training = true,
+                Rule::OnlyChecks => policy.only_checks = true,
             }
         }
         policy.gives_new_memory |= policy.only_reads || policy.same_in_place;

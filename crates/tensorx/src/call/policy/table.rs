@@ -83,6 +83,12 @@ pub(super) static TABLE: &[Row] = &[
         reason: "a program that was exported for evaluation can leave the call out",
     },
     Row {
+        operators: Named("_assert_async _assert_scalar _linalg_check_errors sym_constrain_range
+            sym_constrain_range_for_size"),
+        rule: Rule::OnlyChecks,
+        reason: "a program that runs steps ahead must first make the checks that they rely on",
+    },
+    Row {
         operators: Named("fused_moving_avg_obs_fake_quant"),
         rule: Rule::KeepsStatistics(&["training?", "running_min", "running_max", "scale", "zero_point"]),
         reason: "it updates the statistics before its last check",

@@ -5,7 +5,8 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicPtr, AtomicUsize};
 
 use super::fold::{Folded, fold};
-use super::graph::{Action, Graph, Operand};
+use super::graph::{Action, Graph};
+use super::operand::Operand;
 use crate::{Result, Value, backend};
 
 /// How many fitted graphs a program keeps. Later sizes run the general graph.

@@ -9,7 +9,8 @@ use std::ops::Range;
 
 use tensorx_backend_abi::Form;
 
-use super::graph::{Action, Graph, Measure, Operand, Step};
+use super::graph::{Action, Graph, Measure, Step};
+use super::operand::Operand;
 use crate::tensor::census::Uncounted;
 use crate::{Device, Operator, Result, Tensor, Value};
 
@@ -44,6 +45,10 @@ fn is_plain(tensor: &Tensor) -> bool {
     tensor.device() == Device::CPU && tensor.node().form == Form::Strided
 }
 
+fn names_another_device(operand: &Operand) -> bool {
+    matches!(operand, Operand::Constant(Value::Device(device)) if *device != Device::CPU)
+}
+
 fn span(tensor: &Tensor) -> Range<usize> {
     tensor.geometry().span()
 }
@@ -75,6 +80,8 @@ struct Folder {
     only_read: Vec<bool>,
     may_view_weights: bool,
     may_compute_from_weights: bool,
+    /// Whether a step has failed. A run ends at that step, so the later ones must not run ahead.
+    has_failed: bool,
     room: usize,
     weights: Vec<Tensor>,
     copies: Vec<(Tensor, Box<[u8]>)>,
@@ -94,6 +101,7 @@ pub(super) fn fold(general: &Graph, inputs: &[Value], may_use_weights: bool) -> 
         may_view_weights: may_use_weights,
         // A weight that the graph itself changes would be compared too early.
         may_compute_from_weights: !general.steps.iter().any(may_write),
+        has_failed: false,
         room: MOST_BYTES,
         weights: Vec::new(),
         copies: Vec::new(),
@@ -149,6 +157,11 @@ impl Folder {
             .for_each(|operand| operand.substitute(&value));
     }
 
+    fn run(&mut self, step: &Step) -> Option<()> {
+        self.has_failed = self.has_failed || step.run_any(&mut self.frame).is_err();
+        (!self.has_failed).then_some(())
+    }
+
     /// Runs the step now if later runs can share its results, and tells whether it did. One that
     /// fails stays in the graph, so that the run reports it.
     fn try_step(&mut self, step: &Step) -> bool {
@@ -156,10 +169,10 @@ impl Folder {
         let found = match step.action {
             Action::Measure(Measure::Size | Measure::Count) => {
                 let is_known = slots.all(|slot| self.known[slot] != Known::Nothing);
-                (is_known && step.run_any(&mut self.frame).is_ok()).then_some(Known::Value)
+                (is_known && self.run(step).is_some()).then_some(Known::Value)
             }
             _ if !slots.all(|slot| self.has_value(slot)) => None,
-            Action::Number(_) => step.run_any(&mut self.frame).ok().map(|()| Known::Value),
+            Action::Number(_) => self.run(step).map(|()| Known::Value),
             Action::Operator(operator) if operator.is_foldable() => self.try_call(operator, step),
             _ => None,
         };
@@ -184,13 +197,12 @@ impl Folder {
     fn try_call(&mut self, operator: &Operator, step: &Step) -> Option<Known> {
         let (slots, weights) = (step.result_slots(), self.weights_in(step));
         let is_usable = |it: &Tensor| self.may_view_weights && is_fixed(it) && is_plain(it);
-        let is_elsewhere = |operand: &Operand| matches!(operand, Operand::Constant(Value::Device(it)) if *it != Device::CPU);
         let read: usize = weights.iter().map(|weight| span(weight).len()).sum();
         let may_compute =
             weights.is_empty() || (self.may_compute_from_weights && read <= self.room);
         if !slots.iter().all(|slot| self.only_read[*slot])
             || !weights.iter().all(is_usable)
-            || step.operands.iter().any(is_elsewhere)
+            || step.operands.iter().any(names_another_device)
             || !(may_compute || operator.declares_a_view())
         {
             return None;
@@ -200,7 +212,7 @@ impl Folder {
             action: Action::Operator(operator.tracked_form().ok()?),
             ..step.clone()
         };
-        tracked.run_any(&mut self.frame).ok()?;
+        self.run(&tracked)?;
 
         let mut results = Vec::new();
         for slot in slots {
@@ -214,8 +226,11 @@ impl Folder {
             let (outer, inner) = (span(weight), result.clone().unwrap_or_default());
             !inner.is_empty() && outer.start <= inner.start && inner.end <= outer.end
         };
+        // A step with no result, such as a check, has read the weight's elements.
+        let only_views =
+            |weight| !results.is_empty() && results.iter().all(|it| lies_in(weight, it));
         let known = match &weights[..] {
-            [weight] if results.iter().all(|result| lies_in(weight, result)) => Known::WeightView,
+            [weight] if only_views(weight) => Known::WeightView,
             _ if !may_compute => return None,
             _ => {
                 let made: usize = results.iter().flatten().map(Range::len).sum();

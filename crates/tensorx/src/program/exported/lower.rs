@@ -2,8 +2,9 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use super::graph::{Action, Frame, Graph, Measure, Operand, Slot, Step, Target, with_arguments};
+use super::graph::{Action, Graph, Measure, Step, Target};
 use super::number::Function;
+use super::operand::{Frame, Operand, Slot, with_arguments};
 use super::placement::Placement;
 use super::schema::{self, Argument, MAX_GRAPH_DEPTH, Node};
 use super::vmap::{prepares_vmap, starts_vmap};
@@ -296,7 +297,7 @@ impl<'a, 'b> Lowering<'a, 'b> {
             return Ok(());
         };
         let parameters: Vec<_> = operator.parameters().collect();
-        self.context.addresses_storage |= parameters.iter().any(|it| it.name == "storage_offset");
+        self.context.addresses_storage |= operator.addresses_storage();
         let mut operands = vec![Operand::Default; parameters.len()];
         for (position, (key, operand)) in given.into_iter().enumerate() {
             let place = match key {

@@ -12,6 +12,7 @@ mod graph;
 mod inputs;
 mod lower;
 mod number;
+mod operand;
 mod placement;
 mod rewrite;
 mod save;

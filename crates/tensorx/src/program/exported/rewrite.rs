@@ -1,7 +1,8 @@
 //! Makes a lowered graph cheaper to run, in ways that hold for every input and whatever the weights
 //! become. `TENSORX_PLAIN_CALLS` leaves only the early release of values.
 
-use super::graph::{Action, FEW, Graph, Operand, Short, Slot, Step, Target};
+use super::graph::{Action, FEW, Graph, Short, Step, Target};
+use super::operand::{Operand, Slot};
 use crate::{Operator, Result, Scalar, Value};
 
 impl Step {

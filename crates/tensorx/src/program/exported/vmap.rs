@@ -4,8 +4,9 @@
 use std::collections::{BTreeSet, HashSet};
 
 use super::control::Control;
-use super::graph::{Action, Operand, Target};
+use super::graph::{Action, Target};
 use super::lower::{Lowering, number};
+use super::operand::Operand;
 use super::schema::{Argument, Node};
 use crate::Result;
 use crate::container::corrupt;

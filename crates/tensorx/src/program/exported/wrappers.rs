@@ -4,8 +4,9 @@
 use std::collections::HashMap;
 
 use super::control::{Control, Mode};
-use super::graph::{Action, Operand, Target};
+use super::graph::{Action, Target};
 use super::lower::{Lowering, NamedOperand, number, operator_name, spread};
+use super::operand::Operand;
 use super::schema::{Argument, NamedArgument, Node};
 use crate::container::corrupt;
 use crate::{Result, Value};
