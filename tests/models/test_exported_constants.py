@@ -156,10 +156,11 @@ def test_a_run_follows_a_change_of_a_weight(archive, change, name):
 
 
 def written_in_a_region(x, table):
-    total, before = torch.zeros(4), table.exp()[3]
+    total = torch.zeros(4)
     with torch.no_grad():
         total += x[0]
-    return x + total + before
+        table[0].add_(1)
+    return x + total + table.exp()[0]
 
 
 READS = {
@@ -167,7 +168,8 @@ READS = {
     "a copy past a view": lambda x, table: x + torch.as_strided_copy(table[0], (4,), (5,)),
     "an undeclared view": lambda x, table: x + torch.broadcast_tensors(*table[2:])[1].exp(),
     "a conjugate": lambda x, table: x + torch.view_as_complex(table.view(2, 4, 2)).conj().imag * 2,
-    "beside a region": written_in_a_region,
+    "after a write to a view": lambda x, table: x + table[0].add_(1) + table.exp()[0],
+    "after a write in a region": written_in_a_region,
 }
 
 
@@ -240,6 +242,16 @@ def test_a_backward_pass_notices_a_write_to_a_weight_that_it_saved_a_view_of(arc
     assert_identical(got, torch.autograd.grad(model(x)[0].sum(), x))
     (y,) = program(own)
     program.parameters()["mix"].mul_(2)
+    with pytest.raises(ValueError, match="modified by an in-?place operation"):
+        y.sum().backward()
+
+
+def test_a_backward_pass_notices_a_write_to_an_input_that_it_saved_a_view_of(tmp_path):
+    program = tx.Program(exported(tmp_path, Tables(lambda x, table: x[0] * table), 2))
+    x = tx.ones(2, 4)
+    tx.call("aten::requires_grad_", program.buffers()["table"])
+    (y,) = program(x)
+    x.add_(1)
     with pytest.raises(ValueError, match="modified by an in-?place operation"):
         y.sum().backward()
 

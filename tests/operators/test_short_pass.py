@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import tensorx as tx
 import torch
+from torch.utils.checkpoint import checkpoint
 
 GRAPHS = {
     "a chain": lambda x, y: (x @ y).tanh().sum(),
@@ -52,23 +53,10 @@ def check_starting_gradients():
     for dtype in np.float32, np.float64:
         start = np.arange(36, dtype=dtype).reshape(6, 6) / 7
         own_start, their_start = tx.from_dlpack(start.copy()), torch.tensor(start)
-        got = tx.gradients([x * y + x + x], [x, y], [own_start])
-        output = their_x * their_y + their_x + their_x
-        assert_equal(got, torch.autograd.grad(output, [their_x, their_y], their_start))
+        got = tx.gradients([x * y + x + x, x * y], [x, y], [own_start] * 2)
+        outputs = [their_x * their_y + their_x + their_x, their_x * their_y]
+        assert_equal(got, torch.autograd.grad(outputs, [their_x, their_y], [their_start] * 2))
         assert_equal([own_start], [start])
-
-
-def check_hooks_that_pytorch_adds():
-    for register in (
-        lambda leaf, result, hook: result.grad_fn.register_prehook(hook),
-        lambda leaf, result, hook: result.grad_fn.register_hook(hook),
-        lambda leaf, result, hook: leaf.register_post_accumulate_grad_hook(hook),
-    ):
-        (x, _), _ = leaves()
-        result, seen = x * 2, []
-        register(x.to_torch(), result.to_torch(), lambda *_, seen=seen: seen.append(True))
-        result.sum().backward()
-        assert seen == [True]
 
 
 def check_a_pass_inside_another():
@@ -103,10 +91,11 @@ def uses_the_engine(work):
 
 
 def check_the_choice_of_engine():
-    (x, y), (foreign, _) = leaves()
+    (x, y), _ = leaves()
     assert not uses_the_engine(lambda: (x @ y).sum().backward())
     assert not uses_the_engine(lambda: tx.gradients([(x @ y).sum()], [x, y]))
     assert uses_the_engine(lambda: tx.gradients([(x @ y).sum()], [x]))
+    assert uses_the_engine(lambda: (x * 2)[1].mul_(y[0]).sum().backward())
     with torch.autograd.set_detect_anomaly(True):
         assert uses_the_engine(lambda: x.sum().backward())
 
@@ -120,18 +109,35 @@ def check_the_choice_of_engine():
     kept.sum().backward()
     assert kept.grad.sum().item() == 36
 
-    assert uses_the_engine(lambda: tx.from_torch(foreign * 2).sum().backward())
+
+def check_a_graph_that_pytorch_adds_later(sharing):
+    if sharing == "from_torch":
+        theirs = torch.zeros(3)
+        ours = tx.from_torch(theirs)
+    else:
+        ours = tx.zeros(3)
+        theirs = ours.to_torch()
+    weight, runs = torch.zeros(3, requires_grad=True), []
+
+    def layers(x):
+        runs.append(x)
+        return x.sin().sin().sin()
+
+    theirs += checkpoint(layers, weight, use_reentrant=False)
+    ours.sum().backward()
+    assert (weight.grad.tolist(), len(runs)) == ([1, 1, 1], 2)
 
 
-def test_in_a_process_that_has_shared_no_graph_with_pytorch():
-    subprocess.run([sys.executable, __file__], check=True)
+@pytest.mark.parametrize("sharing", ["from_torch", "to_torch"])
+def test_in_a_process_that_shares_no_tensor_with_pytorch_until_the_end(sharing):
+    subprocess.run([sys.executable, __file__, sharing], check=True)
 
 
 if __name__ == "__main__":
     for name in GRAPHS:
         check_graph(name)
     check_starting_gradients()
-    check_hooks_that_pytorch_adds()
     check_a_pass_inside_another()
     check_refusals()
     check_the_choice_of_engine()
+    check_a_graph_that_pytorch_adds_later(sys.argv[1])

@@ -42,8 +42,8 @@ constexpr std::pair<std::string_view, Bypass> kBypasses[] = {
     {"aten::max_pool2d", bypass_max_pool},
 };
 
-// libtorch wraps their number in a float64 tensor, and then copies that to the other operand's
-// dtype.
+// Given a number, these operators wrap it in a 64-bit tensor, and then copy that to the other
+// operand's dtype. A tensor that has that dtype already saves them the copy.
 constexpr std::string_view kArithmetic[] = {"aten::add", "aten::add_", "aten::sub", "aten::sub_",
                                             "aten::mul", "aten::mul_", "aten::div", "aten::div_"};
 

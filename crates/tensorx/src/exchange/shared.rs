@@ -51,6 +51,7 @@ impl Tensor {
     /// It is this very tensor, unless that is read-only: PyTorch has no such tensors, so it gets a
     /// copy, through which gradients flow.
     pub fn to_torch_impl(&self) -> Result<(Self, NonNull<c_void>)> {
+        static NOTE: Site = Site::new("", "tensorx::note_shared_tensor");
         let share = || {
             let is_read_only = self.is_read_only();
             let tensor = if is_read_only {
@@ -60,6 +61,7 @@ impl Tensor {
             };
             let address = tensor.native()?;
             tensor.anchor_memory()?;
+            let () = NOTE.call([])?;
             Ok((tensor, address))
         };
         share().map_err(|error: crate::TensorError| error.within("to_torch"))

@@ -17,7 +17,7 @@
 namespace tensorx {
 namespace {
 
-std::atomic<bool> has_foreign_graph{false};
+std::atomic<bool> has_shared_a_tensor{false};
 
 bool is_accumulator(const ag::Node& node) { return typeid(node) == typeid(ag::AccumulateGrad); }
 
@@ -190,13 +190,13 @@ std::optional<ag::variable_list> run_short_pass(const ag::variable_list& outputs
                                                 const ag::variable_list& seeds,
                                                 const ag::variable_list& inputs, bool keeps_graph) {
   // Inside another pass, the nodes would ask that one which gradients are wanted.
-  if (plain_calls || has_foreign_graph.load(std::memory_order_relaxed) ||
+  if (plain_calls || has_shared_a_tensor.load(std::memory_order_relaxed) ||
       ag::AnomalyMode::is_enabled() || ag::get_current_graph_task_id() != -1) {
     return std::nullopt;
   }
   return short_pass(outputs, seeds, inputs, keeps_graph);
 }
 
-void note_foreign_graph() { has_foreign_graph = true; }
+void note_shared_tensor() { has_shared_a_tensor = true; }
 
 }  // namespace tensorx

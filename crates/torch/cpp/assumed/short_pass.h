@@ -18,8 +18,9 @@ std::optional<ag::variable_list> run_short_pass(const ag::variable_list& outputs
                                                 const ag::variable_list& seeds,
                                                 const ag::variable_list& inputs, bool keeps_graph);
 
-// Leaves all later passes to the engine. A graph that PyTorch recorded may rely on the engine in
-// ways that its nodes do not show, as `torch.utils.checkpoint` does.
-void note_foreign_graph();
+// Leaves all later passes to the engine. PyTorch can give a shared tensor a graph at any time, by
+// writing to it. That graph may rely on the engine in ways that its nodes do not show: without the
+// engine, `torch.utils.checkpoint` runs its function again for every tensor that it saved.
+void note_shared_tensor();
 
 }  // namespace tensorx

@@ -30,9 +30,11 @@ const Builtin kSharedTensor("shared_tensor", [](Stack& stack) {
   if (tensor.has_storage() && c10::impl::cow::is_cow_data_ptr(tensor.storage().data_ptr()))
     tensor.storage().mutable_data();
   if (tensor.is_cuda()) note_allocation_elsewhere(tensor.device());
-  if (tensor.grad_fn()) note_foreign_graph();
+  note_shared_tensor();
   stack = {tensor};
 });
+
+const Builtin kNoteSharedTensor("note_shared_tensor", [](Stack&) { note_shared_tensor(); });
 
 }  // namespace
 }  // namespace tensorx
