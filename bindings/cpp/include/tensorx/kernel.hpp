@@ -147,22 +147,33 @@ class OperatorDefinition {
     return *this;
   }
 
+  template <class T>
+  static T parameter(const tx_value* values, size_t index, const std::string& name) {
+    try {
+      return KernelArgument<T>::from(values[index]);
+    } catch (const Error& error) {
+      throw Error(error.status(),
+                  name + ": kernel parameter " + std::to_string(index + 1) + ": " + error.what());
+    }
+  }
+
   template <class... Parameters, size_t... Index>
   static void apply(const std::function<void(Parameters...)>& function, const tx_value* values,
-                    std::index_sequence<Index...>) {
-    function(KernelArgument<std::decay_t<Parameters>>::from(values[Index])...);
+                    const std::string& name, std::index_sequence<Index...>) {
+    function(parameter<std::decay_t<Parameters>>(values, Index, name)...);
   }
 
   template <class Result, class... Parameters>
-  static Kernel unpacking(std::function<Result(Parameters...)> function) {
+  Kernel unpacking(std::function<Result(Parameters...)> function) const {
     static_assert(std::is_void_v<Result>, "a kernel fills its outputs, and returns nothing");
-    return [function = std::move(function)](const tx_value* values, size_t count) {
+    return [function = std::move(function), name = schema_.substr(0, schema_.find('('))](
+               const tx_value* values, size_t count) {
       if (count != sizeof...(Parameters)) {
         throw Error(TX_ERR_INVALID_ARGUMENT,
-                    "the kernel has " + std::to_string(sizeof...(Parameters)) +
+                    name + ": the kernel has " + std::to_string(sizeof...(Parameters)) +
                         " parameters, but must take " + std::to_string(count) + " values");
       }
-      apply(function, values, std::index_sequence_for<Parameters...>());
+      apply(function, values, name, std::index_sequence_for<Parameters...>());
     };
   }
 

@@ -21,6 +21,8 @@ CASE(host_a_defined_operator_has_its_gradient) {
   y.sum().backward();
   EXPECT(holds(y, {3, 6}) && holds(*x.grad(), {3, 3}));
   EXPECT_ERROR(TX_ERR_DTYPE, "not float32", tx::call("cpp::scale", longs({1}), 3.0));
+  EXPECT_ERROR(TX_ERR_DTYPE, "cpp::scale: kernel parameter",
+               tx::call("cpp::scale", longs({1}), 3.0));
   EXPECT_ERROR(TX_ERR_INVALID_ARGUMENT, "does not fit (n)", tx::call("cpp::scale", x[0], 3.0));
 }
 
