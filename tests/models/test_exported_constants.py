@@ -140,6 +140,7 @@ CHANGES = {
     "in place": lambda weight, new: weight.copy_(ours(new)),
     "through NumPy": lambda weight, new: np.copyto(np.from_dlpack(weight), new.numpy()),
     "through PyTorch": lambda weight, new: weight.to_torch().copy_(new),
+    "once it has moved": lambda weight, new: weight.detach().to_torch().share_memory_().copy_(new),
     "by new memory": lambda weight, new: setattr(weight.to_torch(), "data", new.clone()),
 }
 
@@ -302,3 +303,19 @@ def test_outputs_that_share_memory_share_their_count_of_writes(tmp_path):
         tensors[written].add_(1)
         with pytest.raises(ValueError, match="modified by an in-?place operation"):
             loss.backward()
+
+
+def test_a_custom_operator_may_write_to_a_weight_without_saying_so(tmp_path):
+    library = torch.library.Library("constants", "DEF")
+    library.define("count(Tensor total) -> Tensor")
+    library.impl("count", lambda total: total.add_(1).clone(), "CPU")
+    library.impl("count", torch.empty_like, "Meta")
+
+    class Hides(Counts):
+        def forward(self, x):
+            return [x + torch.ops.constants.count(self.count) + self.count.exp()]
+
+    model, x = Hides(), torch.zeros(2, 4)
+    program = tx.Program(exported(tmp_path, model, 2))
+    for _ in range(3):
+        assert_identical(program.run([x]), model(x))

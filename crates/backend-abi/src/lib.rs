@@ -343,6 +343,8 @@ pub struct Table {
     pub may_overwrite: unsafe extern "C" fn(target: *const c_void, other: *const c_void) -> bool,
     /// Whether a `TensorImpl` requires a gradient.
     pub requires_grad: unsafe extern "C" fn(tensor: *const c_void) -> bool,
+    /// Where the first element of a strided `TensorImpl` is now, or null if it has no memory.
+    pub data_of: unsafe extern "C" fn(tensor: *const c_void) -> *const c_void,
     /// Whether autograd records on this thread.
     pub is_grad_enabled: extern "C" fn() -> bool,
     /// Sets that.

@@ -22,6 +22,7 @@ void call(const Operator* op, const Value* args, size_t count, const Sink* sink)
 void wrap(const Description* tensor, size_t bytes, bool read_only, const Sink* sink);
 bool may_overwrite(const Native* target, const Native* other) noexcept;
 bool requires_grad(const Native* tensor) noexcept;
+const Opaque* data_of(const Native* tensor) noexcept;
 bool is_grad_enabled() noexcept;
 void set_grad_enabled(bool flag) noexcept;
 bool changes_dtypes() noexcept;

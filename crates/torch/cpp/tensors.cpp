@@ -219,6 +219,14 @@ void wrap(const Description* tensor, size_t bytes, bool read_only, const Sink* s
   emit_tensor(std::move(wrapped), *sink);
 }
 
+const Opaque* data_of(const Native* native) noexcept {
+  const auto& tensor = *reinterpret_cast<const c10::TensorImpl*>(native);
+  if (!tensor.unsafe_storage()) return nullptr;
+  const auto* start = static_cast<const char*>(tensor.unsafe_storage().data_ptr().get());
+  if (start == nullptr) return nullptr;
+  return reinterpret_cast<const Opaque*>(start + tensor.storage_offset() * tensor.itemsize());
+}
+
 void release_tensor(Native* native) noexcept {
   auto* const tensor = reinterpret_cast<c10::TensorImpl*>(native);
   if (cuda_has_ended.load(std::memory_order_relaxed)) [[unlikely]]

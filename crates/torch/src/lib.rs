@@ -47,6 +47,7 @@ mod ffi {
         ) -> Result<()>;
         unsafe fn may_overwrite(target: *const Native, other: *const Native) -> bool;
         unsafe fn requires_grad(tensor: *const Native) -> bool;
+        unsafe fn data_of(tensor: *const Native) -> *const Opaque;
         fn is_grad_enabled() -> bool;
         fn set_grad_enabled(flag: bool);
         fn changes_dtypes() -> bool;
@@ -135,6 +136,11 @@ unsafe extern "C" fn requires_grad(tensor: *const c_void) -> bool {
     unsafe { ffi::requires_grad(tensor.cast()) }
 }
 
+unsafe extern "C" fn data_of(tensor: *const c_void) -> *const c_void {
+    // SAFETY: the table's contract.
+    unsafe { ffi::data_of(tensor.cast()).cast() }
+}
+
 extern "C" fn is_grad_enabled() -> bool {
     ffi::is_grad_enabled()
 }
@@ -182,6 +188,7 @@ pub extern "C" fn tensorx_backend() -> *const Table {
         wrap,
         may_overwrite,
         requires_grad,
+        data_of,
         is_grad_enabled,
         set_grad_enabled,
         changes_dtypes,

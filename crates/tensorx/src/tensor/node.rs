@@ -53,6 +53,15 @@ impl Node {
         both.is_some_and(|(native, table)| unsafe { (table.requires_grad)(native.as_ptr()) })
     }
 
+    /// Whether PyTorch has moved the elements of this strided node, as `share_memory_()` on any view
+    /// of them does. Operators then use the new memory, and `geometry` still points to the old.
+    pub fn has_moved(&self) -> bool {
+        let both = self.native().zip(backend::loaded());
+        // SAFETY: the node keeps its native tensor alive.
+        let now = both.map(|(native, table)| unsafe { (table.data_of)(native.as_ptr()) });
+        now.is_some_and(|now| now != self.geometry.data)
+    }
+
     /// Makes the native tensor of `twin`, which nothing else uses, this node's anchor. It does
     /// nothing if another thread has set an anchor first.
     pub fn anchor_to(&self, twin: &Self) {

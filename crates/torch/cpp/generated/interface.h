@@ -122,6 +122,7 @@ struct Table {
   void (*wrap)(const Description *tensor, uintptr_t bytes, bool read_only, const Sink *sink);
   bool (*may_overwrite)(const void *target, const void *other);
   bool (*requires_grad)(const void *tensor);
+  const void *(*data_of)(const void *tensor);
   bool (*is_grad_enabled)();
   void (*set_grad_enabled)(bool flag);
   bool (*changes_dtypes)();

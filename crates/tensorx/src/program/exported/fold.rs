@@ -35,10 +35,11 @@ impl Folded {
     }
 }
 
-/// Whether a step on this weight may be folded. Autograd must see every use of a weight that wants
+/// Whether a step on this plain weight may be folded. Autograd must see every use of a weight that wants
 /// a gradient, and PyTorch can give new memory to one that it shares.
 fn is_fixed(weight: &Tensor) -> bool {
-    !weight.node().requires_grad() && !weight.node().is_anchored()
+    let node = weight.node();
+    !node.requires_grad() && !node.is_anchored() && !node.has_moved()
 }
 
 fn is_plain(tensor: &Tensor) -> bool {
@@ -196,7 +197,7 @@ impl Folder {
 
     fn try_call(&mut self, operator: &Operator, step: &Step) -> Option<Known> {
         let (slots, weights) = (step.result_slots(), self.weights_in(step));
-        let is_usable = |it: &Tensor| self.may_view_weights && is_fixed(it) && is_plain(it);
+        let is_usable = |it: &Tensor| self.may_view_weights && is_plain(it) && is_fixed(it);
         let read: usize = weights.iter().map(|weight| span(weight).len()).sum();
         let may_compute =
             weights.is_empty() || (self.may_compute_from_weights && read <= self.room);
