@@ -54,6 +54,7 @@ CASE(host_a_program_takes_and_gives_nested_values) {
   EXPECT(result.size() == 4 && result.key(1).to<std::string>() == "none");
   EXPECT(result["none"].kind() == TX_KIND_NONE && result["rows"].to<int64_t>() == 2);
   EXPECT(result["more"][1][3].to<std::string>() == "fast");
+  EXPECT_ERROR(TX_ERR_DTYPE, "is a string, not a number", result["more"][1].to<Floats>());
   EXPECT_ERROR(TX_ERR_INDEX, "no key \"z\"", result["z"]);
   EXPECT_ERROR(TX_ERR_INDEX, "no item 2; it has 2", result["more"][2]);
   EXPECT_ERROR(TX_ERR_INVALID_ARGUMENT, "`scale` must be 3", call(4));
@@ -64,6 +65,15 @@ CASE(host_a_program_takes_and_gives_nested_values) {
   EXPECT(program.kind() == TX_PROGRAM_EXPORTED && program.outputs().size() == 8);
   EXPECT(program.inputs()[1]["name"].to<std::string>() == "pair.0");
   EXPECT(program.inputs()[0]["max"].to<Longs>() == Longs{100, 4});
+}
+
+CASE(host_a_tuple_in_a_result_converts_as_a_list) {
+  const tx::Tensor x = floats({0, 1, 2, 3, 4, 5, 6, 7}).reshape({2, 4});
+  const tx::NestedResult result = tx::Program("archives/pieces.pt2")(x);
+  EXPECT(result.kind() == TX_KIND_TUPLE && result[3].kind() == TX_KIND_TUPLE);
+  const auto columns = result[3].to<std::vector<tx::Tensor>>();
+  EXPECT(columns.size() == 4 && holds(columns[0], {0, 4}) && holds(columns[3], {3, 7}));
+  EXPECT_ERROR(TX_ERR_DTYPE, "is a tuple, not a tensor", result.to<std::vector<tx::Tensor>>());
 }
 
 CASE(host_a_program_is_differentiated_and_saved) {
