@@ -172,7 +172,7 @@ func main() {
 	for _, t := range api.Types {
 		if t.Release != "" {
 			handles[t.Name] = goName(t.Name)
-			fmt.Printf("\ntype %[1]s handle\n\nfunc (h *%[1]s) Release() { h.release() }\n\n"+
+			fmt.Printf("\ntype %[1]s handle\n\nfunc (h *%[1]s) Release() { (*handle)(h).release() }\n\n"+
 				"func adopt%[1]s(p *C.%[2]s) *%[1]s {\nreturn (*%[1]s)(adopt(unsafe.Pointer(p), func() { C.%[3]s(p) }))\n}\n",
 				goName(t.Name), t.Name, t.Release)
 		}

@@ -45,6 +45,13 @@ func (h *handle) get() unsafe.Pointer {
 	return h.pointer
 }
 
+// A nil handle, such as the result of a failed call, has nothing to release.
+func (h *handle) release() {
+	if h != nil {
+		h.cell.release()
+	}
+}
+
 func (c *cell) release() {
 	if _, wasLive := cells.LoadAndDelete(c); wasLive {
 		c.pointer = nil

@@ -82,6 +82,9 @@ func run(s step, function reflect.Value) string {
 	}
 	results := function.Call(args)
 	if err, _ := results[len(results)-1].Interface().(error); err != nil || s.Errors != nil {
+		if t, ok := results[0].Interface().(*tx.Tensor); ok {
+			t.Release() // It is nil after a failure.
+		}
 		var failure *tx.Error
 		for _, c := range api.Constants {
 			if errors.As(err, &failure) && slices.Contains(s.Errors, c.Name) && parse[int](c.Value) == failure.Status {
