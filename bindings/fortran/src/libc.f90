@@ -1,9 +1,9 @@
-!> The functions of the C library that several of our modules call.
+!> The functions of the C library that our modules call for threads and for raw memory.
 module tensorx_libc
-  use, intrinsic :: iso_c_binding, only: c_int, c_ptr, c_size_t
+  use, intrinsic :: iso_c_binding, only: c_funptr, c_int, c_intptr_t, c_ptr, c_size_t
   implicit none (type, external)
   private
-  public :: lock, memmove, try_lock, unlock
+  public :: lock, memmove, run_once, this_thread, try_lock, unlock
 
   interface
     function lock(place) bind(c, name="pthread_mutex_lock")
@@ -26,6 +26,20 @@ module tensorx_libc
       type(c_ptr), value :: place
       integer(c_int) :: unlock
     end function unlock
+
+    function run_once(state, action) bind(c, name="pthread_once")
+      import
+      implicit none (type, external)
+      type(c_ptr), value :: state
+      type(c_funptr), value :: action
+      integer(c_int) :: run_once
+    end function run_once
+
+    function this_thread() bind(c, name="pthread_self")
+      import
+      implicit none (type, external)
+      integer(c_intptr_t) :: this_thread
+    end function this_thread
 
     function memmove(to, from, bytes) bind(c, name="memmove")
       import

@@ -2,8 +2,10 @@
 !>
 !> A *holder* is any object that has a handle, such as a tensor. It has two parts. Its lease says
 !> which handle that is, and is plain data, so every copy of a holder is right or is refused. Its
-!> *claim* keeps the handle alive. The claim is an allocatable component with a finalizer, because
-!> gfortran 12 does not finalize a function's result, but does finalize the result's components.
+!> *claim* keeps the handle alive. The claim is in an allocatable component with a finalizer,
+!> because gfortran 12 does not finalize a function's result, but does finalize the result's
+!> components. A holder must not have a finalizer of its own: gfortran would free it twice in a
+!> user's type that has an array of holders.
 !>
 !> A compiler may copy a holder without its defined assignment, as for `source=`. With gfortran,
 !> `copy_claim` makes that copy an owner too. Any other copy owns nothing, and can be used for as
@@ -13,40 +15,23 @@
 !> copy such a component of a user's type in the way above. It would otherwise call the assignment
 !> on a temporary, which leaks, and gives the wrong elements between overlapping sections.
 module tensorx_ownership
-  use, intrinsic :: iso_c_binding, only: c_associated, c_f_pointer, c_loc, c_null_ptr, c_ptr
-  use, intrinsic :: iso_fortran_env, only: int64
+  use, intrinsic :: iso_c_binding, only: c_associated, c_loc, c_null_ptr, c_ptr
   use tensorx_constants, only: TX_ERR_INVALID_ARGUMENT, TX_OK
   use tensorx_errors, only: refuse, report
   use tensorx_cells, only: drop, drop_with, first_stake, is_same, lease, leased_handle, &
       new_stake, releaser, stake
-  use tensorx_copying, only: IS_GFORTRAN, hook_copies
+  use tensorx_claims, only: is_freed, is_owner, make_owner, sleeve
   implicit none (type, external)
   private
   public :: borrow, borrowed, c_holder, hold, holder, share
 
-  !> An arbitrary number, which other data is unlikely to have.
-  integer(int64), parameter :: ALIVE = 8387231305922470721_int64
-
-  type :: claim
-    !> The claim's own address. A copy with another address owns nothing. It comes first, where
-    !> `free` overwrites it.
-    type(c_ptr) :: home = c_null_ptr
-    !> Where the holder was when it got its value.
-    type(c_ptr) :: seat = c_null_ptr
-    type(stake) :: current
-    !> The holder's value before, if an assignment between arrays may still need it.
-    type(stake) :: previous
-    !> `ALIVE` until it is finalized. For a few constructs, gfortran uses a claim after freeing it.
-    integer(int64) :: mark = ALIVE
-  contains
-    final :: give_up
-  end type claim
-
   type :: holder
     private
-    !> It comes first and is polymorphic, for `hook_copies`.
-    class(claim), allocatable :: held
+    type(sleeve), allocatable :: held
     type(lease) :: value
+    !> With this, no array of holders has the size of a sleeve. gfortran would otherwise overwrite a
+    !> freed sleeve with such an array, and then copy that sleeve, as in `reshape([a, ...], ...)`.
+    type(c_ptr) :: padding = c_null_ptr
   contains
     procedure, non_overridable :: is_set
     procedure, non_overridable :: release
@@ -83,10 +68,13 @@ contains
     class(holder), intent(in) :: other
     type(stake) :: source
     logical :: is_direct
-    is_direct = is_seated(other)
-    if (has_claim(other)) source = other%held%current
+    is_direct = has_claim(other)
+    if (is_direct) then
+      source = other%held%claim%current
+      is_direct = is_seated(other)
+    end if
     call settle(self, new_stake(other%value), keeps_old=.not. is_direct)
-    if (.not. is_direct) call drop_with(source, self%held%previous)
+    if (.not. is_direct) call drop_with(source, self%held%claim%previous)
   end subroutine share
 
   !> Gives `self` the value of a new stake. Its old stake becomes `previous`, or is dropped.
@@ -96,51 +84,48 @@ contains
     logical, intent(in) :: keeps_old
     type(stake) :: old, older
     if (.not. has_claim(self)) then
-      call abandon(self)
-      allocate (self%held)
-      call hook_copies(c_loc(self), storage_size(self%held) / 8, copy_claim)
-    else if (c_associated(self%held%home, address_of(self%held))) then
-      old = self%held%current
-      older = self%held%previous
+      call abandon_false_claim(self)
+      if (.not. allocated(self%held)) allocate (self%held)
+      call make_owner(self%held)
     end if
+    old = self%held%claim%current
+    older = self%held%claim%previous
     self%value = new%shared
-    self%held%home = address_of(self%held)
-    self%held%seat = c_loc(self)
-    self%held%current = new
-    self%held%previous = stake()
-    if (keeps_old) self%held%previous = old
+    self%held%claim%seat = c_loc(self)
+    self%held%claim%current = new
+    self%held%claim%previous = stake()
+    if (keeps_old) self%held%claim%previous = old
     call drop(older)
     if (.not. keeps_old) call drop(old)
   end subroutine settle
 
-  !> Whether it has a claim, and that claim is for its value.
-  pure recursive logical function has_claim(self)
+  !> Whether it has a claim that owns its value.
+  recursive logical function has_claim(self)
     type(holder), intent(in) :: self
     has_claim = allocated(self%held)
-    if (has_claim) has_claim = self%held%mark == ALIVE
-    if (has_claim) has_claim = is_same(self%held%current%shared, self%value)
+    if (has_claim) has_claim = .not. is_freed(self%held)
+    if (has_claim) has_claim = is_owner(self%held)
+    if (has_claim) has_claim = is_same(self%held%claim%current%shared, self%value)
   end function has_claim
 
-  !> Leaks the memory of a claim that fails `has_claim`. gfortran has either freed it already, or
-  !> left it undefined in a thread's `private` copy.
-  recursive subroutine abandon(self)
+  !> For a holder that fails `has_claim`. If gfortran has freed its sleeve, whose memory may be
+  !> another holder's by now, this lets go of that memory without freeing it.
+  recursive subroutine abandon_false_claim(self)
     type(holder), intent(inout) :: self
     type(holder), pointer :: lost
     if (.not. allocated(self%held)) return
+    if (.not. is_freed(self%held)) then
+      if (.not. is_owner(self%held)) return
+    end if
     allocate (lost)
     call move_alloc(self%held, lost%held)
-  end subroutine abandon
+  end subroutine abandon_false_claim
 
-  recursive logical function is_seated(self)
+  !> For a holder that has a claim.
+  pure recursive logical function is_seated(self)
     type(holder), intent(in), target :: self
-    is_seated = has_claim(self)
-    if (is_seated) is_seated = c_associated(self%held%seat, c_loc(self))
+    is_seated = c_associated(self%held%claim%seat, c_loc(self))
   end function is_seated
-
-  pure recursive type(c_ptr) function address_of(self)
-    type(claim), intent(in), target :: self
-    address_of = c_loc(self)
-  end function address_of
 
   !> The handle, unless `status` is a failure or becomes one. `name` is the argument's.
   recursive subroutine borrow(self, name, handle, status)
@@ -188,36 +173,9 @@ contains
   !> Lets go now, rather than at the end of the scope.
   recursive subroutine release(self)
     class(holder), intent(inout) :: self
-    if (has_claim(self)) deallocate (self%held)
-    call abandon(self)
+    if (.not. has_claim(self)) call abandon_false_claim(self)
+    if (allocated(self%held)) deallocate (self%held)
     self%value = lease()
   end subroutine release
-
-  !> gfortran may have freed the original, and then `from` may even be `to`.
-  recursive subroutine copy_claim(from, to) bind(c, name="")
-    type(c_ptr), value :: from, to
-    type(claim), pointer :: original, copy
-    type(stake) :: new
-    call c_f_pointer(from, original)
-    call c_f_pointer(to, copy)
-    if (original%mark == ALIVE) new = new_stake(original%current%shared)
-    copy%home = to
-    copy%seat = c_null_ptr
-    copy%current = new
-    copy%previous = stake()
-    copy%mark = ALIVE
-  end subroutine copy_claim
-
-  !> It is elemental, since gfortran 12 may hand a scalar finalizer a descriptor for its argument.
-  impure elemental subroutine give_up(self)
-    type(claim), intent(inout), target :: self
-    if (IS_GFORTRAN .and. self%mark /= ALIVE) error stop "tensorx: gfortran is about to free " // &
-        "a tensor that is not there; avoid `merge`, `transpose` and `associate` on tensors"
-    self%mark = 0
-    if (.not. c_associated(self%home, c_loc(self))) return
-    self%home = c_null_ptr
-    call drop(self%previous)
-    call drop(self%current)
-  end subroutine give_up
 
 end module tensorx_ownership

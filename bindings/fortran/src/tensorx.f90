@@ -13,6 +13,8 @@ include "cells.f90"
 
 include "copying.f90"
 
+include "claims.f90"
+
 include "ownership.f90"
 
 include "numbers.f90"

@@ -31,6 +31,30 @@ def test_no_way_to_copy_a_tensor_leaks_or_frees_twice(level, build, folder):
     check(run(valgrind, *options, build("lifetimes.f90", options=[level]), folder=folder))
 
 
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+def test_threads_may_have_private_tensors_and_free_each_others(level, build, folder):
+    check(run(build("threads.f90", options=[level, "-fopenmp"]), folder=folder))
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("spare(4)", "spare(3)"),
+        ("hash = 0", "hash(3) = 0"),
+        ("copy = c_null_funptr, finalize = c_null_funptr, free", "free = c_null_funptr, copy"),
+    ],
+)
+def test_a_simulated_change_of_gfortrans_layout_is_refused(old, new, tmp_path):
+    folder = Path(__file__).parents[1] / "src"
+    names = ["libc", "cells", "copying", "claims"]
+    source = "".join((folder / f"{name}.f90").read_text() for name in names)
+    assert source.count(old) == 1
+    program = "use tensorx_claims\ntype(sleeve) :: held\ncall make_owner(held)\nend\n"
+    (tmp_path / "main.f90").write_text(source.replace(old, new) + program)
+    subprocess.check_call([os.environ["FC"], "-pthread", "main.f90"], cwd=tmp_path)
+    assert "does not copy objects as this" in run(tmp_path / "a.out", folder=tmp_path).stderr
+
+
 def test_the_module_builds_with_a_hosts_wider_default_kinds(folder, tmp_path):
     flags = ["-frecursive", "-fdefault-integer-8", "-fdefault-real-8"]
     here = Path(__file__).parent
@@ -78,6 +102,16 @@ def test_after_merge_values_are_right_and_the_second_free_is_an_error(build, fol
     done = run(build(main_program(folder, statements)), folder=folder)
     assert done.stdout.split() == ["1", "1"]
     assert "ERROR STOP tensorx: " in done.stderr and "`merge`" in done.stderr
+
+
+@pytest.mark.parametrize("count", [4, 5])
+def test_a_copy_of_a_freed_constructor_is_an_error(count, build, folder):
+    # gfortran frees the constructor's elements, and then copies them.
+    statements = f"""type(tx_tensor) :: a, column({count}, 1)
+        a = tx_tensor(1)
+        column = reshape([{", ".join("a" * count)}], shape(column))"""
+    done = run(build(main_program(folder, statements)), folder=folder)
+    assert "ERROR STOP tensorx: " in done.stderr and "`reshape`" in done.stderr
 
 
 def test_a_copy_that_owns_nothing_is_refused_once_its_tensor_is_gone(build, folder):
