@@ -25,5 +25,8 @@ def test_values_and_gradients_are_pytorchs(name):
     program = tx.Program(file.getvalue())
     for given in inputs(0), inputs(1), inputs(1):
         with tx.no_grad(), torch.no_grad():
-            assert_same(program(**given), plain(model(**given)), rtol=1e-4, atol=1e-4)
+            torch.manual_seed(1)
+            got = program(**given)
+            torch.manual_seed(1)
+            assert_same(got, plain(model(**given)), rtol=1e-4, atol=1e-4)
     assert_agree(program, model, (), inputs(1), plain, rtol=1e-4, atol=1e-4)
