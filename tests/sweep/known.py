@@ -21,6 +21,10 @@ UNWRITTEN = {
     "the stride of an extent of 1 may be anything": "stride sym_stride",
     "its result holds an address": "fbgemm_pack_gemm_matrix_fp16 fbgemm_pack_quantized_matrix",
 }
+UNSTEADY_BITS = {
+    "before PyTorch 2.14, its default driver takes the order of columns from unset memory": """
+        linalg_lstsq""",
+}
 OWN_ANSWER = {
     "no rows make no batches, where PyTorch's split gives an empty one": "batches",
     "PyTorch leaves the loss of no samples unwritten": "multilabel_margin_loss",

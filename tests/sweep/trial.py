@@ -83,6 +83,8 @@ class Trial:
 
     def digest(self):
         """Stands for every bit of the results and the gradient, or for the kind of refusal."""
+        if self.subject.is_in("UNSTEADY_BITS"):
+            return None
 
         def bits(tensor):
             row = tensor.reshape(-1).clone(memory_format=torch.contiguous_format)
